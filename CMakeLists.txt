@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(ckernel VERSION 0.1.0 DESCRIPTION "Transformer engine for CPUs" LANGUAGES C CXX)
+
+option(CKERNEL_WERROR "Treat compiler warnings as errors" OFF)
+option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json program_options)
+find_package(fmt REQUIRED)
+find_package(TBB REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+add_subdirectory(core)
+add_subdirectory(plugins)
+add_subdirectory(backends)
+add_subdirectory(apps)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,73 @@
+# Compiler settings, and the three kinds of target: module, backend and program.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# Contraction is off so that results do not depend on where a compiler chooses to fuse.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # GCC 12 raises it on correct std::string code.
+endif()
+if(CKERNEL_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# The build tree is laid out like an installation, so backends are found the same way in both.
+set(CKERNEL_BACKEND_DIR "${CMAKE_INSTALL_LIBDIR}/ckernel/backends")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+# ckernel_module(NAME SOURCES ... PUBLIC ... PRIVATE ...) makes the library ckernel_NAME from the
+# current folder. Its headers are reachable as "NAME/x.hpp" by the targets that link it and by no
+# other, so that a wrong dependency fails the build.
+function(ckernel_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  set(include_root "${PROJECT_BINARY_DIR}/modules/${name}")
+  file(MAKE_DIRECTORY "${include_root}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${include_root}/${name}" SYMBOLIC)
+  if(arg_SOURCES)
+    add_library(ckernel_${name} STATIC ${arg_SOURCES})
+    target_include_directories(ckernel_${name} PUBLIC "${include_root}")
+    target_link_libraries(ckernel_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  else()
+    add_library(ckernel_${name} INTERFACE)
+    target_include_directories(ckernel_${name} INTERFACE "${include_root}")
+    target_link_libraries(ckernel_${name} INTERFACE ${arg_PUBLIC})
+  endif()
+endfunction()
+
+# ckernel_backend(NAME ENTRY entry.cpp SOURCES ... ISA flags... LIBRARIES ...) makes NAME.so.
+# The ISA flags apply to SOURCES alone: the entry point must run on any CPU.
+function(ckernel_backend name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ENTRY" "SOURCES;ISA;LIBRARIES")
+  add_library(backend_${name}_kernels OBJECT ${arg_SOURCES})
+  target_compile_options(backend_${name}_kernels PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
+  target_link_libraries(backend_${name}_kernels PUBLIC ckernel_sdk ${arg_LIBRARIES})
+
+  add_library(backend_${name} MODULE ${arg_ENTRY})
+  target_link_libraries(backend_${name} PRIVATE backend_${name}_kernels)
+  target_link_options(backend_${name} PRIVATE
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map")
+  set_target_properties(backend_${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CKERNEL_BACKEND_DIR}")
+  add_dependencies(backends backend_${name})
+  install(TARGETS backend_${name} LIBRARY DESTINATION "${CKERNEL_BACKEND_DIR}")
+endfunction()
+add_custom_target(backends)
+
+# ckernel_program(NAME SOURCES ... LIBRARIES ...) makes an installed command.
+function(ckernel_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  add_dependencies(${name} backends)
+  install(TARGETS ${name})
+endfunction()

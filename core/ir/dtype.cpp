@@ -1,0 +1,108 @@
+#include "ir/dtype.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include "support/arithmetic.hpp"
+
+namespace ck {
+namespace {
+
+using Widen = void (*)(const std::byte* source, float* target, int64_t elements);
+using Narrow = void (*)(const float* source, std::byte* target, int64_t elements);
+
+template <class Stored, auto to_fp32>
+void widen(const std::byte* source, float* target, int64_t elements) {
+  for (int64_t i = 0; i < elements; ++i) {
+    Stored value;
+    std::memcpy(&value, source + i * sizeof value, sizeof value);
+    target[i] = to_fp32(value);
+  }
+}
+
+template <auto from_fp32>
+void narrow(const float* source, std::byte* target, int64_t elements) {
+  for (int64_t i = 0; i < elements; ++i) {
+    const auto value = from_fp32(source[i]);
+    std::memcpy(target + i * sizeof value, &value, sizeof value);
+  }
+}
+
+struct Format {
+  const char* name;
+  const char* short_name;
+  int64_t bytes;
+  Widen widen;
+  Narrow narrow;
+};
+
+// Indexed by DType.
+constexpr std::array<Format, 4> formats{{
+    {"fp32", "f32", 4, widen<uint32_t, ck_fp32_from_bits>, narrow<ck_fp32_to_bits>},
+    {"bf16", "bf16", 2, widen<uint16_t, ck_bf16_to_fp32>, narrow<ck_fp32_to_bf16>},
+    {"fp16", "f16", 2, widen<uint16_t, ck_fp16_to_fp32>, narrow<ck_fp32_to_fp16>},
+    {"int32", "i32", 4, nullptr, nullptr},
+}};
+
+const Format& format_of(DType dtype) { return formats.at(static_cast<size_t>(dtype)); }
+
+}  // namespace
+
+std::string_view name_of(DType dtype) { return format_of(dtype).name; }
+
+std::optional<DType> parse_dtype(std::string_view name) {
+  const std::string text(name);
+  for (size_t i = 0; i < formats.size(); ++i) {
+    if (strcasecmp(text.c_str(), formats[i].name) == 0 ||
+        strcasecmp(text.c_str(), formats[i].short_name) == 0) {
+      return static_cast<DType>(i);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string describe_dtypes(ck_dtype_set dtypes) {
+  std::vector<std::string_view> names;
+  for (size_t i = 0; i < formats.size(); ++i) {
+    if ((dtypes & CK_DTYPE_BIT(i)) != 0) names.emplace_back(formats[i].name);
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+int64_t element_count(std::span<const int64_t> shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) count = checked_multiply(count, extent);
+  return count;
+}
+
+int64_t byte_size(DType dtype, int64_t elements) {
+  return checked_multiply(elements, format_of(dtype).bytes);
+}
+
+std::string describe(std::span<const int64_t> shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+void convert(DType from, const void* source, DType to, void* target, int64_t elements) {
+  const auto* in = static_cast<const std::byte*>(source);
+  auto* out = static_cast<std::byte*>(target);
+  if (from == to) {
+    std::copy_n(in, byte_size(from, elements), out);
+    return;
+  }
+  if (format_of(from).widen == nullptr || format_of(to).narrow == nullptr) {
+    fail("cannot convert {} to {}", name_of(from), name_of(to));
+  }
+  constexpr int64_t chunk = 1024;
+  std::array<float, chunk> values{};
+  for (int64_t done = 0; done < elements; done += chunk) {
+    const int64_t count = std::min(chunk, elements - done);
+    format_of(from).widen(in + byte_size(from, done), values.data(), count);
+    format_of(to).narrow(values.data(), out + byte_size(to, done), count);
+  }
+}
+
+}  // namespace ck

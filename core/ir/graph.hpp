@@ -1,0 +1,142 @@
+// The IR v2 graph in memory. docs/ir.md describes each field.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "ir/dtype.hpp"
+
+namespace ck {
+
+/// The names by which a text session drives a decoder. Other graphs need none of them.
+namespace names {
+inline constexpr const char* tokens = "tokens";                // dimension, and the input of ids
+inline constexpr const char* output_tokens = "output_tokens";  // dimension: last rows that get logits
+inline constexpr const char* context = "context";              // dimension: positions that the cache holds
+inline constexpr const char* positions = "positions";          // input
+inline constexpr const char* logits = "logits";                // output
+}  // namespace names
+
+template <class T>
+using ByName = std::map<std::string, T, std::less<>>;
+
+/// An attribute that takes its value from the graph's `config`.
+struct ConfigRef {
+  std::string key;
+  bool operator==(const ConfigRef&) const = default;
+};
+
+using Value = std::variant<bool, int64_t, double, std::string, std::vector<double>, ConfigRef>;
+
+/// One axis of a symbolic shape: the value of a named dimension, times `mult`, over `div`.
+struct Axis {
+  std::string dim;
+  int64_t mult = 1;
+  int64_t div = 1;
+  bool operator==(const Axis&) const = default;
+};
+
+enum class Role { input, output, activation, weight, state };
+
+/// Where a weight's values lie in the checkpoint.
+struct Source {
+  std::string tensor;
+  /// The tensor is stored as [columns, rows].
+  bool transpose = false;
+  /// When `total_rows` is not 0, the tensor has that many rows and the weight starts at `first_row`.
+  int64_t first_row = 0;
+  int64_t total_rows = 0;
+  bool operator==(const Source&) const = default;
+};
+
+inline constexpr int no_layer = -1;
+
+struct Buffer {
+  std::string name;
+  int layer = no_layer;
+  Role role = Role::activation;
+  DType dtype = DType::fp32;
+  std::vector<Axis> shape;
+  /// Empty for none, as is `condition`.
+  std::string alias_of;
+  std::string condition;
+  std::optional<Source> source;
+  bool operator==(const Buffer&) const = default;
+};
+
+struct Binding {
+  std::string arg;
+  std::string buffer;
+  bool operator==(const Binding&) const = default;
+};
+
+enum NodeFlag : int64_t { fused_flag = 1, inference_only_flag = 2 };
+
+struct Node {
+  std::string name;
+  int layer = no_layer;
+  std::string op;
+  std::vector<Binding> bindings;
+  ByName<Value> attrs;
+  std::string condition;
+  int64_t flags = 0;
+  /// What the planner chose when the graph was lowered. A record only: the choice is made anew at load.
+  std::string kernel;
+
+  /// The buffer bound to `arg`, or an empty name.
+  std::string_view bound(std::string_view arg) const;
+  bool operator==(const Node&) const = default;
+};
+
+enum class Mode { prefill, decode };
+
+struct Graph {
+  std::vector<std::string> notes;
+  /// A folder, or `hf:ORG/NAME`. Empty for none. In a file, a relative folder starts at the file's own.
+  std::string checkpoint;
+  ByName<Value> config;
+  ByName<Value> meta;
+  ByName<int64_t> dimensions;
+  std::vector<Buffer> buffers;
+  /// In the order in which they run.
+  std::vector<Node> nodes;
+  /// Set once the graph is lowered.
+  std::optional<Mode> mode;
+
+  Shape shape_of(const Buffer& buffer) const;
+  /// `value` itself, or the config entry that it refers to.
+  const Value& resolve(const Value& value) const;
+  bool operator==(const Graph&) const = default;
+};
+
+/// Finds a graph's buffers by name. Valid for as long as the list of buffers is unchanged.
+class BufferIndex {
+ public:
+  /// Fails on a name that is used twice.
+  explicit BufferIndex(const Graph& graph);
+
+  const Buffer* find(std::string_view name) const;
+  const Buffer& at(std::string_view name) const;
+  /// The buffer that owns the memory: the target of an alias, or else the named one.
+  const Buffer& storage(std::string_view name) const;
+
+ private:
+  std::unordered_map<std::string_view, const Buffer*> buffers_;
+};
+
+std::string_view name_of(Role role);
+std::string_view name_of(Mode mode);
+std::optional<Role> parse_role(std::string_view name);
+std::optional<Mode> parse_mode(std::string_view name);
+
+/// Keeps the weight matrices in `dtype`, and the state in fp32 for fp32 and in fp16 otherwise.
+/// Vectors, such as biases and norm weights, stay as they are.
+void set_weight_dtype(Graph& graph, DType dtype);
+
+}  // namespace ck

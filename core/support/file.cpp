@@ -1,0 +1,101 @@
+#include "support/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+[[noreturn]] void fail_with_errno(const fs::path& path, std::string_view action) {
+  const std::string cause = std::generic_category().message(errno);
+  fail("{}: cannot {}: {}", path.string(), action, cause);
+}
+
+}  // namespace
+
+// O_NONBLOCK keeps a named pipe from hanging the open; it has no effect on regular files.
+InputFile::InputFile(fs::path path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) fail_with_errno(path_, "open");
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    close(descriptor_);
+    fail("{}: not a regular file", path_.string());
+  }
+  size_ = status.st_size;
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+void InputFile::read(int64_t offset, std::span<std::byte> out) const {
+  while (!out.empty()) {
+    const ssize_t count = pread(descriptor_, out.data(), out.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno(path_, "read");
+    if (count == 0) fail("{}: the file ends early, at byte {}", path_.string(), offset);
+    offset += count;
+    out = out.subspan(count);
+  }
+}
+
+OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path_, ignored);
+  if (fs::is_regular_file(status)) path_ = fs::canonical(path_);  // Write through a symbolic link.
+  if (fs::is_regular_file(status) || !fs::exists(status)) {
+    temporary_ = fmt::format("{}.{}.partial", path_.string(), getpid());
+  }
+  const fs::path& target = temporary_.empty() ? path_ : temporary_;
+  descriptor_ = open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail_with_errno(path_, "write");
+}
+
+OutputFile::~OutputFile() {
+  close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno(path_, "write");
+    bytes = bytes.subspan(count);
+  }
+}
+
+void OutputFile::commit() {
+  if (temporary_.empty()) return;
+  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
+    fail_with_errno(path_, "write");
+  }
+  temporary_.clear();
+}
+
+std::string read_text(const fs::path& path, int64_t max_bytes) {
+  const InputFile file(path);
+  if (file.size() > max_bytes) {
+    fail("{}: {} is over the limit of {}", path.string(), format_bytes(file.size()), format_bytes(max_bytes));
+  }
+  std::string text(file.size(), '\0');
+  file.read(0, std::as_writable_bytes(std::span(text)));
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  return text;
+}
+
+std::string format_bytes(int64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  double value = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMGTPE";
+  for (; value >= 1000; value /= 1000) prefixes.remove_prefix(1);
+  return fmt::format("{:.1f} {}B", value, prefixes.front());
+}
+
+}  // namespace ck

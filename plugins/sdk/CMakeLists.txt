@@ -1,0 +1,1 @@
+ckernel_module(sdk PUBLIC ckernel_abi)

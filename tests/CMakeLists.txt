@@ -1,0 +1,17 @@
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS unit_test_framework)
+
+# Test code is not worth optimising, and Boost.Test's macros make that slow.
+add_compile_options(-O0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-bin")
+
+# ckernel_test(NAME SOURCES ... LIBRARIES ...) makes the Boost.Test program test_NAME.
+function(ckernel_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE ckernel_helpers ${arg_LIBRARIES})
+  add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+foreach(suite helpers support ir ops loops host plan backends runtime model text chat apps)
+  add_subdirectory(${suite})
+endforeach()

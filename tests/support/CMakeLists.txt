@@ -1,0 +1,1 @@
+ckernel_test(support SOURCES file_test.cpp json_test.cpp)

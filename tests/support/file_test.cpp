@@ -1,0 +1,34 @@
+#include "helpers/testing.hpp"
+
+namespace ck::test {
+
+BOOST_AUTO_TEST_SUITE(files)
+
+BOOST_AUTO_TEST_CASE(an_uncommitted_write_leaves_the_old_file_and_nothing_else) {
+  const TempDir dir;
+  const fs::path path = dir.write("out", "old");
+  OutputFile(path).write("new");
+  BOOST_TEST(read_text(path, 100) == "old");
+  BOOST_TEST(std::distance(fs::directory_iterator(dir.path()), {}) == 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_write_goes_through_a_symbolic_link) {
+  const TempDir dir;
+  const fs::path target = dir.write("target", "old");
+  fs::create_symlink(target, dir.path() / "link");
+  dir.write("link", "new");
+  BOOST_TEST(read_text(target, 100) == "new");
+}
+
+BOOST_AUTO_TEST_CASE(failures_name_the_file_and_the_cause) {
+  const TempDir dir;
+  BOOST_TEST(
+      fails_with("/dev/full: cannot write: No space left", [] { OutputFile("/dev/full").write("x"); }));
+  BOOST_TEST(fails_with("absent: cannot open: No such file", [&] { read_text(dir.path() / "absent", 9); }));
+  BOOST_TEST(fails_with("not a regular file", [&] { read_text(dir.path(), 9); }));
+  BOOST_TEST(fails_with("5 B is over the limit of 4 B", [&] { read_text(dir.write("big", "12345"), 4); }));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test
