@@ -1,3 +1,4 @@
 ckernel_module(ir
-  SOURCES dtype.cpp graph.cpp
-  PUBLIC ckernel_abi ckernel_support)
+  SOURCES condition.cpp dtype.cpp graph.cpp graph_reader.cpp graph_writer.cpp structure.cpp
+  PUBLIC ckernel_abi ckernel_support
+  PRIVATE Boost::json)

@@ -20,6 +20,12 @@ std::optional<Enum> parse_enum(std::span<const std::string_view> names, std::str
 
 }  // namespace
 
+std::optional<double> as_number(const Value& value) {
+  if (const auto* integer = std::get_if<int64_t>(&value)) return static_cast<double>(*integer);
+  if (const auto* real = std::get_if<double>(&value)) return *real;
+  return std::nullopt;
+}
+
 std::string_view Node::bound(std::string_view arg) const {
   const auto found = std::ranges::find(bindings, arg, &Binding::arg);
   return found == bindings.end() ? std::string_view() : found->buffer;

@@ -34,6 +34,9 @@ struct ConfigRef {
 
 using Value = std::variant<bool, int64_t, double, std::string, std::vector<double>, ConfigRef>;
 
+/// The value if it is an integer or a real number.
+std::optional<double> as_number(const Value& value);
+
 /// One axis of a symbolic shape: the value of a named dimension, times `mult`, over `div`.
 struct Axis {
   std::string dim;
@@ -94,6 +97,7 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
+/// Prefill takes several tokens in a step, and decode takes one.
 enum class Mode { prefill, decode };
 
 struct Graph {

@@ -1,0 +1,148 @@
+#include <limits>
+
+#include "ir/graph_json.hpp"
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+constexpr int64_t max_extent = std::numeric_limits<int32_t>::max();
+
+template <class Parse>
+auto read_enum(const Json& json, std::string_view kind, Parse parse) {
+  const auto value = parse(json.string());
+  if (!value) json.reject(fmt::format("unknown {} \"{}\"", kind, json.string()));
+  return *value;
+}
+
+Value read_value(const Json& json) {
+  if (json.is_bool()) return json.boolean();
+  if (json.is_integer_literal()) return json.integer();
+  if (json.is_number()) return json.number();
+  if (json.is_string()) return std::string(json.string());
+  if (json.is_object()) {
+    json.allow_only({"config"});
+    return ConfigRef{std::string(json.at("config").string())};
+  }
+  std::vector<double> numbers;
+  for (const Json& item : json.items()) numbers.push_back(item.number());
+  return numbers;
+}
+
+ByName<Value> read_values(const Json& parent, std::string_view key) {
+  ByName<Value> values;
+  if (const auto object = parent.find(key)) {
+    for (const auto& [name, member] : object->members()) {
+      if (!member.is_null()) values.emplace(name, read_value(member));
+    }
+  }
+  return values;
+}
+
+int read_layer(const Json& json) {
+  const auto layer = json.find("layer");
+  return layer ? static_cast<int>(layer->integer(no_layer, max_extent)) : no_layer;
+}
+
+Axis read_axis(const Json& json) {
+  json.allow_only({"dim", "mult", "div"});
+  Axis axis{std::string(json.at("dim").string())};
+  if (const auto mult = json.find("mult")) axis.mult = mult->integer(1, max_extent);
+  if (const auto div = json.find("div")) axis.div = div->integer(1, max_extent);
+  return axis;
+}
+
+Source read_source(const Json& json) {
+  json.allow_only({"tensor", "transpose", "first_row", "total_rows"});
+  Source source{std::string(json.at("tensor").string()), json.boolean_or("transpose", false)};
+  if (json.find("first_row") || json.find("total_rows")) {
+    source.total_rows = json.at("total_rows").integer(1, max_extent);
+    source.first_row = json.at("first_row").integer(0, source.total_rows - 1);
+  }
+  return source;
+}
+
+Buffer read_buffer(const Json& json) {
+  json.allow_only({"name", "scope", "layer", "role", "dtype", "shape", "alias_of", "condition", "source"});
+  Buffer buffer;
+  buffer.name = json.at("name").string();
+  buffer.layer = read_layer(json);
+  const std::string_view scope = buffer.layer == no_layer ? "global" : "layer";
+  if (json.string_or("scope", scope) != scope) {
+    json.at("scope").reject("expected \"layer\" for a buffer with a layer number, else \"global\"");
+  }
+  buffer.role = read_enum(json.at("role"), "role", parse_role);
+  buffer.dtype = read_enum(json.at("dtype"), "dtype", parse_dtype);
+  for (const Json& axis : json.at("shape").items()) buffer.shape.push_back(read_axis(axis));
+  buffer.alias_of = json.string_or("alias_of", "");
+  buffer.condition = json.string_or("condition", "");
+  if (const auto source = json.find("source")) buffer.source = read_source(*source);
+  return buffer;
+}
+
+Node read_node(const Json& json) {
+  json.allow_only({"name", "layer", "op", "kernel", "flags", "condition", "attrs", "bindings"});
+  Node node;
+  node.name = json.at("name").string();
+  node.layer = read_layer(json);
+  node.op = json.at("op").string();
+  node.kernel = json.string_or("kernel", "");
+  if (const auto flags = json.find("flags")) node.flags = flags->integer(0, fused_flag | inference_only_flag);
+  node.condition = json.string_or("condition", "");
+  node.attrs = read_values(json, "attrs");
+  for (const Json& binding : json.at("bindings").items()) {
+    binding.allow_only({"arg", "buffer"});
+    node.bindings.push_back(
+        {std::string(binding.at("arg").string()), std::string(binding.at("buffer").string())});
+  }
+  return node;
+}
+
+void check_version(const Json& root) {
+  if (root.at("version").integer() != graph_version) {
+    root.at("version").reject(fmt::format("this release reads version {} graphs", graph_version));
+  }
+  const auto revision = root.find("revision");
+  if (!revision) {
+    root.reject(
+        "there is no \"revision\": this is C-Kernel-Engine's dialect, which this release cannot load");
+  }
+  if (revision->integer(1, max_extent) > graph_revision) {
+    revision->reject(
+        fmt::format("the file is from a newer ckernel; this one reads up to {}", graph_revision));
+  }
+}
+
+}  // namespace
+
+Graph read_graph(const Json& root, const fs::path& file) {
+  check_version(root);
+  // A stored memory plan is never read: offsets are worked out anew for the kernels chosen at load.
+  root.allow_only({"$schema", "version", "revision", "notes", "checkpoint", "config", "dimensions", "meta",
+                   "lowering", "memory_plan", "buffers", "nodes"});
+  Graph graph;
+  if (const auto notes = root.find("notes")) {
+    for (const Json& note : notes->items()) graph.notes.emplace_back(note.string());
+  }
+  graph.checkpoint = root.string_or("checkpoint", "");
+  if (!graph.checkpoint.empty() && !graph.checkpoint.starts_with("hf:")) {
+    graph.checkpoint =
+        (fs::weakly_canonical(fs::absolute(file)).parent_path() / graph.checkpoint).lexically_normal();
+  }
+  graph.config = read_values(root, "config");
+  graph.meta = read_values(root, "meta");
+  for (const Json& dimension : root.at("dimensions").items()) {
+    dimension.allow_only({"name", "value"});
+    const int64_t value = dimension.at("value").integer(1, max_extent);
+    if (!graph.dimensions.emplace(dimension.at("name").string(), value).second) {
+      dimension.at("name").reject("this dimension is declared twice");
+    }
+  }
+  if (const auto lowering = root.find("lowering"))
+    graph.mode = read_enum(lowering->at("mode"), "mode", parse_mode);
+  for (const Json& buffer : root.at("buffers").items()) graph.buffers.push_back(read_buffer(buffer));
+  for (const Json& node : root.at("nodes").items()) graph.nodes.push_back(read_node(node));
+  return graph;
+}
+
+}  // namespace ck

@@ -1,0 +1,117 @@
+#include <boost/json/value.hpp>
+
+#include "ir/graph_json.hpp"
+#include "support/json_format.hpp"
+
+namespace ck {
+namespace {
+
+namespace json = boost::json;
+
+struct ValueToJson {
+  json::value operator()(const ConfigRef& reference) const { return json::object{{"config", reference.key}}; }
+  json::value operator()(const std::vector<double>& list) const {
+    return json::array(list.begin(), list.end());
+  }
+  json::value operator()(const auto& scalar) const { return json::value(scalar); }
+};
+
+json::object to_json(const ByName<Value>& values) {
+  json::object object;
+  for (const auto& [name, value] : values) object[name] = std::visit(ValueToJson{}, value);
+  return object;
+}
+
+json::object to_json(const Axis& axis) {
+  json::object object{{"dim", axis.dim}};
+  if (axis.mult != 1) object["mult"] = axis.mult;
+  if (axis.div != 1) object["div"] = axis.div;
+  return object;
+}
+
+json::object to_json(const Source& source) {
+  json::object object{{"tensor", source.tensor}};
+  if (source.transpose) object["transpose"] = true;
+  if (source.total_rows != 0) {
+    object["first_row"] = source.first_row;
+    object["total_rows"] = source.total_rows;
+  }
+  return object;
+}
+
+json::object to_json(const Buffer& buffer) {
+  json::object object{{"name", buffer.name}, {"scope", buffer.layer == no_layer ? "global" : "layer"}};
+  if (buffer.layer != no_layer) object["layer"] = buffer.layer;
+  object["role"] = name_of(buffer.role);
+  object["dtype"] = name_of(buffer.dtype);
+  json::array& shape = object["shape"].emplace_array();
+  for (const Axis& axis : buffer.shape) shape.emplace_back(to_json(axis));
+  if (!buffer.alias_of.empty()) object["alias_of"] = buffer.alias_of;
+  if (!buffer.condition.empty()) object["condition"] = buffer.condition;
+  if (buffer.source) object["source"] = to_json(*buffer.source);
+  return object;
+}
+
+json::object to_json(const Node& node) {
+  json::object object{{"name", node.name}};
+  if (node.layer != no_layer) object["layer"] = node.layer;
+  object["op"] = node.op;
+  if (!node.kernel.empty()) object["kernel"] = node.kernel;
+  if (node.flags != 0) object["flags"] = node.flags;
+  if (!node.condition.empty()) object["condition"] = node.condition;
+  if (!node.attrs.empty()) object["attrs"] = to_json(node.attrs);
+  json::array& bindings = object["bindings"].emplace_array();
+  for (const Binding& binding : node.bindings) {
+    bindings.emplace_back(json::object{{"arg", binding.arg}, {"buffer", binding.buffer}});
+  }
+  return object;
+}
+
+json::object memory_to_json(const MemoryPlan& memory, const Graph& graph) {
+  json::object object{{"alignment_bytes", MemoryPlan::alignment}};
+  json::object& totals = object["total_bytes"].emplace_object();
+  for (size_t arena = 0; arena < arena_names.size(); ++arena)
+    totals[arena_names[arena]] = memory.totals[arena];
+  json::array& buffers = object["buffers"].emplace_array();
+  for (const Buffer& buffer : graph.buffers) {
+    const Placement& place = memory.buffers.at(buffer.alias_of.empty() ? buffer.name : buffer.alias_of);
+    buffers.emplace_back(json::object{{"name", buffer.name},
+                                      {"arena", arena_names.at(static_cast<size_t>(place.arena))},
+                                      {"offset_bytes", place.offset},
+                                      {"size_bytes", place.bytes}});
+  }
+  return object;
+}
+
+// A checkpoint in or below the graph's folder is named relative to it, so the two can move together.
+std::string checkpoint_from(const fs::path& file, const std::string& checkpoint) {
+  const fs::path folder = fs::weakly_canonical(fs::absolute(file)).parent_path();
+  const fs::path relative = fs::path(checkpoint).lexically_relative(folder);
+  return relative.empty() || *relative.begin() == ".." ? checkpoint : relative.string();
+}
+
+}  // namespace
+
+void write_graph(const Graph& graph, const fs::path& file, const MemoryPlan* memory) {
+  json::object root{{"version", graph_version}, {"revision", graph_revision}};
+  if (!graph.notes.empty()) root["notes"] = json::array(graph.notes.begin(), graph.notes.end());
+  if (!graph.checkpoint.empty()) root["checkpoint"] = checkpoint_from(file, graph.checkpoint);
+  root["config"] = to_json(graph.config);
+  json::array& dimensions = root["dimensions"].emplace_array();
+  for (const auto& [name, value] : graph.dimensions) {
+    dimensions.emplace_back(json::object{{"name", name}, {"value", value}});
+  }
+  root["meta"] = to_json(graph.meta);
+  if (graph.mode) root["lowering"] = json::object{{"mode", name_of(*graph.mode)}};
+  if (memory != nullptr) root["memory_plan"] = memory_to_json(*memory, graph);
+  json::array& buffers = root["buffers"].emplace_array();
+  for (const Buffer& buffer : graph.buffers) buffers.emplace_back(to_json(buffer));
+  json::array& nodes = root["nodes"].emplace_array();
+  for (const Node& node : graph.nodes) nodes.emplace_back(to_json(node));
+
+  OutputFile output(file);
+  output.write(format_json(root, 2));
+  output.commit();
+}
+
+}  // namespace ck

@@ -1,0 +1,100 @@
+#include "ir/structure.hpp"
+
+#include <array>
+#include <unordered_set>
+
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+// Config keys that repeat a dimension. An edit to one alone must not pass as a change of model.
+constexpr std::array<std::pair<const char*, const char*>, 7> mirrored_dimensions{{
+    {"hidden_size", "embed"},
+    {"intermediate_size", "intermediate"},
+    {"num_attention_heads", "num_heads"},
+    {"num_kv_heads", "num_kv_heads"},
+    {"head_dim", "head_dim"},
+    {"vocab_size", "vocab"},
+    {"context_window", names::context},
+}};
+
+void check_config(const Graph& graph) {
+  const auto require = [&](const char* key, int64_t actual, std::string_view subject) {
+    const auto entry = graph.config.find(key);
+    if (entry == graph.config.end() || as_number(entry->second) == static_cast<double>(actual)) return;
+    fail("config.{} disagrees with {}, which is {}; change both", key, subject, actual);
+  };
+  for (const auto& [key, name] : mirrored_dimensions) {
+    const auto dimension = graph.dimensions.find(name);
+    if (dimension != graph.dimensions.end())
+      require(key, dimension->second, fmt::format("dimension '{}'", name));
+  }
+  std::unordered_set<int> layers;
+  for (const Node& node : graph.nodes) {
+    if (node.layer != no_layer) layers.insert(node.layer);
+  }
+  require("num_layers", std::ssize(layers), "the number of layers among the nodes");
+}
+
+void check_alias(const Buffer& alias, const Graph& graph, const BufferIndex& buffers) {
+  const Buffer& target = buffers.at(alias.alias_of);
+  if (!target.alias_of.empty()) fail("its target '{}' is an alias too", target.name);
+  if (alias.source) fail("an alias has no source of its own");
+  if (alias.dtype != target.dtype) {
+    fail("it is {}, but its target '{}' is {}", name_of(alias.dtype), target.name, name_of(target.dtype));
+  }
+  const bool reshapes =
+      alias.role == Role::activation && target.role != Role::weight && target.role != Role::state;
+  if (!reshapes && (alias.role != Role::weight || target.role != Role::weight)) {
+    fail("a buffer of role {} cannot alias one of role {}", name_of(alias.role), name_of(target.role));
+  }
+  const Shape shape = graph.shape_of(alias);
+  const Shape target_shape = graph.shape_of(target);
+  if (reshapes ? element_count(shape) != element_count(target_shape) : shape != target_shape) {
+    fail("its shape {} does not fit {} of its target '{}'", describe(shape), describe(target_shape),
+         target.name);
+  }
+}
+
+void check_buffer(const Buffer& buffer, const Graph& graph, const BufferIndex& buffers) {
+  if (buffer.name.empty()) fail("the name is empty");
+  if (buffer.shape.size() > max_rank) fail("it has {} axes; the limit is {}", buffer.shape.size(), max_rank);
+  const Shape shape = graph.shape_of(buffer);
+  if (byte_size(buffer.dtype, element_count(shape)) > max_buffer_bytes) {
+    fail("its shape {} is over the limit of 4 TiB", describe(shape));
+  }
+  if (buffer.source && buffer.role != Role::weight) fail("only a weight has a source");
+  if (buffer.dtype == DType::int32 && buffer.role != Role::input) fail("only an input can be int32");
+  if (buffer.role == Role::weight && shape.empty()) fail("a weight needs at least one axis");
+  if (buffer.role == Role::weight || buffer.role == Role::state) {
+    for (const Axis& axis : buffer.shape) {
+      if (axis.dim == names::tokens || axis.dim == names::output_tokens ||
+          (axis.dim == names::context && buffer.role == Role::weight)) {
+        fail("it outlives a step, so its shape cannot depend on '{}'", axis.dim);
+      }
+    }
+  }
+  if (!buffer.alias_of.empty()) check_alias(buffer, graph, buffers);
+}
+
+}  // namespace
+
+void check_structure(const Graph& graph) {
+  if (graph.nodes.size() > max_nodes)
+    fail("{} nodes are over the limit of {}", graph.nodes.size(), max_nodes);
+  if (graph.buffers.size() > max_buffers) {
+    fail("{} buffers are over the limit of {}", graph.buffers.size(), max_buffers);
+  }
+  const BufferIndex buffers(graph);
+  for (const Buffer& buffer : graph.buffers) {
+    about(fmt::format("buffer '{}'", buffer.name), [&] { check_buffer(buffer, graph, buffers); });
+  }
+  std::unordered_set<std::string_view> node_names;
+  for (const Node& node : graph.nodes) {
+    if (!node_names.insert(node.name).second) fail("node '{}' is declared twice", node.name);
+  }
+  check_config(graph);
+}
+
+}  // namespace ck
