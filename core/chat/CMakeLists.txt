@@ -1,0 +1,1 @@
+ckernel_module(chat PUBLIC ckernel_support)
