@@ -1,0 +1,1 @@
+ckernel_test(model SOURCES model_test.cpp LIBRARIES ckernel_model)

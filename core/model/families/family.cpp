@@ -1,0 +1,52 @@
+#include "model/families/family.hpp"
+
+#include <array>
+
+#include <fmt/core.h>
+
+namespace ck {
+namespace {
+
+// transformers' names, and ours.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 10> activations{{
+    {"silu", "silu"},
+    {"swish", "silu"},
+    {"relu", "relu"},
+    {"gelu", "gelu"},
+    {"gelu_python", "gelu"},
+    {"gelu_new", "gelu_tanh"},
+    {"gelu_fast", "gelu_tanh"},
+    {"gelu_accurate", "gelu_tanh"},
+    {"gelu_pytorch_tanh", "gelu_tanh"},
+    {"gelu_python_tanh", "gelu_tanh"},
+}};
+
+}  // namespace
+
+int64_t read_size(const Json& config, std::string_view key, int64_t fallback, int64_t max) {
+  const std::optional<Json> value = config.find(key);
+  return value ? value->integer(1, max) : fallback;
+}
+
+int64_t read_nullable_size(const Json& config, std::string_view key, int64_t fallback, int64_t max) {
+  for (const auto& [name, value] : config.members()) {
+    if (name == key) return value.is_null() ? 0 : value.integer(1, max);
+  }
+  return fallback;
+}
+
+double read_epsilon(const Json& config, std::string_view key, double fallback) {
+  const double epsilon = config.number_or(key, fallback);
+  if (epsilon < 0) config.at(key).reject("must not be negative");
+  return epsilon;
+}
+
+std::string read_activation(const Json& config, std::string_view key, std::string_view fallback) {
+  const std::string_view name = config.string_or(key, fallback);
+  for (const auto& [theirs, ours] : activations) {
+    if (theirs == name) return std::string(ours);
+  }
+  config.at(key).reject(fmt::format("the activation \"{}\" is not supported", name));
+}
+
+}  // namespace ck

@@ -1,0 +1,61 @@
+#include "model/folder.hpp"
+
+#include <set>
+
+#include "model/safetensors.hpp"
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+/// Why a file of this name, which looks like weights, is not read. Empty for other files.
+std::string_view why_unread(std::string_view name) {
+  if (name == "adapter_model.safetensors") return "is an adapter; merge it into its base model first";
+  if (name.ends_with(".safetensors")) {
+    return name.find("-of-") == std::string_view::npos
+               ? "has another name than model.safetensors; give it with --weights"
+               : "is a shard, but model.safetensors.index.json is missing";
+  }
+  if (name.ends_with(".gguf")) return "is a GGUF file, and those are not supported yet";
+  if ((name.starts_with("pytorch_model") && name.ends_with(".bin")) || name.ends_with(".pth")) {
+    return "is a PyTorch pickle, which is not read; save the model as safetensors";
+  }
+  return {};
+}
+
+}  // namespace
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+bool has_weights(const fs::path& folder) {
+  return is_present(folder / files::weights) || is_present(folder / files::shard_index);
+}
+
+void refuse_other_weights(const fs::path& folder) {
+  std::set<std::string> names;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder))
+    names.insert(entry.path().filename());
+  for (const std::string& name : names) {
+    if (const std::string_view cause = why_unread(name); !cause.empty()) {
+      fail("{}: {} {}", folder.string(), name, cause);
+    }
+  }
+}
+
+std::shared_ptr<const Checkpoint> open_checkpoint(const fs::path& path) {
+  fs::path file = path;
+  if (fs::is_directory(path)) {
+    if (!has_weights(path)) {
+      refuse_other_weights(path);
+      fail("{}: there is no {} or {}", path.string(), files::weights, files::shard_index);
+    }
+    file /= is_present(path / files::weights) ? files::weights : files::shard_index;
+  }
+  return std::make_shared<const Checkpoint>(
+      file, file.extension() == ".json" ? list_shards(file) : list_safetensors(file));
+}
+
+}  // namespace ck

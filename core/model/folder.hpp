@@ -1,0 +1,28 @@
+// The files of a Hugging Face folder.
+#pragma once
+
+#include <memory>
+
+#include "model/checkpoint.hpp"
+
+namespace ck {
+
+namespace files {
+inline constexpr const char* config = "config.json";
+inline constexpr const char* generation_config = "generation_config.json";
+inline constexpr const char* tokenizer = "tokenizer.json";
+inline constexpr const char* tokenizer_config = "tokenizer_config.json";
+inline constexpr const char* weights = "model.safetensors";
+inline constexpr const char* shard_index = "model.safetensors.index.json";
+}  // namespace files
+
+/// Unlike fs::exists it counts a broken link, so that opening it can say what is wrong.
+bool is_present(const fs::path& path);
+
+bool has_weights(const fs::path& folder);
+/// Fails, saying what to do, if the folder holds weights in a form that is not read.
+void refuse_other_weights(const fs::path& folder);
+/// `path` is a folder, a safetensors file or a shard index.
+std::shared_ptr<const Checkpoint> open_checkpoint(const fs::path& path);
+
+}  // namespace ck

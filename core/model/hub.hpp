@@ -1,0 +1,27 @@
+// Models from the Hugging Face hub, kept in the cache that huggingface_hub uses.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "support/file.hpp"
+
+namespace ck {
+
+inline constexpr std::string_view hub_prefix = "hf:";
+
+inline bool is_hub_name(std::string_view name) { return name.starts_with(hub_prefix); }
+
+/// The config, generation and tokenizer files are always wanted.
+enum class HubFiles { without_weights, with_weights };
+
+struct Snapshot {
+  fs::path folder;
+  /// `hf:ORG/NAME@COMMIT`.
+  std::string pinned_name;
+};
+
+/// `name` is `hf:ORG/NAME[@REVISION]`. Asks the server only for what the cache cannot answer.
+Snapshot fetch_snapshot(std::string_view name, HubFiles wanted);
+
+}  // namespace ck

@@ -1,0 +1,26 @@
+// Holds a decoder or a graph against the tensors that a checkpoint really has.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/checkpoint.hpp"
+#include "model/decoder.hpp"
+
+namespace ck {
+
+/// The decoder's graph, with the checkpoint's tensor names and dtypes. Fails unless every weight is
+/// stored and every stored weight is used.
+Graph build_graph(Decoder decoder, const Checkpoint& checkpoint);
+
+/// Adds or drops the prefix that transformers puts on all tensors but the head, where the checkpoint
+/// and the graph differ in it.
+void adopt_tensor_names(Graph& graph, const Checkpoint& checkpoint);
+
+/// The stored weights that the graph does not read.
+std::vector<std::string> unused_tensors(const Graph& graph, const Checkpoint& checkpoint);
+
+/// Such as "'a' and 2 more".
+std::string summarise(const std::vector<std::string>& tensors);
+
+}  // namespace ck

@@ -1,0 +1,136 @@
+#include "model/model.hpp"
+
+#include "ir/graph_json.hpp"
+#include "model/config.hpp"
+#include "model/folder.hpp"
+#include "model/hub.hpp"
+#include "model/matching.hpp"
+#include "model/random_weights.hpp"
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+/// Where a checkpoint is on this machine, and what a graph calls it.
+struct Location {
+  std::string name;
+  fs::path path;
+
+  fs::path folder() const { return fs::is_directory(path) ? path : path.parent_path(); }
+};
+
+// A file's own link is not followed: in the hub's cache it leads away from the file's neighbours.
+fs::path absolute_path(const fs::path& path) {
+  if (fs::is_directory(path)) return fs::canonical(path);
+  return fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename();
+}
+
+Location locate(const std::string& name, HubFiles wanted) {
+  if (is_hub_name(name)) {
+    Snapshot snapshot = fetch_snapshot(name, wanted);
+    return {std::move(snapshot.pinned_name), std::move(snapshot.folder)};
+  }
+  const fs::path path = absolute_path(name);
+  return {path.string(), path};
+}
+
+bool has_tokenizer(const fs::path& folder) { return is_present(folder / files::tokenizer); }
+
+bool uses_own_weights(const ModelOptions& options) {
+  return options.weights.empty() && !options.random_weights;
+}
+
+/// `home` is the folder of `config`.
+Model open_config(const Json& config, const Location& home, const ModelOptions& options) {
+  const Decoder decoder = read_config(config);
+  std::optional<Location> weights;
+  if (!options.weights.empty()) weights = locate(options.weights, HubFiles::with_weights);
+  if (uses_own_weights(options) && has_weights(home.path)) weights = home;
+  if (!weights) return {.graph = build_graph(decoder), .folder = home.path};
+
+  const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights->path);
+  Model model{build_graph(decoder, *checkpoint), checkpoint,
+              has_tokenizer(weights->folder()) ? weights->folder() : home.path};
+  model.graph.checkpoint = weights->name;
+  return model;
+}
+
+Model open_hub_model(const std::string& name, const ModelOptions& options) {
+  // A model that would be refused is not worth downloading.
+  const Location settings = locate(name, HubFiles::without_weights);
+  const Json config = Json::load(settings.path / files::config);
+  read_config(config);
+  return open_config(
+      config, uses_own_weights(options) ? locate(settings.name, HubFiles::with_weights) : settings, options);
+}
+
+Model open_folder(const Location& folder, const ModelOptions& options) {
+  if (!is_present(folder.path / files::config)) {
+    if (!has_weights(folder.path)) refuse_other_weights(folder.path);
+    fail("{}: there is no {}, so this is not a model's folder", folder.name, files::config);
+  }
+  Model model = open_config(Json::load(folder.path / files::config), folder, options);
+  if (!model.weights && uses_own_weights(options)) refuse_other_weights(folder.path);
+  return model;
+}
+
+Model open_graph(Graph graph, const ModelOptions& options) {
+  const std::string own = graph.checkpoint;
+  const bool replaced = !options.weights.empty();
+  Model model{std::move(graph)};
+  if (replaced || (!own.empty() && !options.random_weights)) {
+    const Location weights = locate(replaced ? options.weights : own, HubFiles::with_weights);
+    const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights.path);
+    adopt_tensor_names(model.graph, *checkpoint);
+    // With its own checkpoint, what a graph leaves out is its author's choice.
+    if (const auto unused = unused_tensors(model.graph, *checkpoint); replaced && !unused.empty()) {
+      warn("{}: the graph leaves tensor {} unused", checkpoint->path().string(), summarise(unused));
+    }
+    model.graph.checkpoint = weights.name;
+    model.weights = checkpoint;
+    model.folder = weights.folder();
+  }
+  if (!own.empty() && !uses_own_weights(options) && (!replaced || !has_tokenizer(model.folder))) {
+    const Location original = locate(own, HubFiles::without_weights);
+    if (is_present(original.path)) model.folder = original.folder();
+  }
+  return model;
+}
+
+Model open_file(const fs::path& file, const ModelOptions& options) {
+  if (!is_present(file)) {
+    fail("{}: there is no such file or folder; a model on the hub is named hf:ORG/NAME", file.string());
+  }
+  const fs::path extension = file.extension();
+  if (extension == ".gguf") fail("{}: GGUF files are not supported yet", file.string());
+  if (extension == ".safetensors" || extension == ".bin" || extension == ".pth") {
+    fail("{}: weights alone are not a model; name the folder that holds {}", file.string(), files::config);
+  }
+  const Json root = Json::load(file);
+  if (root.find("nodes")) return open_graph(read_graph(root, file), options);
+  const fs::path folder = absolute_path(file).parent_path();
+  return open_config(root, {folder.string(), folder}, options);
+}
+
+Model open_by_kind(const std::string& name, const ModelOptions& options) try {
+  if (is_hub_name(name)) return open_hub_model(name, options);
+  if (fs::is_directory(name)) return open_folder(locate(name, HubFiles::with_weights), options);
+  return open_file(name, options);
+} catch (const fs::filesystem_error& error) {
+  fail("{}: {}", error.path1().string(), error.code().message());
+}
+
+}  // namespace
+
+Model open_model(const std::string& name, const ModelOptions& options) {
+  if (options.random_weights && !options.weights.empty()) {
+    fail("--weights and --random-weights cannot be used together");
+  }
+  if (options.dtype == DType::int32) fail("weights cannot be int32");
+  Model model = open_by_kind(name, options);
+  if (options.random_weights) model.weights = std::make_shared<RandomWeights>(*options.random_weights);
+  if (options.dtype) set_weight_dtype(model.graph, *options.dtype);
+  return model;
+}
+
+}  // namespace ck

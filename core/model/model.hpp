@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "ir/graph.hpp"
+#include "ir/weight_source.hpp"
+#include "support/file.hpp"
+
+namespace ck {
+
+struct ModelOptions {
+  /// A folder, a safetensors file or `hf:ORG/NAME`, in place of the model's own checkpoint.
+  std::string weights;
+  /// A seed, in place of any checkpoint.
+  std::optional<uint64_t> random_weights;
+  /// Of the weight matrices. By default they stay as they are stored.
+  std::optional<DType> dtype;
+};
+
+struct Model {
+  Graph graph;
+  /// Null when there is no checkpoint, as for a bare config.json.
+  std::shared_ptr<const WeightSource> weights;
+  /// Where the tokenizer and the generation settings are. May be empty.
+  fs::path folder;
+};
+
+/// `name` is a Hugging Face folder, a config file, a graph file or `hf:ORG/NAME[@REVISION]`.
+Model open_model(const std::string& name, const ModelOptions& options = {});
+
+}  // namespace ck

@@ -1,0 +1,62 @@
+#include "model/random_weights.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+/// Output number `index` of the SplitMix64 generator that starts at `seed`.
+uint64_t split_mix(uint64_t seed, uint64_t index) {
+  uint64_t bits = seed + (index + 1) * 0x9E3779B97F4A7C15;
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31);
+}
+
+struct Uniform {
+  float centre;
+  float half_width;
+
+  float operator()(uint64_t bits) const {
+    return centre + half_width * (static_cast<float>(static_cast<int32_t>(bits >> 32)) * 0x1p-31F);
+  }
+};
+
+// A matrix keeps the variance of its input. A vector is a norm's weight unless it is called a bias.
+Uniform distribution_for(const Buffer& weight, const Shape& shape) {
+  if (shape.size() > 1) return {0, std::sqrt(3 / static_cast<float>(shape.back()))};
+  return {weight.name.ends_with("bias") ? 0.0F : 1.0F, 0.1F};
+}
+
+}  // namespace
+
+void RandomWeights::check(const Buffer& weight, const Shape& shape) const {
+  if (shape.empty() || weight.dtype == DType::int32) {
+    fail("weight '{}': it needs an axis and a floating-point dtype", weight.name);
+  }
+}
+
+RowReader RandomWeights::open(const Buffer& weight, const Shape& shape) const {
+  check(weight, shape);
+  uint64_t stream = seed_;
+  for (const unsigned char letter : weight.name) stream = split_mix(stream, letter);
+  const int64_t columns = element_count(std::span(shape).subspan(1));
+  const Uniform uniform = distribution_for(weight, shape);
+
+  return [stream, columns, uniform, dtype = weight.dtype](int64_t first_row, int64_t rows, std::byte* out) {
+    constexpr int64_t chunk = 4096;
+    std::array<float, chunk> values;
+    for (int64_t done = 0; done < rows * columns; done += chunk) {
+      const int64_t count = std::min(chunk, rows * columns - done);
+      const int64_t first = first_row * columns + done;
+      for (int64_t i = 0; i < count; ++i) values[i] = uniform(split_mix(stream, first + i));
+      convert(DType::fp32, values.data(), dtype, out + byte_size(dtype, done), count);
+    }
+  };
+}
+
+}  // namespace ck

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ir/weight_source.hpp"
+
+namespace ck {
+
+/// Stands in for a checkpoint. A value depends on the seed, the buffer's name and shape, and the
+/// element's index; it is then rounded to the buffer's dtype.
+class RandomWeights final : public WeightSource {
+ public:
+  explicit RandomWeights(uint64_t seed) : seed_(seed) {}
+
+  void check(const Buffer& weight, const Shape& shape) const override;
+  RowReader open(const Buffer& weight, const Shape& shape) const override;
+
+ private:
+  uint64_t seed_;
+};
+
+}  // namespace ck

@@ -1,0 +1,235 @@
+// A safetensors file is a 64-bit header length, a JSON header, and the tensors' bytes without gaps.
+#include "model/safetensors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <tuple>
+#include <utility>
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "support/arithmetic.hpp"
+#include "support/json.hpp"
+
+namespace ck {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
+
+constexpr int64_t length_bytes = sizeof(uint64_t);
+constexpr int64_t max_header_bytes = 100'000'000;
+constexpr int64_t max_int64 = std::numeric_limits<int64_t>::max();
+constexpr std::string_view metadata_key = "__metadata__";
+
+struct ElementType {
+  std::string_view name;
+  int64_t bytes;
+  std::optional<DType> dtype;
+};
+
+// The types whose data is ever read. Any other only has to keep within its offsets.
+constexpr std::array<ElementType, 5> element_types{{{"F32", 4, DType::fp32},
+                                                    {"BF16", 2, DType::bf16},
+                                                    {"F16", 2, DType::fp16},
+                                                    {"I32", 4, DType::int32},
+                                                    {"I64", 8, std::nullopt}}};
+
+/// The first bytes of what people take for a safetensors file.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> near_misses{{
+    {"version ", "this is a Git LFS pointer, not the file; run `git lfs pull`"},
+    {"GGUF", "GGUF files are not supported yet"},
+    {"PK\3\4", "this is a PyTorch or zip archive, not a safetensors file"},
+    {"<!", "this is a web page, not a safetensors file"},
+    {"<html", "this is a web page, not a safetensors file"},
+}};
+
+[[noreturn]] void fail_cut_off(const InputFile& file, uint64_t needed) {
+  fail("{}: the file is cut off, perhaps by an unfinished download: it has {} bytes and needs {}",
+       file.path().string(), file.size(), needed);
+}
+
+std::string read_header(const InputFile& file) {
+  if (file.size() < length_bytes) fail_cut_off(file, length_bytes);
+  std::array<char, length_bytes> start{};
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  const auto length = std::bit_cast<uint64_t>(start);
+  if (length > max_header_bytes) {
+    for (const auto& [magic, cause] : near_misses) {
+      if (std::string_view(start.data(), start.size()).starts_with(magic)) {
+        fail("{}: {}", file.path().string(), cause);
+      }
+    }
+    fail("{}: not a safetensors file, or its header is over the limit of {}", file.path().string(),
+         format_bytes(max_header_bytes));
+  }
+  if (std::cmp_greater(length_bytes + length, file.size())) fail_cut_off(file, length_bytes + length);
+  std::string header(length, '\0');
+  file.read(length_bytes, std::as_writable_bytes(std::span(header)));
+  return header;
+}
+
+/// Where a tensor lies, counted from the end of the header.
+struct Extent {
+  int64_t begin;
+  int64_t end;
+  std::string_view tensor;
+};
+
+Extent read_extent(std::string_view name, const Json& entry) {
+  const std::vector<Json> offsets = entry.at("data_offsets").items();
+  if (offsets.size() != 2) entry.reject("data_offsets must hold two numbers");
+  const int64_t begin = offsets[0].integer(0, max_int64);
+  return {begin, offsets[1].integer(begin, max_int64), name};
+}
+
+StoredTensor read_entry(const Json& entry, int64_t bytes) {
+  StoredTensor tensor{.dtype_name = std::string(entry.at("dtype").string())};
+  for (const Json& extent : entry.at("shape").items()) tensor.shape.push_back(extent.integer(0, max_int64));
+  const auto* type = std::ranges::find(element_types, tensor.dtype_name, &ElementType::name);
+  if (type == element_types.end()) return tensor;
+  tensor.dtype = type->dtype;
+  int64_t needed = type->bytes;
+  for (const int64_t extent : tensor.shape) {
+    if (__builtin_mul_overflow(needed, extent, &needed)) entry.reject("the shape is too large");
+  }
+  if (needed != bytes) {
+    entry.reject(fmt::format("{} of shape {} takes {} bytes, but its offsets span {}", tensor.dtype_name,
+                             describe(tensor.shape), needed, bytes));
+  }
+  return tensor;
+}
+
+void check_layout(std::vector<Extent> extents, const InputFile& file, int64_t data_start) {
+  std::ranges::sort(extents, {}, [](const Extent& extent) { return std::pair(extent.begin, extent.end); });
+  int64_t end = 0;
+  for (const Extent& extent : extents) {
+    if (extent.begin != end) {
+      fail("{}: tensor '{}' {}", file.path().string(), extent.tensor,
+           extent.begin < end ? "overlaps another" : "follows a gap");
+    }
+    end = extent.end;
+  }
+  const int64_t spare = file.size() - data_start - end;
+  if (spare < 0) fail_cut_off(file, static_cast<uint64_t>(data_start) + end);
+  if (spare > 0) fail("{}: {} bytes follow the last tensor", file.path().string(), spare);
+}
+
+std::set<std::string> shard_names(const Json& weight_map) {
+  std::set<std::string> names;
+  for (const auto& [tensor, shard] : weight_map.members()) {
+    const std::string_view name = shard.string();
+    if (name.empty() || name == "." || name == ".." || name.find('/') != std::string_view::npos ||
+        name.find('\0') != std::string_view::npos) {
+      shard.reject(fmt::format("{} is not a file in the index's own folder", shard.dump()));
+    }
+    names.emplace(name);
+  }
+  return names;
+}
+
+Tensor read_as_int32(const StoredTensor& stored) {
+  std::vector<int64_t> wide(element_count(stored.shape));
+  stored.file->read(stored.offset, std::as_writable_bytes(std::span(wide)));
+  Tensor tensor{DType::int32, stored.shape, std::vector<std::byte>(wide.size() * sizeof(int32_t))};
+  for (size_t i = 0; i < wide.size(); ++i) {
+    if (!std::in_range<int32_t>(wide[i])) fail("element {} is {}, which does not fit int32", i, wide[i]);
+    const auto value = static_cast<int32_t>(wide[i]);
+    std::memcpy(&tensor.bytes[i * sizeof value], &value, sizeof value);
+  }
+  return tensor;
+}
+
+Tensor read_tensor(const StoredTensor& stored) {
+  if (stored.dtype_name == "I64") return read_as_int32(stored);
+  if (!stored.dtype) fail("{} is not supported; use F32, BF16, F16, I32 or I64", stored.dtype_name);
+  Tensor tensor{*stored.dtype, stored.shape};
+  tensor.bytes.resize(byte_size(tensor.dtype, element_count(tensor.shape)));
+  stored.file->read(stored.offset, tensor.bytes);
+  return tensor;
+}
+
+}  // namespace
+
+ByName<StoredTensor> list_safetensors(const fs::path& path) {
+  const auto file = std::make_shared<const InputFile>(path);
+  const std::string text = read_header(*file);
+  const Json header = Json::parse(text, path.string());
+  ByName<StoredTensor> tensors;
+  std::vector<Extent> extents;
+  for (const auto& [name, entry] : header.members()) {
+    if (name == metadata_key) continue;
+    const Extent& extent = extents.emplace_back(read_extent(name, entry));
+    tensors.emplace(name, read_entry(entry, extent.end - extent.begin));
+  }
+  const int64_t data_start = length_bytes + std::ssize(text);
+  check_layout(extents, *file, data_start);
+  for (const Extent& extent : extents) {
+    StoredTensor& tensor = tensors.find(extent.tensor)->second;
+    tensor.file = file;
+    tensor.offset = data_start + extent.begin;
+  }
+  return tensors;
+}
+
+std::set<std::string> shard_names(const fs::path& index) {
+  return shard_names(Json::load(index).at("weight_map"));
+}
+
+ByName<StoredTensor> list_shards(const fs::path& index) {
+  const Json weight_map = Json::load(index).at("weight_map");
+  ByName<StoredTensor> tensors;
+  for (const std::string& name : shard_names(weight_map)) {
+    ByName<StoredTensor> shard = list_safetensors(index.parent_path() / name);
+    tensors.merge(shard);
+    if (!shard.empty()) fail("{}: tensor '{}' is in two shards", index.string(), shard.begin()->first);
+  }
+  for (const auto& [tensor, shard] : weight_map.members()) {
+    if (!tensors.contains(tensor)) shard.reject(fmt::format("{} does not hold this tensor", shard.string()));
+  }
+  return tensors;
+}
+
+ByName<Tensor> read_tensors(const fs::path& path) {
+  ByName<Tensor> tensors;
+  for (const auto& entry : list_safetensors(path)) {
+    tensors[entry.first] = about(fmt::format("{}: tensor '{}'", path.string(), entry.first),
+                                 [&] { return read_tensor(entry.second); });
+  }
+  return tensors;
+}
+
+void write_tensors(const fs::path& path, const ByName<Tensor>& tensors) {
+  // With the widest types first and a padded header, readers that map the file find every tensor aligned.
+  std::vector<const ByName<Tensor>::value_type*> order;
+  for (const auto& entry : tensors) order.push_back(&entry);
+  std::ranges::stable_sort(order, {}, [](const auto* entry) { return -byte_size(entry->second.dtype, 1); });
+
+  boost::json::object entries;
+  int64_t end = 0;
+  for (const auto* entry : order) {
+    const auto& [name, tensor] = *entry;
+    if (name == metadata_key) fail("{}: a tensor cannot be named {}", path.string(), name);
+    const int64_t begin = std::exchange(end, end + std::ssize(tensor.bytes));
+    if (end - begin != byte_size(tensor.dtype, element_count(tensor.shape))) {
+      fail("{}: tensor '{}' has {} bytes for shape {}", path.string(), name, end - begin,
+           describe(tensor.shape));
+    }
+    entries[name] = {{"dtype", std::ranges::find(element_types, tensor.dtype, &ElementType::dtype)->name},
+                     {"shape", boost::json::array(tensor.shape.begin(), tensor.shape.end())},
+                     {"data_offsets", {begin, end}}};
+  }
+  std::string header = boost::json::serialize(entries);
+  header.resize(round_up(std::ssize(header), length_bytes), ' ');
+
+  OutputFile file(path);
+  file.write(std::bit_cast<std::array<std::byte, length_bytes>>(uint64_t{header.size()}));
+  file.write(header);
+  for (const auto* entry : order) file.write(entry->second.bytes);
+  file.commit();
+}
+
+}  // namespace ck

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "model/checkpoint.hpp"
+
+namespace ck {
+
+/// The tensors of one file. Shapes, types, offsets and the file's size must all agree. Reads no data.
+ByName<StoredTensor> list_safetensors(const fs::path& path);
+
+/// The files that a model.safetensors.index.json names. Each lies directly in the index's folder.
+std::set<std::string> shard_names(const fs::path& index);
+/// The tensors of all those files.
+ByName<StoredTensor> list_shards(const fs::path& index);
+
+/// Reads F32, BF16, F16 and I32 as they are, and I64 as int32.
+ByName<Tensor> read_tensors(const fs::path& path);
+void write_tensors(const fs::path& path, const ByName<Tensor>& tensors);
+
+}  // namespace ck
