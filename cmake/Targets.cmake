@@ -49,10 +49,11 @@ function(ckernel_backend name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "ENTRY" "SOURCES;ISA;LIBRARIES")
   add_library(backend_${name}_kernels OBJECT ${arg_SOURCES})
   target_compile_options(backend_${name}_kernels PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
-  target_link_libraries(backend_${name}_kernels PUBLIC ckernel_sdk ${arg_LIBRARIES})
+  target_include_directories(backend_${name}_kernels PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(backend_${name}_kernels PRIVATE ckernel_sdk ${arg_LIBRARIES})
 
-  add_library(backend_${name} MODULE ${arg_ENTRY})
-  target_link_libraries(backend_${name} PRIVATE backend_${name}_kernels)
+  add_library(backend_${name} MODULE ${arg_ENTRY} $<TARGET_OBJECTS:backend_${name}_kernels>)
+  target_link_libraries(backend_${name} PRIVATE ckernel_abi)
   target_link_options(backend_${name} PRIVATE
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map")
   set_target_properties(backend_${name} PROPERTIES

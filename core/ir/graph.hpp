@@ -47,6 +47,9 @@ struct Axis {
 
 enum class Role { input, output, activation, weight, state };
 
+/// Weights and state keep their values from one step to the next.
+constexpr bool is_resident(Role role) { return role == Role::weight || role == Role::state; }
+
 /// Where a weight's values lie in the checkpoint.
 struct Source {
   std::string tensor;

@@ -25,6 +25,7 @@ struct MemoryPlan {
   ByName<Placement> buffers;
   std::array<int64_t, arena_names.size()> totals{};
 
+  int64_t& total(Arena arena) { return totals.at(static_cast<size_t>(arena)); }
   int64_t total(Arena arena) const { return totals.at(static_cast<size_t>(arena)); }
 };
 

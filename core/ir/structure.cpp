@@ -44,8 +44,7 @@ void check_alias(const Buffer& alias, const Graph& graph, const BufferIndex& buf
   if (alias.dtype != target.dtype) {
     fail("it is {}, but its target '{}' is {}", name_of(alias.dtype), target.name, name_of(target.dtype));
   }
-  const bool reshapes =
-      alias.role == Role::activation && target.role != Role::weight && target.role != Role::state;
+  const bool reshapes = alias.role == Role::activation && !is_resident(target.role);
   if (!reshapes && (alias.role != Role::weight || target.role != Role::weight)) {
     fail("a buffer of role {} cannot alias one of role {}", name_of(alias.role), name_of(target.role));
   }
@@ -67,7 +66,7 @@ void check_buffer(const Buffer& buffer, const Graph& graph, const BufferIndex& b
   if (buffer.source && buffer.role != Role::weight) fail("only a weight has a source");
   if (buffer.dtype == DType::int32 && buffer.role != Role::input) fail("only an input can be int32");
   if (buffer.role == Role::weight && shape.empty()) fail("a weight needs at least one axis");
-  if (buffer.role == Role::weight || buffer.role == Role::state) {
+  if (is_resident(buffer.role)) {
     for (const Axis& axis : buffer.shape) {
       if (axis.dim == names::tokens || axis.dim == names::output_tokens ||
           (axis.dim == names::context && buffer.role == Role::weight)) {

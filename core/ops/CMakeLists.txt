@@ -1,0 +1,3 @@
+ckernel_module(ops
+  SOURCES abi_node.cpp builtin_ops.cpp instance.cpp registry.cpp validate.cpp
+  PUBLIC ckernel_ir)

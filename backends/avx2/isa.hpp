@@ -1,0 +1,73 @@
+// The vector type that backends/simd is written over, for AVX2 with FMA and F16C.
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+namespace ck::simd {
+
+inline constexpr int64_t backend_priority = 100;
+inline constexpr int lanes = 8;
+inline constexpr int vector_registers = 16;
+
+/// Has + - * and / lane by lane.
+using Vec = __m256;
+
+inline Vec splat(float value) { return _mm256_set1_ps(value); }
+inline Vec load(const float* from) { return _mm256_loadu_ps(from); }
+inline void store(float* to, Vec value) { _mm256_storeu_ps(to, value); }
+
+inline __m256i first_lanes(int count) {
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+/// These touch only `count` elements; the other lanes load as zero.
+inline Vec load_first(const float* from, int count) { return _mm256_maskload_ps(from, first_lanes(count)); }
+inline void store_first(float* to, Vec value, int count) {
+  _mm256_maskstore_ps(to, first_lanes(count), value);
+}
+/// The first `count` lanes of `value`, and zero in the others.
+inline Vec keep_first(Vec value, int count) {
+  return _mm256_and_ps(value, _mm256_castsi256_ps(first_lanes(count)));
+}
+
+inline Vec load_fp16(const uint16_t* from) {
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+}
+inline void store_fp16(uint16_t* to, Vec value) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/// Of 2 * lanes bf16 values, those at even places and those at odd places.
+inline void load_bf16_pairs(const uint16_t* from, Vec& even, Vec& odd) {
+  const __m256i pairs = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+  even = _mm256_castsi256_ps(_mm256_slli_epi32(pairs, 16));
+  odd = _mm256_castsi256_ps(_mm256_and_si256(pairs, _mm256_set1_epi32(-0x10000)));
+}
+
+/// a * b + c, rounded once.
+inline Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
+/// Both give `b` where either is NaN.
+inline Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }
+inline Vec min(Vec a, Vec b) { return _mm256_min_ps(a, b); }
+inline Vec round(Vec value) { return _mm256_round_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+inline Vec if_less(Vec a, Vec b, Vec then, Vec otherwise) {
+  return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+
+/// 2^exponent for whole exponents from -126 to 127, and zero for -127.
+inline Vec power_of_two(Vec exponent) {
+  const __m256i biased = _mm256_add_epi32(_mm256_cvtps_epi32(exponent), _mm256_set1_epi32(127));
+  return _mm256_castsi256_ps(_mm256_slli_epi32(biased, 23));
+}
+
+inline float first_lane(Vec value) { return _mm256_cvtss_f32(value); }
+
+/// Combines all lanes, in a fixed order.
+inline float reduce(Vec value, auto combine) {
+  value = combine(value, _mm256_permute2f128_ps(value, value, 1));
+  value = combine(value, _mm256_permute_ps(value, _MM_SHUFFLE(1, 0, 3, 2)));
+  return first_lane(combine(value, _mm256_movehdup_ps(value)));
+}
+
+}  // namespace ck::simd

@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numbers>
+
+#include "kernels.hpp"
+
+namespace ck::scalar {
+namespace {
+
+void run_embedding(const ck_call* call) {
+  const auto* args = call->node->args;
+  const ck_tensor* table = args[CK_EMBEDDING_TABLE];
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    const int64_t id = row<const int32_t>(args[CK_EMBEDDING_IDS])[t];
+    float* out = row(args[CK_EMBEDDING_OUT], t);
+    for (int64_t e = 0; e < columns(table); ++e) out[e] = element(table, id * columns(table) + e);
+  }
+}
+
+void run_last_rows(const ck_call* call) {
+  const ck_tensor* input = call->node->args[CK_LAST_ROWS_INPUT];
+  const ck_tensor* out = call->node->args[CK_LAST_ROWS_OUT];
+  const int64_t skipped = input->shape[0] - out->shape[0];
+  std::copy(row(input, skipped + call->begin[0]), row(input, skipped + call->end[0]),
+            row(out, call->begin[0]));
+}
+
+template <class Operation>
+void run_binary(const ck_call* call) {
+  const auto* args = call->node->args;
+  std::transform(row(args[CK_BINARY_A], call->begin[0]), row(args[CK_BINARY_A], call->end[0]),
+                 row(args[CK_BINARY_B], call->begin[0]), row(args[CK_BINARY_OUT], call->begin[0]),
+                 Operation());
+}
+
+void run_activation(const ck_call* call) {
+  const ck_tensor* input = call->node->args[CK_ACTIVATION_INPUT];
+  const int64_t function = call->node->attrs[CK_ACTIVATION_FUNCTION]->integer;
+  std::transform(row(input, call->begin[0]), row(input, call->end[0]),
+                 row(call->node->args[CK_ACTIVATION_OUT], call->begin[0]),
+                 [function](float x) { return static_cast<float>(activate(function, x)); });
+}
+
+}  // namespace
+
+double activate(int64_t function, double x) {
+  switch (function) {
+    case CK_FUNCTION_SILU:
+      return x / (1 + std::exp(-x));
+    case CK_FUNCTION_GELU:
+      return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+    case CK_FUNCTION_GELU_TANH:
+      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case CK_FUNCTION_RELU:
+      return x < 0 ? 0 : x;
+    default:
+      return x;
+  }
+}
+
+constinit const ck_kernel embedding =
+    describe("embedding", takes<floats, int32, fp32>, {.run = run_embedding});
+constinit const ck_kernel last_rows = describe("last_rows", takes<fp32, fp32>, {.run = run_last_rows});
+constinit const ck_kernel add = describe("add", takes<fp32, fp32, fp32>, {.run = run_binary<std::plus<>>});
+constinit const ck_kernel mul =
+    describe("mul", takes<fp32, fp32, fp32>, {.run = run_binary<std::multiplies<>>});
+constinit const ck_kernel activation = describe(
+    "activation", takes<fp32, fp32>, {.attr_count = 1, .plan = check_function, .run = run_activation});
+
+}  // namespace ck::scalar

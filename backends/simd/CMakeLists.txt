@@ -1,0 +1,5 @@
+# Kernels written once over a vector type. Each backend that links this compiles them anew, against
+# the isa.hpp in its own folder.
+ckernel_module(simd PUBLIC ckernel_sdk)
+target_sources(ckernel_simd INTERFACE
+  attention.cpp elementwise.cpp kv_cache.cpp linear.cpp microkernel.cpp norm.cpp panels.cpp rope.cpp)

@@ -1,0 +1,201 @@
+// Attention with an online softmax. The queries of all the heads that share a KV head are rows of
+// one product, so each block of keys and values is fetched once for all of them.
+#include "sdk/attention.hpp"
+
+#include <limits>
+#include <span>
+
+#include "simd/kv_cache.hpp"
+#include "simd/math.hpp"
+#include "simd/microkernel.hpp"
+#include "simd/sweep.hpp"
+
+namespace ck::simd {
+namespace {
+
+/// Queries that go through the cache together.
+constexpr int64_t batch_rows = 16 * tile_rows;
+constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
+
+struct Query {
+  int64_t first_slot;
+  int64_t end_slot;
+  float* out;
+  /// The highest score so far, and the sum of the weights relative to it.
+  float highest;
+  float total;
+};
+
+struct Slots {
+  int64_t first;
+  int64_t end;
+};
+
+Slots seen_by_any(std::span<const Query> queries) {
+  return {std::ranges::min(queries, {}, &Query::first_slot).first_slot,
+          std::ranges::max(queries, {}, &Query::end_slot).end_slot};
+}
+
+/// A batch of queries of one KV head, in the call's workspace.
+class Batch {
+ public:
+  static size_t workspace_bytes(int64_t head_dim) {
+    return (tile_rows * key_block + 2 * batch_rows * round_up(head_dim, panel_width)) * sizeof(float) +
+           batch_rows * sizeof(Query);
+  }
+
+  Batch(const ck_call* call, const Attention& op, int64_t kv_head)
+      : op_(op),
+        kv_head_(kv_head),
+        keys_(call->node->args[CK_ATTENTION_K_CACHE]),
+        values_(call->node->args[CK_ATTENTION_V_CACHE]),
+        stride_(round_up(op.head_dim, panel_width)),
+        scores_(static_cast<float*>(call->workspace)),
+        scaled_(scores_ + tile_rows * key_block),
+        sums_(scaled_ + batch_rows * stride_),
+        queries_(reinterpret_cast<Query*>(sums_ + batch_rows * stride_)) {}
+
+  void add(int64_t t, const float* query, float* out) {
+    // Scores are kept in units of log 2, as the exponential wants them.
+    const Vec scale = splat(static_cast<float>(op_.scale * std::numbers::log2e));
+    float* scaled = scaled_ + size_ * stride_;
+    sweep(op_.head_dim, [&](auto at) { at.store(scaled, at.load(query) * scale); });
+    std::fill_n(sums_ + size_ * stride_, stride_, 0.0F);
+    queries_[size_] = {op_.first_slot(t), op_.end_slot(t), out, std::numeric_limits<float>::lowest(), 0};
+    if (++size_ == batch_rows) flush();
+  }
+
+  void flush() {
+    if (size_ == 0) return;
+    const Slots slots = seen_by_any({queries_, queries_ + size_});
+    for (int64_t block = slots.first / key_block * key_block; block < slots.end; block += key_block) {
+      for (int64_t r = 0; r < size_; r += tile_rows)
+        attend(r, std::min<int64_t>(tile_rows, size_ - r), block);
+    }
+    for (int64_t r = 0; r < size_; ++r) {
+      const Vec scale = splat(1 / queries_[r].total);
+      sweep(op_.head_dim, [&](auto at) { at.store(queries_[r].out, at.load(sums_ + r * stride_) * scale); });
+    }
+    size_ = 0;
+  }
+
+ private:
+  // A slot that a query does not see gets a weight of exactly 0, so its neighbours cannot change its bits.
+  void attend(int64_t first_row, int64_t rows, int64_t block) {
+    const Slots seen = seen_by_any({queries_ + first_row, queries_ + first_row + rows});
+    const int64_t first = std::max(block, seen.first / panel_width * panel_width);
+    const int64_t count = std::min(block + key_block, seen.end) - first;
+    if (count <= 0) return;
+    multiply({.rows = rows,
+              .panels = ceil_div(count, panel_width),
+              .depth = op_.head_dim,
+              .a = scaled_ + first_row * stride_,
+              .a_stride = stride_,
+              .b_dtype = keys_.dtype(),
+              .b = keys_.key(kv_head_, first),
+              .b_stride = keys_.key_panel_bytes(),
+              .c = scores_,
+              .c_stride = key_block});
+    for (int64_t r = 0; r < rows; ++r) {
+      weigh(first_row + r, scores_ + r * key_block, first, round_up(count, panel_width));
+    }
+    multiply({.rows = rows,
+              .panels = stride_ / panel_width,
+              .depth = count,
+              .a = scores_,
+              .a_stride = key_block,
+              .b_dtype = values_.dtype(),
+              .b = values_.value(kv_head_, first),
+              .b_stride = values_.value_panel_bytes(),
+              .c = sums_ + first_row * stride_,
+              .c_stride = stride_,
+              .accumulate = true});
+  }
+
+  // Turns a row's scores for `count` slots from `first` on into weights, and rescales what came before.
+  void weigh(int64_t row, float* scores, int64_t first, int64_t count) {
+    Query& query = queries_[row];
+    std::fill(scores, scores + std::clamp<int64_t>(query.first_slot - first, 0, count), minus_infinity);
+    std::fill(scores + std::clamp<int64_t>(query.end_slot - first, 0, count), scores + count, minus_infinity);
+
+    Vec highest = splat(query.highest);
+    for (int64_t i = 0; i < count; i += panel_width) {
+      highest = max(max(load(scores + i), load(scores + i + lanes)), highest);
+    }
+    const float new_highest = max_of_lanes(highest);
+    Vec total = splat(0);
+    for (int64_t i = 0; i < count; i += lanes) {
+      const Vec weights = exp2(load(scores + i) - splat(new_highest));
+      store(scores + i, weights);
+      total = total + weights;
+    }
+    const Vec decay = exp2(splat(query.highest - new_highest));
+    float* sums = sums_ + row * stride_;
+    for (int64_t d = 0; d < stride_; d += lanes) store(sums + d, load(sums + d) * decay);
+    query.total = query.total * first_lane(decay) + sum_of_lanes(total);
+    query.highest = new_highest;
+  }
+
+  const Attention& op_;
+  int64_t kv_head_;
+  KvCache keys_;
+  KvCache values_;
+  int64_t stride_;
+  float* scores_;
+  float* scaled_;
+  float* sums_;
+  Query* queries_;
+  int64_t size_ = 0;
+};
+
+const char* plan_attention(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
+  const Attention op(node);
+  plan->layouts[CK_ATTENTION_K_CACHE] = &key_layout;
+  plan->layouts[CK_ATTENTION_V_CACHE] = &value_layout;
+  plan->tiles[0] = tile_rows;
+  plan->tiles[1] = op.group;
+  plan->stage_items = 2 * op.kv_heads;
+  plan->workspace_bytes = Batch::workspace_bytes(op.head_dim);
+  return nullptr;
+}
+
+// The items are the keys of each head, and then the values of each.
+void fill_caches(const ck_call* call) {
+  const auto* args = call->node->args;
+  const Attention op(call->node);
+  const KvCache keys(args[CK_ATTENTION_K_CACHE]);
+  const KvCache values(args[CK_ATTENTION_V_CACHE]);
+  for (int64_t item = call->begin[0]; item < call->end[0]; ++item) {
+    const int64_t head = item % op.kv_heads;
+    for (int64_t t = 0; t < call->node->loops[0]; ++t) {
+      if (item < op.kv_heads) {
+        keys.store_key(head, op.positions[t], row(args[CK_ATTENTION_K], t) + head * op.head_dim);
+      } else {
+        values.store_value(head, op.positions[t], row(args[CK_ATTENTION_V], t) + head * op.head_dim);
+      }
+    }
+  }
+}
+
+void run_attention(const ck_call* call) {
+  const auto* args = call->node->args;
+  const Attention op(call->node);
+  for (int64_t first_head = call->begin[1]; first_head < call->end[1]; first_head += op.group) {
+    Batch batch(call, op, first_head / op.group);
+    for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+      for (int64_t head = first_head; head < first_head + op.group; ++head) {
+        batch.add(t, row(args[CK_ATTENTION_Q], t) + head * op.head_dim,
+                  row(args[CK_ATTENTION_OUT], t) + head * op.head_dim);
+      }
+    }
+    batch.flush();
+  }
+}
+
+}  // namespace
+
+constinit const ck_kernel attention =
+    vector_kernel("attention", takes<fp32, fp32, fp32, int32, fp32, fp32 | fp16, fp32 | fp16>,
+                  {.attr_count = 3, .plan = plan_attention, .stage = fill_caches, .run = run_attention});
+
+}  // namespace ck::simd

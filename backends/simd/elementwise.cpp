@@ -1,0 +1,65 @@
+#include <algorithm>
+
+#include "simd/math.hpp"
+#include "simd/panels.hpp"
+#include "simd/sweep.hpp"
+
+namespace ck::simd {
+namespace {
+
+// The table is read in the layout of the linear kernels, so that a tied head shares its one copy.
+const char* plan_embedding(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
+  return request_panels(node, plan, CK_EMBEDDING_TABLE);
+}
+
+void run_embedding(const ck_call* call) {
+  const auto* args = call->node->args;
+  const ck_tensor table = *args[CK_EMBEDDING_TABLE];
+  const int64_t width = columns(&table);
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    const int64_t id = row<const int32_t>(args[CK_EMBEDDING_IDS])[t];
+    const int64_t start =
+        id / panel_width * panel_width * width + place_in_line(table.dtype, id % panel_width);
+    float* out = row(args[CK_EMBEDDING_OUT], t);
+    for (int64_t e = 0; e < width; ++e) out[e] = element(&table, start + e * panel_width);
+  }
+}
+
+void run_last_rows(const ck_call* call) {
+  const ck_tensor* input = call->node->args[CK_LAST_ROWS_INPUT];
+  const ck_tensor* out = call->node->args[CK_LAST_ROWS_OUT];
+  std::copy_n(row(input, input->shape[0] - out->shape[0] + call->begin[0]),
+              (call->end[0] - call->begin[0]) * columns(out), row(out, call->begin[0]));
+}
+
+template <bool Multiply>
+void run_binary(const ck_call* call) {
+  const auto* args = call->node->args;
+  const float* a = row(args[CK_BINARY_A], call->begin[0]);
+  const float* b = row(args[CK_BINARY_B], call->begin[0]);
+  float* out = row(args[CK_BINARY_OUT], call->begin[0]);
+  sweep(row(args[CK_BINARY_OUT], call->end[0]) - out,
+        [&](auto at) { at.store(out, Multiply ? at.load(a) * at.load(b) : at.load(a) + at.load(b)); });
+}
+
+void run_activation(const ck_call* call) {
+  const auto* args = call->node->args;
+  const float* input = row(args[CK_ACTIVATION_INPUT], call->begin[0]);
+  float* out = row(args[CK_ACTIVATION_OUT], call->begin[0]);
+  with_function(call->node->attrs[CK_ACTIVATION_FUNCTION]->integer, [&](auto activate) {
+    sweep(row(args[CK_ACTIVATION_OUT], call->end[0]) - out,
+          [&](auto at) { at.store(out, activate(at.load(input))); });
+  });
+}
+
+}  // namespace
+
+constinit const ck_kernel embedding =
+    vector_kernel("embedding", takes<floats, int32, fp32>, {.plan = plan_embedding, .run = run_embedding});
+constinit const ck_kernel last_rows = vector_kernel("last_rows", takes<fp32, fp32>, {.run = run_last_rows});
+constinit const ck_kernel add = vector_kernel("add", takes<fp32, fp32, fp32>, {.run = run_binary<false>});
+constinit const ck_kernel mul = vector_kernel("mul", takes<fp32, fp32, fp32>, {.run = run_binary<true>});
+constinit const ck_kernel activation = vector_kernel(
+    "activation", takes<fp32, fp32>, {.attr_count = 1, .plan = check_function, .run = run_activation});
+
+}  // namespace ck::simd

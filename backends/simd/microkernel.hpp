@@ -1,0 +1,39 @@
+#pragma once
+
+#include "simd/panels.hpp"
+
+namespace ck::simd {
+
+/// The rows of a register tile.
+inline constexpr int tile_rows = 6;
+
+/// How many panels a tile of `rows` rows takes at once. Fewer rows take more, which keeps the FMA
+/// units busy and gives memory several streams to fetch.
+constexpr int panels_at_once(int64_t rows) {
+  if (rows == 1) return 4;
+  int panels = 4;
+  while (2 * panels * (rows + 1) + 2 > vector_registers) panels /= 2;
+  return panels;
+}
+
+/// c[rows, panels * panel_width] (+)= a[rows, depth] * b, where b is in panels.
+struct Product {
+  /// At most tile_rows.
+  int64_t rows;
+  int64_t panels;
+  int64_t depth;
+  const float* a;
+  int64_t a_stride;
+  ck_dtype b_dtype;
+  const std::byte* b;
+  /// In bytes, from one panel to the next.
+  int64_t b_stride;
+  float* c;
+  int64_t c_stride;
+  bool accumulate;
+};
+
+/// Each element is one chain of FMAs in the order of depth, whatever the shape of the product.
+void multiply(const Product& product);
+
+}  // namespace ck::simd

@@ -1,0 +1,35 @@
+#include "sdk/rope.hpp"
+
+#include "simd/kernels.hpp"
+#include "simd/sweep.hpp"
+
+namespace ck::simd {
+namespace {
+
+void rotate_head(const float* x, const float* cos, const float* sin, float* out, int64_t half) {
+  sweep(half, [&](auto at) {
+    const Vec first = at.load(x);
+    const Vec second = at.load(x + half);
+    at.store(out, first * at.load(cos) - second * at.load(sin));
+    at.store(out + half, second * at.load(cos) + first * at.load(sin));
+  });
+}
+
+void run_rope(const ck_call* call) {
+  const auto* args = call->node->args;
+  const int64_t half = columns(args[CK_ROPE_COS]);
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    for (int64_t head = 0; head < columns(args[CK_ROPE_INPUT]); head += 2 * half) {
+      rotate_head(row(args[CK_ROPE_INPUT], t) + head, row(args[CK_ROPE_COS], t), row(args[CK_ROPE_SIN], t),
+                  row(args[CK_ROPE_OUT], t) + head, half);
+    }
+  }
+}
+
+}  // namespace
+
+constinit const ck_kernel rope_table =
+    vector_kernel("rope_table", takes<int32, fp32, fp32>, {.attr_count = 3, .run = run_rope_table});
+constinit const ck_kernel rope = vector_kernel("rope", takes<fp32, fp32, fp32, fp32>, {.run = run_rope});
+
+}  // namespace ck::simd

@@ -1,0 +1,125 @@
+#include "plan/kernel_choice.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "host/cpu.hpp"
+#include "ops/abi_node.hpp"
+
+namespace ck {
+namespace {
+
+// What the host can tell from the kernel's declaration, before any of its code runs.
+std::string mismatch(const ck_kernel& kernel, const OpInstance& op, const ck_host& host) {
+  const OpSpec& spec = *op.spec;
+  if (const ck_features missing = kernel.features & ~host.features; missing != 0) {
+    return fmt::format("it needs {}", describe_features(missing));
+  }
+  if (kernel.arg_count > spec.args.size() || kernel.attr_count > spec.attrs.size()) {
+    return "it declares more arguments or attributes than the op has";
+  }
+  for (size_t i = 0; i < spec.args.size(); ++i) {
+    if (!op.operands[i]) continue;
+    const ck_dtype_set taken = i < kernel.arg_count ? kernel.dtypes[i] : 0;
+    if (taken == 0) return fmt::format("it does not take '{}'", spec.args[i].name);
+    if ((taken & bit(op.operands[i]->dtype)) == 0) {
+      return fmt::format("'{}' is {}, and it takes {}", spec.args[i].name, name_of(op.operands[i]->dtype),
+                         describe_dtypes(taken));
+    }
+  }
+  for (size_t i = kernel.attr_count; i < spec.attrs.size(); ++i) {
+    if (!op.has_default(i)) return fmt::format("it does not know attribute '{}'", spec.attrs[i].name);
+  }
+  return {};
+}
+
+std::string flaw(const KernelPlan& plan, const ck_kernel& kernel, const OpInstance& op) {
+  const auto not_positive = [](int64_t value) { return value <= 0; };
+  if (std::ranges::any_of(plan.tiles, not_positive) || std::ranges::any_of(plan.max_blocks, not_positive)) {
+    return "a tile or block size is not positive";
+  }
+  if (plan.workspace_bytes < 0 || plan.shared_bytes < 0 || plan.stage_items < 0) return "a size is negative";
+  if (plan.stage_items > 0 && kernel.stage == nullptr) return "there are stage items but no stage function";
+  for (size_t i = 0; i < plan.layouts.size(); ++i) {
+    if (plan.layouts[i] == nullptr || !op.operands[i]) continue;
+    const ck_layout layout = read_struct(*plan.layouts[i]);
+    const Role role = op.operands[i]->role;
+    const bool packs = layout.pack != nullptr && layout.band_rows > 0;
+    if (layout.name == nullptr || layout.bytes == nullptr ||
+        !(role == Role::state || (role == Role::weight && packs))) {
+      return fmt::format("'{}' cannot have the layout given", op.spec->args[i].name);
+    }
+  }
+  return {};
+}
+
+std::string state_conflict(const KernelPlan& plan, const OpInstance& op, const StateLayouts& state) {
+  for (size_t i = 0; i < plan.layouts.size(); ++i) {
+    const auto fixed = op.operands[i] ? state.find(op.operands[i]->buffer) : state.end();
+    if (fixed != state.end() && fixed->second != plan.layouts[i]) {
+      return fmt::format("'{}' is kept in another kernel's layout", fixed->first);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& host) {
+  if (std::string reason = mismatch(kernel, op, host); !reason.empty()) return {.refusal = std::move(reason)};
+  const size_t loops = op.spec->loops.size();
+  KernelPlan plan{.tiles = std::vector<int64_t>(loops, 1),
+                  .max_blocks = std::vector<int64_t>(loops, std::numeric_limits<int64_t>::max()),
+                  .layouts = std::vector<const ck_layout*>(op.operands.size())};
+  if (kernel.plan == nullptr) return {std::move(plan)};
+
+  ck_kernel_plan answer{sizeof answer, plan.tiles.data(), plan.max_blocks.data(), plan.layouts.data()};
+  if (const char* reason = kernel.plan(&host, AbiNode(op).get(), &answer)) return {.refusal = reason};
+  plan.workspace_bytes = static_cast<int64_t>(answer.workspace_bytes);
+  plan.shared_bytes = static_cast<int64_t>(answer.shared_bytes);
+  plan.stage_items = answer.stage_items;
+  std::ranges::copy(answer.params, plan.params.begin());
+  if (const std::string reason = flaw(plan, kernel, op); !reason.empty()) {
+    return {.refusal = "its plan is malformed: " + reason};
+  }
+  return {std::move(plan)};
+}
+
+int64_t stored_bytes(const Operand& operand, const ck_layout* layout) {
+  const ck_tensor tensor = to_abi(operand);
+  return layout == nullptr ? operand.bytes() : static_cast<int64_t>(layout->bytes(&tensor));
+}
+
+KernelTable::KernelTable(BackendSet backends) : backends_(std::move(backends)) {
+  for (const auto& backend : backends_.backends) {
+    for (const ck_kernel& kernel : backend->kernels) {
+      by_op_[kernel.op].push_back(
+          {backend.get(), &kernel, {backend == backends_.preferred, kernel.priority}});
+    }
+  }
+  for (auto& [op, candidates] : by_op_)
+    std::ranges::stable_sort(candidates, std::greater(), &Candidate::rank);
+}
+
+KernelChoice KernelTable::choose(const OpInstance& op, const StateLayouts& state) const {
+  KernelChoice choice;
+  const auto candidates = by_op_.find(op.spec->name);
+  if (candidates == by_op_.end()) return choice;
+  for (const Candidate& candidate : candidates->second) {
+    if (choice.chosen) {
+      choice.outranked.push_back(candidate.name());
+      continue;
+    }
+    Offer offer = ask_kernel(*candidate.kernel, op, backends_.host);
+    const std::string refusal = offer.plan ? state_conflict(*offer.plan, op, state) : offer.refusal;
+    if (offer.plan && refusal.empty()) {
+      choice.chosen = candidate;
+      choice.plan = *std::move(offer.plan);
+    } else {
+      choice.declined.push_back(candidate.name() + ": " + refusal);
+    }
+  }
+  return choice;
+}
+
+}  // namespace ck

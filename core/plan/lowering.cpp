@@ -1,0 +1,71 @@
+#include "plan/lowering.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/condition.hpp"
+#include "ir/structure.hpp"
+#include "ops/instance.hpp"
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+void bind_dimensions(Graph& graph, const ByName<int64_t>& values) {
+  for (const auto& [name, value] : values) {
+    if (!graph.dimensions.contains(name)) continue;
+    graph.dimensions[name] = value;
+    if (name == names::context && graph.config.contains("context_window"))
+      graph.config["context_window"] = value;
+  }
+}
+
+void remove_dead_nodes(Graph& graph, bool keep_outputs, const OpRegistry& ops) {
+  const BufferIndex buffers(graph);
+  std::unordered_set<std::string> needed;
+  std::vector<Node> live;
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const OpInstance op = instantiate(graph.nodes[i], graph, buffers, ops);
+    bool is_live = false;
+    op.for_each(Direction::state, [&](const Operand&) { is_live = true; });
+    op.for_each(Direction::out, [&](const Operand& out) {
+      is_live = is_live || needed.contains(out.buffer) || (keep_outputs && out.role == Role::output);
+    });
+    if (!is_live) continue;
+    op.for_each(Direction::in, [&](const Operand& in) { needed.insert(in.buffer); });
+    live.push_back(std::move(graph.nodes[i]));
+  }
+  std::ranges::reverse(live);
+  graph.nodes = std::move(live);
+}
+
+}  // namespace
+
+Graph lower(Graph graph, const Lowering& lowering, const OpRegistry& ops) {
+  if (graph.mode.value_or(lowering.mode) != lowering.mode) {
+    fail("the graph is already lowered to {}", name_of(*graph.mode));
+  }
+  bind_dimensions(graph, lowering.dimensions);
+  check_structure(graph);
+  apply_conditions(graph, lowering.mode);
+  remove_dead_nodes(graph, lowering.outputs, ops);
+  remove_unused_buffers(graph);
+  graph.mode = lowering.mode;
+  for (Node& node : graph.nodes) node.flags |= inference_only_flag;
+  return graph;
+}
+
+void remove_unused_buffers(Graph& graph) {
+  std::unordered_set<std::string> used;
+  for (const Node& node : graph.nodes) {
+    for (const Binding& binding : node.bindings) used.insert(binding.buffer);
+  }
+  for (const Buffer& buffer : graph.buffers) {
+    if (used.contains(buffer.name)) used.insert(buffer.alias_of);
+  }
+  std::erase_if(graph.buffers, [&](const Buffer& buffer) {
+    return buffer.role != Role::input && !used.contains(buffer.name);
+  });
+}
+
+}  // namespace ck

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/memory_plan.hpp"
+#include "loops/loop_nest.hpp"
+#include "plan/kernel_choice.hpp"
+#include "plan/lowering.hpp"
+
+namespace ck {
+
+/// How one node runs.
+struct Step {
+  OpInstance op;
+  KernelChoice kernel;
+  /// Empty if the kernel has nothing to stage.
+  std::optional<loops::LoopNest> stage_loops;
+  loops::LoopNest loops;
+};
+
+/// A weight or state buffer in the layout that a kernel wants. It outlives the plan.
+struct Resident {
+  Operand operand;
+  const ck_layout* layout = nullptr;
+  int64_t bytes = 0;
+};
+
+/// A schedule for one mode and one set of shapes. It points into the registry and the kernel table.
+struct Plan {
+  Graph graph;
+  /// One for each of the graph's nodes.
+  std::vector<Step> steps;
+  /// In the order of first use.
+  std::vector<Resident> residents;
+  MemoryPlan memory;
+  /// The most that any step needs: for each thread, and once.
+  int64_t workspace_bytes = 0;
+  int64_t shared_bytes = 0;
+};
+
+struct PlanOptions {
+  Lowering lowering;
+  int threads = 1;
+  StateLayouts state;
+};
+
+/// Lowers and fuses a validated graph, then chooses kernels, loops and offsets.
+Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels, PlanOptions options);
+
+/// For people: each node's kernel, loops and layouts, and why the other kernels were not used.
+std::string explain(const Plan& plan);
+
+}  // namespace ck

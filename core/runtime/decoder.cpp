@@ -1,0 +1,94 @@
+#include "runtime/decoder.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ck {
+namespace {
+
+constexpr const char* not_a_decoder = "the graph is not a text model (use --inputs and --outputs)";
+
+int64_t context_for(const Graph& graph, int64_t wanted) {
+  const int64_t window = Decoder::window_of(graph);
+  if (wanted > window) fail("a context of {} tokens is more than the model's window of {}", wanted, window);
+  return wanted == 0 ? window : wanted;
+}
+
+int64_t vocab_of(const Graph& graph) { return graph.shape_of(BufferIndex(graph).at(names::logits))[1]; }
+
+}  // namespace
+
+int64_t Decoder::window_of(const Graph& graph) {
+  const Buffer* logits = BufferIndex(graph).find(names::logits);
+  const auto has_a_row_per = [&](const char* dimension) { return logits->shape[0] == Axis{dimension}; };
+  if (logits == nullptr || logits->role != Role::output || logits->dtype != DType::fp32 ||
+      logits->shape.size() != 2 || !(has_a_row_per(names::output_tokens) || has_a_row_per(names::tokens))) {
+    fail("{}: it has no fp32 output 'logits' of shape [output_tokens, vocab]", not_a_decoder);
+  }
+  for (const Buffer& buffer : graph.buffers) {
+    const bool supplied = (buffer.name == names::tokens || buffer.name == names::positions) &&
+                          buffer.dtype == DType::int32 && buffer.shape == std::vector{Axis{names::tokens}};
+    if (buffer.role == Role::input && !supplied)
+      fail("{}: it has the input '{}'", not_a_decoder, buffer.name);
+  }
+  const auto context = graph.dimensions.find(names::context);
+  if (context == graph.dimensions.end()) fail("{}: it has no dimension 'context'", not_a_decoder);
+  return context->second;
+}
+
+Decoder::Decoder(Engine& engine, const DecoderOptions& options)
+    : context_(context_for(engine.graph(), options.context)),
+      chunk_(engine.graph().mode == Mode::decode ? 1 : options.chunk),
+      vocab_(vocab_of(engine.graph())),
+      session_(engine, options.threads, {{names::context, context_}}) {
+  history_.reserve(context_);
+}
+
+Lowering Decoder::lowering_for(int64_t tokens, Logits wanted) const {
+  return {.mode = session_.graph().mode.value_or(tokens == 1 ? Mode::decode : Mode::prefill),
+          .dimensions = {{names::tokens, tokens}, {names::output_tokens, wanted == Logits::all ? tokens : 1}},
+          .outputs = wanted != Logits::none};
+}
+
+const Decoder::Compiled& Decoder::compiled_for(int64_t tokens, Logits wanted) {
+  Compiled& compiled = tokens == 1 ? decode_ : prefill_;
+  if (tokens == 1) wanted = Logits::last;
+  if (compiled.program && std::ssize(compiled.tokens) == tokens && compiled.wanted == wanted) return compiled;
+
+  compiled = {};  // Never hold the activations of two chunks at once.
+  std::unique_ptr<Program> program = session_.compile(lowering_for(tokens, wanted));
+  compiled = {.wanted = wanted,
+              .tokens = as_span<int32_t>(program->buffer(names::tokens)),
+              .positions = as_span<int32_t>(program->buffer(names::positions)),
+              .logits = as_span<const float>(program->buffer(names::logits))};
+  if (compiled.tokens.empty() || (wanted != Logits::none && compiled.logits.empty())) {
+    fail("{}: it lacks 'tokens' or 'logits' in this mode", not_a_decoder);
+  }
+  if (wanted == Logits::last) compiled.logits = compiled.logits.last(vocab_);
+  compiled.program = std::move(program);
+  return compiled;
+}
+
+std::span<const float> Decoder::step(std::span<const int32_t> tokens, Logits wanted) {
+  const int64_t count = std::ssize(tokens);
+  const int64_t position = std::ssize(history_);
+  if (count == 0 || count > chunk_) fail("a step takes from 1 to {} tokens, not {}", chunk_, count);
+  if (position + count > context_) fail("{} tokens do not fit the context of {}", position + count, context_);
+
+  const Compiled& compiled = compiled_for(count, wanted);
+  std::ranges::copy(tokens, compiled.tokens.begin());
+  std::iota(compiled.positions.begin(), compiled.positions.end(), static_cast<int32_t>(position));
+  session_.run(*compiled.program);
+  history_.insert(history_.end(), tokens.begin(), tokens.end());
+  return compiled.logits;
+}
+
+std::span<const float> Decoder::feed(std::span<const int32_t> tokens) {
+  for (; std::ssize(tokens) > chunk_; tokens = tokens.subspan(chunk_))
+    step(tokens.first(chunk_), Logits::none);
+  return step(tokens, Logits::last);
+}
+
+void Decoder::rewind(int64_t length) { history_.resize(std::min(length, std::ssize(history_))); }
+
+}  // namespace ck

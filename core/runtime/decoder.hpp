@@ -1,0 +1,67 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/session.hpp"
+
+namespace ck {
+
+struct DecoderOptions {
+  /// 0 asks for the default count.
+  int threads = 0;
+  /// Positions that the KV cache holds. 0 asks for the model's whole window.
+  int64_t context = 0;
+  /// Tokens in one prefill step. Activations grow with it, and weights are read once for each.
+  int64_t chunk = 512;
+};
+
+/// The positions of a step that get logits.
+enum class Logits { none, last, all };
+
+/// Runs a graph from `tokens` and `positions` to `logits` over a growing sequence.
+class Decoder {
+ public:
+  Decoder(Engine& engine, const DecoderOptions& options);
+
+  /// The most positions that the graph allows. Fails unless it is a decoder's.
+  static int64_t window_of(const Graph& graph);
+
+  int64_t context() const { return context_; }
+  int64_t chunk() const { return chunk_; }
+  int64_t vocab() const { return vocab_; }
+  /// The tokens that are in the cache.
+  std::span<const int32_t> history() const { return history_; }
+  Session& session() { return session_; }
+
+  /// Appends at most chunk() tokens. The rows of logits are valid until the next step.
+  /// From the second on, a step of one token allocates nothing.
+  std::span<const float> step(std::span<const int32_t> tokens, Logits wanted = Logits::last);
+  /// Appends any number of tokens, chunk by chunk, and returns the logits of the last.
+  std::span<const float> feed(std::span<const int32_t> tokens);
+  /// Forgets all but the first `length` tokens.
+  void rewind(int64_t length);
+
+  Lowering lowering_for(int64_t tokens, Logits wanted) const;
+
+ private:
+  struct Compiled {
+    std::unique_ptr<Program> program;
+    Logits wanted = Logits::none;
+    std::span<int32_t> tokens;
+    std::span<int32_t> positions;
+    std::span<const float> logits;
+  };
+
+  const Compiled& compiled_for(int64_t tokens, Logits wanted);
+
+  int64_t context_;
+  int64_t chunk_;
+  int64_t vocab_;
+  Session session_;
+  std::vector<int32_t> history_;
+  Compiled decode_;
+  Compiled prefill_;
+};
+
+}  // namespace ck

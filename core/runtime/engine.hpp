@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/weight_store.hpp"
+
+namespace ck {
+
+/// A validated graph with its kernels and its weights: all that sessions can share.
+class Engine {
+ public:
+  /// Weights are read when a session first needs them.
+  Engine(Graph graph, std::shared_ptr<const WeightSource> weights, BackendSet backends);
+
+  const Graph& graph() const { return graph_; }
+  const BackendSet& backends() const { return kernels_.backends(); }
+  WeightStore& weights() { return weights_; }
+  Plan plan(PlanOptions options) const;
+
+ private:
+  Graph graph_;
+  OpRegistry ops_;
+  KernelTable kernels_;
+  WeightStore weights_;
+};
+
+}  // namespace ck

@@ -1,0 +1,35 @@
+#include "runtime/pages.hpp"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "support/error.hpp"
+#include "support/file.hpp"
+
+namespace ck {
+
+Pages::Pages(int64_t bytes, Size size) {
+  if (bytes == 0) return;
+  constexpr size_t huge_page = 2 << 20;
+  size_t length = bytes + (size == Size::huge ? huge_page : 0);
+  void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) fail("cannot allocate {} of memory", format_bytes(bytes));
+  mapping_ = {start, Unmap{length}};
+  if (size == Size::huge) std::align(huge_page, bytes, start, length);
+  madvise(start, bytes, size == Size::huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  data_ = static_cast<std::byte*>(start);
+}
+
+void Pages::Unmap::operator()(void* mapping) const { munmap(mapping, bytes); }
+
+int64_t memory_limit() {
+  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &address_space);
+  return static_cast<int64_t>(
+      std::min<rlim_t>(address_space.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)));
+}
+
+}  // namespace ck

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace ck {
+
+/// Zeroed memory straight from the operating system. A page costs nothing until it is touched.
+class Pages {
+ public:
+  /// Huge pages suit memory that is used whole; small ones, memory that fills slowly.
+  enum class Size { small, huge };
+
+  Pages() = default;
+  Pages(int64_t bytes, Size size);
+
+  std::byte* data() const { return data_; }
+
+ private:
+  struct Unmap {
+    size_t bytes;
+    void operator()(void* mapping) const;
+  };
+  std::unique_ptr<void, Unmap> mapping_;
+  std::byte* data_ = nullptr;
+};
+
+/// The most memory that this process can have: the machine's, or its address-space limit.
+int64_t memory_limit();
+
+}  // namespace ck

@@ -1,0 +1,67 @@
+#include "runtime/profile.hpp"
+
+#include <algorithm>
+
+namespace ck {
+namespace {
+
+// An op that stores into state by index works on the slots in use, not on all that there are.
+OpInstance as_run(OpInstance op, const Program& program) {
+  bool has_state = false;
+  op.for_each(Direction::state, [&](const Operand&) { has_state = true; });
+  for (size_t i = 0; has_state && i < op.operands.size(); ++i) {
+    if (const char axis = op.spec->args[i].indexes; axis != 0 && op.operands[i]) {
+      op.extents[axis] = 1 + std::ranges::max(as_span<const int32_t>(program.buffer(op.operands[i]->buffer)));
+    }
+  }
+  return op;
+}
+
+std::string weight_shape(const OpInstance& op) {
+  for (const auto& operand : op.operands) {
+    if (operand && operand->role == Role::weight && operand->shape.size() > 1)
+      return describe(operand->shape);
+  }
+  return {};
+}
+
+}  // namespace
+
+void Profile::record(const Program& program) {
+  const Plan& plan = program.plan();
+  const std::vector<double> seconds = program.step_seconds();
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const OpInstance op = as_run(plan.steps[i].op, program);
+    const Row kind{std::string(name_of(*plan.graph.mode)), op.spec->name, plan.graph.nodes[i].kernel,
+                   weight_shape(op)};
+    Row& row = rows_.try_emplace(kind.mode + kind.kernel + kind.shape, kind).first->second;
+    ++row.calls;
+    row.seconds += seconds[i];
+    row.flops += op.flops();
+    row.bytes += op.bytes();
+  }
+}
+
+std::vector<Profile::Row> Profile::rows() const {
+  std::vector<Row> rows;
+  rows.reserve(rows_.size());
+  for (const auto& [key, row] : rows_) rows.push_back(row);
+  std::ranges::sort(rows, std::greater(), [](const Row& row) { return std::tie(row.mode, row.seconds); });
+  return rows;
+}
+
+std::string Profile::table() const {
+  ByName<double> totals;
+  for (const auto& [key, row] : rows_) totals[row.mode] += row.seconds;
+  std::string text = fmt::format("{:<9}{:<24}{:<16}{:>8}{:>11}{:>8}{:>9}{:>8}\n", "mode", "kernel", "weight",
+                                 "calls", "ms", "share", "GFLOP/s", "GB/s");
+  for (const Row& row : rows()) {
+    const double nanoseconds = std::max(row.seconds * 1e9, 1.0);
+    text += fmt::format("{:<9}{:<24}{:<16}{:>8}{:>11.2f}{:>7.1f}%{:>9.1f}{:>8.1f}\n", row.mode, row.kernel,
+                        row.shape, row.calls, row.seconds * 1e3, 100 * row.seconds / totals[row.mode],
+                        row.flops / nanoseconds, row.bytes / nanoseconds);
+  }
+  return text;
+}
+
+}  // namespace ck

@@ -1,0 +1,109 @@
+#include "runtime/session.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ck {
+namespace {
+
+void check_that_it_fits(const Plan& plan) {
+  const auto& totals = plan.memory.totals;
+  const int64_t needed = std::accumulate(totals.begin(), totals.end(), int64_t{0});
+  if (needed <= memory_limit()) return;
+  fail("the model needs {} ({} of weights, {} of KV cache, {} of activations), but there is {} of memory",
+       format_bytes(needed), format_bytes(plan.memory.total(Arena::weights)),
+       format_bytes(plan.memory.total(Arena::state)), format_bytes(plan.memory.total(Arena::activations)),
+       format_bytes(memory_limit()));
+}
+
+std::optional<int64_t> tokens_in(const ByName<Tensor>& inputs, const Graph& graph) {
+  for (const Buffer& buffer : graph.buffers) {
+    const auto given = inputs.find(buffer.name);
+    if (given == inputs.end() || given->second.shape.size() != buffer.shape.size()) continue;
+    const auto axis = std::ranges::find(buffer.shape, Axis{names::tokens});
+    if (axis == buffer.shape.end()) continue;
+    const int64_t tokens = given->second.shape[axis - buffer.shape.begin()];
+    if (tokens == 0) fail("input '{}' is empty", buffer.name);
+    return tokens;
+  }
+  return std::nullopt;
+}
+
+void fill_input(const Program& program, const Buffer& buffer, const ByName<Tensor>& inputs) {
+  const std::span<std::byte> memory = program.buffer(buffer.name);
+  const auto given = inputs.find(buffer.name);
+  if (given == inputs.end()) {
+    if (buffer.name != names::positions || buffer.dtype != DType::int32) fail("it is missing");
+    const std::span<int32_t> positions = as_span<int32_t>(memory);
+    return std::iota(positions.begin(), positions.end(), 0);
+  }
+  const Tensor& tensor = given->second;
+  const Shape shape = program.plan().graph.shape_of(buffer);
+  if (tensor.shape != shape)
+    fail("its shape is {}, but the graph has {}", describe(tensor.shape), describe(shape));
+  convert(tensor.dtype, tensor.bytes.data(), buffer.dtype, memory.data(), element_count(shape));
+}
+
+}  // namespace
+
+Session::Session(Engine& engine, int threads, ByName<int64_t> dimensions)
+    : engine_(engine), workers_(threads), dimensions_(std::move(dimensions)) {}
+
+Plan Session::plan(Lowering lowering) const {
+  lowering.dimensions.insert(dimensions_.begin(), dimensions_.end());
+  return engine_.plan({std::move(lowering), workers_.count(), state_layouts_});
+}
+
+std::unique_ptr<Program> Session::compile(Lowering lowering) {
+  Plan planned = plan(std::move(lowering));
+  check_that_it_fits(planned);
+  engine_.weights().load(planned, workers_);
+  allocate_state(planned);
+  const auto find_resident = [this](const Operand& operand, const ck_layout* layout) {
+    return operand.role == Role::weight ? engine_.weights().find(operand.buffer, layout)
+                                        : state_.at(operand.buffer).data();
+  };
+  return std::make_unique<Program>(std::move(planned), find_resident, workers_);
+}
+
+void Session::allocate_state(const Plan& plan) {
+  for (const Resident& resident : plan.residents) {
+    if (resident.operand.role != Role::state) continue;
+    state_.try_emplace(resident.operand.buffer, resident.bytes, Pages::Size::small);
+    state_layouts_.emplace(resident.operand.buffer, resident.layout);
+  }
+}
+
+void Session::run(Program& program) {
+  program.run();
+  if (profile_ != nullptr) profile_->record(program);
+}
+
+ByName<Tensor> Session::evaluate(const ByName<Tensor>& inputs) {
+  const BufferIndex buffers(graph());
+  for (const auto& [name, tensor] : inputs) {
+    const Buffer* buffer = buffers.find(name);
+    if (buffer == nullptr || buffer->role != Role::input) fail("the graph has no input '{}'", name);
+  }
+  Lowering lowering{graph().mode.value_or(Mode::prefill)};
+  if (const auto tokens = tokens_in(inputs, graph())) {
+    lowering.dimensions = {{names::tokens, *tokens}, {names::output_tokens, *tokens}};
+  }
+  const std::unique_ptr<Program> program = compile(std::move(lowering));
+  const Graph& lowered = program->plan().graph;
+  for (const Buffer& buffer : lowered.buffers) {
+    if (buffer.role != Role::input) continue;
+    about("input '" + buffer.name + "'", [&] { fill_input(*program, buffer, inputs); });
+  }
+  run(*program);
+
+  ByName<Tensor> outputs;
+  for (const Buffer& buffer : lowered.buffers) {
+    if (buffer.role != Role::output) continue;
+    const std::span<std::byte> memory = program->buffer(buffer.name);
+    outputs[buffer.name] = {buffer.dtype, lowered.shape_of(buffer), {memory.begin(), memory.end()}};
+  }
+  return outputs;
+}
+
+}  // namespace ck

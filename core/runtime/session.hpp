@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/engine.hpp"
+#include "runtime/profile.hpp"
+
+namespace ck {
+
+/// One user of an engine, with threads and state of its own. The engine must outlive it.
+class Session {
+ public:
+  /// 0 threads asks for the default count. `dimensions` holds for every step, as that of the state must.
+  Session(Engine& engine, int threads, ByName<int64_t> dimensions = {});
+
+  const Graph& graph() const { return engine_.graph(); }
+  int threads() const { return workers_.count(); }
+
+  /// Loads nothing.
+  Plan plan(Lowering lowering) const;
+  /// Plans, loads what weights are missing, and binds. The program must not outlive the session.
+  std::unique_ptr<Program> compile(Lowering lowering);
+  void run(Program& program);
+
+  /// One step of any graph. The dimensions `tokens` and `output_tokens` follow the inputs, and a
+  /// missing `positions` input counts from 0.
+  ByName<Tensor> evaluate(const ByName<Tensor>& inputs);
+
+  /// From now on every run is added to `profile`.
+  void profile_into(Profile& profile) { profile_ = &profile; }
+
+ private:
+  void allocate_state(const Plan& plan);
+
+  Engine& engine_;
+  Workers workers_;
+  ByName<int64_t> dimensions_;
+  StateLayouts state_layouts_;
+  ByName<Pages> state_;
+  Profile* profile_ = nullptr;
+};
+
+}  // namespace ck

@@ -1,0 +1,79 @@
+#include "runtime/weight_store.hpp"
+
+#include <atomic>
+
+#include "ops/abi_node.hpp"
+#include "support/arithmetic.hpp"
+#include "support/progress.hpp"
+
+namespace ck {
+namespace {
+
+// Rows pass through a buffer that stays in cache, so the original is never in memory whole.
+constexpr int64_t bytes_per_read = 128 << 10;
+
+Operand first_rows(Operand operand, int64_t rows) {
+  operand.shape[0] = rows;
+  return operand;
+}
+
+void load_weight(const Resident& weight, const RowReader& read, std::byte* target, Workers& workers) {
+  const ck_layout* layout = weight.layout;
+  const int64_t rows = weight.operand.shape[0];
+  const int64_t row_bytes = weight.operand.bytes() / rows;
+  const int64_t band_rows = layout == nullptr ? 1 : std::min(layout->band_rows, rows);
+  const int64_t band_bytes = stored_bytes(first_rows(weight.operand, band_rows), layout);
+  const int64_t rows_per_read = round_up(ceil_div(bytes_per_read, row_bytes), band_rows);
+
+  std::atomic<int64_t> next_row = 0;
+  const auto work = [&](int /*worker*/) {
+    std::vector<std::byte> staging(layout == nullptr ? 0 : rows_per_read * row_bytes);
+    for (int64_t first = 0; (first = next_row.fetch_add(rows_per_read)) < rows;) {
+      const int64_t count = std::min(rows_per_read, rows - first);
+      read(first, count, layout == nullptr ? target + first * row_bytes : staging.data());
+      for (int64_t row = 0; layout != nullptr && row < count; row += band_rows) {
+        const Operand band = first_rows(weight.operand, std::min(band_rows, count - row));
+        const ck_tensor tensor = to_abi(band, staging.data() + row * row_bytes);
+        layout->pack(&tensor, target + (first + row) / band_rows * band_bytes);
+      }
+    }
+  };
+  if (rows <= rows_per_read) return work(0);
+  workers.run(work);
+}
+
+}  // namespace
+
+void WeightStore::load(const Plan& plan, Workers& workers) {
+  const std::lock_guard lock(mutex_);
+  const BufferIndex buffers(plan.graph);
+  std::vector<const Resident*> missing;
+  int64_t total = 0;
+  for (const Resident& weight : plan.residents) {
+    const Operand& operand = weight.operand;
+    if (operand.role != Role::weight || loaded_.contains({operand.buffer, weight.layout})) continue;
+    if (!source_) fail("the model has no checkpoint; give --weights PATH or --random-weights SEED");
+    source_->check(buffers.at(operand.buffer), operand.shape);
+    missing.push_back(&weight);
+    total += round_up(weight.bytes, MemoryPlan::alignment);
+  }
+  if (missing.empty()) return;
+
+  std::byte* const arena = arenas_.emplace_back(total, Pages::Size::huge).data();
+  Progress progress("Loading weights", total, Progress::Unit::bytes);
+  int64_t offset = 0;
+  for (const Resident* weight : missing) {
+    const Operand& operand = weight->operand;
+    load_weight(*weight, source_->open(buffers.at(operand.buffer), operand.shape), arena + offset, workers);
+    loaded_[{operand.buffer, weight->layout}] = arena + offset;
+    offset += round_up(weight->bytes, MemoryPlan::alignment);
+    progress.update(offset);
+  }
+}
+
+std::byte* WeightStore::find(const std::string& buffer, const ck_layout* layout) const {
+  const std::lock_guard lock(mutex_);
+  return loaded_.at({buffer, layout});
+}
+
+}  // namespace ck

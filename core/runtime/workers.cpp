@@ -1,0 +1,40 @@
+#include "runtime/workers.hpp"
+
+#include <optional>
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+#include "host/threads.hpp"
+#include "support/error.hpp"
+
+namespace ck {
+
+struct Workers::Tbb {
+  std::optional<tbb::global_control> more_threads_than_cpus;
+  tbb::task_arena arena;
+};
+
+Workers::Workers(int count)
+    : count_(count == 0 ? default_thread_count() : count), tbb_(std::make_unique<Tbb>()) {
+  if (count_ < 1 || count_ > max_threads) fail("the thread count must be from 1 to {}", max_threads);
+  if (count_ > tbb::info::default_concurrency()) {
+    tbb_->more_threads_than_cpus.emplace(tbb::global_control::max_allowed_parallelism, count_);
+  }
+  tbb_->arena.initialize(count_);
+}
+
+Workers::~Workers() = default;
+
+void Workers::run(const std::function<void(int)>& work) {
+  if (count_ == 1) return work(0);
+  tbb_->arena.execute([&] {
+    tbb::task_group group;
+    for (int worker = 1; worker < count_; ++worker) group.run([&work, worker] { work(worker); });
+    group.run_and_wait([&work] { work(0); });
+  });
+}
+
+}  // namespace ck

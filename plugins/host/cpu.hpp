@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <ckernel/backend.h>
+
+namespace ck {
+
+/// The x86 registers that tell which features can be used.
+struct CpuRegisters {
+  uint32_t leaf1_ecx = 0;
+  uint32_t leaf7_ebx = 0;
+  uint32_t leaf7_ecx = 0;
+  uint32_t leaf7_edx = 0;
+  uint32_t leaf7_1_eax = 0;
+  /// The highest tile palette, from leaf 0x1D. Some hypervisors show AMX without one.
+  uint32_t tile_palettes = 0;
+  /// The register sets that the operating system saves.
+  uint64_t xcr0 = 0;
+};
+
+ck_features usable_features(const CpuRegisters& registers);
+
+/// This machine, as backends are told of it. CKERNEL_MAX_ISA caps the features.
+ck_host detect_host();
+
+/// Such as "avx2 fma f16c".
+std::string describe_features(ck_features features);
+std::string cpu_name();
+
+}  // namespace ck

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "sdk/kernel.hpp"
+
+namespace ck::sdk {
+
+/// The sizes and attributes of an attention node.
+struct Attention {
+  explicit Attention(const ck_node* node)
+      : kv_heads(node->args[CK_ATTENTION_K_CACHE]->shape[0]),
+        slots(node->args[CK_ATTENTION_K_CACHE]->shape[1]),
+        head_dim(node->attrs[CK_ATTENTION_HEAD_DIM]->integer),
+        group(node->loops[1] / kv_heads),
+        window(node->attrs[CK_ATTENTION_WINDOW]->integer),
+        scale(node->attrs[CK_ATTENTION_SCALE]->real),
+        positions(row<const int32_t>(node->args[CK_ATTENTION_POSITIONS])) {
+    if (scale == 0) scale = 1 / std::sqrt(static_cast<double>(head_dim));
+  }
+
+  /// Token t sees the slots from first_slot(t) up to end_slot(t).
+  int64_t end_slot(int64_t t) const { return positions[t] + 1; }
+  int64_t first_slot(int64_t t) const { return window == 0 ? 0 : std::max<int64_t>(0, end_slot(t) - window); }
+
+  int64_t kv_heads;
+  int64_t slots;
+  int64_t head_dim;
+  /// Query heads for each KV head.
+  int64_t group;
+  int64_t window;
+  double scale;
+  const int32_t* positions;
+};
+
+}  // namespace ck::sdk

@@ -1,0 +1,71 @@
+// Header-only help for backends written in C++. Nothing here is part of the ABI.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <ckernel/backend.h>
+#include <ckernel/ops.h>
+
+namespace ck::sdk {
+
+inline constexpr ck_dtype_set fp32 = CK_DTYPE_BIT(CK_FP32);
+inline constexpr ck_dtype_set bf16 = CK_DTYPE_BIT(CK_BF16);
+inline constexpr ck_dtype_set fp16 = CK_DTYPE_BIT(CK_FP16);
+inline constexpr ck_dtype_set int32 = CK_DTYPE_BIT(CK_INT32);
+inline constexpr ck_dtype_set floats = fp32 | bf16 | fp16;
+
+constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
+
+/// The extent of the last axis.
+inline int64_t columns(const ck_tensor* tensor) { return tensor->shape[tensor->rank - 1]; }
+
+/// Row `index` of a row-major tensor, or null for an absent one.
+template <class T = float>
+T* row(const ck_tensor* tensor, int64_t index = 0) {
+  return tensor == nullptr ? nullptr : static_cast<T*>(tensor->data) + index * columns(tensor);
+}
+
+/// Element `index` of a tensor of any floating-point dtype.
+inline float element(const ck_tensor* tensor, int64_t index) {
+  if (tensor->dtype == CK_FP32) return static_cast<const float*>(tensor->data)[index];
+  const uint16_t bits = static_cast<const uint16_t*>(tensor->data)[index];
+  return tensor->dtype == CK_BF16 ? ck_bf16_to_fp32(bits) : ck_fp16_to_fp32(bits);
+}
+
+/// A `plan` function for an op whose first attribute is an activation.
+inline const char* check_function(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* /*plan*/) {
+  return node->attrs[0]->integer > CK_FUNCTION_RELU ? "it does not know this activation function" : nullptr;
+}
+
+/// The dtypes of a kernel's arguments, in static storage.
+template <ck_dtype_set... Sets>
+inline constexpr std::array<ck_dtype_set, sizeof...(Sets)> takes{Sets...};
+
+/// Completes `kernel` with its size, its op and the dtypes of its arguments. It is named after its
+/// op unless it has a name.
+template <size_t Count>
+constexpr ck_kernel describe(const char* op, const std::array<ck_dtype_set, Count>& dtypes,
+                             ck_kernel kernel) {
+  kernel.struct_size = sizeof kernel;
+  kernel.op = op;
+  if (kernel.name == nullptr) kernel.name = op;
+  kernel.dtypes = dtypes.data();
+  kernel.arg_count = Count;
+  return kernel;
+}
+
+/// Completes `backend` with its size, the ABI version and its kernels.
+template <size_t Count>
+constexpr ck_backend describe(const std::array<const ck_kernel*, Count>& kernels, ck_backend backend) {
+  backend.struct_size = sizeof backend;
+  backend.abi_major = CK_ABI_MAJOR;
+  backend.abi_minor = CK_ABI_MINOR;
+  backend.kernels = kernels.data();
+  backend.kernel_count = Count;
+  return backend;
+}
+
+}  // namespace ck::sdk
