@@ -12,6 +12,8 @@ inline constexpr const char* config = "config.json";
 inline constexpr const char* generation_config = "generation_config.json";
 inline constexpr const char* tokenizer = "tokenizer.json";
 inline constexpr const char* tokenizer_config = "tokenizer_config.json";
+inline constexpr const char* chat_template = "chat_template.jinja";
+inline constexpr const char* special_tokens = "special_tokens_map.json";
 inline constexpr const char* weights = "model.safetensors";
 inline constexpr const char* shard_index = "model.safetensors.index.json";
 }  // namespace files

@@ -3,7 +3,7 @@
 #include "ir/graph_json.hpp"
 #include "model/config.hpp"
 #include "model/folder.hpp"
-#include "model/hub.hpp"
+#include "model/hub/hub.hpp"
 #include "model/matching.hpp"
 #include "model/random_weights.hpp"
 #include "support/error.hpp"
@@ -57,11 +57,11 @@ Model open_config(const Json& config, const Location& home, const ModelOptions& 
 
 Model open_hub_model(const std::string& name, const ModelOptions& options) {
   // A model that would be refused is not worth downloading.
-  const Location settings = locate(name, HubFiles::without_weights);
-  const Json config = Json::load(settings.path / files::config);
-  read_config(config);
-  return open_config(
-      config, uses_own_weights(options) ? locate(settings.name, HubFiles::with_weights) : settings, options);
+  const Snapshot snapshot =
+      fetch_snapshot(name, uses_own_weights(options) ? HubFiles::with_weights : HubFiles::without_weights,
+                     [](const fs::path& config) { read_config(Json::load(config)); });
+  return open_config(Json::load(snapshot.folder / files::config), {snapshot.pinned_name, snapshot.folder},
+                     options);
 }
 
 Model open_folder(const Location& folder, const ModelOptions& options) {

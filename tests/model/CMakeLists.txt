@@ -1,1 +1,3 @@
-ckernel_test(model SOURCES model_test.cpp LIBRARIES ckernel_model)
+ckernel_test(model
+  SOURCES config_test.cpp hub_test.cpp mock_server.cpp model_test.cpp safetensors_test.cpp weights_test.cpp
+  LIBRARIES ckernel_model)

@@ -1,6 +1,7 @@
 // Models from the Hugging Face hub, kept in the cache that huggingface_hub uses.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,8 @@ struct Snapshot {
 };
 
 /// `name` is `hf:ORG/NAME[@REVISION]`. Asks the server only for what the cache cannot answer.
-Snapshot fetch_snapshot(std::string_view name, HubFiles wanted);
+/// `check_config` sees config.json before any other file is downloaded, and may fail.
+Snapshot fetch_snapshot(std::string_view name, HubFiles wanted,
+                        const std::function<void(const fs::path&)>& check_config = {});
 
 }  // namespace ck

@@ -1,0 +1,85 @@
+#include "model/hub/environment.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "support/error.hpp"
+
+namespace ck::hub {
+namespace {
+
+/// The first of the variables that is set and not empty.
+std::string variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return value;
+  }
+  return {};
+}
+
+bool is_on(std::initializer_list<const char*> names) {
+  const std::string value = variable(names);
+  return std::ranges::any_of(std::initializer_list<const char*>{"1", "on", "yes", "true"},
+                             [&](const char* word) { return strcasecmp(value.c_str(), word) == 0; });
+}
+
+fs::path path_variable(std::initializer_list<const char*> names) {
+  const std::string value = variable(names);
+  return value.starts_with("~/") ? variable({"HOME"}) + value.substr(1) : value;
+}
+
+/// Empty if nothing says where it is.
+fs::path hub_home() {
+  if (fs::path home = path_variable({"HF_HOME"}); !home.empty()) return home;
+  if (const fs::path caches = path_variable({"XDG_CACHE_HOME"}); !caches.empty())
+    return caches / "huggingface";
+  const fs::path home = variable({"HOME"});
+  return home.empty() ? home : home / ".cache" / "huggingface";
+}
+
+std::string stored_token() {
+  fs::path file = path_variable({"HF_TOKEN_PATH"});
+  if (file.empty() && !hub_home().empty()) file = hub_home() / "token";
+  constexpr int64_t max_bytes = 65536;
+  return fs::exists(file) ? read_text(file, max_bytes) : "";
+}
+
+std::string token() {
+  std::string text = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+  if (text.empty()) text = stored_token();
+  constexpr const char* blanks = " \t\r\n";
+  text.erase(text.find_last_not_of(blanks) + 1);
+  text.erase(0, text.find_first_not_of(blanks));
+  if (!std::ranges::all_of(text, [](char letter) { return letter > ' ' && letter <= '~'; })) {
+    fail("the token from HF_TOKEN or the token file is not one word of ASCII");
+  }
+  return text;
+}
+
+}  // namespace
+
+fs::path cache_folder() {
+  const fs::path cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
+  if (cache.empty() && hub_home().empty()) fail("there is no place for the cache; set HF_HOME");
+  return fs::absolute(cache.empty() ? hub_home() / "hub" : cache);
+}
+
+std::string endpoint() {
+  std::string url = variable({"HF_ENDPOINT"});
+  url.erase(url.find_last_not_of('/') + 1);
+  return url.empty() ? "https://huggingface.co" : url;
+}
+
+bool is_offline() { return is_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}); }
+
+HttpOptions http_options() {
+  HttpOptions options{.token = token(), .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"})};
+  const long seconds = std::strtol(variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).c_str(), nullptr, 10);
+  if (seconds > 0) options.stall_seconds = std::min(seconds, 86'400L);
+  return options;
+}
+
+}  // namespace ck::hub

@@ -1,0 +1,17 @@
+// The settings that environment variables give, under the names that huggingface_hub uses.
+#pragma once
+
+#include <string>
+
+#include "model/hub/http.hpp"
+#include "support/file.hpp"
+
+namespace ck::hub {
+
+fs::path cache_folder();
+/// Without a slash at the end.
+std::string endpoint();
+bool is_offline();
+HttpOptions http_options();
+
+}  // namespace ck::hub

@@ -1,0 +1,109 @@
+#include <cmath>
+#include <random>
+
+#include "helpers/testing.hpp"
+#include "model/folder.hpp"
+#include "model/random_weights.hpp"
+#include "model/safetensors.hpp"
+
+namespace ck::test {
+namespace {
+
+constexpr std::array float_types{DType::fp32, DType::bf16, DType::fp16};
+
+Tensor tensor_of(const std::vector<float>& values, DType dtype, const Shape& shape) {
+  Tensor tensor{dtype, shape, std::vector<std::byte>(byte_size(dtype, std::ssize(values)))};
+  convert(DType::fp32, values.data(), dtype, tensor.bytes.data(), std::ssize(values));
+  return tensor;
+}
+
+/// All of a weight, read `batch` rows at a time.
+std::vector<float> read_all(const WeightSource& source, const Buffer& weight, const Shape& shape,
+                            int64_t batch) {
+  const int64_t count = element_count(shape);
+  std::vector<std::byte> bytes(byte_size(weight.dtype, count));
+  const RowReader read = source.open(weight, shape);
+  for (int64_t row = 0; row < shape[0]; row += batch) {
+    read(row, std::min(batch, shape[0] - row), &bytes[row * bytes.size() / shape[0]]);
+  }
+  std::vector<float> values(count);
+  convert(weight.dtype, bytes.data(), DType::fp32, values.data(), count);
+  return values;
+}
+
+double mean_power(const std::vector<float>& values, int power) {
+  double sum = 0;
+  for (const float value : values) sum += std::pow(value, power);
+  return sum / static_cast<double>(values.size());
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(weights)
+
+BOOST_AUTO_TEST_CASE(any_slice_of_any_layout_reads_in_any_dtype) {
+  const TempDir dir;
+  std::mt19937 random(2);
+  const auto up_to = [&](int64_t limit) { return 1 + static_cast<int64_t>(random() % limit); };
+  for (int round = 0; round < 36; ++round) {
+    const int64_t total_rows = up_to(300);
+    const int64_t columns = up_to(300);
+    const int64_t rows = up_to(total_rows);
+    const Source source{"t", round % 2 == 1, up_to(total_rows - rows + 1) - 1, total_rows};
+    std::vector<float> stored(total_rows * columns);
+    for (float& value : stored) value = static_cast<float>(up_to(256));  // Exact in every dtype.
+    std::vector<float> expected;
+    for (int64_t row = source.first_row; row < source.first_row + rows; ++row) {
+      for (int64_t column = 0; column < columns; ++column) {
+        expected.push_back(stored[source.transpose ? column * total_rows + row : row * columns + column]);
+      }
+    }
+    const Shape shape = source.transpose ? Shape{columns, total_rows} : Shape{total_rows, columns};
+    write_tensors(dir.path() / "w", {{"t", tensor_of(stored, float_types[round / 2 % 3], shape)}});
+    const Buffer weight{.dtype = float_types[round / 6 % 3], .source = source};
+    BOOST_TEST(
+        (read_all(*open_checkpoint(dir.path() / "w"), weight, {rows, columns}, up_to(400)) == expected));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_source_must_fit_its_tensor) {
+  const TempDir dir;
+  write_tensors(dir.path() / "w", {{"v", tensor_of({1, 2, 3, 4}, DType::fp16, {4})},
+                                   {"ids", {DType::int32, {2}, std::vector<std::byte>(8)}}});
+  const auto checkpoint = open_checkpoint(dir.path() / "w");
+  BOOST_TEST((read_all(*checkpoint, {.name = "v"}, {4}, 3) == std::vector<float>{1, 2, 3, 4}));
+  BOOST_TEST(
+      (read_all(*checkpoint, {.source = Source{"v", false, 2, 4}}, {2}, 1) == std::vector<float>{3, 4}));
+
+  const std::vector<std::pair<Source, std::string_view>> cases{
+      {{"absent"}, "tensor 'absent' is missing"},
+      {{"ids"}, "tensor 'ids' is I32"},
+      {{"v"}, "has shape [4], but the model needs [2]"},
+      {{"v", false, 3, 4}, "do not fit"},
+      {{"v", false, -1, 4}, "do not fit"},
+      {{"v", false, 1, 0}, "do not fit"},
+      {{"v", true, 0, 4}, "only a matrix"},
+  };
+  for (const auto& bad : cases) {
+    BOOST_TEST(fails_with(bad.second, [&] { checkpoint->open({.source = bad.first}, {2}); }));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(random_weights_depend_on_seed_name_and_index_alone) {
+  const Shape shape{67, 301};
+  const std::vector<float> values = read_all(RandomWeights(1), {.name = "a"}, shape, 67);
+  BOOST_TEST((read_all(RandomWeights(1), {.name = "a"}, shape, 5) == values));
+  BOOST_TEST((read_all(RandomWeights(2), {.name = "a"}, shape, 67) != values));
+  BOOST_TEST((read_all(RandomWeights(1), {.name = "b"}, shape, 67) != values));
+  const std::vector<float> narrow = read_all(RandomWeights(1), {.name = "a", .dtype = DType::bf16}, shape, 9);
+  BOOST_TEST((tensor_of(narrow, DType::bf16, shape).bytes == tensor_of(values, DType::bf16, shape).bytes));
+
+  BOOST_TEST(std::abs(mean_power(values, 1)) < 0.002);
+  BOOST_TEST(std::abs(mean_power(values, 2) * 301 - 1) < 0.03);
+  BOOST_TEST(std::abs(mean_power(read_all(RandomWeights(1), {.name = "norm"}, {999}, 99), 1) - 1) < 0.01);
+  BOOST_TEST(std::abs(mean_power(read_all(RandomWeights(1), {.name = "q.bias"}, {999}, 99), 1)) < 0.01);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test
