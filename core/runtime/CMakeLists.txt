@@ -1,4 +1,4 @@
 ckernel_module(runtime
-  SOURCES decoder.cpp engine.cpp executor.cpp pages.cpp profile.cpp program.cpp session.cpp weight_store.cpp workers.cpp
+  SOURCES engine.cpp executor.cpp pages.cpp profile.cpp program.cpp sequence.cpp session.cpp weight_store.cpp workers.cpp
   PUBLIC ckernel_plan
   PRIVATE TBB::tbb)

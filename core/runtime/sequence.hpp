@@ -7,7 +7,7 @@
 
 namespace ck {
 
-struct DecoderOptions {
+struct SequenceOptions {
   /// 0 asks for the default count.
   int threads = 0;
   /// Positions that the KV cache holds. 0 asks for the model's whole window.
@@ -20,9 +20,9 @@ struct DecoderOptions {
 enum class Logits { none, last, all };
 
 /// Runs a graph from `tokens` and `positions` to `logits` over a growing sequence.
-class Decoder {
+class Sequence {
  public:
-  Decoder(Engine& engine, const DecoderOptions& options);
+  Sequence(Engine& engine, const SequenceOptions& options);
 
   /// The most positions that the graph allows. Fails unless it is a decoder's.
   static int64_t window_of(const Graph& graph);

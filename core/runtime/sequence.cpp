@@ -1,4 +1,4 @@
-#include "runtime/decoder.hpp"
+#include "runtime/sequence.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -9,7 +9,7 @@ namespace {
 constexpr const char* not_a_decoder = "the graph is not a text model (use --inputs and --outputs)";
 
 int64_t context_for(const Graph& graph, int64_t wanted) {
-  const int64_t window = Decoder::window_of(graph);
+  const int64_t window = Sequence::window_of(graph);
   if (wanted > window) fail("a context of {} tokens is more than the model's window of {}", wanted, window);
   return wanted == 0 ? window : wanted;
 }
@@ -18,7 +18,7 @@ int64_t vocab_of(const Graph& graph) { return graph.shape_of(BufferIndex(graph).
 
 }  // namespace
 
-int64_t Decoder::window_of(const Graph& graph) {
+int64_t Sequence::window_of(const Graph& graph) {
   const Buffer* logits = BufferIndex(graph).find(names::logits);
   const auto has_a_row_per = [&](const char* dimension) { return logits->shape[0] == Axis{dimension}; };
   if (logits == nullptr || logits->role != Role::output || logits->dtype != DType::fp32 ||
@@ -36,7 +36,7 @@ int64_t Decoder::window_of(const Graph& graph) {
   return context->second;
 }
 
-Decoder::Decoder(Engine& engine, const DecoderOptions& options)
+Sequence::Sequence(Engine& engine, const SequenceOptions& options)
     : context_(context_for(engine.graph(), options.context)),
       chunk_(engine.graph().mode == Mode::decode ? 1 : options.chunk),
       vocab_(vocab_of(engine.graph())),
@@ -44,13 +44,13 @@ Decoder::Decoder(Engine& engine, const DecoderOptions& options)
   history_.reserve(context_);
 }
 
-Lowering Decoder::lowering_for(int64_t tokens, Logits wanted) const {
+Lowering Sequence::lowering_for(int64_t tokens, Logits wanted) const {
   return {.mode = session_.graph().mode.value_or(tokens == 1 ? Mode::decode : Mode::prefill),
           .dimensions = {{names::tokens, tokens}, {names::output_tokens, wanted == Logits::all ? tokens : 1}},
           .outputs = wanted != Logits::none};
 }
 
-const Decoder::Compiled& Decoder::compiled_for(int64_t tokens, Logits wanted) {
+const Sequence::Compiled& Sequence::compiled_for(int64_t tokens, Logits wanted) {
   Compiled& compiled = tokens == 1 ? decode_ : prefill_;
   if (tokens == 1) wanted = Logits::last;
   if (compiled.program && std::ssize(compiled.tokens) == tokens && compiled.wanted == wanted) return compiled;
@@ -69,7 +69,7 @@ const Decoder::Compiled& Decoder::compiled_for(int64_t tokens, Logits wanted) {
   return compiled;
 }
 
-std::span<const float> Decoder::step(std::span<const int32_t> tokens, Logits wanted) {
+std::span<const float> Sequence::step(std::span<const int32_t> tokens, Logits wanted) {
   const int64_t count = std::ssize(tokens);
   const int64_t position = std::ssize(history_);
   if (count == 0 || count > chunk_) fail("a step takes from 1 to {} tokens, not {}", chunk_, count);
@@ -83,12 +83,12 @@ std::span<const float> Decoder::step(std::span<const int32_t> tokens, Logits wan
   return compiled.logits;
 }
 
-std::span<const float> Decoder::feed(std::span<const int32_t> tokens) {
+std::span<const float> Sequence::feed(std::span<const int32_t> tokens) {
   for (; std::ssize(tokens) > chunk_; tokens = tokens.subspan(chunk_))
     step(tokens.first(chunk_), Logits::none);
   return step(tokens, Logits::last);
 }
 
-void Decoder::rewind(int64_t length) { history_.resize(std::min(length, std::ssize(history_))); }
+void Sequence::rewind(int64_t length) { history_.resize(std::min(length, std::ssize(history_))); }
 
 }  // namespace ck
