@@ -45,22 +45,35 @@ endfunction()
 
 # ckernel_backend(NAME ENTRY entry.cpp SOURCES ... ISA flags... LIBRARIES ...) makes NAME.so.
 # The ISA flags apply to SOURCES alone: the entry point must run on any CPU.
+#   EXTENDS OTHER  adds that backend's headers, flags and compiled kernels.
+#   EMULATED       installs it only with `--component emulation`.
 function(ckernel_backend name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ENTRY" "SOURCES;ISA;LIBRARIES")
-  add_library(backend_${name}_kernels OBJECT ${arg_SOURCES})
-  target_compile_options(backend_${name}_kernels PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
-  target_include_directories(backend_${name}_kernels PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-  target_link_libraries(backend_${name}_kernels PRIVATE ckernel_sdk ${arg_LIBRARIES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "EMULATED" "ENTRY;EXTENDS" "SOURCES;ISA;LIBRARIES")
+  set(kernels backend_${name}_kernels)
+  add_library(${kernels} STATIC ${arg_SOURCES})
+  target_compile_options(${kernels} PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
+  target_include_directories(${kernels} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${kernels} PRIVATE ckernel_sdk ${arg_LIBRARIES})
+  if(arg_EXTENDS)
+    # The other's archive comes second, so the linker has a table already and leaves that one out.
+    set(other backend_${arg_EXTENDS}_kernels)
+    target_compile_options(${kernels} PRIVATE $<TARGET_PROPERTY:${other},COMPILE_OPTIONS>)
+    target_include_directories(${kernels} PRIVATE $<TARGET_PROPERTY:${other},INCLUDE_DIRECTORIES>)
+    target_link_libraries(${kernels} PRIVATE ${other})
+  endif()
 
-  add_library(backend_${name} MODULE ${arg_ENTRY} $<TARGET_OBJECTS:backend_${name}_kernels>)
-  target_link_libraries(backend_${name} PRIVATE ckernel_abi)
+  add_library(backend_${name} MODULE ${arg_ENTRY})
+  target_link_libraries(backend_${name} PRIVATE ckernel_abi ${kernels})
   target_link_options(backend_${name} PRIVATE
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map")
   set_target_properties(backend_${name} PROPERTIES
     PREFIX "" OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CKERNEL_BACKEND_DIR}")
   add_dependencies(backends backend_${name})
-  install(TARGETS backend_${name} LIBRARY DESTINATION "${CKERNEL_BACKEND_DIR}")
+  if(arg_EMULATED)
+    set(on_request COMPONENT emulation EXCLUDE_FROM_ALL)
+  endif()
+  install(TARGETS backend_${name} LIBRARY DESTINATION "${CKERNEL_BACKEND_DIR}" ${on_request})
 endfunction()
 add_custom_target(backends)
 

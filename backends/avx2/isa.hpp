@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #include <cstdint>
+#include <cstring>
 
 namespace ck::simd {
 
@@ -36,6 +37,23 @@ inline Vec load_fp16(const uint16_t* from) {
 }
 inline void store_fp16(uint16_t* to, Vec value) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/// These touch only `count` elements. Storing rounds as ck_fp32_to_bf16 does.
+inline Vec load_bf16(const uint16_t* from, int count) {
+  __m128i narrow = _mm_setzero_si128();
+  std::memcpy(&narrow, from, count * sizeof *from);
+  return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(narrow), 16));
+}
+inline void store_bf16(uint16_t* to, Vec value, int count) {
+  const __m256i bits = _mm256_castps_si256(value);
+  const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+  const __m256i rounded = _mm256_add_epi32(bits, _mm256_add_epi32(odd, _mm256_set1_epi32(0x7FFF)));
+  const __m256i nan = _mm256_castps_si256(_mm256_cmp_ps(value, value, _CMP_UNORD_Q));
+  const __m256i quiet = _mm256_or_si256(bits, _mm256_set1_epi32(0x400000));
+  const __m256i wide = _mm256_srli_epi32(_mm256_blendv_epi8(rounded, quiet, nan), 16);
+  const __m128i narrow = _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
+  std::memcpy(to, &narrow, count * sizeof *to);
 }
 
 /// Of 2 * lanes bf16 values, those at even places and those at odd places.

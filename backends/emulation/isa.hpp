@@ -1,0 +1,86 @@
+// avx512/isa.hpp in plain C++, lane by lane. That file says what each function does.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+#include <ckernel/dtype.h>
+
+namespace ck::simd {
+
+inline constexpr int64_t backend_priority = 200;
+inline constexpr int lanes = 16;
+inline constexpr int vector_registers = 32;
+
+struct Vec {
+  float lane[lanes];
+  float operator[](int i) const { return lane[i]; }
+};
+
+/// Out of line, or the unrolled kernels would take minutes to compile.
+[[gnu::noinline]] Vec each(const auto& value_of_lane) {
+  Vec result;
+  for (int i = 0; i < lanes; ++i) result.lane[i] = value_of_lane(i);
+  return result;
+}
+
+// clang-format off
+inline Vec operator+(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] + b[i]; }); }
+inline Vec operator-(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] - b[i]; }); }
+inline Vec operator*(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] * b[i]; }); }
+inline Vec operator/(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] / b[i]; }); }
+inline Vec max(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] > b[i] ? a[i] : b[i]; }); }
+inline Vec min(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] < b[i] ? a[i] : b[i]; }); }
+inline Vec round(const Vec& value) { return each([&](int i) { return std::rint(value[i]); }); }
+inline Vec splat(float value) { return each([&](int /*i*/) { return value; }); }
+inline float first_lane(const Vec& value) { return value[0]; }
+// clang-format on
+
+inline Vec load_first(const float* from, int count) {
+  return each([&](int i) { return i < count ? from[i] : 0; });
+}
+inline void store_first(float* to, const Vec& value, int count) {
+  std::memcpy(to, value.lane, count * sizeof *to);
+}
+inline Vec keep_first(const Vec& value, int count) { return load_first(value.lane, count); }
+inline Vec load(const float* from) { return load_first(from, lanes); }
+inline void store(float* to, const Vec& value) { store_first(to, value, lanes); }
+
+inline Vec load_fp16(const uint16_t* from) {
+  return each([&](int i) { return ck_fp16_to_fp32(from[i]); });
+}
+inline void store_fp16(uint16_t* to, const Vec& value) {
+  for (int i = 0; i < lanes; ++i) to[i] = ck_fp32_to_fp16(value[i]);
+}
+
+inline Vec load_bf16(const uint16_t* from, int count) {
+  return each([&](int i) { return i < count ? ck_bf16_to_fp32(from[i]) : 0; });
+}
+inline void store_bf16(uint16_t* to, const Vec& value, int count) {
+  for (int i = 0; i < count; ++i) to[i] = ck_fp32_to_bf16(value[i]);
+}
+inline void load_bf16_pairs(const uint16_t* from, Vec& even, Vec& odd) {
+  even = each([&](int i) { return ck_bf16_to_fp32(from[2 * i]); });
+  odd = each([&](int i) { return ck_bf16_to_fp32(from[2 * i + 1]); });
+}
+
+inline Vec fma(const Vec& a, const Vec& b, const Vec& c) {
+  return each([&](int i) { return std::fma(a[i], b[i], c[i]); });
+}
+inline Vec if_less(const Vec& a, const Vec& b, const Vec& then, const Vec& otherwise) {
+  return each([&](int i) { return a[i] < b[i] ? then[i] : otherwise[i]; });
+}
+inline Vec power_of_two(const Vec& exponent) {
+  return each(
+      [&](int i) { return ck_fp32_from_bits((static_cast<uint32_t>(std::lrint(exponent[i])) + 127) << 23); });
+}
+
+inline float reduce(Vec value, auto combine) {
+  for (int away = lanes / 2; away > 0; away /= 2) {
+    value = combine(value, each([&](int i) { return value[i ^ away]; }));
+  }
+  return first_lane(value);
+}
+
+}  // namespace ck::simd
