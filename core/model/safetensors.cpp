@@ -6,7 +6,6 @@
 #include <bit>
 #include <cstring>
 #include <limits>
-#include <tuple>
 #include <utility>
 
 #include <boost/json/serialize.hpp>
@@ -206,7 +205,9 @@ void write_tensors(const fs::path& path, const ByName<Tensor>& tensors) {
   // With the widest types first and a padded header, readers that map the file find every tensor aligned.
   std::vector<const ByName<Tensor>::value_type*> order;
   for (const auto& entry : tensors) order.push_back(&entry);
-  std::ranges::stable_sort(order, {}, [](const auto* entry) { return -byte_size(entry->second.dtype, 1); });
+  std::ranges::sort(order, {}, [](const auto* entry) {
+    return std::pair(-byte_size(entry->second.dtype, 1), std::string_view(entry->first));
+  });
 
   boost::json::object entries;
   int64_t end = 0;
