@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <ctime>
 #include <map>
 #include <memory>
 #include <optional>
@@ -39,7 +40,9 @@ class ChatTemplate {
   static std::optional<ChatTemplate> load(const fs::path& folder);
 
   /// Fails with the line and column if the template refuses the messages or passes a limit.
-  RenderedChat render(std::span<const ChatMessage> messages, bool add_generation_prompt) const;
+  /// Some templates print the date: pass one `now` for a whole chat to keep its beginning the same.
+  RenderedChat render(std::span<const ChatMessage> messages, bool add_generation_prompt,
+                      std::time_t now = std::time(nullptr)) const;
 
  private:
   struct Parsed;

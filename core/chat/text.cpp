@@ -1,0 +1,110 @@
+#include "chat/text.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <utf8proc.h>
+
+#include "chat/limits.hpp"
+
+namespace ck::jinja {
+
+namespace {
+
+constexpr size_t max_character_bytes = 4;
+
+void check_size(size_t bytes) {
+  if (bytes > max_text_bytes) fail("a string or the output is longer than {} bytes", max_text_bytes);
+}
+
+}  // namespace
+
+Text::Text(std::string_view bytes, bool marked) {
+  check_size(bytes.size());
+  bytes_ = bytes;
+  marks_.assign(bytes.size(), static_cast<char>(marked));
+}
+
+std::vector<std::pair<size_t, size_t>> Text::marked_ranges() const {
+  std::vector<std::pair<size_t, size_t>> ranges;
+  for (size_t begin = marks_.find('\1'); begin != std::string::npos;) {
+    const size_t end = std::min(marks_.find('\0', begin), size());
+    ranges.emplace_back(begin, end);
+    begin = marks_.find('\1', end);
+  }
+  return ranges;
+}
+
+Text Text::part(size_t begin, size_t end) const {
+  Text result;
+  result.append(*this, begin, end);
+  return result;
+}
+
+void Text::append(std::string_view bytes, bool marked) {
+  check_size(size() + bytes.size());
+  spend_on_bytes(bytes.size());
+  bytes_ += bytes;
+  marks_.append(bytes.size(), static_cast<char>(marked));
+}
+
+void Text::append(const Text& other, size_t begin, size_t end) {
+  check_size(size() + end - begin);
+  spend_on_bytes(end - begin);
+  bytes_.append(other.bytes_, begin, end - begin);
+  marks_.append(other.marks_, begin, end - begin);
+}
+
+Character character_at(std::string_view bytes, size_t begin) {
+  int32_t code = 0;
+  const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(bytes.data()) + begin,
+                                     static_cast<utf8proc_ssize_t>(bytes.size() - begin), &code);
+  if (size <= 0) return {Character::invalid, begin, begin + 1};
+  return {code, begin, begin + size};
+}
+
+Character character_before(std::string_view bytes, size_t end) {
+  for (size_t size = 1; size <= std::min(end, max_character_bytes); ++size) {
+    const Character candidate = character_at(bytes, end - size);
+    if (candidate.code != Character::invalid && candidate.end == end) return candidate;
+  }
+  return {Character::invalid, end - 1, end};
+}
+
+std::vector<uint32_t> character_offsets(std::string_view bytes) {
+  std::vector<uint32_t> offsets;
+  for (size_t at = 0; at < bytes.size(); at = character_at(bytes, at).end) offsets.push_back(at);
+  offsets.push_back(bytes.size());
+  return offsets;
+}
+
+std::string encode_utf8(int32_t code) {
+  std::array<uint8_t, max_character_bytes> bytes{};
+  return {bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data())};
+}
+
+bool is_space(int32_t code) {
+  if (code < 0x85) return (code >= '\t' && code <= '\r') || (code >= 0x1C && code <= ' ');
+  const utf8proc_category_t category = utf8proc_category(code);
+  return code == 0x85 || (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+}
+
+size_t skip_space(std::string_view bytes, size_t offset) {
+  while (offset < bytes.size()) {
+    const Character next = character_at(bytes, offset);
+    if (!is_space(next.code)) break;
+    offset = next.end;
+  }
+  return offset;
+}
+
+std::string_view without_trailing_space(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const Character last = character_before(bytes, bytes.size());
+    if (!is_space(last.code)) break;
+    bytes = bytes.substr(0, last.begin);
+  }
+  return bytes;
+}
+
+}  // namespace ck::jinja

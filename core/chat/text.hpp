@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace ck::jinja {
+
+/// UTF-8 in which each byte is marked if it came from a message.
+class Text {
+ public:
+  Text() = default;
+  explicit Text(std::string_view bytes, bool marked = false);
+
+  std::string_view view() const { return bytes_; }
+  size_t size() const { return bytes_.size(); }
+  bool empty() const { return bytes_.empty(); }
+  bool marked(size_t offset) const { return marks_[offset] != 0; }
+  std::vector<std::pair<size_t, size_t>> marked_ranges() const;
+
+  Text part(size_t begin, size_t end) const;
+  void append(std::string_view bytes, bool marked = false);
+  void append(const Text& other) { append(other, 0, other.size()); }
+  void append(const Text& other, size_t begin, size_t end);
+
+ private:
+  std::string bytes_;
+  std::string marks_;
+};
+
+/// A code point and its bytes. A byte that is not valid UTF-8 is a character of its own.
+struct Character {
+  static constexpr int32_t invalid = -1;
+
+  int32_t code;
+  size_t begin;
+  size_t end;
+};
+
+Character character_at(std::string_view bytes, size_t begin);
+Character character_before(std::string_view bytes, size_t end);
+/// Where each character begins, and then the size.
+std::vector<uint32_t> character_offsets(std::string_view bytes);
+std::string encode_utf8(int32_t code);
+
+/// White space is what Python's str.isspace says it is.
+bool is_space(int32_t code);
+size_t skip_space(std::string_view bytes, size_t offset);
+std::string_view without_trailing_space(std::string_view bytes);
+
+}  // namespace ck::jinja

@@ -1,0 +1,184 @@
+// What `transformers` has no answer for: marks, refusals, places and limits.
+#include "chat/chat_template.hpp"
+#include "helpers/testing.hpp"
+
+namespace ck::test {
+
+namespace {
+
+using Table = std::initializer_list<std::pair<std::string, std::string_view>>;
+
+// Renders one message, with «» around what came from it.
+std::string render(std::string_view source, std::string content = "Hi") {
+  const std::vector<ChatMessage> messages{{"user", std::move(content)}};
+  RenderedChat chat = ChatTemplate(source, "t.jinja", {{"bos_token", "<s>"}}).render(messages, true);
+  for (auto range = chat.from_messages.rbegin(); range != chat.from_messages.rend(); ++range) {
+    chat.text.insert(range->second, "»").insert(range->first, "«");
+  }
+  return chat.text;
+}
+
+void check_failures(Table table) {
+  for (const auto& row : table) {
+    BOOST_TEST_INFO(row.first.substr(0, 100));
+    BOOST_TEST(fails_with(row.second, [&] { render(row.first); }));
+  }
+}
+
+std::string repeat(std::string_view text, int times) {
+  std::string result;
+  for (int i = 0; i < times; ++i) result += text;
+  return result;
+}
+
+// Sets n.v to `first`, then `times` times to `next`, and prints `last`.
+std::string iterate(const std::string& first, const std::string& next, int times,
+                    const std::string& last = "0") {
+  return "{% set n = namespace(v=" + first + ") %}{% for i in range(" + std::to_string(times) +
+         ") %}{% set n.v = " + next + " %}{% endfor %}{{ " + last + " }}";
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(chat_template)
+
+BOOST_AUTO_TEST_CASE(marks_follow_the_content) {
+  const Table table{
+      {"{{ bos_token + c + messages[0].role }}", "<s>« é<s>\"b »user"},
+      {"{{ c ~ 1 ~ c[1] * 2 }}", "« é<s>\"b »1«éé»"},
+      {"{{ c|trim }}|{{ ('x' + c).rstrip(' b') }}|{{ c[:0] }}", "«é<s>\"b»|x« é<s>\"»|"},
+      {"{{ (c + 'x').split()|join('-') }}", "«é<s>\"b»-x"},
+      {"{{ c[1].join(('x' + c).split('<s>')) }}", "x« éé\"b »"},
+      {"{{ ('xy' + c)[1:4] }}|{{ ('xy' + c)[3::-1] }}", "y« é»|«é »yx"},
+      {"{{ c.replace('<s>', '<t>') }}|{{ 'a?'|replace('?', c[2:5]) }}", "« é»<t>«\"b »|a«<s>»"},
+      {"{{ ('x' + c)|upper }}", "X« É<S>\"B »"},
+      {"{{ {c[2:5]: c}|tojson(ensure_ascii=true) }}", R"({"«<s>»": "« \u00e9<s>\"b »"})"},
+      {"{{ messages }}", "[{'role': 'user', 'content': '« é<s>\"b »'}]"},
+      {"{% for v in c[1:3] %}{{ v }},{% endfor %}{{ strftime_now(c) }}", "«é»,«<»,« é<s>\"b »"},
+      {"{% macro m(v) %}[{{ v }}]{% endmacro %}{% set s %}{{ m(c[2:5]) }}{% endset %}{{ s }}", "[«<s>»]"},
+  };
+  for (const auto& [source, expected] : table) {
+    BOOST_TEST(render("{% set c = messages[0].content %}" + source, " é<s>\"b ") == expected);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(bytes_that_are_not_utf8_pass_through) {
+  const std::string source = "{% set c = messages[0].content|trim %}{{ c|length }}{{ c|upper|tojson }}";
+  BOOST_TEST(render(source, " \x80z\xF0\x9F ") == "4\"«\x80Z\xF0\x9F»\"");
+}
+
+BOOST_AUTO_TEST_CASE(errors_give_the_line_and_the_column) {
+  check_failures({
+      {"a\r\né語 {{ 1|wordwrap }}", "t.jinja: line 2, column 9: the filter 'wordwrap' is not supported"},
+      {"\n\n  {% include 'x' %}", "line 3, column 6: the tag 'include' is not supported"},
+      {"{{ 1 +\n}}", "line 2, column 1: expected an expression, found '}}'"},
+      {"{% if 1 %}a", "column 12: expected 'endif', found the end of the template"},
+      {"{{ 'a' + x }}", "column 8: 'x' is undefined"},
+      {"{{ messages[0].a.b }}", "column 18: a dict has no attribute 'a'"},
+      {"{{ raise_exception('No ' + 'system role.') }}", "line 1, column 4: No system role."},
+      {"ab\xFF", "column 3: not valid UTF-8"},
+  });
+  BOOST_TEST(fails_with("t: the chat has no messages", [] { ChatTemplate("", "t", {}).render({}, true); }));
+}
+
+BOOST_AUTO_TEST_CASE(the_rest_of_jinja_is_refused) {
+  for (const std::string_view source : {
+           "{{ 1.5 }}",
+           "{{ 1 / 2 }}",
+           "{{ 2 ** 3 }}",
+           "{{ 0x10 }}",
+           "{{ 1_000 }}",
+           "{{ 9223372036854775807 + 1 }}",
+           "{{ 9223372036854775808 }}",
+           "{{ '%s' % 1 }}",
+           "{{ '\\N{DASH}' }}",
+           "{{ 'a'|safe }}",
+           "{{ 1 is sameas 1 }}",
+           "{{ 'a'.format() }}",
+           "{{ 'a'.title is defined }}",
+           "{{ {'items': 1}.items }}",
+           "{{ 'ß'|upper }}",
+           "{{ 'ΟΣ'|lower }}",
+           "{{ {1: 2} }}",
+           "{{ range(2) }}",
+           "{{ range(*[1]) }}",
+           "{{ [namespace()] }}",
+           "{{ cycler(1) }}",
+           "{{ strftime_now('%Z') }}",
+           "{{ self }}",
+           "{% raw %}{% endraw %}",
+           "{% set a|trim %}{% endset %}",
+           "{% set a = [1]|select %}{{ a|list }}{{ a|list }}",
+           "{% for v in [] recursive %}{% endfor %}",
+           "{% for v in [1] %}{{ loop.cycle(1) }}{% endfor %}",
+           "{% for v in [1] %}{% macro m() %}{% endmacro %}{% endfor %}",
+           "{% macro m() %}{{ varargs }}{% endmacro %}",
+       }) {
+    check_failures({{std::string(source), "not supported"}});
+  }
+}
+
+BOOST_AUTO_TEST_CASE(limits) {
+  constexpr std::string_view too_deep = "nested more than 200 deep";
+  constexpr std::string_view too_long = "longer than 16000000 bytes";
+  constexpr std::string_view too_slow = "more than 10000000 steps";
+  check_failures({
+      {std::string(1'000'001, 'a'), "t.jinja: the template is longer than 1000000 bytes"},
+      {"{{ " + std::string(129, 'a') + " }}", "a name is longer than 128 bytes"},
+      {"{{ " + repeat("(", 9999) + " }}", too_deep},
+      {"{{ " + repeat("not ", 9999) + "1 }}", too_deep},
+      {"{{ " + repeat("-", 9999) + "1 }}", too_deep},
+      {"{{ 1" + repeat("+1", 9999) + " }}", too_deep},
+      {"{{ a" + repeat(".b", 9999) + " }}", too_deep},
+      {repeat("{% if 1 %}", 9999), too_deep},
+      {"{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", too_deep},
+      {iterate("[]", "[n.v]", 9999), too_deep},
+      {iterate("'a'", "n.v + n.v", 99), too_long},
+      {"{{ 'a' * 1000 * 9223372036854775807 }}", too_long},
+      {"{% for i in range(99999) %}{{ 'a' * 20 * 50 }}{% endfor %}", too_long},
+      {iterate("[0]", "n.v + n.v", 99), "more than 1000000 items"},
+      {"{% set r = range(9999) %}{% for i in r %}{% for j in r %}{% endfor %}{% endfor %}", too_slow},
+      {iterate("[]", "[n.v, n.v]", 99, "n.v == n.v"), too_slow},
+      {iterate("'a' * 1000 * 1000", "n.v + ''", 99999), too_slow},
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_long_chat_is_within_the_limits) {
+  std::vector<ChatMessage> messages;
+  for (int i = 0; i < 4001; ++i) messages.push_back({i % 2 == 0 ? "user" : "assistant", repeat("wörd", 200)});
+  for (const auto& style : fs::directory_iterator(fixture("chat/styles"))) {
+    const ChatTemplate chat_template(read_text(style.path(), 9999), style.path(),
+                                     {{"bos_token", "<s>"}, {"eos_token", "</s>"}});
+    BOOST_TEST(chat_template.render(messages, true).from_messages.size() == messages.size());
+  }
+}
+
+BOOST_AUTO_TEST_CASE(folders_without_a_usable_template) {
+  const TempDir dir;
+  const auto load = [&] { return ChatTemplate::load(dir.path()).has_value(); };
+  BOOST_TEST(!load());
+  dir.write("tokenizer_config.json", R"({"chat_template": null})");
+  BOOST_TEST(!load());
+  const Table table{
+      {R"({"chat_template": [{"name": "rag", "template": ""}]})", "no template is named \"default\""},
+      {R"({"chat_template": 1})", "chat_template: expected a string"},
+      {R"({"chat_template": "", "eos_token": 2})", "eos_token: expected a string"},
+      {R"({"chat_template": "\n{{"})", "tokenizer_config.json: chat_template: line 2, column 1"},
+  };
+  for (const auto& [config, message] : table) {
+    dir.write("tokenizer_config.json", config);
+    BOOST_TEST(fails_with(message, load));
+  }
+  fs::create_symlink("gone", dir.path() / "chat_template.jinja");
+  BOOST_TEST(fails_with("chat_template.jinja", load));
+}
+
+BOOST_AUTO_TEST_CASE(a_byte_order_mark_is_not_part_of_the_template) {
+  const TempDir dir;
+  dir.write("chat_template.jinja", "\xEF\xBB\xBF{{ messages[0].content }}\r\n");
+  BOOST_TEST(ChatTemplate::load(dir.path())->render({{{"user", "Hi"}}}, true).text == "Hi");
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test
