@@ -8,17 +8,7 @@ namespace {
 
 constexpr const char* not_a_decoder = "the graph is not a text model (use --inputs and --outputs)";
 
-int64_t context_for(const Graph& graph, int64_t wanted) {
-  const int64_t window = Sequence::window_of(graph);
-  if (wanted > window) fail("a context of {} tokens is more than the model's window of {}", wanted, window);
-  return wanted == 0 ? window : wanted;
-}
-
-int64_t vocab_of(const Graph& graph) { return graph.shape_of(BufferIndex(graph).at(names::logits))[1]; }
-
-}  // namespace
-
-int64_t Sequence::window_of(const Graph& graph) {
+void require_text_model(const Graph& graph) {
   const Buffer* logits = BufferIndex(graph).find(names::logits);
   const auto has_a_row_per = [&](const char* dimension) { return logits->shape[0] == Axis{dimension}; };
   if (logits == nullptr || logits->role != Role::output || logits->dtype != DType::fp32 ||
@@ -31,9 +21,22 @@ int64_t Sequence::window_of(const Graph& graph) {
     if (buffer.role == Role::input && !supplied)
       fail("{}: it has the input '{}'", not_a_decoder, buffer.name);
   }
-  const auto context = graph.dimensions.find(names::context);
-  if (context == graph.dimensions.end()) fail("{}: it has no dimension 'context'", not_a_decoder);
-  return context->second;
+}
+
+int64_t vocab_of(const Graph& graph) {
+  require_text_model(graph);
+  return graph.shape_of(BufferIndex(graph).at(names::logits))[1];
+}
+
+}  // namespace
+
+int64_t context_for(const Graph& graph, int64_t wanted) {
+  const auto window = graph.dimensions.find(names::context);
+  if (window == graph.dimensions.end()) fail("{}: it has no dimension 'context'", not_a_decoder);
+  if (wanted > window->second) {
+    fail("a context of {} tokens is more than the model's window of {}", wanted, window->second);
+  }
+  return wanted == 0 ? window->second : wanted;
 }
 
 Sequence::Sequence(Engine& engine, const SequenceOptions& options)

@@ -16,6 +16,9 @@ struct SequenceOptions {
   int64_t chunk = 512;
 };
 
+/// `wanted` if the graph's window allows it, or for 0 that whole window.
+int64_t context_for(const Graph& graph, int64_t wanted);
+
 /// The positions of a step that get logits.
 enum class Logits { none, last, all };
 
@@ -24,9 +27,6 @@ class Sequence {
  public:
   Sequence(Engine& engine, const SequenceOptions& options);
 
-  /// The most positions that the graph allows. Fails unless it is a decoder's.
-  static int64_t window_of(const Graph& graph);
-
   int64_t context() const { return context_; }
   int64_t chunk() const { return chunk_; }
   int64_t vocab() const { return vocab_; }
@@ -34,6 +34,8 @@ class Sequence {
   std::span<const int32_t> history() const { return history_; }
   Session& session() { return session_; }
 
+  /// Does now what the first step would otherwise do.
+  void load_weights() { compiled_for(1, Logits::last); }
   /// Appends at most chunk() tokens. The rows of logits are valid until the next step.
   /// From the second on, a step of one token allocates nothing.
   std::span<const float> step(std::span<const int32_t> tokens, Logits wanted = Logits::last);

@@ -79,17 +79,21 @@ void Session::run(Program& program) {
   if (profile_ != nullptr) profile_->record(program);
 }
 
+Lowering Session::lowering_for(const ByName<Tensor>& inputs) const {
+  Lowering lowering{graph().mode.value_or(Mode::prefill)};
+  if (const auto tokens = tokens_in(inputs, graph())) {
+    lowering.dimensions = {{names::tokens, *tokens}, {names::output_tokens, *tokens}};
+  }
+  return lowering;
+}
+
 ByName<Tensor> Session::evaluate(const ByName<Tensor>& inputs) {
   const BufferIndex buffers(graph());
   for (const auto& [name, tensor] : inputs) {
     const Buffer* buffer = buffers.find(name);
     if (buffer == nullptr || buffer->role != Role::input) fail("the graph has no input '{}'", name);
   }
-  Lowering lowering{graph().mode.value_or(Mode::prefill)};
-  if (const auto tokens = tokens_in(inputs, graph())) {
-    lowering.dimensions = {{names::tokens, *tokens}, {names::output_tokens, *tokens}};
-  }
-  const std::unique_ptr<Program> program = compile(std::move(lowering));
+  const std::unique_ptr<Program> program = compile(lowering_for(inputs));
   const Graph& lowered = program->plan().graph;
   for (const Buffer& buffer : lowered.buffers) {
     if (buffer.role != Role::input) continue;

@@ -22,12 +22,13 @@ class Session {
   std::unique_ptr<Program> compile(Lowering lowering);
   void run(Program& program);
 
-  /// One step of any graph. The dimensions `tokens` and `output_tokens` follow the inputs, and a
-  /// missing `positions` input counts from 0.
+  /// The step that takes these inputs: the dimensions `tokens` and `output_tokens` follow their shapes.
+  Lowering lowering_for(const ByName<Tensor>& inputs) const;
+  /// Runs that step, of any graph. A missing `positions` input counts from 0.
   ByName<Tensor> evaluate(const ByName<Tensor>& inputs);
 
-  /// From now on every run is added to `profile`.
-  void profile_into(Profile& profile) { profile_ = &profile; }
+  /// From now on every run is added to `profile`, unless that is null.
+  void profile_into(Profile* profile) { profile_ = profile; }
 
  private:
   void allocate_state(const Plan& plan);

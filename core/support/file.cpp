@@ -78,6 +78,11 @@ void OutputFile::commit() {
   temporary_.clear();
 }
 
+void remove_byte_order_mark(std::string& text) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+}
+
 std::string read_text(const fs::path& path, int64_t max_bytes) {
   const InputFile file(path);
   if (file.size() > max_bytes) {
@@ -85,8 +90,7 @@ std::string read_text(const fs::path& path, int64_t max_bytes) {
   }
   std::string text(file.size(), '\0');
   file.read(0, std::as_writable_bytes(std::span(text)));
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  remove_byte_order_mark(text);
   return text;
 }
 

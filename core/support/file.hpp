@@ -49,6 +49,8 @@ class OutputFile {
   int descriptor_;
 };
 
+void remove_byte_order_mark(std::string& text);
+
 /// The whole file without a UTF-8 byte order mark. A larger file than `max_bytes` is refused unread.
 std::string read_text(const fs::path& path, int64_t max_bytes);
 

@@ -1,0 +1,19 @@
+#include <array>
+
+#include "bench.hpp"
+
+namespace ck::cli {
+namespace {
+
+int run(const Arguments& arguments) {
+  const std::array subcommands{
+      Subcommand{"model", "Time prefill and decode", bench_model},
+      Subcommand{"limits", "Measure this machine's FMA peak and read bandwidth", bench_limits},
+  };
+  return dispatch("ckbench", "Measures speed.", subcommands, arguments);
+}
+
+}  // namespace
+}  // namespace ck::cli
+
+int main(int argc, char** argv) { return ck::cli::run_main("ckbench", argc, argv, ck::cli::run); }

@@ -1,0 +1,106 @@
+#include <array>
+
+#include "cli/compute_options.hpp"
+#include "ir/graph_json.hpp"
+#include "ops/validate.hpp"
+#include "runtime/sequence.hpp"
+
+namespace ck::cli {
+namespace {
+
+void add_output(CommandLine& line, std::string& output) {
+  line.text("output,o", "FILE", output, "The graph file to write");
+}
+
+void require_output(const std::string& output) {
+  if (output.empty()) throw UsageError("-o FILE is needed");
+}
+
+int build(const Arguments& arguments) {
+  CommandLine line("ckgraph build MODEL -o FILE",
+                   "Writes the graph of a Hugging Face folder, a config.json or hf:ORG/NAME.");
+  std::string output;
+  ModelArguments model;
+  add_output(line, output);
+  model.add_to(line);
+  if (!line.parse(arguments)) return success;
+  require_output(output);
+
+  const Graph graph = model.open().graph;
+  about(model.name, [&] { validate(graph, OpRegistry()); });
+  write_graph(graph, output);
+  return success;
+}
+
+int check(const Arguments& arguments) {
+  CommandLine line("ckgraph check FILE", "Validates a graph file. It does not open the checkpoint.");
+  std::string file;
+  std::string backend = "auto";
+  line.positional(file);
+  line.text("backend", "NAME", backend, "A backend, or its .so file, that defines ops which the graph uses");
+  if (!line.parse(arguments)) return success;
+  if (file.empty()) throw UsageError("a FILE is needed");
+
+  Graph graph = read_graph(Json::load(file), file);
+  const std::string summary =
+      fmt::format("{}: valid, {} nodes, {} buffers\n", file, graph.nodes.size(), graph.buffers.size());
+  BackendSet backends = select_backends(backend);
+  about(file, [&] { const Engine validated(std::move(graph), nullptr, std::move(backends)); });
+  print(summary);
+  return success;
+}
+
+int lower(const Arguments& arguments) {
+  CommandLine line(
+      "ckgraph lower MODEL --mode MODE -o FILE",
+      "Writes the graph of one step as it would run here: fused, with its kernels and memory plan.");
+  std::string output;
+  std::optional<Mode> mode;
+  std::optional<int64_t> tokens;
+  std::optional<int64_t> context;
+  ModelArguments model;
+  ComputeOptions compute;
+  const auto take_mode = [&](const std::string& given) {
+    mode = parse_mode(given);
+    if (!mode) fail("expected prefill or decode, found \"{}\"", given);
+  };
+  add_output(line, output);
+  line.option("mode", "MODE", take_mode, "prefill or decode");
+  line.integer("tokens", tokens, 1, max_count,
+               "Tokens in a prefill step. Default: 512, or the context if less");
+  line.integer("context", context, 1, max_count,
+               "Positions that the KV cache holds. Default: the model's window");
+  model.add_to(line);
+  compute.add_to(line);
+  if (!line.parse(arguments)) return success;
+  require_output(output);
+  if (!mode) throw UsageError("--mode is needed");
+  if (mode == Mode::decode && tokens > 1) throw UsageError("a decode step has one token");
+
+  const LoadedModel loaded = load(model, compute);
+  const Graph& graph = loaded.engine->graph();
+  Lowering lowering{*mode};
+  if (graph.dimensions.contains(names::context)) {
+    const int64_t positions = context_for(graph, context.value_or(0));
+    tokens = mode == Mode::decode ? 1 : tokens.value_or(std::min(SequenceOptions().chunk, positions));
+    lowering.dimensions[names::context] = positions;
+  }
+  if (tokens) lowering.dimensions[names::tokens] = *tokens;
+  const Plan plan = about(model.name, [&] { return loaded.engine->plan({lowering}); });
+  write_graph(plan.graph, output, &plan.memory);
+  return success;
+}
+
+int run(const Arguments& arguments) {
+  const std::array<Subcommand, 3> subcommands{{
+      {"build", "Write a model's graph", build},
+      {"check", "Validate a graph file", check},
+      {"lower", "Write the planned graph of one step", lower},
+  }};
+  return dispatch("ckgraph", "Builds and inspects IR v2 graphs.", subcommands, arguments);
+}
+
+}  // namespace
+}  // namespace ck::cli
+
+int main(int argc, char** argv) { return ck::cli::run_main("ckgraph", argc, argv, ck::cli::run); }

@@ -1,0 +1,5 @@
+ckernel_module(cli
+  SOURCES command_line.cpp compute_options.cpp
+  PUBLIC ckernel_model ckernel_runtime Boost::json
+  PRIVATE Boost::program_options)
+target_compile_definitions(ckernel_cli PRIVATE CKERNEL_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,44 @@
+#include "cli/compute_options.hpp"
+
+namespace ck::cli {
+
+void ComputeOptions::add_to(CommandLine& line) {
+  line.section("Computing");
+  line.text("backend", "NAME", backend, "auto (default), a backend's name, or its .so file");
+  line.flag("strict", strict, "Fail where that backend lacks a kernel, instead of using a lower one");
+  line.integer("threads", threads, 1, max_threads,
+               "Default: the physical cores within affinity and CPU quota");
+  line.flag("json", json, "Print the result as JSON");
+}
+
+void ModelArguments::add_to(CommandLine& line) {
+  line.positional(name);
+  line.section("Model");
+  const auto take_dtype = [this](const std::string& given) {
+    options.dtype = parse_dtype(given);
+    if (!options.dtype || options.dtype == DType::int32)
+      fail("expected fp32, bf16 or fp16, found \"{}\"", given);
+  };
+  line.option("dtype", "D", take_dtype, "Of the weights: fp32, bf16 or fp16. Default: as stored");
+  line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
+  line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
+}
+
+Model ModelArguments::open() const {
+  if (name.empty()) throw UsageError("a MODEL is needed");
+  if (!options.weights.empty() && options.random_weights) {
+    throw UsageError("--weights and --random-weights exclude each other");
+  }
+  return open_model(name, options);
+}
+
+LoadedModel load(const ModelArguments& model, const ComputeOptions& compute) {
+  BackendSet backends = select_backends(compute.backend, compute.strict);
+  Model opened = model.open();
+  return about(model.name, [&] {
+    return LoadedModel{std::make_unique<Engine>(std::move(opened.graph), opened.weights, std::move(backends)),
+                       opened.folder};
+  });
+}
+
+}  // namespace ck::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "cli/command_line.hpp"
+#include "model/model.hpp"
+#include "runtime/engine.hpp"
+
+namespace ck::cli {
+
+/// The options of every command that computes.
+struct ComputeOptions {
+  std::string backend = "auto";
+  bool strict = false;
+  int threads = 0;
+  bool json = false;
+
+  void add_to(CommandLine& line);
+};
+
+/// The MODEL argument and the options that say how to open it.
+struct ModelArguments {
+  std::string name;
+  ModelOptions options;
+
+  void add_to(CommandLine& line);
+  Model open() const;
+};
+
+struct LoadedModel {
+  std::unique_ptr<Engine> engine;
+  /// Where the tokenizer is. May be empty.
+  fs::path folder;
+};
+
+/// Selects the backends first, so that one that is unavailable fails before any download.
+LoadedModel load(const ModelArguments& model, const ComputeOptions& compute);
+
+}  // namespace ck::cli
