@@ -2,4 +2,5 @@
 # the isa.hpp in its own folder.
 ckernel_module(simd PUBLIC ckernel_sdk)
 target_sources(ckernel_simd INTERFACE
-  attention.cpp elementwise.cpp kv_cache.cpp linear.cpp microkernel.cpp norm.cpp panels.cpp rope.cpp)
+  attention.cpp elementwise.cpp epilogue.cpp kv_cache.cpp linear.cpp microkernel.cpp norm.cpp panels.cpp
+  rope.cpp)

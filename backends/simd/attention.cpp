@@ -2,39 +2,15 @@
 // one product, so each block of keys and values is fetched once for all of them.
 #include "sdk/attention.hpp"
 
-#include <limits>
-#include <span>
-
 #include "simd/kv_cache.hpp"
-#include "simd/math.hpp"
 #include "simd/microkernel.hpp"
-#include "simd/sweep.hpp"
+#include "simd/softmax.hpp"
 
 namespace ck::simd {
 namespace {
 
 /// Queries that go through the cache together.
 constexpr int64_t batch_rows = 16 * tile_rows;
-constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
-
-struct Query {
-  int64_t first_slot;
-  int64_t end_slot;
-  float* out;
-  /// The highest score so far, and the sum of the weights relative to it.
-  float highest;
-  float total;
-};
-
-struct Slots {
-  int64_t first;
-  int64_t end;
-};
-
-Slots seen_by_any(std::span<const Query> queries) {
-  return {std::ranges::min(queries, {}, &Query::first_slot).first_slot,
-          std::ranges::max(queries, {}, &Query::end_slot).end_slot};
-}
 
 /// A batch of queries of one KV head, in the call's workspace.
 class Batch {
@@ -56,12 +32,11 @@ class Batch {
         queries_(reinterpret_cast<Query*>(sums_ + batch_rows * stride_)) {}
 
   void add(int64_t t, const float* query, float* out) {
-    // Scores are kept in units of log 2, as the exponential wants them.
     const Vec scale = splat(static_cast<float>(op_.scale * std::numbers::log2e));
     float* scaled = scaled_ + size_ * stride_;
     sweep(op_.head_dim, [&](auto at) { at.store(scaled, at.load(query) * scale); });
     std::fill_n(sums_ + size_ * stride_, stride_, 0.0F);
-    queries_[size_] = {op_.first_slot(t), op_.end_slot(t), out, std::numeric_limits<float>::lowest(), 0};
+    queries_[size_] = {op_.first_slot(t), op_.end_slot(t), out};
     if (++size_ == batch_rows) flush();
   }
 
@@ -72,15 +47,11 @@ class Batch {
       for (int64_t r = 0; r < size_; r += tile_rows)
         attend(r, std::min<int64_t>(tile_rows, size_ - r), block);
     }
-    for (int64_t r = 0; r < size_; ++r) {
-      const Vec scale = splat(1 / queries_[r].total);
-      sweep(op_.head_dim, [&](auto at) { at.store(queries_[r].out, at.load(sums_ + r * stride_) * scale); });
-    }
+    for (int64_t r = 0; r < size_; ++r) write_average(queries_[r], sums_ + r * stride_, op_.head_dim);
     size_ = 0;
   }
 
  private:
-  // A slot that a query does not see gets a weight of exactly 0, so its neighbours cannot change its bits.
   void attend(int64_t first_row, int64_t rows, int64_t block) {
     const Slots seen = seen_by_any({queries_ + first_row, queries_ + first_row + rows});
     const int64_t first = std::max(block, seen.first / panel_width * panel_width);
@@ -97,7 +68,9 @@ class Batch {
               .c = scores_,
               .c_stride = key_block});
     for (int64_t r = 0; r < rows; ++r) {
-      weigh(first_row + r, scores_ + r * key_block, first, round_up(count, panel_width));
+      float* const sums = sums_ + (first_row + r) * stride_;
+      weigh(queries_[first_row + r], scores_ + r * key_block, first, round_up(count, panel_width),
+            {sums, sums + stride_});
     }
     multiply({.rows = rows,
               .panels = stride_ / panel_width,
@@ -110,30 +83,6 @@ class Batch {
               .c = sums_ + first_row * stride_,
               .c_stride = stride_,
               .accumulate = true});
-  }
-
-  // Turns a row's scores for `count` slots from `first` on into weights, and rescales what came before.
-  void weigh(int64_t row, float* scores, int64_t first, int64_t count) {
-    Query& query = queries_[row];
-    std::fill(scores, scores + std::clamp<int64_t>(query.first_slot - first, 0, count), minus_infinity);
-    std::fill(scores + std::clamp<int64_t>(query.end_slot - first, 0, count), scores + count, minus_infinity);
-
-    Vec highest = splat(query.highest);
-    for (int64_t i = 0; i < count; i += panel_width) {
-      highest = max(max(load(scores + i), load(scores + i + lanes)), highest);
-    }
-    const float new_highest = max_of_lanes(highest);
-    Vec total = splat(0);
-    for (int64_t i = 0; i < count; i += lanes) {
-      const Vec weights = exp2(load(scores + i) - splat(new_highest));
-      store(scores + i, weights);
-      total = total + weights;
-    }
-    const Vec decay = exp2(splat(query.highest - new_highest));
-    float* sums = sums_ + row * stride_;
-    for (int64_t d = 0; d < stride_; d += lanes) store(sums + d, load(sums + d) * decay);
-    query.total = query.total * first_lane(decay) + sum_of_lanes(total);
-    query.highest = new_highest;
   }
 
   const Attention& op_;

@@ -1,9 +1,8 @@
-// The linear ops: cache blocking around the microkernel, and their epilogues.
+// The linear ops: cache blocking around the microkernel.
 #include <algorithm>
 
-#include "simd/math.hpp"
+#include "simd/epilogue.hpp"
 #include "simd/microkernel.hpp"
-#include "simd/sweep.hpp"
 
 namespace ck::simd {
 namespace {
@@ -44,15 +43,6 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   plan->workspace_bytes = (depth_blocks == 1 ? tile_rows : rows) * together * block_columns * sizeof(float);
   return nullptr;
 }
-
-/// One row of finished sums: `count` columns from `first` on, for each weight.
-template <size_t Weights>
-struct Sums {
-  int64_t row;
-  int64_t first;
-  int64_t count;
-  std::array<float*, Weights> of;
-};
 
 /// Multiplies the call's rows of `input` by its columns of each weight, and hands each row to `finish`.
 template <size_t Weights>
@@ -95,28 +85,6 @@ void for_each_row_of_sums(const ck_call* call, const ck_tensor* input,
   }
 }
 
-void add_bias(float* sums, const ck_tensor* bias, int64_t first, int64_t count) {
-  if (bias == nullptr) return;
-  const float* values = row(bias) + first;
-  sweep(count, [&](auto at) { at.store(sums, at.load(sums) + at.load(values)); });
-}
-
-void project(const ck_call* call, const ck_tensor* input, const ck_tensor* weight, const ck_tensor* bias,
-             int64_t function, const ck_tensor* residual, const ck_tensor* out) {
-  for_each_row_of_sums<1>(call, input, {weight}, [&](const Sums<1>& sums) {
-    float* const values = sums.of[0];
-    add_bias(values, bias, sums.first, sums.count);
-    float* const to = row(out, sums.row) + sums.first;
-    const float* const skip = residual == nullptr ? nullptr : row(residual, sums.row) + sums.first;
-    with_function(function, [&](auto activate) {
-      sweep(sums.count, [&](auto at) {
-        const Vec value = activate(at.load(values));
-        at.store(to, skip == nullptr ? value : value + at.load(skip));
-      });
-    });
-  });
-}
-
 const char* plan_linear(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
   if (const char* refusal = check_function(host, node, plan)) return refusal;
   return plan_product(host, node, plan, CK_LINEAR_WEIGHT, 1, 1);
@@ -124,8 +92,8 @@ const char* plan_linear(const ck_host* host, const ck_node* node, ck_kernel_plan
 
 void run_linear(const ck_call* call) {
   const auto* args = call->node->args;
-  project(call, args[CK_LINEAR_INPUT], args[CK_LINEAR_WEIGHT], args[CK_LINEAR_BIAS],
-          call->node->attrs[CK_LINEAR_ACTIVATION]->integer, args[CK_LINEAR_RESIDUAL], args[CK_LINEAR_OUT]);
+  for_each_row_of_sums<1>(call, args[CK_LINEAR_INPUT], {args[CK_LINEAR_WEIGHT]},
+                          [&](const Sums<1>& sums) { finish_linear(call->node, sums); });
 }
 
 const char* plan_qkv_linear(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
@@ -135,8 +103,8 @@ const char* plan_qkv_linear(const ck_host* host, const ck_node* node, ck_kernel_
 void run_qkv_linear(const ck_call* call) {
   const auto* args = call->node->args;
   for (int i = 0; i < 3; ++i) {
-    project(call, args[CK_QKV_INPUT], args[CK_QKV_WQ + i], args[CK_QKV_BQ + i], CK_FUNCTION_NONE, nullptr,
-            args[CK_QKV_Q + i]);
+    for_each_row_of_sums<1>(call, args[CK_QKV_INPUT], {args[CK_QKV_WQ + i]},
+                            [&](const Sums<1>& sums) { finish_qkv_linear(call->node, i, sums); });
   }
 }
 
@@ -148,16 +116,8 @@ const char* plan_gated_linear(const ck_host* host, const ck_node* node, ck_kerne
 void run_gated_linear(const ck_call* call) {
   const auto* args = call->node->args;
   const std::array weights{args[CK_GATED_GATE_WEIGHT], args[CK_GATED_UP_WEIGHT]};
-  for_each_row_of_sums(call, args[CK_GATED_INPUT], weights, [&](const Sums<2>& sums) {
-    float* const gate = sums.of[0];
-    float* const up = sums.of[1];
-    add_bias(gate, args[CK_GATED_GATE_BIAS], sums.first, sums.count);
-    add_bias(up, args[CK_GATED_UP_BIAS], sums.first, sums.count);
-    float* const to = row(args[CK_GATED_OUT], sums.row) + sums.first;
-    with_function(call->node->attrs[CK_GATED_ACTIVATION]->integer, [&](auto activate) {
-      sweep(sums.count, [&](auto at) { at.store(to, activate(at.load(gate)) * at.load(up)); });
-    });
-  });
+  for_each_row_of_sums(call, args[CK_GATED_INPUT], weights,
+                       [&](const Sums<2>& sums) { finish_gated_linear(call->node, sums); });
 }
 
 }  // namespace

@@ -1,0 +1,63 @@
+// The online softmax of attention. Scores are in units of log 2, as the exponential wants them.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <span>
+
+#include "simd/math.hpp"
+#include "simd/sweep.hpp"
+
+namespace ck::simd {
+
+struct Query {
+  int64_t first_slot;
+  int64_t end_slot;
+  float* out;
+  /// The highest score so far, and the sum of the weights relative to it.
+  float highest = std::numeric_limits<float>::lowest();
+  float total = 0;
+};
+
+struct Slots {
+  int64_t first;
+  int64_t end;
+};
+
+inline Slots seen_by_any(std::span<const Query> queries) {
+  return {std::ranges::min(queries, {}, &Query::first_slot).first_slot,
+          std::ranges::max(queries, {}, &Query::end_slot).end_slot};
+}
+
+/// Turns the scores for `count` slots from `first` on into weights, and rescales `sums`, the weighted
+/// values so far. All three sizes are whole pairs of vectors. A slot that the query does not see gets
+/// a weight of exactly 0, so its neighbours cannot change its bits.
+inline void weigh(Query& query, float* scores, int64_t first, int64_t count, std::span<float> sums) {
+  constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
+  std::fill(scores, scores + std::clamp<int64_t>(query.first_slot - first, 0, count), minus_infinity);
+  std::fill(scores + std::clamp<int64_t>(query.end_slot - first, 0, count), scores + count, minus_infinity);
+
+  Vec highest = splat(query.highest);
+  for (int64_t i = 0; i < count; i += 2 * lanes) {
+    highest = max(max(load(scores + i), load(scores + i + lanes)), highest);
+  }
+  const float new_highest = max_of_lanes(highest);
+  Vec total = splat(0);
+  for (int64_t i = 0; i < count; i += lanes) {
+    const Vec weights = exp2(load(scores + i) - splat(new_highest));
+    store(scores + i, weights);
+    total = total + weights;
+  }
+  const Vec decay = exp2(splat(query.highest - new_highest));
+  for (size_t d = 0; d < sums.size(); d += lanes) store(&sums[d], load(&sums[d]) * decay);
+  query.total = query.total * first_lane(decay) + sum_of_lanes(total);
+  query.highest = new_highest;
+}
+
+/// Writes the query's output, once it has seen all of its slots.
+inline void write_average(const Query& query, const float* sums, int64_t head_dim) {
+  const Vec scale = splat(1 / query.total);
+  sweep(head_dim, [&](auto at) { at.store(query.out, at.load(sums) * scale); });
+}
+
+}  // namespace ck::simd
