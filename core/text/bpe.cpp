@@ -1,0 +1,161 @@
+#include "text/bpe.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <utility>
+
+#include "support/error.hpp"
+#include "text/utf8.hpp"
+
+namespace ck {
+
+Bpe::Bpe(BpeSpec spec)
+    : vocabulary_(std::move(spec.vocabulary)),
+      fuse_unknown_(spec.fuse_unknown),
+      ignore_merges_(spec.ignore_merges) {
+  ids_.reserve(vocabulary_.size());
+  short_characters_.fill(none);
+  for (TokenId id = 0; id < std::ssize(vocabulary_); ++id) {
+    const std::string& token = vocabulary_[id];
+    if (token.empty()) continue;
+    ids_[token] = id;
+    const utf8::Character first = utf8::front(token);
+    if (first.size == token.size() && first.code < short_characters_.size())
+      short_characters_[first.code] = id;
+  }
+  if (ids_.empty()) fail("the vocabulary is empty");
+  for (size_t byte = 0; byte < fallback_bytes_.size(); ++byte) {
+    fallback_bytes_[byte] = spec.byte_fallback ? find(fmt::format("<0x{:02X}>", byte)).value_or(none) : none;
+  }
+  if (spec.unknown_token) unknown_ = about("unknown token", [&] { return require(*spec.unknown_token); });
+  about("merges", [&] { add_merges(spec.merges); });
+}
+
+std::optional<TokenId> Bpe::find(std::string_view token) const {
+  const auto entry = ids_.find(token);
+  if (entry == ids_.end()) return std::nullopt;
+  return entry->second;
+}
+
+std::string_view Bpe::spelling(TokenId id) const {
+  if (id < 0 || id >= std::ssize(vocabulary_)) return {};
+  return vocabulary_[id];
+}
+
+TokenId Bpe::require(std::string_view token) const {
+  if (const auto id = find(token)) return *id;
+  fail("\"{:.80}\" is not in the vocabulary", token);
+}
+
+void Bpe::add_merges(std::span<const std::pair<std::string, std::string>> merges) {
+  merges_.resize(std::bit_ceil(2 * merges.size() + 1));
+  uint32_t rank = 0;
+  for (const auto& [left, right] : merges) {
+    const Merge entry{require(left), require(right), require(left + right), rank++};
+    merges_[merge_slot(entry.left, entry.right)] = entry;
+    seams_.set(seam(entry.left, entry.right));
+  }
+}
+
+// The slot that holds the pair, or else the empty one where it belongs.
+size_t Bpe::merge_slot(TokenId left, TokenId right) const {
+  const uint64_t pair = static_cast<uint64_t>(left) << 24 | static_cast<uint64_t>(right);
+  for (size_t probe = pair * 0x9E3779B97F4A7C15 >> 32;; ++probe) {
+    const size_t slot = probe & (merges_.size() - 1);
+    const Merge& entry = merges_[slot];
+    if (entry.left == none || (entry.left == left && entry.right == right)) return slot;
+  }
+}
+
+size_t Bpe::seam(TokenId left, TokenId right) const {
+  return static_cast<uint8_t>(vocabulary_[left].back()) << 8 |
+         static_cast<uint8_t>(vocabulary_[right].front());
+}
+
+void Bpe::encode(std::string_view word, std::span<const TokenId> forbidden, Workspace& workspace,
+                 std::vector<TokenId>& out) const {
+  if (ignore_merges_) {
+    if (const auto id = find(word); id && !std::ranges::binary_search(forbidden, *id)) {
+      out.push_back(*id);
+      return;
+    }
+  }
+  workspace.characters_.clear();
+  look_up_characters(word, workspace.characters_);
+  // SentencePiece takes a whole text as one word. Cutting it where no merge can cross keeps the heap small.
+  const std::span<const TokenId> characters = workspace.characters_;
+  size_t begin = 0;
+  for (size_t end = 1; end <= characters.size(); ++end) {
+    if (end < characters.size() && seams_[seam(characters[end - 1], characters[end])]) continue;
+    merge(characters.subspan(begin, end - begin), forbidden, workspace, out);
+    begin = end;
+  }
+}
+
+void Bpe::look_up_characters(std::string_view word, std::vector<TokenId>& out) const {
+  // As in `tokenizers`, the unknown token waits until after any fallback bytes that follow it.
+  bool unknown_waits = false;
+  while (!word.empty()) {
+    const utf8::Character next = utf8::front(word);
+    const std::string_view character = word.substr(0, next.size);
+    word.remove_prefix(next.size);
+    const TokenId id =
+        next.code < short_characters_.size() ? short_characters_[next.code] : find(character).value_or(none);
+    if (id != none) {
+      if (std::exchange(unknown_waits, false)) out.push_back(unknown_);
+      out.push_back(id);
+    } else if (!spell_in_bytes(character, out) && unknown_ != none) {
+      if (std::exchange(unknown_waits, true) && !fuse_unknown_) out.push_back(unknown_);
+    }
+  }
+  if (unknown_waits) out.push_back(unknown_);
+}
+
+bool Bpe::spell_in_bytes(std::string_view character, std::vector<TokenId>& out) const {
+  const auto token_of = [this](char byte) { return fallback_bytes_[static_cast<uint8_t>(byte)]; };
+  if (std::ranges::find(character, none, token_of) != character.end()) return false;
+  for (const char byte : character) out.push_back(token_of(byte));
+  return true;
+}
+
+// Applies the best-ranked merge, the leftmost among equals, until none is left.
+void Bpe::merge(std::span<const TokenId> characters, std::span<const TokenId> forbidden, Workspace& workspace,
+                std::vector<TokenId>& out) const {
+  auto& symbols = workspace.symbols_;
+  auto& queue = workspace.queue_;
+  const auto end = static_cast<int32_t>(characters.size());
+  const auto merge_at = [&](int32_t at) -> const Merge* {
+    if (at < 0 || symbols[at].id == none || symbols[at].next == end) return nullptr;
+    const Merge& entry = merges_[merge_slot(symbols[at].id, symbols[symbols[at].next].id)];
+    return entry.left == none || std::ranges::binary_search(forbidden, entry.result) ? nullptr : &entry;
+  };
+  const auto offer = [&](int32_t at) {
+    if (const Merge* entry = merge_at(at)) {
+      queue.push_back(uint64_t{entry->rank} << 32 | static_cast<uint32_t>(at));
+      std::ranges::push_heap(queue, std::greater{});
+    }
+  };
+
+  symbols.resize(end);
+  for (int32_t at = 0; at < end; ++at) symbols[at] = {characters[at], at - 1, at + 1};
+  for (int32_t at = 0; at < end; ++at) offer(at);
+  while (!queue.empty()) {
+    std::ranges::pop_heap(queue, std::greater{});
+    const uint64_t rank = queue.back() >> 32;
+    const auto at = static_cast<int32_t>(queue.back());
+    queue.pop_back();
+    const Merge* entry = merge_at(at);
+    if (entry == nullptr || entry->rank != rank) continue;  // One of the two has merged since.
+    Workspace::Symbol& left = symbols[at];
+    Workspace::Symbol& right = symbols[left.next];
+    left = {entry->result, left.previous, right.next};
+    right.id = none;
+    if (left.next != end) symbols[left.next].previous = at;
+    offer(left.previous);
+    offer(at);
+  }
+  for (int32_t at = 0; at != end; at = symbols[at].next) out.push_back(symbols[at].id);
+}
+
+}  // namespace ck

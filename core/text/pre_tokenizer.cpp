@@ -1,0 +1,88 @@
+#include "text/pre_tokenizer.hpp"
+
+#include <string>
+
+#include "text/byte_alphabet.hpp"
+#include "text/regex.hpp"
+#include "text/utf8.hpp"
+
+namespace ck {
+namespace {
+
+using Word = PreTokenizer::Word;
+using Sink = PreTokenizer::Sink;
+using Steps = std::vector<PreTokenizer::Step>;
+
+constexpr std::string_view gpt2_pattern =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+// `tokenizers` takes its digits from Rust's library, which knows those of Unicode 17 too.
+constexpr std::string_view digit_pattern = R"([\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}])";
+
+/// Hands on the parts of a word between the places where it is cut.
+struct Cutter {
+  Word word;
+  const Sink& sink;
+  size_t done = 0;
+
+  void cut_at(size_t place) {
+    if (place > done) sink({word.text.substr(done, place - done), word.first && done == 0});
+    done = place;
+  }
+};
+
+void add_steps(const stage::Split& stage, Steps& steps) {
+  steps.emplace_back([regex = Regex(stage.pattern)](Word word, const Sink& sink) {
+    Cutter cutter{word, sink};
+    regex.for_each_match(word.text, [&](TextRange match) {
+      cutter.cut_at(match.begin);
+      cutter.cut_at(match.end);
+    });
+    cutter.cut_at(word.text.size());
+  });
+}
+
+void add_steps(const stage::Digits& stage, Steps& steps) {
+  add_steps(stage::Split{std::string(digit_pattern) + (stage.individual ? "" : "+")}, steps);
+}
+
+void add_steps(const stage::ByteLevel& stage, Steps& steps) {
+  if (stage.add_prefix_space) {
+    steps.emplace_back([](Word word, const Sink& sink) {
+      sink({(word.text.starts_with(' ') ? "" : " ") + std::string(word.text), word.first});
+    });
+  }
+  if (stage.split) add_steps(stage::Split{std::string(gpt2_pattern)}, steps);
+  steps.emplace_back(
+      [](Word word, const Sink& sink) { sink({byte_alphabet::spell(word.text), word.first}); });
+}
+
+void add_steps(const stage::Metaspace& stage, Steps& steps) {
+  using Prefix = stage::Metaspace::Prefix;
+  steps.emplace_back([stage](Word word, const Sink& sink) {
+    std::string text = utf8::replace_all(word.text, " ", stage.marker);
+    const bool prefixed = stage.prefix == Prefix::always || (stage.prefix == Prefix::first && word.first);
+    if (prefixed && !text.starts_with(stage.marker)) text.insert(0, stage.marker);
+    Cutter cutter{{text, word.first}, sink};
+    if (stage.split) {
+      for (size_t at = 0; at != std::string::npos; at = text.find(stage.marker, at + 1)) cutter.cut_at(at);
+    }
+    cutter.cut_at(text.size());
+  });
+}
+
+}  // namespace
+
+PreTokenizer::PreTokenizer(std::span<const PreTokenizerStage> stages) {
+  for (const PreTokenizerStage& stage : stages) {
+    std::visit([this](const auto& chosen) { add_steps(chosen, steps_); }, stage);
+  }
+}
+
+PreTokenizer::Sink PreTokenizer::feeding(Sink last) const {
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    last = [step, next = std::move(last)](Word word) { (*step)(word, next); };
+  }
+  return last;
+}
+
+}  // namespace ck

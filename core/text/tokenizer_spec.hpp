@@ -1,0 +1,102 @@
+// A tokenizer as plain data, whatever file it came from. All strings are valid UTF-8.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "support/file.hpp"
+#include "text/token.hpp"
+
+namespace ck {
+
+constexpr TokenId max_token_id = 2'000'000;
+
+struct BpeSpec {
+  std::vector<std::string> vocabulary;                      ///< By id. An unused id is empty.
+  std::vector<std::pair<std::string, std::string>> merges;  ///< The first has the highest priority.
+  std::optional<std::string> unknown_token;                 ///< Without one, unknown characters are dropped.
+  bool fuse_unknown = false;                                ///< One token for a run of unknown characters.
+  bool byte_fallback = false;                               ///< Spell unknown characters as <0xNN> tokens.
+  bool ignore_merges = false;                               ///< A word in the vocabulary is one token.
+};
+
+/// A token that is found in the text before the text is split into words.
+struct AddedToken {
+  TokenId id = 0;
+  std::string content;
+  bool special = false;      ///< Decodes to nothing.
+  bool normalized = false;   ///< Looked for after normalising instead of before.
+  bool lstrip = false;       ///< Swallows the white space before it.
+  bool rstrip = false;       ///< Swallows the white space after it.
+  bool single_word = false;  ///< Not found next to a word character.
+};
+
+namespace stage {
+
+struct Nfc {};
+
+struct Prepend {
+  std::string prefix;
+};
+
+struct Replace {
+  std::string from, to;
+};
+
+/// Makes words of the matches of a regular expression, in Oniguruma's syntax, and of the gaps between them.
+struct Split {
+  std::string pattern;
+};
+
+struct Digits {
+  bool individual = false;
+};
+
+/// Spells each byte as one printable character.
+struct ByteLevel {
+  bool add_prefix_space = false;
+  bool split = true;  ///< First, with GPT-2's pattern.
+};
+
+/// Spells each space as a marker.
+struct Metaspace {
+  enum class Prefix { always, first, never };
+
+  std::string marker = "▁";
+  Prefix prefix = Prefix::always;
+  bool split = true;  ///< Before each marker.
+};
+
+}  // namespace stage
+
+using NormalizerStage = std::variant<stage::Nfc, stage::Prepend, stage::Replace>;
+using PreTokenizerStage = std::variant<stage::Split, stage::Digits, stage::ByteLevel, stage::Metaspace>;
+
+/// From tokens back to text. The members apply in order.
+struct DecoderSpec {
+  enum class Bytes { none, byte_level, fallback };
+
+  std::string dropped_from_first_token;
+  std::vector<stage::Replace> replacements;  ///< Within each token.
+  Bytes bytes = Bytes::none;                 ///< How tokens spell raw bytes.
+  std::string separator;                     ///< Between tokens.
+  std::string strip;                         ///< A character to remove from the start of the text,
+  int64_t strip_count = 0;                   ///< at most this many times.
+};
+
+struct TokenizerSpec {
+  std::vector<AddedToken> added_tokens;
+  std::vector<NormalizerStage> normalizer;
+  std::vector<PreTokenizerStage> pre_tokenizer;
+  BpeSpec bpe;
+  std::vector<TokenId> prefix, suffix;  ///< Put around each text, such as BOS and EOS.
+  DecoderSpec decoder;
+};
+
+/// Reads a Hugging Face tokenizer.json.
+TokenizerSpec read_tokenizer_json(const fs::path& path);
+
+}  // namespace ck
