@@ -1,0 +1,52 @@
+#include "helpers/command.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "helpers/testing.hpp"
+#include "support/error.hpp"
+
+namespace ck::test {
+namespace {
+
+Outcome execute(std::vector<std::string> command, std::string_view input, bool interrupt) {
+  const TempDir dir;
+  const fs::path out = dir.write("out", "");
+  const fs::path err = dir.write("err", "");
+  const fs::path in = dir.write("in", input);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, in.c_str(), O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
+  std::vector<char*> argv(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, argv[0], &files, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) fail("cannot run {}", command[0]);
+
+  int status = 0;
+  while (waitpid(child, &status, interrupt ? WNOHANG : 0) == 0) {
+    if (fs::file_size(out) > 0) interrupt = kill(child, SIGINT) != 0;
+    usleep(1000);
+  }
+  constexpr int64_t limit = 1 << 30;
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_text(out, limit),
+          read_text(err, limit)};
+}
+
+}  // namespace
+
+std::string program(std::string_view name) { return fs::path(CKERNEL_PROGRAMS) / name; }
+
+Outcome run(const std::vector<std::string>& command, std::string_view input) {
+  return execute(command, input, false);
+}
+Outcome run_and_interrupt(const std::vector<std::string>& command) { return execute(command, "", true); }
+
+}  // namespace ck::test
