@@ -56,6 +56,7 @@ Value concatenate(std::initializer_list<Value> parts, int64_t times = 1) {
 bool contains(const Value& container, const Value& item) {
   if (container.is(Kind::string))
     return search(container.text().view(), item.text().view()) != std::string::npos;
+  if (container.is(Kind::dict)) return container.find(item) != nullptr;
   return std::ranges::any_of(container.iterate(), [&](const Value& other) { return equal(other, item); });
 }
 

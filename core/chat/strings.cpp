@@ -63,6 +63,7 @@ size_t search(std::string_view bytes, std::string_view part, size_t from) {
 }
 
 Text strip(const Text& text, const Value& characters, Ends ends) {
+  if (!characters.is(Kind::none) && !characters.is(Kind::string)) characters.reject("a string");
   const std::string_view bytes = text.view();
   const auto unwanted = [&](const Character& character) {
     spend(1);

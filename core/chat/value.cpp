@@ -98,6 +98,7 @@ Values Value::iterate() const {
 }
 
 const Value* Value::find(const Value& key) const {
+  if (key.has_items()) fail("{} as a key is not supported", key.type_name());
   for (size_t i = 0; i < keys().size(); ++i) {
     if (equal(keys()[i], key)) return &items()[i];
   }
