@@ -1,0 +1,85 @@
+#include <boost/json/value.hpp>
+
+#include "model/safetensors.hpp"
+#include "run.hpp"
+
+namespace ck::cli {
+namespace {
+
+struct TensorFiles {
+  std::string inputs;
+  std::string outputs;
+};
+
+int run_tensors(Engine& engine, const TensorFiles& files, const TextOptions& text, int threads,
+                Reporter& reporter) {
+  const ByName<Tensor> inputs = files.inputs.empty() ? ByName<Tensor>() : read_tensors(files.inputs);
+  ByName<int64_t> dimensions;
+  if (text.context) dimensions[names::context] = context_for(engine.graph(), *text.context);
+  Session session(engine, threads, dimensions);
+  session.profile_into(reporter.profile());
+  reporter.explain(session, session.lowering_for(inputs), false);
+  const ByName<Tensor> outputs =
+      about(files.inputs.empty() ? "--inputs" : files.inputs, [&] { return session.evaluate(inputs); });
+  write_tensors(files.outputs, outputs);
+
+  boost::json::object shapes;
+  for (const auto& [name, tensor] : outputs)
+    shapes[name] = boost::json::array(tensor.shape.begin(), tensor.shape.end());
+  reporter.finish({{"outputs", std::move(shapes)}});
+  return success;
+}
+
+int explain_only(Engine& engine, const TextOptions& text, int threads, Reporter& reporter) {
+  if (engine.graph().dimensions.contains(names::context)) {
+    Sequence sequence(engine, {threads, text.context_for(engine.graph(), 0)});
+    reporter.explain(sequence, sequence.context(), false);
+  } else {
+    const Session session(engine, threads);
+    reporter.explain(session, session.lowering_for({}), false);
+  }
+  reporter.finish();
+  return success;
+}
+
+int run(const Arguments& arguments) {
+  CommandLine line("ckrun MODEL [options]",
+                   "Runs a model. MODEL is a graph.json, a Hugging Face folder or hf:ORG/NAME.");
+  bool explain = false;
+  bool profile = false;
+  bool list = false;
+  TextOptions text;
+  TensorFiles files;
+  ModelArguments model;
+  ComputeOptions compute;
+  line.flag("explain", explain, "Show each node's kernel, and why the others were not used");
+  line.flag("profile", profile, "Report time, GFLOP/s and GB/s for each op");
+  line.flag("list-backends", list, "Show the backends found, and why any was turned down");
+  text.add_to(line);
+  line.section("Any graph");
+  line.text("inputs", "FILE", files.inputs, "Read the graph's inputs from this safetensors file");
+  line.text("outputs", "FILE", files.outputs, "Run one step, and write the outputs here");
+  model.add_to(line);
+  compute.add_to(line);
+  if (!line.parse(arguments)) return success;
+
+  if (list) {
+    list_backends(compute.json);
+    return success;
+  }
+  if (!files.inputs.empty() && files.outputs.empty()) throw UsageError("--inputs needs --outputs");
+  if (std::ranges::count(std::array{text.prompt.has_value(), !text.tokens.empty(), !files.outputs.empty()},
+                         true) > 1) {
+    throw UsageError("--prompt, --tokens and --outputs exclude each other");
+  }
+  const LoadedModel loaded = load(model, compute);
+  Reporter reporter(compute.json, explain, profile);
+  if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
+  if (explain && !text.has_prompt()) return explain_only(*loaded.engine, text, compute.threads, reporter);
+  return run_text(loaded, text, compute.threads, reporter);
+}
+
+}  // namespace
+}  // namespace ck::cli
+
+int main(int argc, char** argv) { return ck::cli::run_main("ckrun", argc, argv, ck::cli::run); }

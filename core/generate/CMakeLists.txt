@@ -1,0 +1,3 @@
+ckernel_module(generate
+  SOURCES generate.cpp language.cpp
+  PUBLIC ckernel_chat ckernel_model ckernel_runtime ckernel_text)

@@ -1,0 +1,46 @@
+#include "generate/language.hpp"
+
+#include "support/error.hpp"
+
+namespace ck {
+
+Language::Language(const fs::path& folder, bool chat) : config_(load_generation_config(folder)) {
+  if (folder.empty()) {
+    tokenizer_problem_ = "the model names no folder with a tokenizer.json";
+    return;
+  }
+  try {
+    tokenizer_ = Tokenizer::load(folder / "tokenizer.json");
+  } catch (const Error& error) {
+    tokenizer_problem_ = error.what();
+  }
+  if (chat) chat_template_ = ChatTemplate::load(folder);
+}
+
+std::vector<TokenId> Language::stop_ids() const {
+  std::vector<TokenId> ids = config_.stop_ids;
+  if (tokenizer_ && config_.eos_token) {
+    if (const auto id = tokenizer_->find(*config_.eos_token)) ids.push_back(*id);
+  }
+  return ids;
+}
+
+std::vector<TokenId> Language::encode(std::string_view text) const {
+  std::vector<TokenId> ids = required_tokenizer().encode(text);
+  if (ids.empty() && config_.bos_id) ids.push_back(*config_.bos_id);
+  return ids;
+}
+
+std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) const {
+  const RenderedChat chat = chat_template_.value().render(messages, true);
+  EncodeOptions options{.add_special_tokens = false};
+  for (const auto& [begin, end] : chat.from_messages) options.literal.push_back({begin, end});
+  return required_tokenizer().encode(chat.text, options);
+}
+
+const Tokenizer& Language::required_tokenizer() const {
+  if (!tokenizer_) fail("{} (without a tokenizer, give ids with --tokens)", tokenizer_problem_);
+  return *tokenizer_;
+}
+
+}  // namespace ck

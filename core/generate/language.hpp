@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "chat/chat_template.hpp"
+#include "model/generation_config.hpp"
+#include "text/tokenizer.hpp"
+
+namespace ck {
+
+/// What a model brings besides its weights: the tokenizer, the chat template and how to generate.
+class Language {
+ public:
+  /// The tokenizer and the template may be absent. Without `chat`, the template is not read.
+  Language(const fs::path& folder, bool chat);
+
+  /// Null if there is none.
+  const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
+  bool chats() const { return chat_template_.has_value(); }
+  const GenerationConfig& config() const { return config_; }
+  /// Those of the configs and of the tokenizer together.
+  std::vector<TokenId> stop_ids() const;
+
+  /// Text to be continued. An empty one becomes the model's start token.
+  std::vector<TokenId> encode(std::string_view text) const;
+  /// A conversation up to where the assistant speaks. In messages, special tokens' spellings stay text.
+  std::vector<TokenId> encode(std::span<const ChatMessage> messages) const;
+
+ private:
+  const Tokenizer& required_tokenizer() const;
+
+  GenerationConfig config_;
+  std::optional<Tokenizer> tokenizer_;
+  /// Why there is no tokenizer. It only matters once text has to be encoded.
+  std::string tokenizer_problem_;
+  std::optional<ChatTemplate> chat_template_;
+};
+
+}  // namespace ck
