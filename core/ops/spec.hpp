@@ -31,6 +31,8 @@ struct AttrSpec {
   /// Without a default the attribute is required.
   std::optional<Value> fallback;
   std::vector<std::string> choices;
+  /// A value for conformance cases to try.
+  std::optional<Value> sample;
 };
 
 /// The one definition of an op. Arguments, attributes and loops are in the order of <ckernel/ops.h>.

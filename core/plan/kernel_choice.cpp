@@ -80,7 +80,7 @@ Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& h
   plan.stage_items = answer.stage_items;
   std::ranges::copy(answer.params, plan.params.begin());
   if (const std::string reason = flaw(plan, kernel, op); !reason.empty()) {
-    return {.refusal = "its plan is malformed: " + reason};
+    return {.refusal = "its plan is malformed: " + reason, .malformed = true};
   }
   return {std::move(plan)};
 }

@@ -26,6 +26,8 @@ struct KernelPlan {
 struct Offer {
   std::optional<KernelPlan> plan;
   std::string refusal;
+  /// The kernel took the node, but its plan breaks the ABI's rules.
+  bool malformed = false;
 };
 
 Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& host);

@@ -1,6 +1,12 @@
 /*
  * The built-in ops, as kernels see them: the order of their arguments, attributes and loops.
  * In the formulas `?` marks an optional argument. Loops are named by the axes that they run over.
+ *
+ * Precision. Kernels compute in fp32 or wider, add in any order, and round once, to nearest even,
+ * to the dtype of an output or a cache. <ckernel/dtype.h> covers subnormals. A NaN in an op's first
+ * argument reaches the outputs that depend on it, and no others. Two licences allow less:
+ * - A product with bf16 weights may first round its input to bf16, to nearest even.
+ * - Attention on fp16 caches may round the factors of its two products to bf16, to nearest even.
  */
 #ifndef CKERNEL_OPS_H
 #define CKERNEL_OPS_H

@@ -1,0 +1,46 @@
+// What each op is tested and timed on. plugins/conformance combines this with what a kernel declares.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "ops/spec.hpp"
+
+namespace ck {
+
+using Sizes = std::map<char, int64_t>;
+
+/// A size that cases vary: one of the spec's letters, or another from which those follow.
+struct FreeSize {
+  char letter;
+  /// While another size is being varied.
+  int64_t usual;
+  /// As in a small model.
+  int64_t large;
+  std::vector<int64_t> others;
+};
+
+/// One use of the op. The steps of a case share its state buffers.
+struct CaseStep {
+  Sizes sizes;
+  ByName<Value> attrs;
+  /// The op's int32 argument. Random if empty.
+  std::vector<int32_t> indices;
+  /// It only fills the state for the steps after it.
+  bool prepares = false;
+};
+
+struct OpCases {
+  /// The rows come first, and what is summed over comes last.
+  std::vector<FreeSize> sizes;
+  /// The usual value comes first.
+  ByName<std::vector<Value>> attrs;
+  /// Turns the free sizes into steps that have an extent for each of the arguments' letters.
+  std::vector<CaseStep> (*steps)(CaseStep chosen) = nullptr;
+};
+
+/// An op without an entry of its own varies each of its letters. Every attribute takes its default,
+/// its sample and each of its choices.
+OpCases cases_of(const OpSpec& spec);
+
+}  // namespace ck

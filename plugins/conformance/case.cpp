@@ -1,0 +1,82 @@
+#include "conformance/case.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+namespace ck::conformance {
+namespace {
+
+std::string describe_value(const Value& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  if (const auto* list = std::get_if<std::vector<double>>(&value))
+    return fmt::format("[{}]", fmt::join(*list, ","));
+  return fmt::format("{}", as_number(value).value());
+}
+
+Role role_of(const Case& chosen, const ArgSpec& arg) {
+  if (arg.direction == Direction::state) return Role::state;
+  if (arg.direction == Direction::out) return Role::output;
+  return chosen.constant_weights && is_weight(*chosen.spec, arg) ? Role::weight : Role::input;
+}
+
+}  // namespace
+
+std::string Case::name() const {
+  constexpr std::array data_names{"plain", "large", "tiny", "offset", "nan"};
+  std::vector<std::string> words;
+  for (const auto& [letter, size] : sizes) words.push_back(fmt::format("{}={}", letter, size));
+  for (size_t i = 0; i < dtypes.size(); ++i) {
+    const ArgSpec& arg = spec->args[i];
+    if (!dtypes[i]) continue;
+    if (arg.dtypes != bit(*dtypes[i])) {
+      words.push_back(fmt::format("{}={}", arg.name, name_of(*dtypes[i])));
+    } else if (arg.optional) {
+      words.push_back(arg.name);
+    }
+  }
+  for (const auto& [attr, value] : attrs) {
+    const bool is_default = std::ranges::find(spec->attrs, attr, &AttrSpec::name)->fallback == value;
+    if (!is_default) words.push_back(attr + "=" + describe_value(value));
+  }
+  if (data != Data::plain) words.push_back(fmt::format("data={}", data_names.at(static_cast<size_t>(data))));
+  if (!constant_weights) words.emplace_back("no-constants");
+  if (small_caches) words.emplace_back("small-caches");
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+std::vector<CaseNode> Case::nodes(const OpCases& cases) const {
+  std::vector<CaseNode> result;
+  for (CaseStep& step : cases.steps({sizes, attrs})) {
+    std::vector<std::optional<Operand>> operands(dtypes.size());
+    for (size_t i = 0; i < dtypes.size(); ++i) {
+      if (!dtypes[i]) continue;
+      const ArgSpec& arg = spec->args[i];
+      operands[i] = Operand{arg.name, role_of(*this, arg), *dtypes[i]};
+      for (const char letter : arg.axes) operands[i]->shape.push_back(step.sizes.at(letter));
+    }
+    result.push_back(
+        {instantiate(*spec, std::move(operands), step.attrs), std::move(step.indices), step.prepares});
+  }
+  return result;
+}
+
+ck_host Case::host(ck_host real) const {
+  if (small_caches) {
+    real.l1_bytes = 4 << 10;
+    real.l2_bytes = 32 << 10;
+  }
+  return real;
+}
+
+const CaseNode& subject_of(const std::vector<CaseNode>& nodes) {
+  return *std::ranges::find(nodes, false, &CaseNode::prepares);
+}
+
+bool is_weight(const OpSpec& spec, const ArgSpec& arg) {
+  return arg.direction == Direction::in && arg.dtypes != bit(DType::int32) &&
+         arg.axes.find(spec.loops.front()) == std::string::npos;
+}
+
+}  // namespace ck::conformance

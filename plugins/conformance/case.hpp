@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ckernel/backend.h>
+
+#include "ops/cases.hpp"
+#include "ops/instance.hpp"
+
+namespace ck::conformance {
+
+/// What the op's first floating-point input holds. The other inputs are always plain.
+enum class Data {
+  plain,
+  /// Saturates activations and sharpens softmax.
+  large,
+  /// With zeros and subnormals, and small beside a norm's eps.
+  tiny,
+  /// A mean that dwarfs the spread.
+  offset,
+  /// One element is a NaN.
+  nan,
+};
+
+/// A step of a case, with all shapes known.
+struct CaseNode {
+  OpInstance op;
+  std::vector<int32_t> indices;
+  bool prepares = false;
+};
+
+struct Case {
+  const OpSpec* spec = nullptr;
+  Sizes sizes;
+  ByName<Value> attrs;
+  /// For each argument. Empty for an optional one that is absent.
+  std::vector<std::optional<DType>> dtypes;
+  Data data = Data::plain;
+  /// Whether the inputs that would be a model's weights are constants.
+  bool constant_weights = true;
+  /// Makes a kernel block its loops at sizes that are quick to test.
+  bool small_caches = false;
+
+  /// Such as "k=33 n=17 t=7 weight=bf16 bias activation=silu". No two cases of an op share one.
+  std::string name() const;
+  /// Fails if the op does not allow the case.
+  std::vector<CaseNode> nodes(const OpCases& cases) const;
+  /// The machine as the kernel is told of it.
+  ck_host host(ck_host real) const;
+};
+
+/// The node that a case is about: the first that does not just prepare.
+const CaseNode& subject_of(const std::vector<CaseNode>& nodes);
+
+/// Whether a model would bind a weight here: the argument is an input that all rows share.
+bool is_weight(const OpSpec& spec, const ArgSpec& arg);
+
+}  // namespace ck::conformance

@@ -1,0 +1,262 @@
+#include "conformance/case_list.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "conformance/isolation.hpp"
+#include "conformance/random.hpp"
+#include "plan/kernel_choice.hpp"
+
+namespace ck::conformance {
+namespace {
+
+constexpr std::array<std::string_view, 3> suite_names{"small", "standard", "large"};
+constexpr std::array all_data{Data::plain, Data::large, Data::tiny, Data::offset, Data::nan};
+
+// In operations plus bytes. Dearer cases are left out.
+constexpr double standard_max_cost = 20e6;
+constexpr double small_max_cost = 300e3;
+// Both are for each way of assigning dtypes.
+constexpr size_t small_count = 12;
+constexpr int mixed_count = 40;
+
+using DTypes = std::vector<std::optional<DType>>;
+
+std::vector<DType> members(ck_dtype_set set) {
+  std::vector<DType> dtypes;
+  for (ck_dtype dtype = 0; set != 0; ++dtype, set >>= 1) {
+    if ((set & 1) != 0) dtypes.push_back(static_cast<DType>(dtype));
+  }
+  return dtypes;
+}
+
+class Lister {
+ public:
+  Lister(const ck_kernel& kernel, const OpSpec& spec, const ck_host& host, uint64_t seed)
+      : kernel_(kernel), spec_(spec), host_(host), op_(cases_of(spec)), random_(seed, spec.name) {}
+
+  std::vector<Case> list(Suite suite) {
+    max_cost_ = suite == Suite::small ? small_max_cost : standard_max_cost;
+    for (const DTypes& dtypes : dtype_choices()) {
+      const size_t first = cases_.size();
+      if (suite == Suite::large) {
+        add_large(dtypes);
+      } else {
+        add_standard(dtypes);
+      }
+      if (suite == Suite::small && cases_.size() > first + small_count) {
+        std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
+        cases_.resize(first + small_count);
+      }
+    }
+    return std::move(cases_);
+  }
+
+ private:
+  ck_dtype_set taken(size_t arg) const {
+    return arg < kernel_.arg_count ? kernel_.dtypes[arg] & spec_.args[arg].dtypes : 0;
+  }
+
+  // Every combination of one dtype for weights and state, one for other inputs, and one for outputs.
+  std::set<DTypes> dtype_choices() const {
+    ck_dtype_set any = 0;
+    for (size_t i = 0; i < spec_.args.size(); ++i) any |= taken(i);
+    std::set<DTypes> choices;
+    for (const DType resident : members(any)) {
+      for (const DType input : members(any)) {
+        for (const DType output : members(any)) choices.insert(nearest_dtypes(resident, input, output));
+      }
+    }
+    return choices;
+  }
+
+  DTypes nearest_dtypes(DType resident, DType input, DType output) const {
+    DTypes dtypes(spec_.args.size());
+    for (size_t i = 0; i < dtypes.size(); ++i) {
+      const ArgSpec& arg = spec_.args[i];
+      DType wanted = arg.direction == Direction::out ? output : input;
+      if (arg.direction == Direction::state || is_weight(spec_, arg)) wanted = resident;
+      if (taken(i) != 0) dtypes[i] = (taken(i) & bit(wanted)) != 0 ? wanted : members(taken(i)).front();
+    }
+    return dtypes;
+  }
+
+  Case usual(const DTypes& dtypes) const {
+    Case chosen{.spec = &spec_, .dtypes = dtypes};
+    for (const FreeSize& size : op_.sizes) chosen.sizes[size.letter] = size.usual;
+    for (const auto& [name, values] : op_.attrs) chosen.attrs[name] = values.front();
+    return chosen;
+  }
+
+  Case without_optionals(Case chosen) const {
+    for (size_t i = 0; i < chosen.dtypes.size(); ++i) {
+      if (spec_.args[i].optional) chosen.dtypes[i].reset();
+    }
+    return chosen;
+  }
+
+  // Sizes are swept one at a time, and all else changes meanwhile.
+  Case with_random_options(Case chosen) {
+    for (const auto& [name, values] : op_.attrs) {
+      if (random_.one_in(2)) chosen.attrs[name] = random_.pick(values);
+    }
+    for (size_t i = 0; i < chosen.dtypes.size(); ++i) {
+      if (spec_.args[i].optional && random_.one_in(2)) chosen.dtypes[i].reset();
+    }
+    if (random_.one_in(4)) chosen.data = random_.pick(all_data);
+    return chosen;
+  }
+
+  // Empty if the op does not allow the case.
+  std::optional<double> cost(const Case& chosen) const {
+    try {
+      double total = 0;
+      for (const CaseNode& node : chosen.nodes(op_)) total += node.op.flops() + node.op.bytes();
+      return total;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  void add(const Case& chosen) {
+    const std::optional<double> price = cost(chosen);
+    if (price && *price <= max_cost_ && names_.insert(chosen.name()).second) cases_.push_back(chosen);
+  }
+
+  // Empty if the kernel declines. A crash is left for the case itself to report.
+  std::optional<KernelPlan> ask(const Case& chosen) const {
+    if (!cost(chosen)) return std::nullopt;
+    KernelPlan plan{.tiles = Shape(spec_.loops.size(), 1), .max_blocks = Shape(spec_.loops.size(), 1)};
+    try {
+      std::istringstream answer(isolated([&] {
+        const Offer offer = ask_kernel(kernel_, subject_of(chosen.nodes(op_)).op, chosen.host(host_));
+        if (!offer.plan) return std::string();
+        return fmt::format("{} {}", fmt::join(offer.plan->tiles, " "),
+                           fmt::join(offer.plan->max_blocks, " "));
+      }));
+      for (int64_t& tile : plan.tiles) answer >> tile;
+      for (int64_t& block : plan.max_blocks) answer >> block;
+      return answer ? std::optional(plan) : std::nullopt;
+    } catch (const Error&) {
+      return plan;
+    }
+  }
+
+  std::vector<int64_t> sizes_to_try(const FreeSize& size, const KernelPlan& plan) const {
+    constexpr int64_t largest_block = 1 << 16;
+    std::vector<int64_t> values = size.others;
+    if (const size_t loop = spec_.loops.find(size.letter); loop != std::string::npos) {
+      const int64_t tile = std::min(plan.tiles[loop], largest_block);
+      const int64_t block = plan.max_blocks[loop];
+      if (tile > 1) values.insert(values.end(), {tile - 1, tile, tile + 1, 2 * tile, 3 * tile - 1});
+      if (block > 1 && block < largest_block)
+        values.insert(values.end(), {block - 1, block, block + 1, 2 * block + 1});
+    }
+    return values;
+  }
+
+  // A kernel may want round sizes, so one that declines the anchor is offered others with the same rows.
+  std::optional<KernelPlan> settle(Case& anchor) {
+    constexpr int attempts = 40;
+    for (int attempt = 0; attempt < attempts; ++attempt) {
+      if (std::optional<KernelPlan> plan = ask(anchor)) return plan;
+      for (const FreeSize& size : std::span(op_.sizes).subspan(1)) {
+        anchor.sizes[size.letter] = random_.one_in(3) ? size.usual : random_.pick(size.others);
+      }
+    }
+    return std::nullopt;
+  }
+
+  void add_options(const Case& anchor) {
+    const auto add_changed = [&](Case chosen, const auto& change) {
+      change(chosen);
+      add(chosen);
+    };
+    for (const auto& attr : op_.attrs) {
+      for (const Value& value : attr.second)
+        add_changed(anchor, [&](Case& c) { c.attrs[attr.first] = value; });
+    }
+    for (size_t i = 0; i < anchor.dtypes.size(); ++i) {
+      add_changed(without_optionals(anchor), [&](Case& c) { c.dtypes[i] = anchor.dtypes[i]; });
+      for (const DType dtype : members(taken(i))) add_changed(anchor, [&](Case& c) { c.dtypes[i] = dtype; });
+    }
+    for (const Data data : all_data) add_changed(anchor, [&](Case& c) { c.data = data; });
+    add_changed(anchor, [](Case& c) { c.constant_weights = false; });
+  }
+
+  // Kernels take other paths, with other tiles, for one row, for a few, and for a sum too long for the cache.
+  std::vector<Case> anchors(const DTypes& dtypes) const {
+    std::vector<Case> list(3, usual(dtypes));
+    list[0].sizes[op_.sizes.front().letter] = 1;
+    list[2].sizes[op_.sizes.front().letter] = 37;
+    list.push_back(list[2]);
+    list[3].sizes[op_.sizes.back().letter] = 8 * op_.sizes.back().usual + 1;
+    list[3].small_caches = true;
+    return list;
+  }
+
+  void add_standard(const DTypes& dtypes) {
+    std::map<char, std::vector<int64_t>> tried;
+    for (const FreeSize& size : op_.sizes) tried[size.letter] = size.others;
+    for (Case& anchor : anchors(dtypes)) {
+      add(anchor);
+      const std::optional<KernelPlan> plan = settle(anchor);
+      if (!plan) continue;
+      if (!anchor.small_caches) add_options(anchor);
+      for (const FreeSize& size : op_.sizes) {
+        for (const int64_t value : sizes_to_try(size, *plan)) {
+          Case chosen = with_random_options(anchor);
+          chosen.sizes[size.letter] = value;
+          tried[size.letter].push_back(value);
+          if (swept_.emplace(dtypes, chosen.sizes, chosen.small_caches).second) add(chosen);
+        }
+      }
+    }
+    for (int i = 0; i < mixed_count; ++i) {
+      Case chosen = with_random_options(usual(dtypes));
+      for (auto& [letter, size] : chosen.sizes) size = random_.one_in(4) ? size : random_.pick(tried[letter]);
+      chosen.small_caches = random_.one_in(2);
+      add(chosen);
+    }
+  }
+
+  void add_large(const DTypes& dtypes) {
+    Case chosen = without_optionals(usual(dtypes));
+    for (const FreeSize& size : op_.sizes) chosen.sizes[size.letter] = size.large;
+    for (const int64_t rows : {int64_t{1}, op_.sizes.front().large}) {
+      chosen.sizes[op_.sizes.front().letter] = rows;
+      if (cost(chosen) && names_.insert(chosen.name()).second) cases_.push_back(chosen);
+    }
+  }
+
+  const ck_kernel& kernel_;
+  const OpSpec& spec_;
+  ck_host host_;
+  OpCases op_;
+  Random random_;
+  double max_cost_ = 0;
+  std::vector<Case> cases_;
+  std::set<std::string> names_;
+  std::set<std::tuple<DTypes, Sizes, bool>> swept_;
+};
+
+}  // namespace
+
+std::string_view name_of(Suite suite) { return suite_names.at(static_cast<size_t>(suite)); }
+
+Suite parse_suite(std::string_view name) {
+  const auto* found = std::ranges::find(suite_names, name);
+  if (found == suite_names.end()) fail("expected small, standard or large, found \"{}\"", name);
+  return static_cast<Suite>(found - suite_names.begin());
+}
+
+std::vector<Case> list_cases(const ck_kernel& kernel, const OpSpec& spec, const ck_host& host, Suite suite,
+                             uint64_t seed) {
+  return Lister(kernel, spec, host, seed).list(suite);
+}
+
+}  // namespace ck::conformance

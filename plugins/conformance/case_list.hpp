@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "conformance/case.hpp"
+
+namespace ck::conformance {
+
+enum class Suite {
+  /// A sample of the cheapest standard cases, for CPU emulators.
+  small,
+  /// Edges of tiles, blocks and vectors, with every dtype, optional argument and attribute value.
+  standard,
+  /// A decode step and a prefill at the sizes of a small model.
+  large,
+};
+
+std::string_view name_of(Suite suite);
+/// Fails on any other word.
+Suite parse_suite(std::string_view name);
+
+/// The cases of one kernel, from its op and from the dtypes, tiles and blocks that it declares.
+/// The kernel may still decline some. Its code runs only in child processes.
+std::vector<Case> list_cases(const ck_kernel& kernel, const OpSpec& spec, const ck_host& host, Suite suite,
+                             uint64_t seed);
+
+}  // namespace ck::conformance

@@ -1,0 +1,83 @@
+#include "conformance/conformance.hpp"
+
+#include <cctype>
+
+#include "conformance/trial.hpp"
+#include "host/cpu.hpp"
+#include "support/error.hpp"
+
+namespace ck::conformance {
+namespace {
+
+KernelReport check_kernel(const Backend& backend, const ck_kernel& kernel, const OpRegistry& ops,
+                          const ck_host& host, const Options& options) {
+  KernelReport report{kernel.name, kernel.op};
+  if (const ck_features missing = (backend.features | kernel.features) & ~host.features; missing != 0) {
+    report.skipped = "it needs " + describe_features(missing);
+    return report;
+  }
+  const OpSpec* spec = ops.find(kernel.op);
+  if (spec == nullptr) {
+    report.failures.push_back({"", fmt::format("no op '{}' is defined", kernel.op)});
+    return report;
+  }
+  std::string refusal = "no case fits the dtypes that it declares";
+  for (const Case& chosen : list_cases(kernel, *spec, host, options.suite, options.seed)) {
+    if (!options.only_case.empty() && chosen.name() != options.only_case) continue;
+    try {
+      const std::string reason = run_trial({backend, kernel, chosen, host, options.seed, !options.exact});
+      ++(reason.empty() ? report.passed : report.declined);
+      if (!reason.empty()) refusal = reason;
+    } catch (const Error& error) {
+      report.failures.push_back({chosen.name(), error.what()});
+      if (report.failures.size() == max_failures) break;
+    }
+  }
+  const bool saw_all = options.suite == Suite::standard && options.only_case.empty();
+  if (saw_all && report.passed == 0 && report.failures.empty()) {
+    report.failures.push_back({"", "it took none of the cases: " + refusal});
+  }
+  return report;
+}
+
+std::string shell_word(const std::string& text) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("+-./_").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, plain)) return text;
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace
+
+std::vector<KernelReport> check_backend(const Backend& backend, const OpRegistry& ops, const ck_host& host,
+                                        const Options& options,
+                                        const std::function<void(const KernelReport&)>& progress) {
+  std::vector<KernelReport> reports;
+  for (const ck_kernel& kernel : backend.kernels) {
+    if (!options.op.empty() && kernel.op != options.op) continue;
+    reports.push_back(check_kernel(backend, kernel, ops, host, options));
+    if (progress) progress(reports.back());
+  }
+  return reports;
+}
+
+bool conforms(const std::vector<KernelReport>& reports) {
+  return std::ranges::any_of(reports, [](const KernelReport& report) { return report.passed > 0; }) &&
+         std::ranges::all_of(reports, [](const KernelReport& report) { return report.failures.empty(); });
+}
+
+std::string replay_command(const std::string& program, const std::string& backend, const Options& options,
+                           const KernelReport& report, const Failure& failure) {
+  std::string command = fmt::format("{} --backend={} --op {} --seed {}", shell_word(program),
+                                    shell_word(backend), shell_word(report.op), options.seed);
+  if (options.suite != Suite::standard) command += fmt::format(" --suite {}", name_of(options.suite));
+  if (options.exact) command += " --exact";
+  if (!failure.case_name.empty()) command += " --case " + shell_word(failure.case_name);
+  return command;
+}
+
+}  // namespace ck::conformance

@@ -1,0 +1,72 @@
+#include "conformance/inputs.hpp"
+
+#include <bit>
+#include <utility>
+
+namespace ck::conformance {
+namespace {
+
+// Without an axis to index they are positions, which reach far beyond what 16 bits can tell apart.
+Values random_indices(const OpInstance& op, size_t arg, Random& random) {
+  const char axis = op.spec->args[arg].indexes;
+  Values indices(element_count(op.operands[arg]->shape));
+  for (double& index : indices) {
+    const int64_t end = axis == 0 ? int64_t{1} << random.below(19) : op.extents.at(axis);
+    index = static_cast<double>(random.one_in(4) ? random.below(2) * (end - 1) : random.below(end));
+  }
+  return indices;
+}
+
+float shaped(float value, Data data, Random& random) {
+  switch (data) {
+    case Data::large:
+      return value * 40;
+    case Data::tiny:
+      return random.one_in(8) ? value * 0x1p-130F * static_cast<float>(random.below(2)) : value / 512;
+    case Data::offset:
+      return value + 300;
+    default:
+      return value;
+  }
+}
+
+// Only such a value tells ties-to-even from other ways of rounding.
+float halfway_between_bf16(float value) {
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) & 0xFFFF0000U) | 0x8000U);
+}
+
+Values random_reals(const OpInstance& op, size_t arg, Data data, Random& random) {
+  const Shape& shape = op.operands[arg]->shape;
+  // Sums over a matrix's rows then land where activation functions bend.
+  const bool is_matrix = shape.size() > 1 && is_weight(*op.spec, op.spec->args[arg]);
+  const float scale = is_matrix ? 1 / std::sqrt(static_cast<float>(shape.back())) : 1;
+  Values values(element_count(shape));
+  for (double& slot : values) {
+    const float value = shaped(random.real() * scale, data, random);
+    slot = random.one_in(16) ? halfway_between_bf16(value) : value;
+  }
+  // A rounding that forgets NaN carries out of this payload.
+  if (data == Data::nan) values[random.below(std::ssize(values))] = std::bit_cast<float>(0x7FFFFFFFU);
+  return values;
+}
+
+}  // namespace
+
+Inputs make_inputs(const CaseNode& node, Data data, Random& random) {
+  const OpInstance& op = node.op;
+  Inputs inputs(op.operands.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!op.operands[i] || op.spec->args[i].direction != Direction::in) continue;
+    const DType dtype = op.operands[i]->dtype;
+    if (dtype != DType::int32) {
+      inputs[i] = encode(dtype, random_reals(op, i, std::exchange(data, Data::plain), random));
+    } else if (node.indices.empty()) {
+      inputs[i] = encode(dtype, random_indices(op, i, random));
+    } else {
+      inputs[i] = encode(dtype, Values(node.indices.begin(), node.indices.end()));
+    }
+  }
+  return inputs;
+}
+
+}  // namespace ck::conformance

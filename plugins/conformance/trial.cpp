@@ -1,0 +1,139 @@
+#include "conformance/trial.hpp"
+
+#include <bit>
+
+#include "conformance/isolation.hpp"
+#include "conformance/references.hpp"
+#include "conformance/rig.hpp"
+
+namespace ck::conformance {
+namespace {
+
+using Results = std::vector<Values>;
+
+// Each element must fit the exact reference or the licensed one: two tight ranges, not one loose one.
+Solution check_values(const Results& results, Problem problem, bool licensed) {
+  Solution exact = solve(problem);
+  Solution other;
+  for (size_t arg = 0; arg < results.size(); ++arg) {
+    if (results[arg].empty()) continue;
+    const Operand& operand = *problem.op.operands[arg];
+    const std::vector<Range> ranges = ranges_of(operand.dtype, exact[arg]);
+    std::vector<Range> other_ranges;
+    for (int64_t i = 0; i < std::ssize(ranges); ++i) {
+      const double value = results[arg][i];
+      if (ranges[i].holds(value)) continue;
+      problem.licensed = licensed;
+      if (other.empty()) other = solve(problem);
+      if (other_ranges.empty()) other_ranges = ranges_of(operand.dtype, other[arg]);
+      if (other_ranges[i].holds(value)) continue;
+      const auto text = [](Range range) { return fmt::format("{:.9g} to {:.9g}", range.low, range.high); };
+      const std::string second = text(other_ranges[i]);
+      fail("{} is {:.9g}; expected {}{}", describe_element(operand, i), value, text(ranges[i]),
+           second == text(ranges[i]) ? "" : ", or with the licensed rounding " + second);
+    }
+  }
+  return exact;
+}
+
+void check_same_bits(const Results& first, const Results& second, const OpInstance& op) {
+  for (size_t arg = 0; arg < first.size(); ++arg) {
+    for (int64_t i = 0; i < std::ssize(first[arg]); ++i) {
+      const double a = first[arg][i];
+      const double b = second[arg][i];
+      if (std::bit_cast<uint64_t>(a) == std::bit_cast<uint64_t>(b) || (std::isnan(a) && std::isnan(b)))
+        continue;
+      fail("{} is {:.9g}, but was {:.9g} before: the bits must not change",
+           describe_element(*op.operands[arg], i), b, a);
+    }
+  }
+}
+
+/// The steps of one case, with the state that they leave: the kernel's and the reference's.
+class Steps {
+ public:
+  explicit Steps(const Trial& trial)
+      : trial_(trial),
+        random_(trial.seed, trial.chosen.name()),
+        orderly_(Style::orderly, random_),
+        scattered_(Style::scattered, random_),
+        args_(trial.chosen.dtypes.size()) {}
+
+  void check(const ck_kernel& kernel, const KernelPlan& plan, const CaseNode& node) {
+    const OpInstance& op = node.op;
+    const Inputs inputs = make_inputs(node, trial_.chosen.data, random_);
+    for (size_t i = 0; i < args_.size(); ++i) {
+      if (!op.operands[i]) continue;
+      const int64_t elements = element_count(op.operands[i]->shape);
+      if (!inputs[i].empty()) args_[i] = decode(op.operands[i]->dtype, inputs[i], elements);
+      if (op.operands[i]->role == Role::state) args_[i].resize(elements);
+    }
+    const Results results = orderly_.run(kernel, plan, op, inputs);
+    keep_state(op, check_values(results, {op, args_}, trial_.licensed));
+    check_same_bits(results, scattered_.run(kernel, plan, op, inputs), op);
+  }
+
+ private:
+  void keep_state(const OpInstance& op, const Solution& solution) {
+    for (size_t i = 0; i < args_.size(); ++i) {
+      if (!op.operands[i] || op.operands[i]->role != Role::state) continue;
+      std::ranges::transform(solution[i], args_[i].begin(), &Estimate::value);
+      args_[i] = rounded(op.operands[i]->dtype, args_[i]);
+    }
+  }
+
+  const Trial& trial_;
+  Random random_;
+  Rig orderly_;
+  Rig scattered_;
+  std::vector<Values> args_;
+};
+
+Offer ask(const ck_kernel& kernel, const OpInstance& op, const Trial& trial) {
+  note_activity("plan");
+  Offer offer = ask_kernel(kernel, op, trial.chosen.host(trial.host));
+  if (offer.malformed) fail("{}", offer.refusal);
+  return offer;
+}
+
+bool same_state_layouts(const KernelPlan& a, const KernelPlan& b, const OpSpec& spec) {
+  for (size_t i = 0; i < spec.args.size(); ++i) {
+    if (spec.args[i].direction == Direction::state && a.layouts[i] != b.layouts[i]) return false;
+  }
+  return true;
+}
+
+std::string run_steps(const Trial& trial) {
+  const OpSpec& spec = *trial.chosen.spec;
+  const std::vector<CaseNode> nodes = trial.chosen.nodes(cases_of(spec));
+  const Offer subject = ask(trial.kernel, subject_of(nodes).op, trial);
+  if (!subject.plan) return subject.refusal.empty() ? "it gave no reason" : subject.refusal;
+
+  std::vector<const ck_kernel*> kernels{&trial.kernel};
+  for (const ck_kernel& other : trial.backend.kernels) {
+    if (&other != &trial.kernel && other.op == spec.name) kernels.push_back(&other);
+  }
+  Steps steps(trial);
+  for (const CaseNode& node : nodes) {
+    for (const ck_kernel* kernel : kernels) {
+      const Offer offer = ask(*kernel, node.op, trial);
+      if (!offer.plan || !same_state_layouts(*offer.plan, *subject.plan, spec)) continue;
+      const auto check = [&] { steps.check(*kernel, *offer.plan, node); };
+      if (nodes.size() == 1) {
+        check();
+      } else {
+        about(fmt::format("step {} of {}", &node - nodes.data() + 1, nodes.size()), check);
+      }
+      break;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string run_trial(const Trial& trial) {
+  return isolated([&] { return run_steps(trial); });
+}
+
+}  // namespace ck::conformance
