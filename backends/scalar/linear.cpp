@@ -5,11 +5,12 @@
 namespace ck::scalar {
 namespace {
 
-// Output `n` for one row of input. `bias` may be absent.
-double project(const float* input, const ck_tensor* weight, const ck_tensor* bias, int64_t n) {
+// Output `n` for row `t` of the input. `bias` may be absent.
+double project(const ck_tensor* input, int64_t t, const ck_tensor* weight, const ck_tensor* bias, int64_t n) {
   const int64_t depth = columns(weight);
   double sum = bias == nullptr ? 0 : row(bias)[n];
-  for (int64_t k = 0; k < depth; ++k) sum += static_cast<double>(input[k]) * element(weight, n * depth + k);
+  for (int64_t k = 0; k < depth; ++k)
+    sum += static_cast<double>(element(input, t * depth + k)) * element(weight, n * depth + k);
   return sum;
 }
 
@@ -25,8 +26,7 @@ void run_linear(const ck_call* call) {
   const ck_tensor* residual = args[CK_LINEAR_RESIDUAL];
   const int64_t function = call->node->attrs[CK_LINEAR_ACTIVATION]->integer;
   fill(call, args[CK_LINEAR_OUT], [&](int64_t t, int64_t n) {
-    const double sum =
-        project(row(args[CK_LINEAR_INPUT], t), args[CK_LINEAR_WEIGHT], args[CK_LINEAR_BIAS], n);
+    const double sum = project(args[CK_LINEAR_INPUT], t, args[CK_LINEAR_WEIGHT], args[CK_LINEAR_BIAS], n);
     return activate(function, sum) + (residual == nullptr ? 0 : row(residual, t)[n]);
   });
 }
@@ -35,9 +35,9 @@ void run_gated_linear(const ck_call* call) {
   const auto* args = call->node->args;
   const int64_t function = call->node->attrs[CK_GATED_ACTIVATION]->integer;
   fill(call, args[CK_GATED_OUT], [&](int64_t t, int64_t n) {
-    const float* input = row(args[CK_GATED_INPUT], t);
-    return activate(function, project(input, args[CK_GATED_GATE_WEIGHT], args[CK_GATED_GATE_BIAS], n)) *
-           project(input, args[CK_GATED_UP_WEIGHT], args[CK_GATED_UP_BIAS], n);
+    const ck_tensor* input = args[CK_GATED_INPUT];
+    return activate(function, project(input, t, args[CK_GATED_GATE_WEIGHT], args[CK_GATED_GATE_BIAS], n)) *
+           project(input, t, args[CK_GATED_UP_WEIGHT], args[CK_GATED_UP_BIAS], n);
   });
 }
 
@@ -45,20 +45,20 @@ void run_qkv_linear(const ck_call* call) {
   const auto* args = call->node->args;
   for (int i = 0; i < 3; ++i) {
     fill(call, args[CK_QKV_Q + i], [&](int64_t t, int64_t n) {
-      return project(row(args[CK_QKV_INPUT], t), args[CK_QKV_WQ + i], args[CK_QKV_BQ + i], n);
+      return project(args[CK_QKV_INPUT], t, args[CK_QKV_WQ + i], args[CK_QKV_BQ + i], n);
     });
   }
 }
 
 }  // namespace
 
-constinit const ck_kernel linear = describe("linear", takes<fp32, floats, fp32, fp32, fp32>,
+constinit const ck_kernel linear = describe("linear", takes<fp32 | bf16, floats, fp32, fp32, fp32>,
                                             {.attr_count = 1, .plan = check_function, .run = run_linear});
 constinit const ck_kernel gated_linear =
-    describe("gated_linear", takes<fp32, floats, floats, fp32, fp32, fp32>,
+    describe("gated_linear", takes<fp32 | bf16, floats, floats, fp32, fp32, fp32>,
              {.attr_count = 1, .plan = check_function, .run = run_gated_linear});
 constinit const ck_kernel qkv_linear =
-    describe("qkv_linear", takes<fp32, floats, floats, floats, fp32, fp32, fp32, fp32, fp32, fp32>,
+    describe("qkv_linear", takes<fp32 | bf16, floats, floats, floats, fp32, fp32, fp32, fp32, fp32, fp32>,
              {.run = run_qkv_linear});
 
 }  // namespace ck::scalar

@@ -5,6 +5,14 @@
 namespace ck::scalar {
 namespace {
 
+void set_element(const ck_tensor* tensor, int64_t index, float value) {
+  if (tensor->dtype == CK_BF16) {
+    row<uint16_t>(tensor)[index] = ck_fp32_to_bf16(value);
+  } else {
+    row(tensor)[index] = value;
+  }
+}
+
 // RMSNorm is LayerNorm with neither the mean nor beta.
 template <bool Centred>
 void run_norm(const ck_call* call) {
@@ -13,18 +21,19 @@ void run_norm(const ck_call* call) {
   const float* gamma = row(args[CK_NORM_GAMMA]);
   const float* beta = Centred ? row(args[CK_NORM_BETA]) : nullptr;
   const int64_t size = columns(args[CK_NORM_GAMMA]);
-  const float* const end = row(args[CK_NORM_INPUT], call->end[0]);
+  const int64_t width = columns(args[CK_NORM_INPUT]);
 
-  float* out = row(args[CK_NORM_OUT], call->begin[0]);
-  for (const float* x = row(args[CK_NORM_INPUT], call->begin[0]); x != end; x += size, out += size) {
+  for (int64_t start = call->begin[0] * width; start < call->end[0] * width; start += size) {
+    const auto x = [&](int64_t i) { return element(args[CK_NORM_INPUT], start + i); };
     double mean = 0;
-    for (int64_t i = 0; Centred && i < size; ++i) mean += x[i];
+    for (int64_t i = 0; Centred && i < size; ++i) mean += x(i);
     mean /= static_cast<double>(size);
     double squares = 0;
-    for (int64_t i = 0; i < size; ++i) squares += (x[i] - mean) * (x[i] - mean);
+    for (int64_t i = 0; i < size; ++i) squares += (x(i) - mean) * (x(i) - mean);
     const double scale = 1 / std::sqrt(squares / static_cast<double>(size) + eps);
     for (int64_t i = 0; i < size; ++i) {
-      out[i] = static_cast<float>((x[i] - mean) * scale * gamma[i] + (Centred ? beta[i] : 0));
+      set_element(args[CK_NORM_OUT], start + i,
+                  static_cast<float>((x(i) - mean) * scale * gamma[i] + (Centred ? beta[i] : 0)));
     }
   }
 }
@@ -32,8 +41,8 @@ void run_norm(const ck_call* call) {
 }  // namespace
 
 constinit const ck_kernel rmsnorm =
-    describe("rmsnorm", takes<fp32, fp32, fp32>, {.attr_count = 1, .run = run_norm<false>});
-constinit const ck_kernel layernorm =
-    describe("layernorm", takes<fp32, fp32, fp32, fp32>, {.attr_count = 1, .run = run_norm<true>});
+    describe("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>, {.attr_count = 1, .run = run_norm<false>});
+constinit const ck_kernel layernorm = describe("layernorm", takes<fp32 | bf16, fp32 | bf16, fp32, fp32>,
+                                               {.attr_count = 1, .run = run_norm<true>});
 
 }  // namespace ck::scalar

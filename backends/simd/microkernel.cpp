@@ -1,16 +1,9 @@
 #include "simd/microkernel.hpp"
 
-#include <utility>
+#include "simd/sweep.hpp"
 
 namespace ck::simd {
 namespace {
-
-/// A loop that is certain to be unrolled, so that arrays indexed by it can live in registers.
-template <int Count>
-[[gnu::always_inline]] inline void unrolled(const auto& body) {
-  [&]<int... Index>(std::integer_sequence<int, Index...>)
-      __attribute__((always_inline)) { (body(Index), ...); }(std::make_integer_sequence<int, Count>());
-}
 
 template <ck_dtype Dtype, int Rows, int Panels>
 [[gnu::flatten]] void multiply_tile(const Product& p, int64_t first_panel) {

@@ -8,7 +8,7 @@ namespace {
 
 // The variance is taken about the mean, in a second pass: models have rows whose mean dwarfs it.
 template <bool Centred>
-void normalise(const float* x, const float* gamma, const float* beta, float* out, int64_t size, float eps) {
+void normalise(const auto* x, const float* gamma, const float* beta, auto* out, int64_t size, float eps) {
   const auto count = static_cast<float>(size);
   Vec mean = splat(0);
   if constexpr (Centred) {
@@ -32,17 +32,20 @@ void run_norm(const ck_call* call) {
   const float* beta = Centred ? row(args[CK_NORM_BETA]) : nullptr;
   const int64_t size = columns(args[CK_NORM_GAMMA]);
   const int64_t width = columns(args[CK_NORM_INPUT]);
-  for (int64_t start = call->begin[0] * width; start < call->end[0] * width; start += size) {
-    normalise<Centred>(row(args[CK_NORM_INPUT]) + start, row(args[CK_NORM_GAMMA]), beta,
-                       row(args[CK_NORM_OUT]) + start, size, eps);
-  }
+  with_elements(args[CK_NORM_INPUT], [&](const auto* input) {
+    with_elements(args[CK_NORM_OUT], [&](auto* out) {
+      for (int64_t start = call->begin[0] * width; start < call->end[0] * width; start += size) {
+        normalise<Centred>(input + start, row(args[CK_NORM_GAMMA]), beta, out + start, size, eps);
+      }
+    });
+  });
 }
 
 }  // namespace
 
-constinit const ck_kernel rmsnorm =
-    vector_kernel("rmsnorm", takes<fp32, fp32, fp32>, {.attr_count = 1, .run = run_norm<false>});
-constinit const ck_kernel layernorm =
-    vector_kernel("layernorm", takes<fp32, fp32, fp32, fp32>, {.attr_count = 1, .run = run_norm<true>});
+constinit const ck_kernel rmsnorm = vector_kernel("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>,
+                                                  {.attr_count = 1, .run = run_norm<false>});
+constinit const ck_kernel layernorm = vector_kernel("layernorm", takes<fp32 | bf16, fp32 | bf16, fp32, fp32>,
+                                                    {.attr_count = 1, .run = run_norm<true>});
 
 }  // namespace ck::simd

@@ -2,9 +2,24 @@
 // bits never depend on where a call begins or ends.
 #pragma once
 
+#include <utility>
+
+#include <ckernel/backend.h>
+
 #include "isa.hpp"
 
 namespace ck::simd {
+
+/// The element of a bf16 array. It is widened and narrowed in registers.
+struct Bf16 {
+  uint16_t bits;
+};
+
+/// Calls `body` with the data of an fp32 or bf16 tensor, as a pointer to its type.
+void with_elements(const ck_tensor* tensor, const auto& body) {
+  if (tensor->dtype == CK_BF16) return body(static_cast<Bf16*>(tensor->data));
+  body(static_cast<float*>(tensor->data));
+}
 
 /// A whole vector at `offset` of each array.
 struct WholeVector {
@@ -12,6 +27,8 @@ struct WholeVector {
   int64_t offset;
   Vec load(const float* array) const { return simd::load(array + offset); }
   void store(float* array, Vec value) const { simd::store(array + offset, value); }
+  Vec load(const Bf16* array) const { return load_bf16(&array[offset].bits, count); }
+  void store(Bf16* array, Vec value) const { store_bf16(&array[offset].bits, value, count); }
   static Vec keep(Vec value) { return value; }
 };
 
@@ -21,6 +38,8 @@ struct PartVector {
   int count;
   Vec load(const float* array) const { return load_first(array + offset, count); }
   void store(float* array, Vec value) const { store_first(array + offset, value, count); }
+  Vec load(const Bf16* array) const { return load_bf16(&array[offset].bits, count); }
+  void store(Bf16* array, Vec value) const { store_bf16(&array[offset].bits, value, count); }
   /// Clears the lanes that are past the end.
   Vec keep(Vec value) const { return keep_first(value, count); }
 };
@@ -29,6 +48,13 @@ struct PartVector {
   int64_t offset = 0;
   for (; offset + lanes <= size; offset += lanes) body(WholeVector{offset});
   if (offset < size) body(PartVector{offset, static_cast<int>(size - offset)});
+}
+
+/// A loop that is certain to be unrolled, so that arrays indexed by it can live in registers.
+template <int Count>
+[[gnu::always_inline]] inline void unrolled(const auto& body) {
+  [&]<int... Index>(std::integer_sequence<int, Index...>)
+      __attribute__((always_inline)) { (body(Index), ...); }(std::make_integer_sequence<int, Count>());
 }
 
 inline float sum_of_lanes(Vec value) {

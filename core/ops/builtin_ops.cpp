@@ -20,6 +20,10 @@ ArgSpec cache(const char* name) {
 ArgSpec indices(const char* name, char into) {
   return {name, Direction::in, "t", bit(DType::int32), false, into};
 }
+ArgSpec or_bf16(ArgSpec arg) {
+  arg.dtypes |= bit(DType::bf16);
+  return arg;
+}
 ArgSpec maybe(ArgSpec arg) {
   arg.optional = true;
   return arg;
@@ -79,7 +83,7 @@ void refine_norm(OpInstance& op) {
 
 OpSpec rmsnorm() {
   return {.name = "rmsnorm",
-          .args = {in("input", "te"), out("out", "te"), in("gamma", "g")},
+          .args = {or_bf16(in("input", "te")), or_bf16(out("out", "te")), in("gamma", "g")},
           .attrs = {{"eps"}},
           .loops = "t",
           .refine = refine_norm,
@@ -88,7 +92,7 @@ OpSpec rmsnorm() {
 
 OpSpec layernorm() {
   return {.name = "layernorm",
-          .args = {in("input", "te"), out("out", "te"), in("gamma", "e"), in("beta", "e")},
+          .args = {or_bf16(in("input", "te")), or_bf16(out("out", "te")), in("gamma", "e"), in("beta", "e")},
           .attrs = {{"eps"}},
           .loops = "t",
           .refine = refine_norm,
@@ -97,8 +101,8 @@ OpSpec layernorm() {
 
 OpSpec linear() {
   return {.name = "linear",
-          .args = {in("input", "tk"), matrix("weight", "nk"), out("out", "tn"), maybe(in("bias", "n")),
-                   maybe(in("residual", "tn"))},
+          .args = {or_bf16(in("input", "tk")), matrix("weight", "nk"), out("out", "tn"),
+                   maybe(in("bias", "n")), maybe(in("residual", "tn"))},
           .attrs = {function("activation", "none")},
           .loops = "tn",
           .flops = [](const OpInstance& op) { return 2 * product(op, "tnk"); }};
@@ -106,7 +110,7 @@ OpSpec linear() {
 
 OpSpec gated_linear() {
   return {.name = "gated_linear",
-          .args = {in("input", "tk"), matrix("gate_weight", "nk"), matrix("up_weight", "nk"),
+          .args = {or_bf16(in("input", "tk")), matrix("gate_weight", "nk"), matrix("up_weight", "nk"),
                    out("out", "tn"), maybe(in("gate_bias", "n")), maybe(in("up_bias", "n"))},
           .attrs = {function("activation")},
           .loops = "tn",
@@ -115,7 +119,7 @@ OpSpec gated_linear() {
 
 OpSpec qkv_linear() {
   return {.name = "qkv_linear",
-          .args = {in("input", "tk"), matrix("wq", "ak"), matrix("wk", "bk"), matrix("wv", "ck"),
+          .args = {or_bf16(in("input", "tk")), matrix("wq", "ak"), matrix("wk", "bk"), matrix("wv", "ck"),
                    out("q", "ta"), out("k", "tb"), out("v", "tc"), maybe(in("bq", "a")), maybe(in("bk", "b")),
                    maybe(in("bv", "c"))},
           .loops = "tn",
