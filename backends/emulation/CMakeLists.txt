@@ -2,3 +2,9 @@
 # the flags favour the time to compile over the time to run.
 ckernel_backend(avx512-emulated EMULATED ENTRY "${entry}" SOURCES avx512_table.cpp LIBRARIES ckernel_simd
   ISA -Og)
+
+add_library(tile_model STATIC tile_isa.cpp)
+target_include_directories(tile_model PUBLIC . ../amx)
+target_link_libraries(tile_model PUBLIC ckernel_abi)
+ckernel_backend(amx-emulated EMULATED ENTRY "${entry}" EXTENDS avx512-emulated SOURCES amx_table.cpp
+  LIBRARIES amx_sources tile_model)

@@ -1,0 +1,61 @@
+// The AMX and AVX-512 BF16 instructions. They round to nearest even, and take subnormals for zero.
+// GCC's tile intrinsics do not declare all the memory that they read, so that the optimiser may drop
+// the stores before them. Hence the assembly, with its clobbers.
+#pragma once
+
+#include <cstring>
+
+#include "isa.hpp"
+#include "tile_config.hpp"
+
+namespace ck::amx {
+
+inline void configure_tiles(const TileConfig& config) {
+  asm volatile("ldtilecfg %0" ::"m"(config) : "memory");
+}
+inline void release_tiles() { asm volatile("tilerelease" ::: "memory"); }
+
+/// The tile registers. Their content lasts no longer than this object. Strides are in bytes.
+struct Tiles {
+  template <int Tile>
+  void zero() {
+    asm volatile("tilezero %%tmm%c0" ::"i"(Tile));
+  }
+  template <int Tile>
+  void load(const void* from, int64_t stride) {
+    asm volatile("tileloadd (%0,%1,1), %%tmm%c2" ::"r"(from), "r"(stride), "i"(Tile) : "memory");
+  }
+  /// Loads data that need not stay in L1.
+  template <int Tile>
+  void stream(const void* from, int64_t stride) {
+    asm volatile("tileloaddt1 (%0,%1,1), %%tmm%c2" ::"r"(from), "r"(stride), "i"(Tile) : "memory");
+  }
+  template <int Tile>
+  void store(void* to, int64_t stride) {
+    asm volatile("tilestored %%tmm%c2, (%0,%1,1)" ::"r"(to), "r"(stride), "i"(Tile) : "memory");
+  }
+  /// C[m, n] += the sum over k of A[m, k] * B[k / 2, n, k % 2], for bf16 in A and B and fp32 in C.
+  template <int C, int A, int B>
+  void multiply_bf16() {
+    asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(C), "i"(A), "i"(B));
+  }
+};
+
+/// Two bf16 values in each lane.
+using Pairs = __m512bh;
+
+inline Pairs load_pairs(const uint16_t* from) { return reinterpret_cast<Pairs>(_mm512_loadu_si512(from)); }
+inline Pairs splat_pair(const uint16_t* from) {
+  int32_t pair = 0;
+  std::memcpy(&pair, from, sizeof pair);
+  return reinterpret_cast<Pairs>(_mm512_set1_epi32(pair));
+}
+/// In each lane, `sums` plus the two products.
+inline simd::Vec dot_pairs(simd::Vec sums, Pairs a, Pairs b) { return _mm512_dpbf16_ps(sums, a, b); }
+
+/// Stores `low` and then `high` as bf16.
+inline void store_narrowed(uint16_t* to, simd::Vec low, simd::Vec high) {
+  _mm512_storeu_si512(to, reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(high, low)));
+}
+
+}  // namespace ck::amx

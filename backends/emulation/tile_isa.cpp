@@ -1,0 +1,153 @@
+#include "tile_isa.hpp"
+
+#include <cfloat>
+#include <cstdio>
+#include <cstdlib>
+
+namespace ck::amx {
+namespace {
+
+using simd::lanes;
+
+// Under the default model of thread-local storage a thread's first use allocates, which a kernel may not.
+[[gnu::tls_model("initial-exec")]] constinit thread_local TileConfig current{};
+
+void require(bool holds, const char* instruction, const char* otherwise) {
+  if (holds) return;
+  std::fprintf(stderr, "%s would fault: %s\n", instruction, otherwise);
+  std::abort();
+}
+
+void require_configured(const char* instruction, int tile) {
+  require(current.palette != 0, instruction, "no tile configuration is loaded");
+  require(tile >= 0 && tile < tile_count && current.rows[tile] != 0, instruction,
+          "the tile is not configured");
+}
+
+void require_dwords(const char* instruction, int tile) {
+  require_configured(instruction, tile);
+  require(current.row_bytes[tile] % 4 == 0, instruction, "the tile's rows are not whole dwords");
+}
+
+/// Where a load or a store begins. The next one begins at row 0.
+int take_start_row(const char* instruction, int tile) {
+  require_dwords(instruction, tile);
+  const int start = current.start_row;
+  require(start < current.rows[tile], instruction, "the start row is past the tile's rows");
+  current.start_row = 0;
+  return start;
+}
+
+float flushed(float value) { return std::abs(value) < FLT_MIN ? std::copysign(0.0F, value) : value; }
+float widened(uint16_t value) { return flushed(ck_bf16_to_fp32(value)); }
+
+/// A product of bf16 values is exact in a double, so this is a fused multiply-add, and a quick one.
+float add_product(float sum, float a, float b) {
+  return flushed(static_cast<float>(sum + static_cast<double>(a) * b));
+}
+
+using WideRow = std::array<float, 2 * lanes>;
+
+WideRow widened_row(const unsigned char* row) {
+  Pairs narrow;
+  std::memcpy(narrow.data(), row, sizeof narrow);
+  WideRow wide;
+  for (int i = 0; i < 2 * lanes; ++i) wide[i] = widened(narrow[i]);
+  return wide;
+}
+
+}  // namespace
+
+void configure_tiles(const TileConfig& config) {
+  constexpr const char* name = "LDTILECFG";
+  require(config.palette <= 1, name, "there is no such palette");
+  if (config.palette == 0) return release_tiles();
+  for (const uint8_t byte : config.reserved) require(byte == 0, name, "a reserved byte is not zero");
+  for (int i = 0; i < std::ssize(config.rows); ++i) {
+    require(config.rows[i] <= tile_rows && config.row_bytes[i] <= tile_row_bytes, name,
+            "a tile is too large");
+    require((config.rows[i] == 0) == (config.row_bytes[i] == 0), name,
+            "a tile has only one of its two sizes");
+    require(i < tile_count || config.rows[i] == 0, name, "there are too many tiles");
+  }
+  current = config;
+}
+
+void release_tiles() { current = {}; }
+
+void Tiles::zero(int tile) {
+  require_configured("TILEZERO", tile);
+  std::memset(data_[tile], 0, sizeof data_[tile]);
+  current.start_row = 0;
+}
+
+void Tiles::load(int tile, const void* from, int64_t stride) {
+  for (int r = take_start_row("TILELOADD", tile); r < tile_rows; ++r) {
+    std::memset(data_[tile][r], 0, tile_row_bytes);
+    if (r >= current.rows[tile]) continue;
+    std::memcpy(data_[tile][r], static_cast<const char*>(from) + r * stride, current.row_bytes[tile]);
+  }
+}
+
+void Tiles::store(int tile, void* to, int64_t stride) const {
+  for (int r = take_start_row("TILESTORED", tile); r < current.rows[tile]; ++r) {
+    std::memcpy(static_cast<char*>(to) + r * stride, data_[tile][r], current.row_bytes[tile]);
+  }
+}
+
+void Tiles::multiply_bf16(int c, int a, int b) {
+  constexpr const char* name = "TDPBF16PS";
+  for (const int tile : {c, a, b}) require_dwords(name, tile);
+  require(c != a && c != b && a != b, name, "a tile is named twice");
+  require(current.rows[c] == current.rows[a] && current.row_bytes[c] == current.row_bytes[b] &&
+              current.row_bytes[a] / 4 == current.rows[b],
+          name, "the tiles' shapes do not fit");
+
+  std::array<WideRow, tile_rows> right;
+  for (int k = 0; k < current.rows[b]; ++k) right[k] = widened_row(data_[b][k]);
+  for (int m = 0; m < tile_rows; ++m) {
+    // The even and the odd products are summed apart, and meet only at the end.
+    const WideRow left = widened_row(data_[a][m]);
+    WideRow halves{};
+    for (int k = 0; k < current.rows[b]; ++k) {
+      for (int i = 0; i < 2 * lanes; ++i)
+        halves[i] = add_product(halves[i], left[2 * k + i % 2], right[k][i]);
+    }
+    std::array<float, lanes> sums;
+    std::memcpy(sums.data(), data_[c][m], sizeof sums);
+    for (int n = 0; n < lanes; ++n) {
+      const bool inside = m < current.rows[c] && n < current.row_bytes[c] / 4;
+      sums[n] = inside ? flushed(flushed(sums[n]) + flushed(halves[2 * n] + halves[2 * n + 1])) : 0;
+    }
+    std::memcpy(data_[c][m], sums.data(), sizeof sums);
+  }
+  current.start_row = 0;
+}
+
+Pairs load_pairs(const uint16_t* from) {
+  Pairs pairs;
+  std::memcpy(pairs.data(), from, sizeof pairs);
+  return pairs;
+}
+
+Pairs splat_pair(const uint16_t* from) {
+  Pairs pairs;
+  for (int i = 0; i < 2 * lanes; ++i) pairs[i] = from[i % 2];
+  return pairs;
+}
+
+simd::Vec dot_pairs(const simd::Vec& sums, const Pairs& a, const Pairs& b) {
+  return simd::each([&](int i) {
+    const float with_odd = add_product(flushed(sums[i]), widened(a[2 * i + 1]), widened(b[2 * i + 1]));
+    return add_product(with_odd, widened(a[2 * i]), widened(b[2 * i]));
+  });
+}
+
+void store_narrowed(uint16_t* to, const simd::Vec& low, const simd::Vec& high) {
+  for (int i = 0; i < lanes; ++i) {
+    to[i] = ck_fp32_to_bf16(flushed(low[i]));
+    to[lanes + i] = ck_fp32_to_bf16(flushed(high[i]));
+  }
+}
+
+}  // namespace ck::amx

@@ -1,0 +1,87 @@
+// Whole models on the wide backends.
+#include <set>
+
+#include "helpers/testing.hpp"
+#include "host/cpu.hpp"
+#include "model/model.hpp"
+#include "model/safetensors.hpp"
+#include "runtime/sequence.hpp"
+
+namespace ck {
+namespace {
+
+Engine load(const std::string& model, DType dtype, const std::string& backend) {
+  Model opened = open_model(test::fixture("models/" + model).string(), {.dtype = dtype});
+  return {std::move(opened.graph), opened.weights, select_backends(backend, true)};
+}
+
+/// The logits of the fixture's prompt, of which the last three tokens are decoded one by one.
+std::vector<float> logits_of(const std::string& model, DType dtype, const std::string& backend, int threads) {
+  const Tensor prompt = read_tensors(test::fixture("models/" + model + "/expected.safetensors")).at("prompt");
+  std::span tokens(reinterpret_cast<const int32_t*>(prompt.bytes.data()), element_count(prompt.shape));
+  Engine engine = load(model, dtype, backend);
+  Sequence sequence(engine, {.threads = threads});
+  std::vector<float> logits;
+  while (!tokens.empty()) {
+    const size_t count = tokens.size() > 3 ? std::min<size_t>(tokens.size() - 3, sequence.chunk()) : 1;
+    std::ranges::copy(sequence.step(tokens.first(count), Logits::all), std::back_inserter(logits));
+    tokens = tokens.subspan(count);
+  }
+  return logits;
+}
+
+auto needs(ck_features features) {
+  return boost::unit_test::precondition([features](boost::unit_test::test_unit_id /*test*/) {
+    boost::test_tools::assertion_result met((detect_host().features & features) == features);
+    met.message() << "it needs " << describe_features(features);
+    return met;
+  });
+}
+
+BOOST_AUTO_TEST_SUITE(wide_models)
+
+BOOST_AUTO_TEST_CASE(auto_never_picks_an_emulated_backend) {
+  for (const auto& backend : select_backends().backends) BOOST_TEST(!backend->name.ends_with("-emulated"));
+}
+
+BOOST_AUTO_TEST_CASE(amx_fuses_a_bf16_model_and_keeps_one_copy_of_a_tied_head) {
+  Engine engine = load("llama", DType::bf16, "amx-emulated");
+  Sequence sequence(engine, {.threads = 1});
+  for (const int64_t tokens : {1, 40}) {
+    const Plan plan = sequence.session().plan(sequence.lowering_for(tokens, Logits::last));
+    std::set<std::string> kernels;
+    for (const Step& step : plan.steps) kernels.insert(step.kernel.chosen->kernel->name);
+    for (const std::string op : {"embedding", "qkv_linear", "attention", "linear", "gated_linear"}) {
+      BOOST_TEST((kernels.contains("tile_" + op) && !kernels.contains(op)), op);
+    }
+    std::set<std::string> residents;
+    for (const Resident& resident : plan.residents)
+      BOOST_TEST(residents.insert(resident.operand.buffer).second);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(amx_gives_the_same_bits_on_any_number_of_threads) {
+  BOOST_TEST((logits_of("mistral", DType::bf16, "amx-emulated", 1) ==
+              logits_of("mistral", DType::bf16, "amx-emulated", 5)));
+}
+
+BOOST_AUTO_TEST_CASE(amx_leaves_an_fp32_model_to_the_vector_kernels) {
+  BOOST_TEST((logits_of("llama", DType::fp32, "amx-emulated", 2) ==
+              logits_of("llama", DType::fp32, "avx512-emulated", 2)));
+}
+
+// There is no such test for amx: Intel does not promise that hardware sums as its pseudocode does.
+BOOST_AUTO_TEST_CASE(avx512_gives_the_bits_of_its_model,
+                     *needs(CK_CPU_AVX512F | CK_CPU_AVX512BW | CK_CPU_AVX512DQ | CK_CPU_AVX512VL)) {
+  for (const char* model : {"llama", "gpt2", "mistral"}) {
+    for (const DType dtype : {DType::fp32, DType::bf16, DType::fp16}) {
+      BOOST_TEST((logits_of(model, dtype, "avx512", 2) == logits_of(model, dtype, "avx512-emulated", 2)),
+                 model << " in " << name_of(dtype));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace
+}  // namespace ck
