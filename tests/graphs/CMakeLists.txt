@@ -1,0 +1,1 @@
+ckernel_module(graphs SOURCES graphs.cpp PUBLIC ckernel_ir)

@@ -1,0 +1,78 @@
+#include <sched.h>
+
+#include "helpers/testing.hpp"
+#include "host/cpu.hpp"
+#include "host/threads.hpp"
+
+namespace ck::test {
+
+BOOST_AUTO_TEST_SUITE(machine)
+
+BOOST_AUTO_TEST_CASE(a_feature_counts_only_if_the_system_saves_its_registers) {
+  CpuRegisters cpu{~0U, ~0U, ~0U, ~0U, ~0U, 1};
+  const auto features_with = [&](uint64_t xcr0) {
+    cpu.xcr0 = xcr0;
+    return describe_features(usable_features(cpu));
+  };
+  BOOST_TEST(features_with(0x3) == "none");
+  BOOST_TEST(features_with(0x7) == "avx2 fma f16c");
+  BOOST_TEST(features_with(0xE7).ends_with("avx512vl avx512_vnni avx512_bf16"));
+  BOOST_TEST(features_with(0x600E7).ends_with("amx_tile amx_bf16 amx_int8"));
+  cpu.tile_palettes = 0;
+  BOOST_TEST(features_with(0x600E7).ends_with("avx512_bf16"));
+}
+
+#ifdef __x86_64__
+BOOST_AUTO_TEST_CASE(detection_agrees_with_the_compilers) {
+  const ScopedEnv uncapped("CKERNEL_MAX_ISA", nullptr);
+  const ck_features features = detect_host().features;
+  BOOST_TEST(((features & CK_CPU_AVX2) != 0) == (__builtin_cpu_supports("avx2") != 0));
+  BOOST_TEST(((features & CK_CPU_FMA) != 0) == (__builtin_cpu_supports("fma") != 0));
+  BOOST_TEST(((features & CK_CPU_AVX512BW) != 0) == (__builtin_cpu_supports("avx512bw") != 0));
+}
+#endif
+
+BOOST_AUTO_TEST_CASE(the_environment_caps_the_features) {
+  const auto capped_to = [](const char* isa) {
+    const ScopedEnv cap("CKERNEL_MAX_ISA", isa);
+    return detect_host().features;
+  };
+  BOOST_TEST(capped_to("scalar") == 0);
+  BOOST_TEST(capped_to("AVX2") == (capped_to(nullptr) & (CK_CPU_AVX2 | CK_CPU_FMA | CK_CPU_F16C)));
+  BOOST_TEST(fails_with("CKERNEL_MAX_ISA is \"avx3\"", [&] { capped_to("avx3"); }));
+}
+
+BOOST_AUTO_TEST_CASE(the_tightest_cgroup_v2_quota_counts) {
+  const TempDir root;
+  root.write("proc/self/cgroup", "0::/a/b\n");
+  root.write("sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
+  BOOST_TEST(!cgroup_cpu_quota(root.path()));
+  root.write("sys/fs/cgroup/a/cpu.max", "400000 100000\n");
+  BOOST_TEST(cgroup_cpu_quota(root.path()).value() == 4);
+  root.write("sys/fs/cgroup/cpu.max", "50000 100000\n");
+  BOOST_TEST(cgroup_cpu_quota(root.path()).value() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_cgroup_v1_quota_is_rounded_down) {
+  const TempDir root;
+  root.write("proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/1\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
+  BOOST_TEST(!cgroup_cpu_quota(root.path()));
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "765000\n");
+  BOOST_TEST(cgroup_cpu_quota(root.path()).value() == 7);
+}
+
+BOOST_AUTO_TEST_CASE(the_default_thread_count_follows_affinity) {
+  cpu_set_t before;
+  cpu_set_t one{};
+  sched_getaffinity(0, sizeof before, &before);
+  CPU_SET(sched_getcpu(), &one);
+  BOOST_TEST_REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+  BOOST_TEST(default_thread_count() == 1);
+  sched_setaffinity(0, sizeof before, &before);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test

@@ -1,0 +1,66 @@
+#include "ir/dtype.hpp"
+
+#include <cmath>
+
+#include "helpers/testing.hpp"
+
+namespace ck::test {
+namespace {
+
+struct Format {
+  int mantissa_bits;
+  int bias;
+  uint16_t infinity;
+  float (*widen)(uint16_t);
+  uint16_t (*narrow)(float);
+
+  // The value by IEEE 754's formula. For the bits of infinity it gives the next step after the largest
+  // number.
+  double value(int bits) const {
+    const int exponent = bits >> mantissa_bits;
+    const int mantissa = bits & ((1 << mantissa_bits) - 1);
+    return std::ldexp(exponent == 0 ? mantissa : mantissa + (1 << mantissa_bits),
+                      std::max(exponent, 1) - bias - mantissa_bits);
+  }
+};
+
+const Format formats[] = {{7, 127, 0x7F80, ck_bf16_to_fp32, ck_fp32_to_bf16},
+                          {10, 15, 0x7C00, ck_fp16_to_fp32, ck_fp32_to_fp16}};
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(dtypes)
+
+BOOST_AUTO_TEST_CASE(every_16_bit_value_is_exact_and_every_tie_goes_to_even) {
+  for (const Format& format : formats) {
+    int wrong = 0;
+    for (int bits = 0; bits < format.infinity; ++bits) {
+      const auto value = static_cast<float>(format.value(bits));
+      const auto tie = static_cast<float>((format.value(bits) + format.value(bits + 1)) / 2);
+      const bool right = format.widen(bits) == value && format.widen(bits | 0x8000) == -value &&
+                         format.narrow(value) == bits && format.narrow(-value) == (bits | 0x8000) &&
+                         format.narrow(tie) == bits + bits % 2 &&
+                         format.narrow(std::nextafter(tie, 0.0F)) == bits &&
+                         format.narrow(std::nextafter(tie, INFINITY)) == bits + 1;
+      wrong += right ? 0 : 1;
+    }
+    BOOST_TEST(wrong == 0);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(nan_and_infinity_survive) {
+  for (const Format& format : formats) {
+    BOOST_TEST(std::isnan(format.widen(format.narrow(ck_fp32_from_bits(0x7F800001)))));
+    BOOST_TEST(std::isnan(format.widen(format.narrow(ck_fp32_from_bits(0xFFFFFFFF)))));
+    BOOST_TEST(format.widen(format.narrow(-INFINITY)) == -INFINITY);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(names_are_read_in_any_case_and_form) {
+  BOOST_TEST((parse_dtype("F32") == DType::fp32 && parse_dtype("f16") == DType::fp16));
+  BOOST_TEST((parse_dtype("BF16") == DType::bf16 && !parse_dtype("fp8")));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test

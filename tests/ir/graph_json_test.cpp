@@ -1,0 +1,72 @@
+#include "ir/graph_json.hpp"
+
+#include "graphs/graphs.hpp"
+#include "helpers/testing.hpp"
+
+namespace ck::test {
+namespace {
+
+Graph load(const fs::path& file) { return read_graph(Json::load(file), file); }
+
+// gated_mlp()'s file, with the first `from` replaced.
+fs::path edited(const TempDir& dir, std::string_view from, std::string_view to) {
+  write_graph(gated_mlp(), dir.path() / "g.json");
+  std::string text = read_text(dir.path() / "g.json", 1 << 20);
+  return dir.write("g.json", text.replace(text.find(from), from.size(), to));
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(graph_json)
+
+BOOST_AUTO_TEST_CASE(every_field_comes_back) {
+  Graph graph = gated_mlp();
+  graph.notes = {"quotes \" and \\ and \n and é"};
+  graph.checkpoint = "hf:org/name@abc";
+  graph.meta = {{"family", "x"},
+                {"flag", true},
+                {"count", int64_t{3}},
+                {"whole", 2.0},
+                {"list", std::vector{1.5, 2.0}}};
+  graph.mode = Mode::decode;
+  graph.buffers.push_back(
+      {"b", 4, Role::weight, DType::bf16, {{"width", 3, 7}}, "", "flag", Source{"t", true, 2, 11}});
+  graph.buffers.push_back({.name = "alias", .alias_of = "b"});
+  graph.nodes.push_back({"node", 4, "op", {}, {}, "decode_only", fused_flag, "backend.kernel"});
+  const TempDir dir;
+  write_graph(graph, dir.path() / "g.json");
+  BOOST_TEST((load(dir.path() / "g.json") == graph));
+}
+
+BOOST_AUTO_TEST_CASE(a_checkpoint_beside_the_graph_moves_with_it) {
+  const TempDir dir;
+  const fs::path root = fs::canonical(dir.path());
+  fs::create_directory(root / "old");
+  Graph graph = gated_mlp();
+  graph.checkpoint = root / "old/weights";
+  write_graph(graph, root / "old/g.json");
+  fs::rename(root / "old", root / "new");
+  BOOST_TEST(load(root / "new/g.json").checkpoint == (root / "new/weights").string());
+}
+
+BOOST_AUTO_TEST_CASE(faults_are_named_with_their_place) {
+  const char* const faults[][3] = {
+      {R"("version": 2)", R"("version": 9)", "g.json: version: this release reads version 2"},
+      {R"("revision": 1)", R"("revision": 2)", "revision: the file is from a newer ckernel"},
+      {R"("revision": 1)", R"("revision": null)", "C-Kernel-Engine's dialect"},
+      {R"("attrs")", R"("atrs")", "nodes[0].atrs: unknown key"},
+      {R"("fp32")", R"("q9")", "buffers[0].dtype: unknown dtype \"q9\""},
+      {R"("role": "input")", R"("role": "in")", "buffers[0].role: unknown role"},
+      {R"("scope": "global")", R"("scope": "layer")", "buffers[0].scope: expected"},
+      {R"("value": 37)", R"("value": 0)", "dimensions[0].value: 0 is outside the range"},
+      {R"("name": "inner")", R"("name": "width")", "declared twice"},
+      {R"("dim": "tokens")", R"("dim": "tokens", "div": 0)", "buffers[0].shape[0].div: 0 is outside"},
+  };
+  const TempDir dir;
+  for (const auto& fault : faults)
+    BOOST_TEST(fails_with(fault[2], [&] { load(edited(dir, fault[0], fault[1])); }));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test

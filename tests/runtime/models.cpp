@@ -1,0 +1,45 @@
+#include "models.hpp"
+
+#include <cmath>
+
+#include "host/cpu.hpp"
+
+namespace ck::test {
+
+std::vector<std::string> usable_backends() {
+  std::vector<std::string> names;
+  for (const BackendFile& file : discover_backends(detect_host())) {
+    if (file.problem.empty()) names.push_back(file.backend->name);
+  }
+  if (names.empty()) fail("no backend was found");
+  return names;
+}
+
+std::unique_ptr<Engine> engine_for(Model model, const std::string& backend) {
+  return std::make_unique<Engine>(std::move(model.graph), model.weights, select_backends(backend, true));
+}
+
+std::vector<float> all_logits(Sequence& sequence, std::span<const int32_t> tokens) {
+  std::vector<float> logits;
+  while (!tokens.empty()) {
+    const size_t count = std::min<size_t>(tokens.size(), sequence.chunk());
+    const std::span<const float> rows = sequence.step(tokens.first(count), Logits::all);
+    logits.insert(logits.end(), rows.begin(), rows.end());
+    tokens = tokens.subspan(count);
+  }
+  return logits;
+}
+
+double relative_rms(std::span<const float> actual, std::span<const float> expected) {
+  if (actual.size() != expected.size())
+    fail("{} values, where {} were expected", actual.size(), expected.size());
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    error += std::pow(actual[i] - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  return std::sqrt(error / size);
+}
+
+}  // namespace ck::test

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "model/model.hpp"
+#include "runtime/sequence.hpp"
+
+namespace ck::test {
+
+/// The names of all the backends that can run here, emulated ones too.
+std::vector<std::string> usable_backends();
+
+/// An engine that uses this backend alone.
+std::unique_ptr<Engine> engine_for(Model model, const std::string& backend);
+
+/// The logits of every token, fed in the sequence's chunks.
+std::vector<float> all_logits(Sequence& sequence, std::span<const int32_t> tokens);
+
+double relative_rms(std::span<const float> actual, std::span<const float> expected);
+
+template <class T>
+std::span<const T> values_of(const Tensor& tensor) {
+  return {reinterpret_cast<const T*>(tensor.bytes.data()), tensor.bytes.size() / sizeof(T)};
+}
+
+}  // namespace ck::test
