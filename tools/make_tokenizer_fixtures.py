@@ -43,7 +43,13 @@ RARE = [
     ["\u00a0", "\u0085", "\u180e", "\u2003", "\u2028", "\u3000", "\u200b", "\ufeff", "\x0b", "\x1c", "\0"],
     ["▁", "▁▁", "Ġ", "\ufffd", "<0x41>", "\x7f", "\u00ad"],
 ]
-CODE_POINTS = [range(0x80), range(0x300, 0x370), range(0xD800), range(0xE000, 0x20000), range(0x20000, 0x34000)]
+CODE_POINTS = [
+    range(0x80),
+    range(0x300, 0x370),
+    range(0xD800),
+    range(0xE000, 0x20000),
+    range(0x20000, 0x34000),
+]
 EDGE_TEXTS = ["", " ", "<s>G", "<s> G", " <s>G</s>", "a \u180e b", "  \u180e"]
 
 

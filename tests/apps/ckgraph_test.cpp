@@ -1,0 +1,89 @@
+#include "commands.hpp"
+
+namespace ck::test {
+namespace {
+
+constexpr int64_t max_bytes = 1 << 20;
+
+class Graphs {
+ public:
+  std::string path(std::string_view name) const { return dir.path() / name; }
+
+  std::string write(std::string_view name, Words words) const {
+    words.insert(words.begin(), "ckgraph");
+    words.insert(words.end(), {"-o", path(name)});
+    BOOST_TEST_REQUIRE(exits_with(0, "", words));
+    return path(name);
+  }
+
+  std::string edit(const std::string& file, std::string_view from, std::string_view to) const {
+    std::string text = read_text(file, max_bytes);
+    return dir.write("edited.json", text.replace(text.find(from), from.size(), to));
+  }
+
+  /// The bytes of the logits file.
+  std::string logits_of(const std::string& model, Words more = {}) const {
+    more.insert(more.begin(),
+                {"ckrun", model, "--tokens=1,2,3,4", "--backend=scalar", "--logits", path("logits")});
+    call_for_json(more);
+    return read_text(path("logits"), max_bytes);
+  }
+
+  TempDir dir;
+};
+
+Outcome check_schema(const Words& files) {
+  Words words{"jsonschema", CKERNEL_SOURCE "/schemas/graph.schema.json"};
+  for (const std::string& file : files) words.insert(words.end(), {"-i", file});
+  return run(words);
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(ckgraph, Graphs)
+
+BOOST_AUTO_TEST_CASE(built_and_lowered_graphs_fit_the_schema_and_are_the_same_model) {
+  Words files;
+  for (const std::string family : {"gpt2", "llama3", "qwen2", "qwen3"}) {
+    const std::string folder = fixture("models/" + family);
+    const std::string graph = write(family, {"build", folder});
+    for (const std::string& file : {graph, write(family + "-prefill", {"lower", graph, "--mode=prefill"}),
+                                    write(family + "-decode", {"lower", graph, "--mode=decode"})}) {
+      BOOST_TEST(exits_with(0, "", {"ckgraph", "check", file}));
+      BOOST_TEST((logits_of(file) == logits_of(folder)), file);
+      files.push_back(file);
+    }
+  }
+  const Outcome valid = check_schema(files);
+  BOOST_TEST(valid.code == 0, valid.err);
+  BOOST_TEST(
+      contains(check_schema({edit(files[0], R"("weight")", R"("wait")")}).err, "'wait' is not one of"));
+}
+
+BOOST_AUTO_TEST_CASE(editing_the_graph_equals_editing_the_config) {
+  const std::string folder = fixture("models/llama");
+  const std::string graph = write("graph.json", {"build", folder});
+  const std::string edited = logits_of(edit(graph, R"("rope_theta": 1000.0)", R"("rope_theta": 5e1)"));
+  BOOST_TEST((edited != logits_of(graph)));
+  BOOST_TEST((edited == logits_of(edit(folder + "/config.json", "1000.0", "50"), {"--weights", folder})));
+}
+
+BOOST_AUTO_TEST_CASE(a_bad_graph_is_named_with_its_node_and_cause) {
+  const std::string graph = write("graph.json", {"build", fixture("models/llama")});
+  const std::string bad = edit(graph, R"("op": "rope")", R"("op": "rop")");
+  BOOST_TEST(exits_with(1, "edited.json: node 'layers.0.", {"ckgraph", "check", bad}));
+  BOOST_TEST(exits_with(1, "unknown op 'rop'", {"ckrun", bad, "--tokens=1"}));
+  BOOST_TEST(exits_with(2, "--mode", {"ckgraph", "lower", graph, "-o", path("out")}));
+  BOOST_TEST(exits_with(2, "unknown command", {"ckgraph", "bild"}));
+}
+
+BOOST_AUTO_TEST_CASE(the_manuals_example_is_valid) {
+  const std::string manual = read_text(CKERNEL_SOURCE "/docs/ir.md", max_bytes);
+  const size_t start = manual.find('{', manual.find("```json"));
+  const std::string file = dir.write("example.json", manual.substr(start, manual.find("```", start) - start));
+  BOOST_TEST(exits_with(0, "", {"ckgraph", "check", file}));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test
