@@ -1,4 +1,4 @@
-"""Records what the `tokenizers` package does, for tests/text.
+"""Records what the `tokenizers` package does, and transformers' sampling filters, for tests/text.
 
 With no arguments, trains a small tokenizer of each style and rewrites tests/fixtures/tokenizers.
 With --out DIR and Hugging Face model ids, writes many more cases for those models' tokenizers, and for the
@@ -241,6 +241,43 @@ def write_cases(folder: Path, count: int, exhaustive: bool) -> None:
     print(f"{folder}: {len(cases)} cases")
 
 
+def write_sampling_cases(path: Path) -> None:
+    """The probabilities that transformers draws from, for several options."""
+    import torch  # Slow to import, and not needed with --out.
+    import transformers as hf
+
+    rng = random.Random(1)
+    logits = [value / 64 for value in rng.sample(range(-400, 200), 300)]
+    best = sorted(range(len(logits)), key=lambda id: -logits[id])
+    history = [best[0], best[2], best[0], best[-1], best[150]]
+    filters = {
+        "repetition_penalty": hf.RepetitionPenaltyLogitsProcessor,
+        "temperature": hf.TemperatureLogitsWarper,
+        "top_k": hf.TopKLogitsWarper,
+        "top_p": hf.TopPLogitsWarper,
+        "min_p": hf.MinPLogitsWarper,
+    }
+    option_sets: list[dict[str, float]] = [
+        {"temperature": 0.1},
+        {"temperature": 1.0, "top_k": 4},
+        {"temperature": 2.0, "top_k": 20},
+        {"temperature": 0.7, "top_p": 0.5},
+        {"temperature": 1.0, "top_p": 0.001},
+        {"temperature": 0.5, "min_p": 0.3},
+        {"temperature": 0.5, "top_p": 0.6, "min_p": 0.2},
+        {"temperature": 1.0, "top_k": 12, "top_p": 0.5},
+        {"temperature": 0.3, "top_k": 40, "top_p": 0.95, "min_p": 0.25, "repetition_penalty": 1.05},
+    ]
+    cases = []
+    for options in option_sets:
+        chain = hf.LogitsProcessorList(
+            make(options[name]) for name, make in filters.items() if name in options
+        )
+        probabilities = chain(torch.tensor([history]), torch.tensor([logits])).softmax(-1)[0].tolist()
+        cases.append({**options, "probabilities": [float(f"{p:.4g}") for p in probabilities]})
+    path.write_text(compact({"logits": logits, "history": history, "cases": cases}) + "\n", encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", metavar="ORG/NAME")
@@ -259,6 +296,8 @@ def main() -> None:
         else:
             shutil.copyfile(hf_hub_download(name, "tokenizer.json"), folder / "tokenizer.json")
         write_cases(folder, 3000 if args.out else 80, args.every_character)
+    if not args.out:
+        write_sampling_cases(FIXTURES / "sampling.json")
 
 
 if __name__ == "__main__":

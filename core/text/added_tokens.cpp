@@ -10,7 +10,7 @@ namespace ck {
 namespace {
 
 bool is_word_character(std::string_view character) {
-  static const Regex word(R"([\p{Alphabetic}\p{L}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D}])");
+  static const Regex word(R"([\p{Alphabetic}\p{L}\p{M}\d\p{Pc}\x{200C}\x{200D}])");
   bool found = false;
   word.for_each_match(character, [&](TextRange) { found = true; });
   return found;

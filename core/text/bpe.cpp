@@ -14,17 +14,18 @@ Bpe::Bpe(BpeSpec spec)
     : vocabulary_(std::move(spec.vocabulary)),
       fuse_unknown_(spec.fuse_unknown),
       ignore_merges_(spec.ignore_merges) {
-  ids_.reserve(vocabulary_.size());
+  if (vocabulary_.empty()) fail("the vocabulary is empty");
+  ids_.assign(std::bit_ceil(2 * vocabulary_.size()), none);
   short_characters_.fill(none);
   for (TokenId id = 0; id < std::ssize(vocabulary_); ++id) {
     const std::string& token = vocabulary_[id];
     if (token.empty()) continue;
-    ids_[token] = id;
+    ids_[id_slot(token)] = id;
     const utf8::Character first = utf8::front(token);
-    if (first.size == token.size() && first.code < short_characters_.size())
+    if (first.size == token.size() && first.code < short_characters_.size()) {
       short_characters_[first.code] = id;
+    }
   }
-  if (ids_.empty()) fail("the vocabulary is empty");
   for (size_t byte = 0; byte < fallback_bytes_.size(); ++byte) {
     fallback_bytes_[byte] = spec.byte_fallback ? find(fmt::format("<0x{:02X}>", byte)).value_or(none) : none;
   }
@@ -33,9 +34,9 @@ Bpe::Bpe(BpeSpec spec)
 }
 
 std::optional<TokenId> Bpe::find(std::string_view token) const {
-  const auto entry = ids_.find(token);
-  if (entry == ids_.end()) return std::nullopt;
-  return entry->second;
+  const TokenId id = ids_[id_slot(token)];
+  if (id == none) return std::nullopt;
+  return id;
 }
 
 std::string_view Bpe::spelling(TokenId id) const {
@@ -58,7 +59,14 @@ void Bpe::add_merges(std::span<const std::pair<std::string, std::string>> merges
   }
 }
 
-// The slot that holds the pair, or else the empty one where it belongs.
+// The slot that holds the token, or else the empty one where it belongs.
+size_t Bpe::id_slot(std::string_view token) const {
+  for (size_t probe = std::hash<std::string_view>{}(token);; ++probe) {
+    const size_t slot = probe & (ids_.size() - 1);
+    if (ids_[slot] == none || vocabulary_[ids_[slot]] == token) return slot;
+  }
+}
+
 size_t Bpe::merge_slot(TokenId left, TokenId right) const {
   const uint64_t pair = static_cast<uint64_t>(left) << 24 | static_cast<uint64_t>(right);
   for (size_t probe = pair * 0x9E3779B97F4A7C15 >> 32;; ++probe) {

@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "text/tokenizer_spec.hpp"
@@ -31,8 +30,6 @@ class Bpe {
   };
 
   explicit Bpe(BpeSpec spec);
-  Bpe(const Bpe&) = delete;
-  Bpe& operator=(const Bpe&) = delete;
 
   std::optional<TokenId> find(std::string_view token) const;
   /// Empty for an id outside the vocabulary.
@@ -51,6 +48,7 @@ class Bpe {
 
   TokenId require(std::string_view token) const;
   void add_merges(std::span<const std::pair<std::string, std::string>> merges);
+  size_t id_slot(std::string_view token) const;
   size_t merge_slot(TokenId left, TokenId right) const;
   size_t seam(TokenId left, TokenId right) const;
   void look_up_characters(std::string_view word, std::vector<TokenId>& out) const;
@@ -59,10 +57,12 @@ class Bpe {
              std::vector<TokenId>& out) const;
 
   std::vector<std::string> vocabulary_;
-  std::unordered_map<std::string_view, TokenId> ids_;  ///< Views of vocabulary_.
-  std::array<TokenId, 0x800> short_characters_;        ///< By code point: most look-ups need no hashing.
+  // Flat hash tables with linear probing, which fill much faster than std::unordered_map.
+  std::vector<TokenId> ids_;
+  std::vector<Merge> merges_;
+  std::array<TokenId, 0x800> short_characters_;  ///< By code point: most look-ups need no hashing.
   std::array<TokenId, 256> fallback_bytes_;
-  std::vector<Merge> merges_;   ///< A hash table with linear probing.
+
   std::bitset<1 << 16> seams_;  ///< The pairs of bytes that meet in some merge.
   TokenId unknown_ = none;
   bool fuse_unknown_;

@@ -61,8 +61,7 @@ void order_marks(std::vector<int32_t>& codes) {
 
 /// The result lives in `codes`.
 std::string_view compose(std::string_view cluster, std::vector<int32_t>& codes) {
-  constexpr auto options =
-      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);  // NOLINT: flags
+  constexpr auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
   codes.clear();
   while (!cluster.empty()) {
     const utf8::Character next = utf8::front(cluster);

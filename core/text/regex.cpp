@@ -30,9 +30,9 @@ constexpr utf8::Range new_marks[] = {
     {0x113CC, 0x113D0}, {0x113D2, 0x113D2}, {0x113E1, 0x113E2}, {0x11F00, 0x11F01}, {0x11F03, 0x11F03},
     {0x11F34, 0x11F3A}, {0x11F3E, 0x11F42}, {0x11F5A, 0x11F5A}, {0x13440, 0x13440}, {0x13447, 0x13455},
     {0x1611E, 0x1612F}, {0x1E08F, 0x1E08F}, {0x1E4EC, 0x1E4EF}, {0x1E5EE, 0x1E5EF}};
-constexpr utf8::Range new_numbers[] = {
-    {0x10D40, 0x10D49}, {0x116D0, 0x116E3}, {0x11BF0, 0x11BF9}, {0x11F50, 0x11F59}, {0x16130, 0x16139},
-    {0x16D70, 0x16D79}, {0x1CCF0, 0x1CCF9}, {0x1D2C0, 0x1D2D3}, {0x1E4F0, 0x1E4F9}, {0x1E5F1, 0x1E5FA}};
+constexpr utf8::Range new_digits[] = {{0x10D40, 0x10D49}, {0x116D0, 0x116E3}, {0x11BF0, 0x11BF9},
+                                      {0x11F50, 0x11F59}, {0x16130, 0x16139}, {0x16D70, 0x16D79},
+                                      {0x1CCF0, 0x1CCF9}, {0x1E4F0, 0x1E4F9}, {0x1E5F1, 0x1E5FA}};
 
 /// A set of characters: its two escapes, and what to write between brackets for it.
 struct CharacterSet {
@@ -42,10 +42,12 @@ struct CharacterSet {
 };
 
 // PCRE2's own \s takes U+180E, which is not white space.
-constexpr CharacterSet character_sets[] = {{R"(\s)", R"(\S)", "", utf8::white_space},
-                                           {R"(\p{L})", R"(\P{L})", R"(\p{L})", new_letters},
-                                           {R"(\p{M})", R"(\P{M})", R"(\p{M})", new_marks},
-                                           {R"(\p{N})", R"(\P{N})", R"(\p{N})", new_numbers}};
+constexpr CharacterSet character_sets[] = {
+    {R"(\s)", R"(\S)", "", utf8::white_space},
+    {R"(\p{L})", R"(\P{L})", R"(\p{L})", new_letters},
+    {R"(\p{M})", R"(\P{M})", R"(\p{M})", new_marks},
+    {R"(\p{N})", R"(\P{N})", R"(\p{N}\x{1D2C0}-\x{1D2D3})", new_digits},
+    {R"(\d)", R"(\D)", R"(\d)", new_digits}};
 
 std::string members(const CharacterSet& set) {
   std::string result(set.base);
@@ -76,7 +78,7 @@ std::string translate_escape(std::string_view escape, bool in_brackets) {
     }
   }
   const bool named = escape.size() == 2 && std::isalnum(static_cast<unsigned char>(escape[1])) != 0;
-  if (named && std::string_view("dDfnrtAz").find(escape[1]) == escape.npos) refuse(escape);
+  if (named && std::string_view("fnrtAz").find(escape[1]) == escape.npos) refuse(escape);
   return std::string(escape);
 }
 

@@ -1,6 +1,7 @@
 // Reads Hugging Face's tokenizer.json into a TokenizerSpec.
 #include <algorithm>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "support/error.hpp"
@@ -227,8 +228,8 @@ DecoderSpec read_decoder(std::span<const Json> rest) {
   DecoderSpec decoder;
   if (const Json* stage = take("Metaspace")) {
     const stage::Metaspace metaspace = read_metaspace(*stage);
-    if (metaspace.prefix != stage::Metaspace::Prefix::never)
-      decoder.dropped_from_first_token = metaspace.marker;
+    const bool prefixed = metaspace.prefix != stage::Metaspace::Prefix::never;
+    if (prefixed) decoder.dropped_from_first_token = metaspace.marker;
     decoder.replacements.push_back({metaspace.marker, " "});
   }
   while (const Json* stage = take("Replace")) decoder.replacements.push_back(read_replace(*stage));

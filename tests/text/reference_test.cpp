@@ -71,6 +71,7 @@ std::vector<std::string> mismatches(const Tokenizer& tokenizer, std::span<const 
 int check_folders(const fs::path& root) {
   int count = 0;
   for (const fs::path& folder : fs::directory_iterator(root)) {
+    if (!fs::is_directory(folder)) continue;
     const Tokenizer tokenizer = Tokenizer::load(folder / "tokenizer.json");
     const std::vector<Json> cases = Json::load(folder / "cases.json").items();
     BOOST_TEST_REQUIRE(cases.size() >= 100U);
