@@ -1,5 +1,5 @@
-// Attention with both products in bf16. The caches are declared fp16, but this kernel lays them out and
-// so keeps them as bf16, the right operands of its products, for prefill and decode alike.
+// Attention with both products in bf16. What enters a cache is rounded to fp16, its dtype, and then kept
+// as the products want it: as their right operands, in bf16, for prefill and decode alike.
 #include "sdk/attention.hpp"
 
 #include <numeric>
@@ -148,6 +148,12 @@ const char* plan_attention(const ck_host* /*host*/, const ck_node* node, ck_kern
   return nullptr;
 }
 
+simd::Vec rounded_to_fp16(simd::Vec value) {
+  std::array<uint16_t, simd::lanes> narrow{};
+  simd::store_fp16(narrow.data(), value);
+  return simd::load_fp16(narrow.data());
+}
+
 // The items are the keys of each head, and then the values of each.
 void fill_caches(const ck_call* call) {
   const auto* args = call->node->args;
@@ -161,7 +167,7 @@ void fill_caches(const ck_call* call) {
     const CacheHead cache(args[keys ? CK_ATTENTION_K_CACHE : CK_ATTENTION_V_CACHE], head);
     for (int64_t t = 0; t < call->node->loops[0]; ++t) {
       const float* from = row(args[keys ? CK_ATTENTION_K : CK_ATTENTION_V], t) + head * op.head_dim;
-      plain.store_row(narrow, op.head_dim, [&](auto at) { return at.load(from); });
+      plain.store_row(narrow, op.head_dim, [&](auto at) { return rounded_to_fp16(at.load(from)); });
       if (keys) {
         store_column(cache.key(op.positions[t]), narrow, op.head_dim);
       } else {

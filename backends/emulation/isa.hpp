@@ -19,7 +19,7 @@ struct Vec {
 };
 
 /// Out of line, or the unrolled kernels would take minutes to compile.
-[[gnu::noinline]] Vec each(const auto& value_of_lane) {
+[[gnu::noinline, gnu::flatten]] Vec each(const auto& value_of_lane) {
   Vec result;
   for (int i = 0; i < lanes; ++i) result.lane[i] = value_of_lane(i);
   return result;
