@@ -3,6 +3,9 @@ if(NOT TARGET tile_model)
 endif()
 
 ckernel_test(emulation
-  SOURCES bf16_test.cpp tile_model_test.cpp wide_model_test.cpp
+  SOURCES bf16_test.cpp old_cpu_test.cpp tile_model_test.cpp wide_model_test.cpp
   LIBRARIES tile_model ckernel_model ckernel_runtime)
-add_dependencies(test_emulation backends)
+add_dependencies(test_emulation ckrun)
+
+find_program(CKERNEL_QEMU qemu-x86_64)
+target_compile_definitions(test_emulation PRIVATE CKERNEL_QEMU="${CKERNEL_QEMU}")
