@@ -1,6 +1,7 @@
 #include "text/normalizer.hpp"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include <utf8proc.h>
@@ -54,7 +55,11 @@ void order_marks(std::vector<int32_t>& codes) {
   for (auto first = codes.begin(); first != codes.end();) {
     first = std::ranges::find_if(first, codes.end(), combining_class);
     const auto last = std::ranges::find(first, codes.end(), 0, combining_class);
-    if (last - first > 1) std::ranges::stable_sort(first, last, {}, combining_class);
+    if (!std::ranges::is_sorted(first, last, {}, combining_class)) {
+      std::multimap<int, int32_t> by_class;  // Keeps the order within a class.
+      for (auto mark = first; mark != last; ++mark) by_class.emplace(combining_class(*mark), *mark);
+      for (const auto& entry : by_class) *first++ = entry.second;
+    }
     first = last;
   }
 }

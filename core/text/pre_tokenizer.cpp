@@ -1,5 +1,6 @@
 #include "text/pre_tokenizer.hpp"
 
+#include <ranges>
 #include <string>
 
 #include "text/byte_alphabet.hpp"
@@ -79,8 +80,8 @@ PreTokenizer::PreTokenizer(std::span<const PreTokenizerStage> stages) {
 }
 
 PreTokenizer::Sink PreTokenizer::feeding(Sink last) const {
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    last = [step, next = std::move(last)](Word word) { (*step)(word, next); };
+  for (const Step& step : std::views::reverse(steps_)) {
+    last = [&step, next = std::move(last)](Word word) { step(word, next); };
   }
   return last;
 }

@@ -97,7 +97,7 @@ TokenId Sampler::sample(std::span<const float> logits, std::span<const TokenId> 
   // top_p and min_p need no sorting: draw, and see whether the token passes. If it does not, no
   // worse token does, so draw again among the better ones. That halves the mass, on average.
   double mass = weigh(best, lowest_candidate(best));
-  const double nucleus = options_.top_p < 1 ? options_.top_p * mass : infinity;
+  const double nucleus = options_.top_p < 1 ? options_.top_p * mass : largest_float;
   while (true) {
     const TokenId id = draw(mass);
     const bool passes_min_p = weights_[id] >= options_.min_p;
