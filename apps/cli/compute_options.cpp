@@ -16,10 +16,11 @@ void ModelArguments::add_to(CommandLine& line) {
   line.section("Model");
   const auto take_dtype = [this](const std::string& given) {
     options.dtype = parse_dtype(given);
-    if (!options.dtype || options.dtype == DType::int32)
-      fail("expected fp32, bf16 or fp16, found \"{}\"", given);
+    if (!options.dtype || (bit(*options.dtype) & conversion_targets) == 0) {
+      fail("expected one of {}, found \"{}\"", describe_dtypes(conversion_targets), given);
+    }
   };
-  line.option("dtype", "D", take_dtype, "Of the weights: fp32, bf16 or fp16. Default: as stored");
+  line.option("dtype", "D", take_dtype, "Of the weights: fp32, bf16, fp16, q8_0 or q4_0. Default: as stored");
   line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
   line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
 }

@@ -14,7 +14,7 @@ void run_embedding(const ck_call* call) {
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     const int64_t id = row<const int32_t>(args[CK_EMBEDDING_IDS])[t];
     float* out = row(args[CK_EMBEDDING_OUT], t);
-    for (int64_t e = 0; e < columns(table); ++e) out[e] = element(table, id * columns(table) + e);
+    for_each_in_row(table, id, [out](int64_t e, float value) { out[e] = value; });
   }
 }
 
@@ -60,7 +60,7 @@ double activate(int64_t function, double x) {
 }
 
 constinit const ck_kernel embedding =
-    describe("embedding", takes<floats, int32, fp32>, {.run = run_embedding});
+    describe("embedding", takes<matrices, int32, fp32>, {.run = run_embedding});
 constinit const ck_kernel last_rows = describe("last_rows", takes<fp32, fp32>, {.run = run_last_rows});
 constinit const ck_kernel add = describe("add", takes<fp32, fp32, fp32>, {.run = run_binary<std::plus<>>});
 constinit const ck_kernel mul =

@@ -7,6 +7,8 @@ namespace ck::scalar {
 
 using namespace sdk;
 
+inline constexpr ck_dtype_set matrices = floats | quantized;
+
 extern const ck_kernel embedding, last_rows, add, mul, activation;
 extern const ck_kernel rmsnorm, layernorm;
 extern const ck_kernel linear, gated_linear, qkv_linear;

@@ -9,8 +9,7 @@ namespace {
 double project(const ck_tensor* input, int64_t t, const ck_tensor* weight, const ck_tensor* bias, int64_t n) {
   const int64_t depth = columns(weight);
   double sum = bias == nullptr ? 0 : row(bias)[n];
-  for (int64_t k = 0; k < depth; ++k)
-    sum += static_cast<double>(element(input, t * depth + k)) * element(weight, n * depth + k);
+  for_each_in_row(weight, n, [&](int64_t k, double value) { sum += element(input, t * depth + k) * value; });
   return sum;
 }
 
@@ -52,13 +51,13 @@ void run_qkv_linear(const ck_call* call) {
 
 }  // namespace
 
-constinit const ck_kernel linear = describe("linear", takes<fp32 | bf16, floats, fp32, fp32, fp32>,
+constinit const ck_kernel linear = describe("linear", takes<fp32 | bf16, matrices, fp32, fp32, fp32>,
                                             {.attr_count = 1, .plan = check_function, .run = run_linear});
 constinit const ck_kernel gated_linear =
-    describe("gated_linear", takes<fp32 | bf16, floats, floats, fp32, fp32, fp32>,
+    describe("gated_linear", takes<fp32 | bf16, matrices, matrices, fp32, fp32, fp32>,
              {.attr_count = 1, .plan = check_function, .run = run_gated_linear});
 constinit const ck_kernel qkv_linear =
-    describe("qkv_linear", takes<fp32 | bf16, floats, floats, floats, fp32, fp32, fp32, fp32, fp32, fp32>,
+    describe("qkv_linear", takes<fp32 | bf16, matrices, matrices, matrices, fp32, fp32, fp32, fp32, fp32, fp32>,
              {.run = run_qkv_linear});
 
 }  // namespace ck::scalar

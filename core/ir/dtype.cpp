@@ -6,8 +6,10 @@
 #include <array>
 #include <cstring>
 
+#include <ckernel/blocks.h>
 #include <fmt/format.h>
 
+#include "ir/quantize.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck {
@@ -33,20 +35,34 @@ void narrow(const float* source, std::byte* target, int64_t elements) {
   }
 }
 
+template <ck_dtype dtype>
+void dequantize(const std::byte* source, float* target, int64_t elements) {
+  for (int64_t run = 0; run < elements / CK_RUN_LENGTH; ++run) {
+    ck_dequantize_run(dtype, source, run, target + run * CK_RUN_LENGTH);
+  }
+}
+
 struct Format {
   const char* name;
   const char* short_name;
-  int64_t bytes;
   Widen widen;
   Narrow narrow;
 };
 
 // Indexed by DType.
-constexpr std::array<Format, 4> formats{{
-    {"fp32", "f32", 4, widen<uint32_t, ck_fp32_from_bits>, narrow<ck_fp32_to_bits>},
-    {"bf16", "bf16", 2, widen<uint16_t, ck_bf16_to_fp32>, narrow<ck_fp32_to_bf16>},
-    {"fp16", "f16", 2, widen<uint16_t, ck_fp16_to_fp32>, narrow<ck_fp32_to_fp16>},
-    {"int32", "i32", 4, nullptr, nullptr},
+constexpr std::array<Format, 12> formats{{
+    {"fp32", "f32", widen<uint32_t, ck_fp32_from_bits>, narrow<ck_fp32_to_bits>},
+    {"bf16", "bf16", widen<uint16_t, ck_bf16_to_fp32>, narrow<ck_fp32_to_bf16>},
+    {"fp16", "f16", widen<uint16_t, ck_fp16_to_fp32>, narrow<ck_fp32_to_fp16>},
+    {"int32", "i32", nullptr, nullptr},
+    {"q8_0", "q8_0", dequantize<CK_Q8_0>, quantize_q8_0},
+    {"q4_0", "q4_0", dequantize<CK_Q4_0>, quantize_q4_0},
+    {"q4_1", "q4_1", dequantize<CK_Q4_1>, nullptr},
+    {"q5_0", "q5_0", dequantize<CK_Q5_0>, nullptr},
+    {"q5_1", "q5_1", dequantize<CK_Q5_1>, nullptr},
+    {"q4_k", "q4_k", dequantize<CK_Q4_K>, nullptr},
+    {"q5_k", "q5_k", dequantize<CK_Q5_K>, nullptr},
+    {"q6_k", "q6_k", dequantize<CK_Q6_K>, nullptr},
 }};
 
 const Format& format_of(DType dtype) { return formats.at(static_cast<size_t>(dtype)); }
@@ -74,6 +90,8 @@ std::string describe_dtypes(ck_dtype_set dtypes) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+int64_t block_elements(DType dtype) { return ck_block_elements(static_cast<ck_dtype>(dtype)); }
+
 int64_t element_count(std::span<const int64_t> shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) count = checked_multiply(count, extent);
@@ -81,7 +99,10 @@ int64_t element_count(std::span<const int64_t> shape) {
 }
 
 int64_t byte_size(DType dtype, int64_t elements) {
-  return checked_multiply(elements, format_of(dtype).bytes);
+  const int64_t block = block_elements(dtype);
+  if (elements % block != 0)
+    fail("{} elements are not whole {} blocks of {}", elements, name_of(dtype), block);
+  return checked_multiply(elements / block, ck_block_bytes(static_cast<ck_dtype>(dtype)));
 }
 
 std::string describe(std::span<const int64_t> shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
@@ -100,8 +121,10 @@ void convert(DType from, const void* source, DType to, void* target, int64_t ele
   std::array<float, chunk> values{};
   for (int64_t done = 0; done < elements; done += chunk) {
     const int64_t count = std::min(chunk, elements - done);
-    format_of(from).widen(in + byte_size(from, done), values.data(), count);
-    format_of(to).narrow(values.data(), out + byte_size(to, done), count);
+    format_of(from).widen(in, values.data(), count);
+    format_of(to).narrow(values.data(), out, count);
+    in += byte_size(from, count);
+    out += byte_size(to, count);
   }
 }
 

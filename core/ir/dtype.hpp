@@ -12,7 +12,20 @@
 
 namespace ck {
 
-enum class DType : ck_dtype { fp32 = CK_FP32, bf16 = CK_BF16, fp16 = CK_FP16, int32 = CK_INT32 };
+enum class DType : ck_dtype {
+  fp32 = CK_FP32,
+  bf16 = CK_BF16,
+  fp16 = CK_FP16,
+  int32 = CK_INT32,
+  q8_0 = CK_Q8_0,
+  q4_0 = CK_Q4_0,
+  q4_1 = CK_Q4_1,
+  q5_0 = CK_Q5_0,
+  q5_1 = CK_Q5_1,
+  q4_k = CK_Q4_K,
+  q5_k = CK_Q5_K,
+  q6_k = CK_Q6_K
+};
 
 /// Extents, outermost first. Tensors are row-major and dense.
 using Shape = std::vector<int64_t>;
@@ -22,16 +35,22 @@ std::string_view name_of(DType dtype);
 std::optional<DType> parse_dtype(std::string_view name);
 
 constexpr ck_dtype_set bit(DType dtype) { return CK_DTYPE_BIT(static_cast<ck_dtype>(dtype)); }
+constexpr bool is_quantized(DType dtype) { return (bit(dtype) & CK_QUANTIZED_DTYPES) != 0; }
+/// The dtypes that `convert` can make from any other but int32.
+inline constexpr ck_dtype_set conversion_targets =
+    bit(DType::fp32) | bit(DType::bf16) | bit(DType::fp16) | bit(DType::q8_0) | bit(DType::q4_0);
 /// Such as "fp32, bf16".
 std::string describe_dtypes(ck_dtype_set dtypes);
 
-/// Both fail on overflow.
+/// 1 unless the dtype is quantised.
+int64_t block_elements(DType dtype);
+/// Both fail on overflow, and `byte_size` on a part of a block.
 int64_t element_count(std::span<const int64_t> shape);
 int64_t byte_size(DType dtype, int64_t elements);
 /// Such as "[3, 4]".
 std::string describe(std::span<const int64_t> shape);
 
-/// Between floating-point types, or a plain copy. Neither pointer has to be aligned.
+/// A plain copy, or to one of the `conversion_targets`. Neither pointer has to be aligned.
 void convert(DType from, const void* source, DType to, void* target, int64_t elements);
 
 /// A tensor that owns its bytes, for passing between files and sessions.

@@ -58,6 +58,9 @@ struct Source {
   /// When `total_rows` is not 0, the tensor has that many rows and the weight starts at `first_row`.
   int64_t first_row = 0;
   int64_t total_rows = 0;
+  /// When not 0, the rows form that many heads, each stored with its two halves interleaved:
+  /// stored row 2i is row i of the first half, and stored row 2i + 1 is row i of the second.
+  int64_t interleaved_heads = 0;
   bool operator==(const Source&) const = default;
 };
 
@@ -73,6 +76,8 @@ struct Buffer {
   std::string alias_of;
   std::string condition;
   std::optional<Source> source;
+  /// For people: why a weight has another dtype than was asked for.
+  std::string note;
   bool operator==(const Buffer&) const = default;
 };
 
@@ -143,7 +148,8 @@ std::optional<Role> parse_role(std::string_view name);
 std::optional<Mode> parse_mode(std::string_view name);
 
 /// Keeps the weight matrices in `dtype`, and the state in fp32 for fp32 and in fp16 otherwise.
-/// Vectors, such as biases and norm weights, stay as they are.
+/// Vectors, such as biases and norm weights, stay as they are. So do, for a quantised dtype, a table
+/// of positions and a matrix whose rows are not whole blocks. With q4_0, the output head is q8_0.
 void set_weight_dtype(Graph& graph, DType dtype);
 
 }  // namespace ck

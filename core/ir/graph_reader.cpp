@@ -53,17 +53,20 @@ Axis read_axis(const Json& json) {
 }
 
 Source read_source(const Json& json) {
-  json.allow_only({"tensor", "transpose", "first_row", "total_rows"});
+  json.allow_only({"tensor", "transpose", "first_row", "total_rows", "interleaved_heads"});
   Source source{std::string(json.at("tensor").string()), json.boolean_or("transpose", false)};
   if (json.find("first_row") || json.find("total_rows")) {
     source.total_rows = json.at("total_rows").integer(1, max_extent);
     source.first_row = json.at("first_row").integer(0, source.total_rows - 1);
   }
+  if (const auto heads = json.find("interleaved_heads"))
+    source.interleaved_heads = heads->integer(1, max_extent);
   return source;
 }
 
 Buffer read_buffer(const Json& json) {
-  json.allow_only({"name", "scope", "layer", "role", "dtype", "shape", "alias_of", "condition", "source"});
+  json.allow_only(
+      {"name", "scope", "layer", "role", "dtype", "shape", "alias_of", "condition", "source", "note"});
   Buffer buffer;
   buffer.name = json.at("name").string();
   buffer.layer = read_layer(json);
@@ -77,6 +80,7 @@ Buffer read_buffer(const Json& json) {
   buffer.alias_of = json.string_or("alias_of", "");
   buffer.condition = json.string_or("condition", "");
   if (const auto source = json.find("source")) buffer.source = read_source(*source);
+  buffer.note = json.string_or("note", "");
   return buffer;
 }
 

@@ -36,6 +36,7 @@ json::object to_json(const Source& source) {
     object["first_row"] = source.first_row;
     object["total_rows"] = source.total_rows;
   }
+  if (source.interleaved_heads != 0) object["interleaved_heads"] = source.interleaved_heads;
   return object;
 }
 
@@ -49,6 +50,7 @@ json::object to_json(const Buffer& buffer) {
   if (!buffer.alias_of.empty()) object["alias_of"] = buffer.alias_of;
   if (!buffer.condition.empty()) object["condition"] = buffer.condition;
   if (buffer.source) object["source"] = to_json(*buffer.source);
+  if (!buffer.note.empty()) object["note"] = buffer.note;
   return object;
 }
 

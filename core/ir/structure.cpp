@@ -56,10 +56,20 @@ void check_alias(const Buffer& alias, const Graph& graph, const BufferIndex& buf
   }
 }
 
+void check_blocks(const Buffer& buffer, const Shape& shape) {
+  if (buffer.role != Role::weight || shape.size() < 2)
+    fail("only a weight matrix can be {}", name_of(buffer.dtype));
+  if (shape.back() % block_elements(buffer.dtype) != 0) {
+    fail("its rows of {} are not whole {} blocks of {}", shape.back(), name_of(buffer.dtype),
+         block_elements(buffer.dtype));
+  }
+}
+
 void check_buffer(const Buffer& buffer, const Graph& graph, const BufferIndex& buffers) {
   if (buffer.name.empty()) fail("the name is empty");
   if (buffer.shape.size() > max_rank) fail("it has {} axes; the limit is {}", buffer.shape.size(), max_rank);
   const Shape shape = graph.shape_of(buffer);
+  if (is_quantized(buffer.dtype)) check_blocks(buffer, shape);
   if (byte_size(buffer.dtype, element_count(shape)) > max_buffer_bytes) {
     fail("its shape {} is over the limit of 4 TiB", describe(shape));
   }

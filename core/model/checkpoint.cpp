@@ -60,6 +60,33 @@ std::vector<std::byte> read_transposed(const StoredTensor& tensor, int64_t first
   return result;
 }
 
+/// Puts the even rows of each head before its odd ones.
+RowReader separate_halves(RowReader read, int64_t head_rows, int64_t row_bytes) {
+  return [=, read = std::move(read)](int64_t first, int64_t rows, std::byte* out) {
+    for (int64_t row = first; row < first + rows; ++row) {
+      const int64_t in_head = row % head_rows;
+      const int64_t half = head_rows / 2;
+      read(row - in_head + in_head % half * 2 + in_head / half, 1, out + (row - first) * row_bytes);
+    }
+  };
+}
+
+RowReader open_rows(const StoredTensor& tensor, const Source& source, const Shape& shape, DType dtype) {
+  const int64_t columns = element_count(std::span(shape).subspan(1));
+  if (!source.transpose) {
+    return [tensor, dtype, columns, start = source.first_row](int64_t first, int64_t rows, std::byte* out) {
+      read_elements(tensor, (start + first) * columns, rows * columns, dtype, out);
+    };
+  }
+  // Blocks run along the rows, so they can be made only once the matrix is transposed.
+  const DType held = is_quantized(dtype) ? *tensor.dtype : dtype;
+  const auto matrix =
+      std::make_shared<const std::vector<std::byte>>(read_transposed(tensor, source.first_row, shape, held));
+  return [matrix, held, dtype, columns](int64_t first, int64_t rows, std::byte* out) {
+    convert(held, matrix->data() + byte_size(held, first * columns), dtype, out, rows * columns);
+  };
+}
+
 /// The shape that the tensor behind `weight` must have.
 Shape stored_shape(const Buffer& weight, Shape shape) {
   const Source source = source_of(weight);
@@ -67,6 +94,9 @@ Shape stored_shape(const Buffer& weight, Shape shape) {
   const int64_t total_rows = source.total_rows == 0 ? shape[0] : source.total_rows;
   if (source.first_row < 0 || total_rows < shape[0] || source.first_row > total_rows - shape[0]) {
     fail("{} rows from row {} on do not fit in {} rows", shape[0], source.first_row, total_rows);
+  }
+  if (source.interleaved_heads != 0 && shape[0] % (2 * source.interleaved_heads) != 0) {
+    fail("{} rows are not {} heads of two halves", shape[0], source.interleaved_heads);
   }
   shape[0] = total_rows;
   if (source.transpose) {
@@ -115,6 +145,13 @@ void Checkpoint::check(const Buffer& weight, const Shape& shape) const {
   }
   const Shape expected =
       about(fmt::format("weight '{}'", weight.name), [&] { return stored_shape(weight, shape); });
+  if (source_of(weight).transpose && is_quantized(*tensor.dtype)) {
+    fail("{}: tensor '{}' is quantised, so it cannot be transposed", tensor.file->path().string(), name);
+  }
+  if (weight.dtype != tensor.dtype && (bit(weight.dtype) & conversion_targets) == 0) {
+    fail("{}: tensor '{}' is {}, which cannot be converted to {}", tensor.file->path().string(), name,
+         tensor.dtype_name, name_of(weight.dtype));
+  }
   if (tensor.shape != expected) {
     fail("{}: tensor '{}' has shape {}, but the model needs {}", tensor.file->path().string(), name,
          describe(tensor.shape), describe(expected));
@@ -124,18 +161,14 @@ void Checkpoint::check(const Buffer& weight, const Shape& shape) const {
 RowReader Checkpoint::open(const Buffer& weight, const Shape& shape) const {
   check(weight, shape);
   const Source source = source_of(weight);
-  const StoredTensor& tensor = at(source.tensor);
-  const DType dtype = weight.dtype;
-  const int64_t columns = element_count(std::span(shape).subspan(1));
-  if (!source.transpose) {
-    return [tensor, dtype, columns, start = source.first_row](int64_t first, int64_t rows, std::byte* out) {
-      read_elements(tensor, (start + first) * columns, rows * columns, dtype, out);
-    };
+  RowReader read = open_rows(at(source.tensor), source, shape, weight.dtype);
+  if (source.interleaved_heads != 0) {
+    const int64_t row_bytes = byte_size(weight.dtype, element_count(std::span(shape).subspan(1)));
+    read = separate_halves(std::move(read), shape[0] / source.interleaved_heads, row_bytes);
   }
-  const auto matrix =
-      std::make_shared<const std::vector<std::byte>>(read_transposed(tensor, source.first_row, shape, dtype));
-  return [matrix, row_bytes = byte_size(dtype, columns)](int64_t first, int64_t rows, std::byte* out) {
-    std::copy_n(matrix->data() + first * row_bytes, rows * row_bytes, out);
+  const std::string subject = fmt::format("{}: tensor '{}'", path_.string(), source.tensor);
+  return [subject, read = std::move(read)](int64_t first, int64_t rows, std::byte* out) {
+    about(subject, [&] { read(first, rows, out); });
   };
 }
 

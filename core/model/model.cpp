@@ -126,7 +126,9 @@ Model open_model(const std::string& name, const ModelOptions& options) {
   if (options.random_weights && !options.weights.empty()) {
     fail("--weights and --random-weights cannot be used together");
   }
-  if (options.dtype == DType::int32) fail("weights cannot be int32");
+  if (options.dtype && (bit(*options.dtype) & conversion_targets) == 0) {
+    fail("weights cannot be {}, unless they are stored so", name_of(*options.dtype));
+  }
   Model model = open_by_kind(name, options);
   if (options.random_weights) model.weights = std::make_shared<RandomWeights>(*options.random_weights);
   if (options.dtype) set_weight_dtype(model.graph, *options.dtype);

@@ -13,7 +13,9 @@ constexpr ck_dtype_set floats = bit(DType::fp32) | bit(DType::bf16) | bit(DType:
 
 ArgSpec in(const char* name, const char* axes) { return {name, Direction::in, axes}; }
 ArgSpec out(const char* name, const char* axes) { return {name, Direction::out, axes}; }
-ArgSpec matrix(const char* name, const char* axes) { return {name, Direction::in, axes, floats}; }
+ArgSpec matrix(const char* name, const char* axes) {
+  return {name, Direction::in, axes, floats | CK_QUANTIZED_DTYPES};
+}
 ArgSpec cache(const char* name) {
   return {name, Direction::state, "gcd", bit(DType::fp32) | bit(DType::fp16)};
 }

@@ -3,7 +3,7 @@
 namespace ck {
 namespace {
 
-std::string explain_step(const Node& node, const Step& step) {
+std::string explain_step(const Node& node, const Step& step, const BufferIndex& buffers) {
   std::string text = fmt::format("{}: {}{} on {}\n", node.name,
                                  (node.flags & fused_flag) != 0 ? "fused " : "", node.op, node.kernel);
   text += fmt::format("    loops: {}\n", step.loops.describe(step.op.spec->loops));
@@ -13,6 +13,8 @@ std::string explain_step(const Node& node, const Step& step) {
     const ck_layout* layout = step.kernel.plan.layouts[i];
     text += fmt::format("    {}: {} {}, {}\n", step.op.spec->args[i].name, name_of(operand->dtype),
                         describe(operand->shape), layout == nullptr ? "row-major" : layout->name);
+    const std::string& note = buffers.at(operand->buffer).note;
+    if (!note.empty()) text += fmt::format("        {}\n", note);
   }
   for (const std::string& refusal : step.kernel.declined) text += fmt::format("    declined: {}\n", refusal);
   for (const std::string& name : step.kernel.outranked) text += fmt::format("    outranked: {}\n", name);
@@ -27,7 +29,9 @@ std::string explain(const Plan& plan) {
     text += fmt::format(", {} {}", arena_names[arena], format_bytes(plan.memory.totals[arena]));
   }
   text += '\n';
-  for (size_t i = 0; i < plan.steps.size(); ++i) text += explain_step(plan.graph.nodes[i], plan.steps[i]);
+  const BufferIndex buffers(plan.graph);
+  for (size_t i = 0; i < plan.steps.size(); ++i)
+    text += explain_step(plan.graph.nodes[i], plan.steps[i], buffers);
   return text;
 }
 

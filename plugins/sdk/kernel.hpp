@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include <ckernel/backend.h>
+#include <ckernel/blocks.h>
 #include <ckernel/ops.h>
 
 namespace ck::sdk {
@@ -15,6 +16,7 @@ inline constexpr ck_dtype_set bf16 = CK_DTYPE_BIT(CK_BF16);
 inline constexpr ck_dtype_set fp16 = CK_DTYPE_BIT(CK_FP16);
 inline constexpr ck_dtype_set int32 = CK_DTYPE_BIT(CK_INT32);
 inline constexpr ck_dtype_set floats = fp32 | bf16 | fp16;
+inline constexpr ck_dtype_set quantized = CK_QUANTIZED_DTYPES;
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
@@ -33,6 +35,21 @@ inline float element(const ck_tensor* tensor, int64_t index) {
   if (tensor->dtype == CK_FP32) return static_cast<const float*>(tensor->data)[index];
   const uint16_t bits = static_cast<const uint16_t*>(tensor->data)[index];
   return tensor->dtype == CK_BF16 ? ck_bf16_to_fp32(bits) : ck_fp16_to_fp32(bits);
+}
+
+/// Calls `visit(column, value)` along row `index` of a matrix of any floating-point or quantised dtype.
+template <class Visit>
+void for_each_in_row(const ck_tensor* matrix, int64_t index, Visit&& visit) {
+  const int64_t width = columns(matrix);
+  if (ck_block_elements(matrix->dtype) == 1) {
+    for (int64_t column = 0; column < width; ++column) visit(column, element(matrix, index * width + column));
+    return;
+  }
+  std::array<float, CK_RUN_LENGTH> values{};
+  for (int64_t first = 0; first < width; first += CK_RUN_LENGTH) {
+    ck_dequantize_run(matrix->dtype, matrix->data, (index * width + first) / CK_RUN_LENGTH, values.data());
+    for (int64_t i = 0; i < CK_RUN_LENGTH; ++i) visit(first + i, values[i]);
+  }
 }
 
 /// A `plan` function for an op whose first attribute is an activation.

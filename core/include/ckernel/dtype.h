@@ -8,9 +8,22 @@
 /* The numbers never change. Later releases add types. */
 typedef uint32_t ck_dtype;
 enum { CK_FP32 = 0, CK_BF16 = 1, CK_FP16 = 2, CK_INT32 = 3 };
+/* For weights only. <ckernel/blocks.h> defines them. */
+enum {
+  CK_Q8_0 = 4,
+  CK_Q4_0 = 5,
+  CK_Q4_1 = 6,
+  CK_Q5_0 = 7,
+  CK_Q5_1 = 8,
+  CK_Q4_K = 9,
+  CK_Q5_K = 10,
+  CK_Q6_K = 11
+};
 
 typedef uint64_t ck_dtype_set;
 #define CK_DTYPE_BIT(dtype) ((ck_dtype_set)1 << (dtype))
+/* CK_Q8_0 to CK_Q6_K. */
+#define CK_QUANTIZED_DTYPES (CK_DTYPE_BIT(CK_Q6_K + 1) - CK_DTYPE_BIT(CK_Q8_0))
 
 /*
  * Narrowing rounds to nearest, ties to even. A NaN stays a NaN, with any payload. A finite value

@@ -37,7 +37,8 @@ enum { CK_NORM_EPS };
 
 /*
  * "linear": out[t,n] = activation(sum over k of input[t,k] * weight[n,k] + bias?[n]) + residual?[t,n].
- * Loops: t, n.
+ * Loops: t, n. Here and in the next two ops, a product with quantised weights may first round each
+ * run of 32 inputs to int8, to nearest even, with a scale of the run's largest magnitude over 127.
  */
 enum { CK_LINEAR_INPUT, CK_LINEAR_WEIGHT, CK_LINEAR_OUT, CK_LINEAR_BIAS, CK_LINEAR_RESIDUAL };
 enum { CK_LINEAR_ACTIVATION };
