@@ -56,8 +56,8 @@ constinit const ck_kernel linear = describe("linear", takes<fp32 | bf16, matrice
 constinit const ck_kernel gated_linear =
     describe("gated_linear", takes<fp32 | bf16, matrices, matrices, fp32, fp32, fp32>,
              {.attr_count = 1, .plan = check_function, .run = run_gated_linear});
-constinit const ck_kernel qkv_linear =
-    describe("qkv_linear", takes<fp32 | bf16, matrices, matrices, matrices, fp32, fp32, fp32, fp32, fp32, fp32>,
-             {.run = run_qkv_linear});
+constinit const ck_kernel qkv_linear = describe(
+    "qkv_linear", takes<fp32 | bf16, matrices, matrices, matrices, fp32, fp32, fp32, fp32, fp32, fp32>,
+    {.run = run_qkv_linear});
 
 }  // namespace ck::scalar

@@ -10,6 +10,7 @@
 #include "conformance/isolation.hpp"
 #include "conformance/random.hpp"
 #include "plan/kernel_choice.hpp"
+#include "support/arithmetic.hpp"
 
 namespace ck::conformance {
 namespace {
@@ -20,8 +21,10 @@ constexpr std::array all_data{Data::plain, Data::large, Data::tiny, Data::offset
 // In operations plus bytes. Dearer cases are left out.
 constexpr double standard_max_cost = 20e6;
 constexpr double small_max_cost = 300e3;
-// Both are for each way of assigning dtypes.
+// These are for each way of assigning dtypes.
 constexpr size_t small_count = 12;
+// The eight quantised dtypes share most of their code, and their rows are long.
+constexpr size_t quantized_count = 64;
 constexpr int mixed_count = 40;
 
 using DTypes = std::vector<std::optional<DType>>;
@@ -32,6 +35,17 @@ std::vector<DType> members(ck_dtype_set set) {
     if ((set & 1) != 0) dtypes.push_back(static_cast<DType>(dtype));
   }
   return dtypes;
+}
+
+// Rounds the rows of quantised weights up to whole blocks, and by a few more, so that sizes still vary.
+Case in_whole_blocks(Case chosen) {
+  for (size_t i = 0; i < chosen.dtypes.size(); ++i) {
+    if (!chosen.dtypes[i] || !is_quantized(*chosen.dtypes[i])) continue;
+    const int64_t block = block_elements(*chosen.dtypes[i]);
+    int64_t& size = chosen.sizes.at(chosen.spec->args[i].axes.back());
+    if (size % block != 0) size = round_up(size, block) + size % 3 * block;
+  }
+  return chosen;
 }
 
 class Lister {
@@ -48,9 +62,12 @@ class Lister {
       } else {
         add_standard(dtypes);
       }
-      if (suite == Suite::small && cases_.size() > first + small_count) {
+      const bool quantized =
+          std::ranges::any_of(dtypes, [](auto dtype) { return dtype && is_quantized(*dtype); });
+      const size_t count = suite == Suite::small ? small_count : quantized_count;
+      if ((suite == Suite::small || quantized) && cases_.size() > first + count) {
         std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
-        cases_.resize(first + small_count);
+        cases_.resize(first + count);
       }
     }
     return std::move(cases_);
@@ -122,7 +139,8 @@ class Lister {
     }
   }
 
-  void add(const Case& chosen) {
+  void add(const Case& wanted) {
+    const Case chosen = in_whole_blocks(wanted);
     const std::optional<double> price = cost(chosen);
     if (price && *price <= max_cost_ && names_.insert(chosen.name()).second) cases_.push_back(chosen);
   }
@@ -163,7 +181,7 @@ class Lister {
   std::optional<KernelPlan> settle(Case& anchor) {
     constexpr int attempts = 40;
     for (int attempt = 0; attempt < attempts; ++attempt) {
-      if (std::optional<KernelPlan> plan = ask(anchor)) return plan;
+      if (std::optional<KernelPlan> plan = ask(in_whole_blocks(anchor))) return plan;
       for (const FreeSize& size : std::span(op_.sizes).subspan(1)) {
         anchor.sizes[size.letter] = random_.one_in(3) ? size.usual : random_.pick(size.others);
       }
@@ -227,6 +245,7 @@ class Lister {
   void add_large(const DTypes& dtypes) {
     Case chosen = without_optionals(usual(dtypes));
     for (const FreeSize& size : op_.sizes) chosen.sizes[size.letter] = size.large;
+    chosen = in_whole_blocks(chosen);
     for (const int64_t rows : {int64_t{1}, op_.sizes.front().large}) {
       chosen.sizes[op_.sizes.front().letter] = rows;
       if (cost(chosen) && names_.insert(chosen.name()).second) cases_.push_back(chosen);

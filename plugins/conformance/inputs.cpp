@@ -1,7 +1,10 @@
 #include "conformance/inputs.hpp"
 
 #include <bit>
+#include <cstring>
 #include <utility>
+
+#include <ckernel/blocks.h>
 
 namespace ck::conformance {
 namespace {
@@ -50,6 +53,27 @@ Values random_reals(const OpInstance& op, size_t arg, Data data, Random& random)
   return values;
 }
 
+// Any bytes are a valid block once its fp16 fields are finite. These make weights of the usual size.
+std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
+  const auto dtype = static_cast<ck_dtype>(matrix.dtype);
+  const float sub_scale = ck_block_elements(dtype) == CK_RUN_LENGTH ? 1 : 48;
+  const float spread = 2 / std::sqrt(static_cast<float>(matrix.shape.back())) / sub_scale;
+  const auto middle_code = static_cast<float>(1 << (ck_code_bits(dtype) - 1));
+  std::vector<std::byte> bytes(matrix.bytes());
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random.below(256));
+  const auto put = [&](size_t offset, float value) {
+    const uint16_t half = ck_fp32_to_fp16(value);
+    std::memcpy(&bytes[offset], &half, sizeof half);
+  };
+  const size_t block_bytes = ck_block_bytes(dtype);
+  for (size_t block = 0; block < bytes.size(); block += block_bytes) {
+    put(block + (dtype == CK_Q6_K ? block_bytes - 2 : 0),
+        random.one_in(32) ? 0 : random.real() * spread / middle_code);
+    if (ck_zero_point(dtype) == 0) put(block + 2, random.real() * spread);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Inputs make_inputs(const CaseNode& node, Data data, Random& random) {
@@ -58,7 +82,9 @@ Inputs make_inputs(const CaseNode& node, Data data, Random& random) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!op.operands[i] || op.spec->args[i].direction != Direction::in) continue;
     const DType dtype = op.operands[i]->dtype;
-    if (dtype != DType::int32) {
+    if (is_quantized(dtype)) {
+      inputs[i] = random_blocks(*op.operands[i], random);
+    } else if (dtype != DType::int32) {
       inputs[i] = encode(dtype, random_reals(op, i, std::exchange(data, Data::plain), random));
     } else if (node.indices.empty()) {
       inputs[i] = encode(dtype, random_indices(op, i, random));

@@ -1,8 +1,33 @@
 #include "conformance/precision.hpp"
 
+#include <algorithm>
 #include <cstring>
 
+#include <ckernel/blocks.h>
+
 namespace ck::conformance {
+namespace {
+
+// A kernel scales in fp32, so a value that is all but halfway between two steps may go to either.
+RoundedInput rounded_to_int8(const Values& input) {
+  constexpr double largest_code = 127;
+  RoundedInput result{input, Values(input.size())};
+  for (size_t first = 0; first < input.size(); first += CK_RUN_LENGTH) {
+    double step = 0;
+    for (size_t i = first; i < first + CK_RUN_LENGTH; ++i)
+      step = std::max(step, std::abs(input[i]) / largest_code);
+    for (size_t i = first; step > 0 && i < first + CK_RUN_LENGTH; ++i) {
+      const double code = input[i] / step;
+      const double halfway = std::floor(code) + 0.5;
+      const bool either_way = std::abs(code - halfway) <= 4 * fp32_unit * std::abs(code);
+      result.values[i] = step * (either_way ? halfway : std::round(code));
+      result.slack[i] = either_way ? step / 2 : 0;
+    }
+  }
+  return result;
+}
+
+}  // namespace
 
 std::vector<std::byte> encode(DType dtype, std::span<const double> values) {
   std::vector<std::byte> bytes(byte_size(dtype, std::ssize(values)));
@@ -31,8 +56,9 @@ Values rounded(DType dtype, std::span<const double> values) {
   return decode(dtype, encode(dtype, values), std::ssize(values));
 }
 
-Values licensed_input(DType weights, const Values& input) {
-  return weights == DType::bf16 ? rounded(DType::bf16, input) : input;
+RoundedInput licensed_input(DType weights, const Values& input) {
+  if (is_quantized(weights)) return rounded_to_int8(input);
+  return {weights == DType::bf16 ? rounded(DType::bf16, input) : input};
 }
 
 std::vector<Range> ranges_of(DType dtype, std::span<const Estimate> estimates) {

@@ -17,8 +17,14 @@ Values decode(DType dtype, std::span<const std::byte> bytes, int64_t elements);
 /// What is left of the values once they are stored as `dtype`.
 Values rounded(DType dtype, std::span<const double> values);
 
-/// The input of a product with weights of this dtype, as <ckernel/ops.h> lets a kernel round it.
-Values licensed_input(DType weights, const Values& input);
+/// The input of a product. Each value may be off by its slack; an empty list means none.
+struct RoundedInput {
+  Values values;
+  Values slack;
+};
+
+/// As <ckernel/ops.h> lets a kernel round it for weights of this dtype.
+RoundedInput licensed_input(DType weights, const Values& input);
 /// Whether attention on a cache of this dtype may multiply in bf16.
 constexpr bool licenses_bf16(DType cache) { return cache == DType::fp16; }
 

@@ -104,15 +104,19 @@ void norm(const Problem& in, Solution& out) {
 /// input[t,k] times weight[n,k], plus any bias[n].
 std::vector<Estimate> project(const Problem& in, int input, int weight, int bias) {
   const Operand& matrix = *in.op.operands[weight];
-  const Values x = in.licensed ? licensed_input(matrix.dtype, in.args[input]) : in.args[input];
+  const RoundedInput x =
+      in.licensed ? licensed_input(matrix.dtype, in.args[input]) : RoundedInput{in.args[input]};
   const int64_t depth = extent(in, 'k');
   std::vector<Estimate> sums;
   for (int64_t t = 0; t < extent(in, 't'); ++t) {
     for (int64_t n = 0; n < matrix.shape[0]; ++n) {
       // The bias may be the sum's first term.
       const double start = in.op.operands[bias] ? in.args[bias][n] : 0;
-      sums.push_back(Estimate{start, std::abs(start) * sum_error(depth)} +
-                     dot(run_of(x, t, depth), run_of(in.args[weight], n, depth)));
+      const Row weights = run_of(in.args[weight], n, depth);
+      Estimate sum = dot(run_of(x.values, t, depth), weights);
+      for (int64_t k = 0; k < depth && !x.slack.empty(); ++k)
+        sum.error += x.slack[t * depth + k] * std::abs(weights[k]);
+      sums.push_back(Estimate{start, std::abs(start) * sum_error(depth)} + sum);
     }
   }
   return sums;

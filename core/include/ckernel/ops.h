@@ -4,8 +4,10 @@
  *
  * Precision. Kernels compute in fp32 or wider, add in any order, and round once, to nearest even,
  * to the dtype of an output or a cache. <ckernel/dtype.h> covers subnormals. A NaN in an op's first
- * argument reaches the outputs that depend on it, and no others. Two licences allow less:
+ * argument reaches the outputs that depend on it, and no others. Three licences allow less:
  * - A product with bf16 weights may first round its input to bf16, to nearest even.
+ * - A product with quantised weights may first round each run of 32 inputs to int8, to nearest even,
+ *   with its own scale: the run's largest magnitude over 127.
  * - Attention on fp16 caches may round the factors of its two products to bf16, to nearest even.
  */
 #ifndef CKERNEL_OPS_H
@@ -37,8 +39,7 @@ enum { CK_NORM_EPS };
 
 /*
  * "linear": out[t,n] = activation(sum over k of input[t,k] * weight[n,k] + bias?[n]) + residual?[t,n].
- * Loops: t, n. Here and in the next two ops, a product with quantised weights may first round each
- * run of 32 inputs to int8, to nearest even, with a scale of the run's largest magnitude over 127.
+ * Loops: t, n.
  */
 enum { CK_LINEAR_INPUT, CK_LINEAR_WEIGHT, CK_LINEAR_OUT, CK_LINEAR_BIAS, CK_LINEAR_RESIDUAL };
 enum { CK_LINEAR_ACTIVATION };
