@@ -2,7 +2,7 @@
 
 #include "cli/command_line.hpp"
 #include "conformance/conformance.hpp"
-#include "host/discovery.hpp"
+#include "plan/backend_ops.hpp"
 #include "support/json_format.hpp"
 
 namespace ck::cli {
@@ -83,7 +83,7 @@ int run(const char* program, const Arguments& arguments) {
   Request request{.program = program};
   if (!parse(arguments, request)) return success;
   const BackendSet set = select_backends(request.backend);
-  const OpRegistry ops;
+  const OpRegistry ops = ops_of(set);
   if (!request.options.op.empty()) ops.at(request.options.op);
 
   std::vector<KernelReport> reports;
@@ -103,7 +103,7 @@ int run(const char* program, const Arguments& arguments) {
     failed += report.failures.size();
   }
   if (request.json) {
-    print(format_json(json::object{{"passed", passed}, {"failed", failed}, {"kernels", kernels}}, 2) + "\n");
+    print(format_json(json::object{{"passed", passed}, {"failed", failed}, {"kernels", kernels}}, 2));
   } else {
     print(fmt::format("{} cases passed, {} failed\n", passed, failed));
   }

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <ckernel/backend.h>
+
 #include "ir/graph.hpp"
 
 namespace ck {
@@ -48,6 +50,9 @@ struct OpSpec {
   double (*flops)(const OpInstance& op) = nullptr;
   /// Bytes read and written. Without it, every argument counts whole.
   double (*bytes)(const OpInstance& op) = nullptr;
+  /// The callbacks of an op that a backend defines.
+  decltype(ck_op::check) check = nullptr;
+  decltype(ck_op::reference) reference = nullptr;
 };
 
 }  // namespace ck

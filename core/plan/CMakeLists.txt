@@ -1,3 +1,3 @@
 ckernel_module(plan
-  SOURCES explain.cpp fusion.cpp kernel_choice.cpp lowering.cpp memory.cpp plan.cpp
+  SOURCES backend_ops.cpp explain.cpp fusion.cpp kernel_choice.cpp lowering.cpp memory.cpp plan.cpp
   PUBLIC ckernel_host ckernel_loops ckernel_ops)

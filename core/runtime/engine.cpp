@@ -1,11 +1,15 @@
 #include "runtime/engine.hpp"
 
 #include "ops/validate.hpp"
+#include "plan/backend_ops.hpp"
 
 namespace ck {
 
 Engine::Engine(Graph graph, std::shared_ptr<const WeightSource> weights, BackendSet backends)
-    : graph_(std::move(graph)), kernels_(std::move(backends)), weights_(std::move(weights)) {
+    : graph_(std::move(graph)),
+      ops_(ops_of(backends)),
+      kernels_(std::move(backends)),
+      weights_(std::move(weights)) {
   validate(graph_, ops_);
 }
 

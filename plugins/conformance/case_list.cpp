@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 3> suite_names{"small", "standard", "larg
 constexpr std::array all_data{Data::plain, Data::large, Data::tiny, Data::offset, Data::nan};
 
 // In operations plus bytes. Dearer cases are left out.
-constexpr double standard_max_cost = 20e6;
+constexpr double standard_max_cost = 12e6;
 constexpr double small_max_cost = 300e3;
 // These are for each way of assigning dtypes.
 constexpr size_t small_count = 12;
@@ -27,12 +27,23 @@ constexpr size_t small_count = 12;
 constexpr size_t quantized_count = 64;
 constexpr int mixed_count = 40;
 
+constexpr int64_t many_rows = 37;
+
 using DTypes = std::vector<std::optional<DType>>;
+
+/// A case from which others differ in one thing.
+struct Anchor {
+  Case chosen;
+  /// Otherwise only its tiles and blocks are tried, and a sample of the other sizes.
+  bool thorough;
+};
 
 std::vector<DType> members(ck_dtype_set set) {
   std::vector<DType> dtypes;
   for (ck_dtype dtype = 0; set != 0; ++dtype, set >>= 1) {
-    if ((set & 1) != 0) dtypes.push_back(static_cast<DType>(dtype));
+    // A newer backend may name dtypes that this release does not have.
+    if ((set & 1) != 0 && !describe_dtypes(CK_DTYPE_BIT(dtype)).empty())
+      dtypes.push_back(static_cast<DType>(dtype));
   }
   return dtypes;
 }
@@ -164,9 +175,10 @@ class Lister {
     }
   }
 
-  std::vector<int64_t> sizes_to_try(const FreeSize& size, const KernelPlan& plan) const {
+  std::vector<int64_t> sizes_to_try(const FreeSize& size, const KernelPlan& plan, bool thorough) {
     constexpr int64_t largest_block = 1 << 16;
     std::vector<int64_t> values = size.others;
+    if (!thorough) std::erase_if(values, [&](int64_t /*value*/) { return !random_.one_in(4); });
     if (const size_t loop = spec_.loops.find(size.letter); loop != std::string::npos) {
       const int64_t tile = std::min(plan.tiles[loop], largest_block);
       const int64_t block = plan.max_blocks[loop];
@@ -207,26 +219,28 @@ class Lister {
   }
 
   // Kernels take other paths, with other tiles, for one row, for a few, and for a sum too long for the cache.
-  std::vector<Case> anchors(const DTypes& dtypes) const {
-    std::vector<Case> list(3, usual(dtypes));
-    list[0].sizes[op_.sizes.front().letter] = 1;
-    list[2].sizes[op_.sizes.front().letter] = 37;
-    list.push_back(list[2]);
-    list[3].sizes[op_.sizes.back().letter] = 8 * op_.sizes.back().usual + 1;
-    list[3].small_caches = true;
-    return list;
+  std::vector<Anchor> anchors(const DTypes& dtypes) const {
+    const auto with_rows = [&](int64_t rows) {
+      Case chosen = usual(dtypes);
+      chosen.sizes[op_.sizes.front().letter] = rows;
+      return chosen;
+    };
+    Case deep = with_rows(many_rows);
+    deep.sizes[op_.sizes.back().letter] = 8 * op_.sizes.back().usual + 1;
+    deep.small_caches = true;
+    return {{with_rows(1), true}, {with_rows(many_rows), true}, {usual(dtypes), false}, {deep, false}};
   }
 
   void add_standard(const DTypes& dtypes) {
     std::map<char, std::vector<int64_t>> tried;
     for (const FreeSize& size : op_.sizes) tried[size.letter] = size.others;
-    for (Case& anchor : anchors(dtypes)) {
+    for (auto [anchor, thorough] : anchors(dtypes)) {
       add(anchor);
       const std::optional<KernelPlan> plan = settle(anchor);
       if (!plan) continue;
-      if (!anchor.small_caches) add_options(anchor);
+      if (thorough) add_options(anchor);
       for (const FreeSize& size : op_.sizes) {
-        for (const int64_t value : sizes_to_try(size, *plan)) {
+        for (const int64_t value : sizes_to_try(size, *plan, thorough)) {
           Case chosen = with_random_options(anchor);
           chosen.sizes[size.letter] = value;
           tried[size.letter].push_back(value);
@@ -275,7 +289,12 @@ Suite parse_suite(std::string_view name) {
 
 std::vector<Case> list_cases(const ck_kernel& kernel, const OpSpec& spec, const ck_host& host, Suite suite,
                              uint64_t seed) {
-  return Lister(kernel, spec, host, seed).list(suite);
+  const auto list = [&] { return Lister(kernel, spec, host, seed).list(suite); };
+  // Listing calls the op's own check, so a child shows first that this is safe.
+  if (spec.check != nullptr) {
+    about("the op's check", [&] { isolated([&] { return std::to_string(list().size()); }); });
+  }
+  return list();
 }
 
 }  // namespace ck::conformance

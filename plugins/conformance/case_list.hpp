@@ -21,7 +21,7 @@ std::string_view name_of(Suite suite);
 Suite parse_suite(std::string_view name);
 
 /// The cases of one kernel, from its op and from the dtypes, tiles and blocks that it declares.
-/// The kernel may still decline some. Its code runs only in child processes.
+/// The kernel may still decline some. Fails if the check of an op that a backend defines crashes.
 std::vector<Case> list_cases(const ck_kernel& kernel, const OpSpec& spec, const ck_host& host, Suite suite,
                              uint64_t seed);
 

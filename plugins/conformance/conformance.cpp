@@ -9,20 +9,11 @@
 namespace ck::conformance {
 namespace {
 
-KernelReport check_kernel(const Backend& backend, const ck_kernel& kernel, const OpRegistry& ops,
-                          const ck_host& host, const Options& options) {
-  KernelReport report{kernel.name, kernel.op};
-  if (const ck_features missing = (backend.features | kernel.features) & ~host.features; missing != 0) {
-    report.skipped = "it needs " + describe_features(missing);
-    return report;
-  }
-  const OpSpec* spec = ops.find(kernel.op);
-  if (spec == nullptr) {
-    report.failures.push_back({"", fmt::format("no op '{}' is defined", kernel.op)});
-    return report;
-  }
-  std::string refusal = "no case fits the dtypes that it declares";
-  for (const Case& chosen : list_cases(kernel, *spec, host, options.suite, options.seed)) {
+// Fails on a fault that belongs to no one case.
+void run_cases(const Backend& backend, const ck_kernel& kernel, const OpSpec& spec, const ck_host& host,
+               const Options& options, KernelReport& report) {
+  std::string refusal = "none fits its op and its dtypes";
+  for (const Case& chosen : list_cases(kernel, spec, host, options.suite, options.seed)) {
     if (!options.only_case.empty() && chosen.name() != options.only_case) continue;
     try {
       const std::string reason = run_trial({backend, kernel, chosen, host, options.seed, !options.exact});
@@ -30,12 +21,25 @@ KernelReport check_kernel(const Backend& backend, const ck_kernel& kernel, const
       if (!reason.empty()) refusal = reason;
     } catch (const Error& error) {
       report.failures.push_back({chosen.name(), error.what()});
-      if (report.failures.size() == max_failures) break;
+      if (report.failures.size() == max_failures) return;
     }
   }
   const bool saw_all = options.suite == Suite::standard && options.only_case.empty();
-  if (saw_all && report.passed == 0 && report.failures.empty()) {
-    report.failures.push_back({"", "it took none of the cases: " + refusal});
+  if (saw_all && report.passed == 0 && report.failures.empty())
+    fail("it took none of the cases: {}", refusal);
+}
+
+KernelReport check_kernel(const Backend& backend, const ck_kernel& kernel, const OpRegistry& ops,
+                          const ck_host& host, const Options& options) {
+  KernelReport report{kernel.name, kernel.op};
+  if (const ck_features missing = (backend.features | kernel.features) & ~host.features; missing != 0) {
+    report.skipped = "it needs " + describe_features(missing);
+    return report;
+  }
+  try {
+    run_cases(backend, kernel, ops.at(kernel.op), host, options, report);
+  } catch (const Error& error) {
+    report.failures.push_back({"", error.what()});
   }
   return report;
 }

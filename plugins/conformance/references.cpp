@@ -6,6 +6,7 @@
 
 #include <ckernel/ops.h>
 
+#include "ops/abi_node.hpp"
 #include "support/error.hpp"
 
 namespace ck::conformance {
@@ -266,9 +267,31 @@ void attention(const Problem& in, Solution& out) {
   }
 }
 
+// An op that a backend defines brings its own reference.
+void call_backend(const Problem& in, Solution& out) {
+  std::vector<Values> values = in.args;
+  std::vector<Values> errors(values.size());
+  std::vector<double*> value_list(values.size());
+  std::vector<double*> error_list(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!in.op.operands[i]) continue;
+    values[i].resize(element_count(in.op.operands[i]->shape));
+    errors[i].resize(values[i].size());
+    value_list[i] = values[i].data();
+    error_list[i] = errors[i].data();
+  }
+  const AbiNode node(in.op);
+  const ck_reference problem{sizeof problem, node.get(), value_list.data(), error_list.data()};
+  in.op.spec->reference(&problem);
+  for (size_t i = 0; i < out.size(); ++i) {
+    for (size_t at = 0; at < out[i].size(); ++at) out[i][at] = {values[i][at], errors[i][at]};
+  }
+}
+
 using Reference = void (*)(const Problem&, Solution&);
 
 Reference reference_of(const OpSpec& spec) {
+  if (spec.reference != nullptr) return call_backend;
   static const ByName<Reference> builtin{
       {"embedding", embedding},           {"last_rows", last_rows},   {"add", binary<std::plus<>>},
       {"mul", binary<std::multiplies<>>}, {"activation", activation}, {"rmsnorm", norm<false>},

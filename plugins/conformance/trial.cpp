@@ -13,7 +13,9 @@ using Results = std::vector<Values>;
 
 // Each element must fit the exact reference or the licensed one: two tight ranges, not one loose one.
 Solution check_values(const Results& results, Problem problem, bool licensed) {
+  note_activity("the reference");
   Solution exact = solve(problem);
+  note_activity("");
   Solution other;
   for (size_t arg = 0; arg < results.size(); ++arg) {
     if (results[arg].empty()) continue;

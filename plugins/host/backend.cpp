@@ -9,17 +9,8 @@
 namespace ck {
 namespace {
 
-// Where the structs of ABI 1.0 end.
-constexpr size_t first_backend_size = offsetof(ck_backend, kernel_count) + sizeof(size_t);
-constexpr size_t first_kernel_size = offsetof(ck_kernel, leave) + sizeof(void*);
-
-constexpr size_t max_kernels = 10'000;
-
-ck_kernel read_kernel(const ck_kernel* theirs) {
-  if (theirs == nullptr) fail("it is null");
-  if (theirs->struct_size < first_kernel_size) fail("its struct_size {} is too small", theirs->struct_size);
-  const ck_kernel kernel = read_struct(*theirs);
-  if (kernel.name == nullptr || kernel.op == nullptr) fail("it lacks a name or an op");
+ck_kernel checked_kernel(const ck_kernel& kernel) {
+  if (is_blank(kernel.name) || is_blank(kernel.op)) fail("it lacks a name or an op");
   if (kernel.dtypes == nullptr) fail("it lacks dtypes");
   if (kernel.run == nullptr) fail("it lacks a run function");
   return kernel;
@@ -33,21 +24,18 @@ Backend Backend::from_table(const ck_backend* table) {
     fail("it was built for ABI {}.{}, and this is ABI {}.{}", table->abi_major, table->abi_minor,
          CK_ABI_MAJOR, CK_ABI_MINOR);
   }
-  if (table->struct_size < first_backend_size)
+  if (table->struct_size < offsetof(ck_backend, ops)) {
     fail("its table's struct_size {} is too small", table->struct_size);
-  const ck_backend ours = read_struct(*table);
-  if (ours.name == nullptr || *ours.name == '\0') fail("its table has no name");
-  if (ours.kernel_count > max_kernels || (ours.kernel_count > 0 && ours.kernels == nullptr)) {
-    fail("its table has no list of {} kernels", ours.kernel_count);
   }
+  const ck_backend ours = read_struct(*table);
+  if (is_blank(ours.name)) fail("its table has no name");
   Backend backend{.name = ours.name,
                   .description = ours.description == nullptr ? "" : ours.description,
                   .features = ours.features,
                   .automatic = (ours.flags & CK_BACKEND_NOT_AUTOMATIC) == 0};
-  for (size_t i = 0; i < ours.kernel_count; ++i) {
-    backend.kernels.push_back(
-        about(fmt::format("kernel {}", i), [&] { return read_kernel(ours.kernels[i]); }));
-  }
+  backend.kernels =
+      read_list("kernel", ours.kernels, ours.kernel_count, offsetof(ck_kernel, enter), checked_kernel);
+  backend.ops = read_list("op", ours.ops, ours.op_count, offsetof(ck_op, check), read_op);
   return backend;
 }
 

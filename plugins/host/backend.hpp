@@ -1,24 +1,16 @@
 #pragma once
 
-#include <algorithm>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include <ckernel/backend.h>
 
+#include "host/op_table.hpp"
+#include "host/structs.hpp"
 #include "support/file.hpp"
 
 namespace ck {
-
-/// A copy of a backend's struct at the size that this host knows. What an older one lacks is zero.
-template <class Struct>
-Struct read_struct(const Struct& theirs) {
-  Struct ours{};
-  std::memcpy(&ours, &theirs, std::min(theirs.struct_size, sizeof ours));
-  return ours;
-}
 
 /// A backend's table, checked and copied.
 struct Backend {
@@ -35,6 +27,7 @@ struct Backend {
   ck_features features = 0;
   bool automatic = true;
   std::vector<ck_kernel> kernels;
+  std::vector<OpTable> ops;
   /// Keeps the code loaded.
   std::shared_ptr<void> library;
 };

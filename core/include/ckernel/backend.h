@@ -121,7 +121,7 @@ typedef struct ck_kernel_plan {
   const ck_layout** layouts;
   /* Scratch for one call. */
   size_t workspace_bytes;
-  /* Scratch that `stage` writes and `run` reads. */
+  /* Scratch that `stage` writes and `run` only reads. */
   size_t shared_bytes;
   /* The extent of the one loop of `stage`. Default 0, which skips it. */
   int64_t stage_items;
@@ -158,14 +158,83 @@ typedef struct ck_kernel {
   uint32_t attr_count;
   /* Optional. Returns NULL to take the node, or else the reason why not. */
   const char* (*plan)(const ck_host* host, const ck_node* node, ck_kernel_plan* plan);
-  /* Optional. Work that all of `run` depends on; it is finished before the first call of `run`. */
+  /* Optional. Fills shared scratch and state. It is finished before the first call of `run`. */
   void (*stage)(const ck_call* call);
-  /* Calls come from any thread, at the same time, and in any order. */
+  /* Writes its range of the outputs. Calls come from any thread, at the same time, and in any order. */
   void (*run)(const ck_call* call);
   /* Optional. They bracket the calls that one thread makes for one node, to set up its registers. */
   void (*enter)(const ck_node* node);
   void (*leave)(void);
 } ck_kernel;
+
+enum { CK_ARG_IN, CK_ARG_OUT, CK_ARG_STATE };
+enum {
+  /* A node may leave the argument out. */
+  CK_ARG_OPTIONAL = 1 << 0
+};
+
+/* An argument of an op that a backend defines. */
+typedef struct ck_arg_spec {
+  size_t struct_size;
+  const char* name;
+  /* One letter for each axis. Axes with the same letter have the same extent throughout the op. */
+  const char* axes;
+  /* CK_INT32 stands alone, and only for an input. */
+  ck_dtype_set dtypes;
+  /* CK_ARG_IN, CK_ARG_OUT or CK_ARG_STATE. */
+  uint32_t direction;
+  /* For int32 indices: the letter of the axis that the host checks them against. Otherwise 0. */
+  uint32_t indexes;
+  uint64_t flags;
+} ck_arg_spec;
+
+enum { CK_ATTR_INTEGER, CK_ATTR_REAL, CK_ATTR_CHOICE, CK_ATTR_LIST };
+
+typedef struct ck_attr_spec {
+  size_t struct_size;
+  const char* name;
+  /* CK_ATTR_INTEGER and so on. */
+  uint64_t type;
+  /* The default. Without one, every node must give the attribute. */
+  const ck_attr* fallback;
+  /* Another value for ckconform to try. Needed if there is no default, except for a choice. */
+  const ck_attr* sample;
+  /* For a choice: the words that graphs use. Kernels get the index. */
+  const char* const* choices;
+  size_t choice_count;
+} ck_attr_spec;
+
+/* What an op's float64 reference works on. Both arrays hold NULL for an absent argument. */
+typedef struct ck_reference {
+  size_t struct_size;
+  /* Its tensors have no data. */
+  const ck_node* node;
+  /* For each argument, row-major: inputs to read, outputs to write, and state to update. */
+  double* const* values;
+  /*
+   * For each element of an output or of state: how far from the value a correct kernel may be
+   * before it rounds to the dtype. They start as zero.
+   */
+  double* const* errors;
+} ck_reference;
+
+#define CK_MAX_LOOPS 8
+
+/* A new op. Graphs can use it, and any backend can give it kernels, while this backend is selected. */
+typedef struct ck_op {
+  size_t struct_size;
+  const char* name;
+  const ck_arg_spec* const* args;
+  size_t arg_count;
+  const ck_attr_spec* const* attrs;
+  size_t attr_count;
+  /* The letters of the 1 to CK_MAX_LOOPS axes along which calls are independent, outermost first. */
+  const char* loops;
+  /* Computes the whole op for ckconform. It may allocate, and should share no code with a kernel. */
+  void (*reference)(const ck_reference* problem);
+  /* Optional. Checks what letters cannot say. Returns NULL for a valid node, or else what is wrong. */
+  const char* (*check)(const ck_node* node);
+} ck_op;
 
 enum {
   /* Used only when asked for by name. */
@@ -184,6 +253,8 @@ typedef struct ck_backend {
   uint64_t flags;
   const ck_kernel* const* kernels;
   size_t kernel_count;
+  const ck_op* const* ops;
+  size_t op_count;
 } ck_backend;
 
 /*
