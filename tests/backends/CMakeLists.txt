@@ -1,0 +1,17 @@
+ckernel_test(planted_faults SOURCES planted_faults_test.cpp LIBRARIES ckernel_conformance)
+add_dependencies(test_planted_faults backends)
+
+add_executable(test_conformance conformance_test.cpp)
+target_link_libraries(test_conformance PRIVATE ckernel_helpers ckernel_conformance)
+add_dependencies(test_conformance backends)
+
+foreach(name scalar avx2 avx512 amx avx512-emulated amx-emulated)
+  if(TARGET backend_${name})
+    string(REPLACE "-" "_" suite ${name})
+    add_test(NAME conformance_${suite} COMMAND test_conformance --run_test=${suite} --log_level=test_suite)
+    set_tests_properties(conformance_${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "this CPU lacks")
+  endif()
+endforeach()
+
+add_test(NAME bench_kernels COMMAND ckbench kernels --op attention --dtype fp16 --threads 2 --json)
+set_tests_properties(bench_kernels PROPERTIES PASS_REGULAR_EXPRESSION "t=512 k_cache=fp16.*\"gflops\"")

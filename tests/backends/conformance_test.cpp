@@ -1,0 +1,50 @@
+// One suite for each built-in backend.
+#include "conformance/conformance.hpp"
+
+#include "helpers/testing.hpp"
+#include "host/cpu.hpp"
+#include "plan/backend_ops.hpp"
+
+namespace ck::test {
+namespace {
+
+/// A backend that is absent or broken passes this, and fails its test.
+boost::unit_test::precondition if_cpu_runs(const std::string& name) {
+  return boost::unit_test::precondition([name](boost::unit_test::test_unit_id /*id*/) {
+    const ck_host host = detect_host();
+    ck_features missing = 0;
+    for (const BackendFile& file : discover_backends(host)) {
+      if (file.backend && file.backend->name == name) missing = file.backend->features & ~host.features;
+    }
+    boost::test_tools::assertion_result result(missing == 0);
+    if (missing != 0) result.message() << "this CPU lacks " << describe_features(missing);
+    return result;
+  });
+}
+
+void check(const std::string& name, const conformance::Options& options) {
+  const BackendSet set = select_backends(name, true);
+  const auto reports = conformance::check_backend(*set.preferred, ops_of(set), set.host, options);
+  for (const conformance::KernelReport& report : reports) {
+    BOOST_TEST_MESSAGE(report.kernel << ": " << report.passed << " passed " << report.skipped);
+    for (const conformance::Failure& failure : report.failures) {
+      BOOST_ERROR(failure.cause << "\n" << replay_command("ckconform", name, options, report, failure));
+    }
+  }
+  BOOST_TEST(conformance::conforms(reports));
+}
+
+#define BACKEND_SUITE(suite, name, is_exact)                             \
+  BOOST_AUTO_TEST_SUITE(suite, *if_cpu_runs(name))                       \
+  BOOST_AUTO_TEST_CASE(conforms) { check(name, {.exact = (is_exact)}); } \
+  BOOST_AUTO_TEST_SUITE_END()
+
+BACKEND_SUITE(scalar, "scalar", true)
+BACKEND_SUITE(avx2, "avx2", true)
+BACKEND_SUITE(avx512, "avx512", false)
+BACKEND_SUITE(amx, "amx", false)
+BACKEND_SUITE(avx512_emulated, "avx512-emulated", false)
+BACKEND_SUITE(amx_emulated, "amx-emulated", false)
+
+}  // namespace
+}  // namespace ck::test

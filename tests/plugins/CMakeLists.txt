@@ -1,0 +1,47 @@
+# The public headers compile as C99 and as C++, and no struct has padding, where a new member could hide.
+foreach(language c cpp)
+  file(GENERATE OUTPUT headers.${language} CONTENT "#include <ckernel/backend.h>\n#include <ckernel/ops.h>\n")
+  list(APPEND header_checks "${CMAKE_CURRENT_BINARY_DIR}/headers.${language}")
+endforeach()
+add_library(header_checks OBJECT ${header_checks})
+target_link_libraries(header_checks PRIVATE ckernel_abi)
+target_compile_options(header_checks PRIVATE -pedantic-errors -Werror=padded)
+set_target_properties(header_checks PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF EXPORT_COMPILE_COMMANDS OFF)
+
+ckernel_test(plugins SOURCES loading_test.cpp ops_test.cpp LIBRARIES ckernel_conformance ckernel_runtime)
+target_compile_definitions(test_plugins PRIVATE CKERNEL_STUBS="${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(test_plugins backends)
+
+foreach(stub sound no_entry other_major malformed untidy)
+  add_library(stub_${stub} MODULE stub.c)
+  string(TOUPPER ${stub} macro)
+  target_compile_definitions(stub_${stub} PRIVATE ${macro})
+  target_link_libraries(stub_${stub} PRIVATE ckernel_abi)
+  set_target_properties(stub_${stub} PROPERTIES PREFIX "" OUTPUT_NAME ${stub} EXPORT_COMPILE_COMMANDS OFF)
+  add_dependencies(test_plugins stub_${stub})
+endforeach()
+
+function(add_symbols_test name pattern)
+  add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" "-DPATTERN=${pattern}" "-DNM=${CMAKE_NM}"
+    "-DREADELF=${CMAKE_READELF}" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake")
+endfunction()
+# Instrumented code has initialisers of its own.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|coverage")
+  add_symbols_test(backend_symbols "${PROJECT_BINARY_DIR}/${CKERNEL_BACKEND_DIR}/*.so")
+endif()
+add_symbols_test(untidy_symbols "$<TARGET_FILE:stub_untidy>")
+set_tests_properties(untidy_symbols PROPERTIES PASS_REGULAR_EXPRESSION "exports.*started.*initialiser")
+
+# The example is copied out of the tree and built as a stranger would, against the installed headers.
+set(example "${CMAKE_CURRENT_BINARY_DIR}/example")
+add_test(NAME example_build COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}/plugins/example"
+  "-DENGINE_BUILD=${PROJECT_BINARY_DIR}" "-DWORK=${example}" "-DCOMPILER=${CMAKE_C_COMPILER}"
+  "-DGENERATOR=${CMAKE_GENERATOR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build_example.cmake")
+add_test(NAME example_conforms COMMAND ckconform "--backend=${example}/build/example.so")
+add_test(NAME example_generates COMMAND ckrun "--backend=${example}/build/example.so"
+  "${example}/source/graph.json" --random-weights 1 --tokens 1,2,3 --max-tokens 4)
+ckernel_test(example_graph SOURCES example_test.cpp LIBRARIES ckernel_model ckernel_runtime)
+target_compile_definitions(test_example_graph PRIVATE CKERNEL_EXAMPLE="${example}")
+add_dependencies(test_example_graph backends)
+set_tests_properties(example_build PROPERTIES FIXTURES_SETUP example)
+set_tests_properties(example_conforms example_generates example_graph PROPERTIES FIXTURES_REQUIRED example)
