@@ -1,6 +1,7 @@
 // All that conformance knows about dtypes and rounding.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <vector>
@@ -30,8 +31,10 @@ constexpr bool licenses_bf16(DType cache) { return cache == DType::fp16; }
 
 /// The largest relative error of one rounding.
 inline constexpr double fp32_unit = 0x1p-24;
-inline constexpr double fp16_unit = 0x1p-11;
 inline constexpr double bf16_unit = 0x1p-8;
+
+/// The most that rounding to fp16 moves a value. Its subnormals are large enough to turn up in data.
+inline double fp16_error(double value) { return std::max(0x1p-11 * std::abs(value), 0x1p-25); }
 
 /// An exact value, and how far from it a correct kernel may be before it rounds to the output's dtype.
 struct Estimate {

@@ -230,8 +230,7 @@ void mix(std::span<const Estimate> weights, Row values, Row narrow, std::span<Es
     for (Estimate& mean : out) {
       const double value = values[at];
       // A kernel may narrow a value before the cache has rounded it.
-      const double narrowing =
-          narrow.empty() ? 0 : std::abs(narrow[at] - value) + 2 * fp16_unit * std::abs(value);
+      const double narrowing = narrow.empty() ? 0 : std::abs(narrow[at] - value) + 2 * fp16_error(value);
       mean.error += weight.error * std::abs(value - mean.value) +
                     weight.value * (relative * (std::abs(value) + std::abs(mean.value)) + narrowing);
       ++at;

@@ -9,6 +9,7 @@
  * - A product with quantised weights may first round each run of 32 inputs to int8, to nearest even,
  *   with its own scale: the run's largest magnitude over 127.
  * - Attention on fp16 caches may round the factors of its two products to bf16, to nearest even.
+ *   In a layout of its own it may keep the keys and values as bf16.
  */
 #ifndef CKERNEL_OPS_H
 #define CKERNEL_OPS_H
