@@ -36,6 +36,15 @@ class CacheHead {
     return data_ + slot / key_block * key_block * width_ + place_in_panels(0, slot % key_block, key_block);
   }
 
+  /// Makes panels one step deep of `count` slots from `first` on, and zeros after them.
+  void copy_values(int64_t first, int64_t count, uint16_t* to) const {
+    std::fill_n(to, width_ * step_depth, 0);
+    for (int64_t d = 0; d < width_; d += panel_width, to += panel_width * step_depth) {
+      std::copy_n(value(first) + d * key_block, round_up(count, 2) * panel_width, to);
+      for (int64_t i = 0; i < panel_width; ++i) to[place_in_panels(i, count, step_depth)] = 0;
+    }
+  }
+
  private:
   uint16_t* data_;
   int64_t width_;
@@ -56,7 +65,7 @@ class Batch {
  public:
   static size_t workspace_bytes(int64_t width) {
     return (strip_rows * key_block + batch_rows * width) * (sizeof(float) + sizeof(uint16_t)) +
-           batch_rows * sizeof(Query);
+           step_depth * width * sizeof(uint16_t) + batch_rows * sizeof(Query);
   }
 
   Batch(const ck_call* call, const Attention& op, int64_t kv_head)
@@ -69,7 +78,8 @@ class Batch {
         sums_(scores_ + strip_rows * key_block),
         weights_(reinterpret_cast<uint16_t*>(sums_ + batch_rows * width_)),
         scaled_(weights_ + strip_rows * key_block),
-        queries_(reinterpret_cast<Query*>(scaled_ + batch_rows * width_)) {}
+        last_step_(scaled_ + batch_rows * width_),
+        queries_(reinterpret_cast<Query*>(last_step_ + step_depth * width_)) {}
 
   void add(int64_t t, const float* query, float* out) {
     const simd::Vec scale = simd::splat(static_cast<float>(op_.scale * std::numbers::log2e));
@@ -111,16 +121,31 @@ class Batch {
       weigh(queries_[first_row + r], scores, first, count, {sums + r * width_, sums + (r + 1) * width_});
       unit_.store_row(weights_ + unit_.row_start(r, count), count, [&](auto at) { return at.load(scores); });
     }
-    multiply({.unit = unit_,
-              .rows = rows,
-              .panels = width_ / panel_width,
-              .depth = count,
-              .a = weights_,
-              .b = values_.value(first),
-              .b_stride = panel_width * key_block,
-              .c = sums,
-              .c_stride = width_,
-              .accumulate = true});
+    add_values(rows, {first, std::min(first + count, seen.end)}, sums);
+  }
+
+  // Slots past the end may be left from another sequence, and a weight of 0 would not hide a NaN there.
+  // So a last step that is not whole is read from a copy without them.
+  void add_values(int64_t rows, Slots slots, float* sums) const {
+    const auto add = [&](int64_t depth, const uint16_t* weights, const uint16_t* values,
+                         int64_t panel_depth) {
+      multiply({.unit = unit_,
+                .rows = rows,
+                .panels = width_ / panel_width,
+                .depth = depth,
+                .a = weights,
+                .b = values,
+                .b_stride = panel_width * panel_depth,
+                .c = sums,
+                .c_stride = width_,
+                .accumulate = true});
+    };
+    const int64_t rest = slots.end % step_depth;
+    const int64_t whole = slots.end - rest - slots.first;
+    if (whole > 0) add(whole, weights_, values_.value(slots.first), key_block);
+    if (rest == 0) return;
+    values_.copy_values(slots.end - rest, rest, last_step_);
+    add(step_depth, weights_ + whole * unit_.height(), last_step_, step_depth);
   }
 
   const Attention& op_;
@@ -132,6 +157,7 @@ class Batch {
   float* sums_;
   uint16_t* weights_;
   uint16_t* scaled_;
+  uint16_t* last_step_;
   Query* queries_;
   int64_t size_ = 0;
 };

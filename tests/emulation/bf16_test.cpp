@@ -1,4 +1,4 @@
-// bf16 activations, on every backend that can run here.
+// Work in bf16, on every backend that can run here.
 #include <cmath>
 #include <cstring>
 #include <numbers>
@@ -78,7 +78,7 @@ std::vector<double> project(const std::vector<double>& input, const Tensor& weig
   return out;
 }
 
-BOOST_AUTO_TEST_SUITE(bf16_activations)
+BOOST_AUTO_TEST_SUITE(bf16)
 
 // With a gamma of 0 a LayerNorm only narrows its beta. The cases fill whole vectors and a tail.
 BOOST_AUTO_TEST_CASE(narrowing_rounds_to_even_and_keeps_nan) {
@@ -88,8 +88,8 @@ BOOST_AUTO_TEST_CASE(narrowing_rounds_to_even_and_keeps_nan) {
       {0x3FFFFFFF, 0x4000}, {0x7F7FFFFF, 0x7F80}, {0xFF800000, 0xFF80}, {0x7F800001, nan},
       {0x7FFFFFFF, nan},    {0xFFFFFFFF, nan}};
   constexpr int64_t width = 3 * std::size(cases) + 1;
-  std::vector<float> beta;
-  for (int64_t i = 0; i < width; ++i) beta.push_back(ck_fp32_from_bits(cases[i % std::size(cases)].first));
+  std::vector<float> beta(width);
+  for (int64_t i = 0; i < width; ++i) beta[i] = ck_fp32_from_bits(cases[i % std::size(cases)].first);
   Example example;
   example.give("x", Role::input, make_tensor(DType::bf16, {1, width}, std::vector<float>(width, 1)));
   example.give("gamma", Role::weight, make_tensor(DType::fp32, {width}, std::vector<float>(width)));
@@ -150,6 +150,41 @@ BOOST_AUTO_TEST_CASE(a_gelu_mlp_takes_bf16_input) {
       const double tolerance = tiles ? 0x1p-7 : 2e-5;
       const auto close = [&](double a, double b) { return std::abs(a - b) < tolerance; };
       BOOST_TEST(std::ranges::equal(out, expected, close), backend << " at " << rows << " rows");
+    }
+  }
+}
+
+// Tiles take slots 32 at a time, and so reach past the end of a sequence.
+BOOST_AUTO_TEST_CASE(attention_ignores_nan_left_in_the_cache) {
+  constexpr int64_t width = 40;
+  Example example;
+  example.graph.buffers = {
+      {.name = "x", .role = Role::input, .shape = {{names::tokens}, {"width"}}},
+      {.name = "out", .role = Role::output, .shape = {{names::tokens}, {"width"}}},
+      {.name = names::positions, .role = Role::input, .dtype = DType::int32, .shape = {{names::tokens}}}};
+  example.graph.dimensions = {{names::tokens, 1}, {"width", width}};
+  for (const char* name : {"keys", "values"}) example.declare(name, Role::state, DType::fp16, {1, 64, width});
+  example.graph.nodes = {{.name = "attend",
+                          .op = "attention",
+                          .bindings = {{"q", "x"},
+                                       {"k", "x"},
+                                       {"v", "x"},
+                                       {"positions", names::positions},
+                                       {"out", "out"},
+                                       {"k_cache", "keys"},
+                                       {"v_cache", "values"}},
+                          .attrs = {{"head_dim", width}}}};
+  for (const std::string& backend : usable_backends()) {
+    Engine engine(example.graph, nullptr, select_backends(backend, true));
+    Session session(engine, 2);
+    const auto attend = [&](int64_t tokens, float value) {
+      const Tensor x = make_tensor(DType::fp32, {tokens, width}, std::vector<float>(tokens * width, value));
+      return values_of(session.evaluate({{"x", x}}).at("out"));
+    };
+    BOOST_TEST(std::isnan(attend(64, NAN).back()));
+    for (const int64_t tokens : {1, 2, 7, 33}) {
+      const auto is_one = [](float value) { return std::abs(value - 1) < 1e-6; };
+      BOOST_TEST(std::ranges::all_of(attend(tokens, 1), is_one), backend << " at " << tokens << " tokens");
     }
   }
 }
