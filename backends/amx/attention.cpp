@@ -221,12 +221,11 @@ void run_attention(const ck_call* call) {
 
 }  // namespace
 
-constinit const ck_kernel attention =
-    tile_kernel("attention", takes<fp32, fp32, fp32, int32, fp32, fp16, fp16>,
-                {.name = "tile_attention",
-                 .attr_count = 3,
-                 .plan = plan_attention,
-                 .stage = fill_caches,
-                 .run = run_attention});
+constinit const ck_kernel attention = describe("attention", takes<fp32, fp32, fp32, int32, fp32, fp16, fp16>,
+                                               on_tiles({.name = "tile_attention",
+                                                         .attr_count = 3,
+                                                         .plan = plan_attention,
+                                                         .stage = fill_caches,
+                                                         .run = run_attention}));
 
 }  // namespace ck::amx

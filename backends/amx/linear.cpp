@@ -1,16 +1,16 @@
 // The linear ops on bf16 weights. `stage` rounds the input once into strips, which all calls share.
-#include "simd/epilogue.hpp"
+#include "simd/linear_ops.hpp"
 #include "weights.hpp"
 
 namespace ck::amx {
 namespace {
 
+using simd::input_arg;
 using simd::Sums;
+using simd::WeightArgs;
+using simd::Weights;
 
 enum Param { depth_block_param, sums_stride_param };
-
-constexpr int input_arg = 0;
-static_assert(CK_LINEAR_INPUT == input_arg && CK_GATED_INPUT == input_arg && CK_QKV_INPUT == input_arg);
 
 constexpr int64_t max_block_rows = 16 * strip_rows;
 constexpr int64_t max_block_columns = 512;
@@ -24,11 +24,9 @@ int64_t depth_block_for(const ck_host* host, int64_t depth) {
 }
 
 // A call keeps a block of weights and the unfinished sums in half of L2, and passes every strip over them.
-// `together` is how many of the `count` weights, from `first_weight` on, are in use at one time.
-const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_plan* plan, int first_weight,
-                         int count, int64_t together) {
-  for (int arg = first_weight; arg < first_weight + count; ++arg) {
-    if (const char* refusal = request_panels(node, plan, arg)) return refusal;
+const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_plan* plan, WeightArgs weights) {
+  for (int arg = weights.first; arg < weights.end; ++arg) {
+    if (const char* refusal = request_layout(node, plan, arg, panel_layout)) return refusal;
   }
   const Unit unit(node->loops[0]);
   const int64_t rows = round_up(node->loops[0], unit.height());
@@ -38,12 +36,12 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   const bool reuses = rows > unit.height();
   const int64_t depth_block = reuses ? depth_block_for(host, depth) : depth;
   const int64_t sum_rows = depth_block < depth ? std::min(rows, max_block_rows) : unit.height();
-  const int64_t panel_bytes = together * panel_width * (2 * depth_block + 4 * sum_rows);
+  const int64_t panel_bytes = weights.together * panel_width * (2 * depth_block + 4 * sum_rows);
   const int64_t block_columns =
       reuses ? std::clamp(host->l2_bytes / 2 / panel_bytes * panel_width, panel_width, max_block_columns)
              : max_block_columns;
   // One vector more, or the rows of a tile of sums would all fall into the same sets of the cache.
-  const int64_t sums_stride = together * block_columns + simd::lanes;
+  const int64_t sums_stride = weights.together * block_columns + simd::lanes;
 
   plan->tiles[0] = unit.height();
   plan->tiles[1] = unit.uses_tiles() ? panel_width : max_vector_panels * panel_width;
@@ -69,92 +67,53 @@ void stage_input(const ck_call* call) {
   }
 }
 
-/// Multiplies the call's rows of the input by its columns of each weight, and hands each row to `finish`.
-template <size_t Weights>
-void for_each_row_of_sums(const ck_call* call, const std::array<const ck_tensor*, Weights>& weights,
-                          const auto& finish) {
-  const int64_t first = call->begin[1];
-  const int64_t count = std::min(call->end[1], weights[0]->shape[0]) - first;
-  if (count <= 0) return;
-  const Unit unit(call->node->loops[0]);
-  const int64_t depth = padded_depth(weights[0]);
-  const int64_t depth_block = call->params[depth_block_param];
-  const int64_t stride = call->params[sums_stride_param];
-  const int64_t width = round_up(count, panel_width);
+struct TileMethod {
+  static constexpr ck_dtype_set inputs = fp32 | bf16;
+  static constexpr ck_dtype_set weights = bf16;
+  static constexpr auto plan = plan_product;
 
-  for (int64_t k = 0; k < depth; k += depth_block) {
-    for (int64_t t = call->begin[0]; t < call->end[0]; t += unit.height()) {
-      const int64_t rows = std::min(unit.height(), call->end[0] - t);
-      float* sums =
-          static_cast<float*>(call->workspace) + (depth_block < depth ? t - call->begin[0] : 0) * stride;
-      for (size_t w = 0; w < Weights; ++w) {
-        multiply(
-            {.unit = unit,
-             .rows = rows,
-             .panels = width / panel_width,
-             .depth = std::min(depth_block, depth - k),
-             .a = static_cast<const uint16_t*>(call->shared) + unit.row_start(t, depth) + k * unit.height(),
-             .b = row<const uint16_t>(weights[w]) + place_in_panels(first, k, depth),
-             .b_stride = panel_width * depth,
-             .c = sums + w * width,
-             .c_stride = stride,
-             .accumulate = k > 0});
-      }
-      for (int64_t r = 0; r < rows && k + depth_block >= depth; ++r) {
-        Sums<Weights> finished{t + r, first, count};
-        for (size_t w = 0; w < Weights; ++w) finished.of[w] = sums + r * stride + w * width;
-        finish(finished);
+  template <size_t Count>
+  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, const auto& finish) {
+    const int64_t first = call->begin[1];
+    const int64_t count = std::min(call->end[1], matrices[0]->shape[0]) - first;
+    if (count <= 0) return;
+    const Unit unit(call->node->loops[0]);
+    const int64_t depth = padded_depth(matrices[0]);
+    const int64_t depth_block = call->params[depth_block_param];
+    const int64_t stride = call->params[sums_stride_param];
+    const int64_t width = round_up(count, panel_width);
+
+    for (int64_t k = 0; k < depth; k += depth_block) {
+      for (int64_t t = call->begin[0]; t < call->end[0]; t += unit.height()) {
+        const int64_t rows = std::min(unit.height(), call->end[0] - t);
+        float* sums =
+            static_cast<float*>(call->workspace) + (depth_block < depth ? t - call->begin[0] : 0) * stride;
+        for (size_t w = 0; w < Count; ++w) {
+          multiply(
+              {.unit = unit,
+               .rows = rows,
+               .panels = width / panel_width,
+               .depth = std::min(depth_block, depth - k),
+               .a = static_cast<const uint16_t*>(call->shared) + unit.row_start(t, depth) + k * unit.height(),
+               .b = row<const uint16_t>(matrices[w]) + place_in_panels(first, k, depth),
+               .b_stride = panel_width * depth,
+               .c = sums + w * width,
+               .c_stride = stride,
+               .accumulate = k > 0});
+        }
+        for (int64_t r = 0; r < rows && k + depth_block >= depth; ++r) {
+          Sums<Count> finished{t + r, first, count};
+          for (size_t w = 0; w < Count; ++w) finished.of[w] = sums + r * stride + w * width;
+          finish(finished);
+        }
       }
     }
   }
-}
-
-const char* plan_linear(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
-  if (const char* refusal = check_function(host, node, plan)) return refusal;
-  return plan_product(host, node, plan, CK_LINEAR_WEIGHT, 1, 1);
-}
-
-void run_linear(const ck_call* call) {
-  for_each_row_of_sums<1>(call, {call->node->args[CK_LINEAR_WEIGHT]},
-                          [&](const Sums<1>& sums) { finish_linear(call->node, sums); });
-}
-
-const char* plan_qkv_linear(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
-  return plan_product(host, node, plan, CK_QKV_WQ, 3, 1);
-}
-
-void run_qkv_linear(const ck_call* call) {
-  for (int i = 0; i < 3; ++i) {
-    for_each_row_of_sums<1>(call, {call->node->args[CK_QKV_WQ + i]},
-                            [&](const Sums<1>& sums) { finish_qkv_linear(call->node, i, sums); });
-  }
-}
-
-const char* plan_gated_linear(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
-  if (const char* refusal = check_function(host, node, plan)) return refusal;
-  return plan_product(host, node, plan, CK_GATED_GATE_WEIGHT, 2, 2);
-}
-
-void run_gated_linear(const ck_call* call) {
-  const auto* args = call->node->args;
-  for_each_row_of_sums<2>(call, {args[CK_GATED_GATE_WEIGHT], args[CK_GATED_UP_WEIGHT]},
-                          [&](const Sums<2>& sums) { finish_gated_linear(call->node, sums); });
-}
+};
 
 }  // namespace
 
-constinit const ck_kernel linear = tile_kernel(
-    "linear", takes<fp32 | bf16, bf16, fp32, fp32, fp32>,
-    {.name = "tile_linear", .attr_count = 1, .plan = plan_linear, .stage = stage_input, .run = run_linear});
-constinit const ck_kernel gated_linear =
-    tile_kernel("gated_linear", takes<fp32 | bf16, bf16, bf16, fp32, fp32, fp32>,
-                {.name = "tile_gated_linear",
-                 .attr_count = 1,
-                 .plan = plan_gated_linear,
-                 .stage = stage_input,
-                 .run = run_gated_linear});
-constinit const ck_kernel qkv_linear = tile_kernel(
-    "qkv_linear", takes<fp32 | bf16, bf16, bf16, bf16, fp32, fp32, fp32, fp32, fp32, fp32>,
-    {.name = "tile_qkv_linear", .plan = plan_qkv_linear, .stage = stage_input, .run = run_qkv_linear});
+constinit const simd::LinearKernels bf16_products = simd::LinearOps<TileMethod>::kernels(
+    {"tile_linear", "tile_gated_linear", "tile_qkv_linear"}, on_tiles({.stage = stage_input}));
 
 }  // namespace ck::amx

@@ -18,11 +18,9 @@ void pack_panel(const ck_tensor* band, void* panel) {
   }
 }
 
-constexpr ck_layout panel_layout{sizeof(ck_layout), "tile panels", panel_bytes, panel_width, pack_panel};
-
 // The table is read in the layout of the linear kernels, so that a tied head shares its one copy.
 const char* plan_embedding(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  return request_panels(node, plan, CK_EMBEDDING_TABLE);
+  return request_layout(node, plan, CK_EMBEDDING_TABLE, panel_layout);
 }
 
 void run_embedding(const ck_call* call) {
@@ -39,12 +37,8 @@ void run_embedding(const ck_call* call) {
 
 }  // namespace
 
-const char* request_panels(const ck_node* node, ck_kernel_plan* plan, int arg) {
-  if ((node->args[arg]->flags & CK_TENSOR_CONSTANT) == 0)
-    return "the matrix is not a weight, so it cannot be packed";
-  plan->layouts[arg] = &panel_layout;
-  return nullptr;
-}
+constinit const ck_layout panel_layout{sizeof(ck_layout), "tile panels", panel_bytes, panel_width,
+                                       pack_panel};
 
 constinit const ck_kernel embedding =
     describe("embedding", takes<bf16, int32, fp32>,

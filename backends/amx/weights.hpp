@@ -8,7 +8,6 @@ namespace ck::amx {
 /// The tensor's last axis, in whole steps.
 inline int64_t padded_depth(const ck_tensor* tensor) { return round_up(columns(tensor), step_depth); }
 
-/// Asks for an argument in panels. Returns why it cannot be had, or null.
-const char* request_panels(const ck_node* node, ck_kernel_plan* plan, int arg);
+extern const ck_layout panel_layout;
 
 }  // namespace ck::amx

@@ -88,4 +88,23 @@ inline float reduce(Vec value, auto combine) {
   return first_lane(combine(value, _mm256_movehdup_ps(value)));
 }
 
+/// Has the integer operators, lane by lane.
+using Words [[gnu::vector_size(32)]] = uint32_t;
+
+/// Takes the lanes as signed.
+inline Vec to_floats(Words value) { return _mm256_cvtepi32_ps(__m256i(value)); }
+/// Unsigned bytes times signed ones. Each pair of neighbours is summed to 16 bits, and saturates.
+inline Words multiply_bytes(Words a, Words b) { return Words(_mm256_maddubs_epi16(__m256i(a), __m256i(b))); }
+inline Words add_shorts(Words a, Words b) { return Words(_mm256_add_epi16(__m256i(a), __m256i(b))); }
+/// The sum of each lane's two signed halves, times `factor`.
+inline Words widen_shorts(Words shorts, int16_t factor) {
+  return Words(_mm256_madd_epi16(__m256i(shorts), _mm256_set1_epi16(factor)));
+}
+/// For whole numbers from -127 to 127.
+inline void store_int8(int8_t* to, Vec value) {
+  const __m256i words = _mm256_cvtps_epi32(value);
+  const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
+  _mm_storeu_si64(to, _mm_packs_epi16(shorts, shorts));
+}
+
 }  // namespace ck::simd

@@ -94,4 +94,29 @@ inline float reduce(Vec value, auto combine) {
   return first_lane(combine(value, _mm512_movehdup_ps(value)));
 }
 
+/// Has the integer operators, lane by lane.
+using Words [[gnu::vector_size(64)]] = uint32_t;
+
+/// Takes the lanes as signed.
+inline Vec to_floats(Words value) { return _mm512_cvtepi32_ps(__m512i(value)); }
+/// Unsigned bytes times signed ones. Each pair of neighbours is summed to 16 bits, and saturates.
+inline Words multiply_bytes(Words a, Words b) { return Words(_mm512_maddubs_epi16(__m512i(a), __m512i(b))); }
+inline Words add_shorts(Words a, Words b) { return Words(_mm512_add_epi16(__m512i(a), __m512i(b))); }
+/// The sum of each lane's two signed halves, times `factor`.
+inline Words widen_shorts(Words shorts, int16_t factor) {
+  return Words(_mm512_madd_epi16(__m512i(shorts), _mm512_set1_epi16(factor)));
+}
+/// For whole numbers from -127 to 127.
+inline void store_int8(int8_t* to, Vec value) {
+  _mm_storeu_epi8(to, _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(value)));
+}
+
+inline constexpr ck_features vnni_features = CK_CPU_AVX512_VNNI;
+/// In each lane, `sums` plus four unsigned bytes times four signed ones. As assembly it needs no
+/// compiler flag, which could bring VNNI into the code that Skylake runs.
+inline Words dot_bytes(Words sums, Words a, Words b) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
+}
+
 }  // namespace ck::simd

@@ -1,10 +1,12 @@
 # The wide backends a second time, over portable models of their instructions. They serve tests, so
 # the flags favour the time to compile over the time to run.
-ckernel_backend(avx512-emulated EMULATED ENTRY "${entry}" SOURCES avx512_table.cpp LIBRARIES ckernel_simd
-  ISA -Og)
+ckernel_backend(avx512-emulated EMULATED ENTRY "${entry}" SOURCES avx512_table.cpp ../avx512/vnni.cpp
+  LIBRARIES ckernel_simd ISA -Og -Wno-psabi)
+target_include_directories(backend_avx512-emulated_kernels PRIVATE ../avx512)
 
 add_library(tile_model STATIC tile_isa.cpp)
 target_include_directories(tile_model PUBLIC . ../amx)
 target_link_libraries(tile_model PUBLIC ckernel_abi)
+target_compile_options(tile_model PUBLIC -Wno-psabi)
 ckernel_backend(amx-emulated EMULATED ENTRY "${entry}" EXTENDS avx512-emulated SOURCES amx_table.cpp
   LIBRARIES amx_sources tile_model)

@@ -1,10 +1,10 @@
-#include "simd/kernels.hpp"
+#include "vnni.hpp"
 
 namespace ck {
 
 extern constinit const ck_backend backend_table =
-    sdk::describe(simd::kernels, {.name = "avx512-emulated",
-                                  .description = "The avx512 kernels over a portable model, for tests",
-                                  .flags = CK_BACKEND_NOT_AUTOMATIC});
+    sdk::describe(avx512::kernels, {.name = "avx512-emulated",
+                                    .description = "The avx512 kernels over a portable model, for tests",
+                                    .flags = CK_BACKEND_NOT_AUTOMATIC});
 
 }  // namespace ck

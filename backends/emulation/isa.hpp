@@ -1,6 +1,7 @@
 // avx512/isa.hpp in plain C++, lane by lane. That file says what each function does.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -81,6 +82,52 @@ inline float reduce(Vec value, auto combine) {
     value = combine(value, each([&](int i) { return value[i ^ away]; }));
   }
   return first_lane(value);
+}
+
+using Words [[gnu::vector_size(4 * lanes)]] = uint32_t;
+
+[[gnu::noinline]] Words each_word(const auto& value_of_lane) {
+  Words result{};
+  for (int i = 0; i < lanes; ++i) result[i] = value_of_lane(i);
+  return result;
+}
+
+/// Byte `first` of `a`, unsigned, times that of `b`, signed, plus the same for the next byte.
+inline int pair_product(uint32_t a, uint32_t b, int first) {
+  const auto product = [&](int shift) {
+    return static_cast<uint8_t>(a >> shift) * static_cast<int8_t>(b >> shift);
+  };
+  return product(8 * first) + product(8 * first + 8);
+}
+inline uint32_t two_shorts(uint32_t low, uint32_t high) { return (low & 0xFFFFU) | high << 16; }
+
+inline Vec to_floats(const Words& value) {
+  return each([&](int i) { return static_cast<float>(static_cast<int32_t>(value[i])); });
+}
+inline Words multiply_bytes(const Words& a, const Words& b) {
+  return each_word([&](int i) {
+    const auto saturated = [&](int first) {
+      return std::clamp(pair_product(a[i], b[i], first), INT16_MIN, INT16_MAX);
+    };
+    return two_shorts(saturated(0), saturated(2));
+  });
+}
+inline Words add_shorts(const Words& a, const Words& b) {
+  return each_word([&](int i) { return two_shorts(a[i] + b[i], (a[i] >> 16) + (b[i] >> 16)); });
+}
+inline Words widen_shorts(const Words& shorts, int16_t factor) {
+  return each_word([&](int i) {
+    return (static_cast<int16_t>(shorts[i]) + static_cast<int16_t>(shorts[i] >> 16)) * factor;
+  });
+}
+inline void store_int8(int8_t* to, const Vec& value) {
+  for (int i = 0; i < lanes; ++i) to[i] = static_cast<int8_t>(std::lrint(value[i]));
+}
+
+inline constexpr uint64_t vnni_features = 0;
+inline Words dot_bytes(const Words& sums, const Words& a, const Words& b) {
+  return each_word(
+      [&](int i) { return sums[i] + pair_product(a[i], b[i], 0) + pair_product(a[i], b[i], 2); });
 }
 
 }  // namespace ck::simd

@@ -29,6 +29,14 @@ void require_dwords(const char* instruction, int tile) {
   require(current.row_bytes[tile] % 4 == 0, instruction, "the tile's rows are not whole dwords");
 }
 
+void require_product(const char* name, int c, int a, int b) {
+  for (const int tile : {c, a, b}) require_dwords(name, tile);
+  require(c != a && c != b && a != b, name, "a tile is named twice");
+  require(current.rows[c] == current.rows[a] && current.row_bytes[c] == current.row_bytes[b] &&
+              current.row_bytes[a] / 4 == current.rows[b],
+          name, "the tiles' shapes do not fit");
+}
+
 /// Where a load or a store begins. The next one begins at row 0.
 int take_start_row(const char* instruction, int tile) {
   require_dwords(instruction, tile);
@@ -96,13 +104,7 @@ void Tiles::store(int tile, void* to, int64_t stride) const {
 }
 
 void Tiles::multiply_bf16(int c, int a, int b) {
-  constexpr const char* name = "TDPBF16PS";
-  for (const int tile : {c, a, b}) require_dwords(name, tile);
-  require(c != a && c != b && a != b, name, "a tile is named twice");
-  require(current.rows[c] == current.rows[a] && current.row_bytes[c] == current.row_bytes[b] &&
-              current.row_bytes[a] / 4 == current.rows[b],
-          name, "the tiles' shapes do not fit");
-
+  require_product("TDPBF16PS", c, a, b);
   std::array<WideRow, tile_rows> right;
   for (int k = 0; k < current.rows[b]; ++k) right[k] = widened_row(data_[b][k]);
   for (int m = 0; m < tile_rows; ++m) {
@@ -118,6 +120,22 @@ void Tiles::multiply_bf16(int c, int a, int b) {
     for (int n = 0; n < lanes; ++n) {
       const bool inside = m < current.rows[c] && n < current.row_bytes[c] / 4;
       sums[n] = inside ? flushed(flushed(sums[n]) + flushed(halves[2 * n] + halves[2 * n + 1])) : 0;
+    }
+    std::memcpy(data_[c][m], sums.data(), sizeof sums);
+  }
+  current.start_row = 0;
+}
+
+void Tiles::multiply_int8(int c, int a, int b) {
+  require_product("TDPBSUD", c, a, b);
+  for (int m = 0; m < tile_rows; ++m) {
+    std::array<uint32_t, lanes> sums;
+    std::memcpy(sums.data(), data_[c][m], sizeof sums);
+    for (int n = 0; n < lanes; ++n) {
+      for (int k = 0; k < current.row_bytes[a]; ++k) {
+        sums[n] += static_cast<int8_t>(data_[a][m][k]) * data_[b][k / 4][4 * n + k % 4];
+      }
+      if (m >= current.rows[c] || n >= current.row_bytes[c] / 4) sums[n] = 0;
     }
     std::memcpy(data_[c][m], sums.data(), sizeof sums);
   }

@@ -9,6 +9,8 @@
 
 namespace ck::amx {
 
+inline constexpr uint64_t int8_features = 0;
+
 void configure_tiles(const TileConfig& config);
 void release_tiles();
 
@@ -37,12 +39,17 @@ class Tiles {
   void multiply_bf16() {
     multiply_bf16(C, A, B);
   }
+  template <int C, int A, int B>
+  void multiply_int8() {
+    multiply_int8(C, A, B);
+  }
 
  private:
   void zero(int tile);
   void load(int tile, const void* from, int64_t stride);
   void store(int tile, void* to, int64_t stride) const;
   void multiply_bf16(int c, int a, int b);
+  void multiply_int8(int c, int a, int b);
 
   unsigned char data_[tile_count][tile_rows][tile_row_bytes];
 };

@@ -3,4 +3,4 @@
 ckernel_module(simd PUBLIC ckernel_sdk)
 target_sources(ckernel_simd INTERFACE
   attention.cpp elementwise.cpp epilogue.cpp kv_cache.cpp linear.cpp microkernel.cpp norm.cpp panels.cpp
-  rope.cpp)
+  quantized_linear.cpp quantized_panels.cpp rope.cpp)

@@ -9,7 +9,7 @@ namespace {
 
 // The table is read in the layout of the linear kernels, so that a tied head shares its one copy.
 const char* plan_embedding(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  return request_panels(node, plan, CK_EMBEDDING_TABLE);
+  return request_layout(node, plan, CK_EMBEDDING_TABLE, panel_layout);
 }
 
 void run_embedding(const ck_call* call) {

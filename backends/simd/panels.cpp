@@ -36,11 +36,4 @@ void pack_panel(const ck_tensor* band, void* panel) {
 
 constinit const ck_layout panel_layout{sizeof(ck_layout), "panels", panel_bytes, panel_width, pack_panel};
 
-const char* request_panels(const ck_node* node, ck_kernel_plan* plan, int arg) {
-  if ((node->args[arg]->flags & CK_TENSOR_CONSTANT) == 0)
-    return "the matrix is not a weight, so it cannot be packed";
-  plan->layouts[arg] = &panel_layout;
-  return nullptr;
-}
-
 }  // namespace ck::simd

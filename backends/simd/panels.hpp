@@ -32,7 +32,4 @@ void load_line(const std::byte* line, Vec& low, Vec& high) {
 
 extern const ck_layout panel_layout;
 
-/// Asks for an argument in panels. Returns why it cannot be had, or null.
-const char* request_panels(const ck_node* node, ck_kernel_plan* plan, int arg);
-
 }  // namespace ck::simd

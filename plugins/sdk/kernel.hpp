@@ -1,6 +1,7 @@
 // Header-only help for backends written in C++. Nothing here is part of the ABI.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -57,6 +58,15 @@ inline const char* check_function(const ck_host* /*host*/, const ck_node* node, 
   return node->attrs[0]->integer > CK_FUNCTION_RELU ? "it does not know this activation function" : nullptr;
 }
 
+/// Asks for a matrix in `layout`. Returns why it cannot be had, or null.
+inline const char* request_layout(const ck_node* node, ck_kernel_plan* plan, int arg,
+                                  const ck_layout& layout) {
+  if ((node->args[arg]->flags & CK_TENSOR_CONSTANT) == 0)
+    return "the matrix is not a weight, so it cannot be packed";
+  plan->layouts[arg] = &layout;
+  return nullptr;
+}
+
 /// The dtypes of a kernel's arguments, in static storage.
 template <ck_dtype_set... Sets>
 inline constexpr std::array<ck_dtype_set, sizeof...(Sets)> takes{Sets...};
@@ -72,6 +82,15 @@ constexpr ck_kernel describe(const char* op, const std::array<ck_dtype_set, Coun
   kernel.dtypes = dtypes.data();
   kernel.arg_count = Count;
   return kernel;
+}
+
+/// One list of kernels from several.
+template <size_t... Counts>
+constexpr auto join(const std::array<const ck_kernel*, Counts>&... lists) {
+  std::array<const ck_kernel*, (Counts + ...)> all{};
+  auto end = all.begin();
+  ((end = std::copy(lists.begin(), lists.end(), end)), ...);
+  return all;
 }
 
 /// Completes `backend` with its size, the ABI version and its kernels.

@@ -10,6 +10,8 @@
 
 namespace ck::amx {
 
+inline constexpr ck_features int8_features = CK_CPU_AMX_INT8 | simd::vnni_features;
+
 inline void configure_tiles(const TileConfig& config) {
   asm volatile("ldtilecfg %0" ::"m"(config) : "memory");
 }
@@ -38,6 +40,11 @@ struct Tiles {
   template <int C, int A, int B>
   void multiply_bf16() {
     asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(C), "i"(A), "i"(B));
+  }
+  /// C[m, n] += the sum over k of A[m, k] * B[k / 4, n, k % 4], for int8 in A, uint8 in B and int32 in C.
+  template <int C, int A, int B>
+  void multiply_int8() {
+    asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(C), "i"(A), "i"(B));
   }
 };
 

@@ -1,0 +1,108 @@
+#include <cmath>
+#include <limits>
+
+#include "simd/quantized_product.hpp"
+#include "simd/sweep.hpp"
+
+namespace ck::simd {
+namespace {
+
+constexpr int64_t block_columns = 256;
+
+/// Dot products by way of 16-bit sums, which are widened before they could overflow.
+struct ShortSums {
+  template <int Bits, int Count>
+  static Words of(const Words* codes, const int8_t* inputs) {
+    if constexpr (Bits == 8) {
+      // Even one pair of 8-bit products can overflow, so the two nibbles are multiplied apart.
+      return scaled<4, Count>([&](int j) { return codes[j] & 0x0F0F0F0FU; }, inputs, 1) +
+             scaled<4, Count>([&](int j) { return codes[j] >> 4 & 0x0F0F0F0FU; }, inputs, 16);
+    } else {
+      return scaled<Bits, Count>([&](int j) { return codes[j]; }, inputs, 1);
+    }
+  }
+
+ private:
+  template <int Bits, int Count>
+  static Words scaled(const auto& codes, const int8_t* inputs, int16_t factor) {
+    constexpr int chain =
+        std::min(Count, std::numeric_limits<int16_t>::max() / (2 * 128 * ((1 << Bits) - 1)));
+    static_assert(Count % chain == 0);
+    Words total{};
+    unrolled<Count / chain>([&](int link) {
+      Words shorts{};
+      unrolled<chain>([&](int i) {
+        const int j = link * chain + i;
+        shorts = add_shorts(shorts, multiply_bytes(codes(j), splat_codes(inputs + 4 * j)));
+      });
+      total += widen_shorts(shorts, factor);
+    });
+    return total;
+  }
+};
+
+[[gnu::flatten]] void round_run(const float* from, InputRun& run) {
+  constexpr int vectors = run_length / lanes;
+  Vec largest = splat(0);
+  unrolled<vectors>([&](int v) {
+    const Vec x = load(from + v * lanes);
+    largest = max(largest, max(x, splat(0) - x));
+  });
+  const float scale = std::max(max_of_lanes(largest) / 127, std::numeric_limits<float>::min());
+  Vec totals[2] = {splat(0), splat(0)};
+  unrolled<vectors>([&](int v) {
+    const Vec codes = round(load(from + v * lanes) / splat(scale));
+    store_int8(run.codes + v * lanes, codes);
+    totals[2 * v / vectors] = totals[2 * v / vectors] + codes;
+  });
+  const float first = sum_of_lanes(totals[0]);
+  const float second = sum_of_lanes(totals[1]);
+  if (std::isnan(first + second)) {
+    run = {.scale = first + second};
+    return;
+  }
+  const auto sum = static_cast<int32_t>(first + second);
+  run.scale = scale;
+  run.minus_sum = -scale * (first + second);
+  run.offset4 = -8 * sum;
+  run.offset5 = -16 * sum;
+  run.offset8 = -128 * sum;
+  run.offset6[0] = -32 * static_cast<int32_t>(first);
+  run.offset6[1] = -32 * static_cast<int32_t>(second);
+}
+
+}  // namespace
+
+const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan,
+                           WeightArgs weights) {
+  for (int arg = weights.first; arg < weights.end; ++arg) {
+    if (const char* refusal = request_layout(node, plan, arg, quantized_layout)) return refusal;
+  }
+  const int64_t rows = node->loops[0];
+  // One vector more, or the rows of sums would all fall into the same sets of the cache.
+  const int64_t sums_stride = weights.together * block_columns + lanes;
+  plan->tiles[0] = strip_rows;
+  plan->tiles[1] = decode_panels * lanes;
+  plan->max_blocks[1] = block_columns;
+  plan->params[0] = sums_stride;
+  plan->workspace_bytes = std::min(rows, strip_rows) * sums_stride * sizeof(float);
+  plan->shared_bytes = rows * (columns(node->args[input_arg]) / run_length) * sizeof(InputRun);
+  plan->stage_items = rows;
+  return nullptr;
+}
+
+void stage_quantized(const ck_call* call) {
+  const ck_tensor* input = call->node->args[input_arg];
+  const int64_t runs = columns(input) / run_length;
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    const int64_t strip = t / strip_rows * strip_rows;
+    const int64_t rows = std::min(strip_rows, input->shape[0] - strip);
+    InputRun* const to = static_cast<InputRun*>(call->shared) + strip * runs + (t - strip);
+    for (int64_t i = 0; i < runs; ++i) round_run(row(input, t) + i * run_length, to[i * rows]);
+  }
+}
+
+constinit const LinearKernels quantized_products = quantized_kernels<multiply_on_vectors<ShortSums>>(
+    {"quantized_linear", "quantized_gated_linear", "quantized_qkv_linear"}, {.priority = backend_priority});
+
+}  // namespace ck::simd

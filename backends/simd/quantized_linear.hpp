@@ -1,0 +1,109 @@
+// The linear ops on quantised weights. `stage` rounds the input to int8 once, for all calls. The dot
+// product of a run is then exact in integers, and only the sum over the runs is in floating point.
+#pragma once
+
+#include <algorithm>
+
+#include "simd/linear_ops.hpp"
+#include "simd/quantized_panels.hpp"
+
+namespace ck::simd {
+
+/// 32 inputs in one cache line, with what any dtype needs to make up for its zero point or its minimum.
+struct InputRun {
+  int8_t codes[run_length];
+  float scale;
+  /// -scale * the sum of the codes.
+  float minus_sum;
+  /// -2^(bits - 1) * the sum of the codes, for weights of 4, 5 and 8 bits, and for each half of 6 bits.
+  int32_t offset4, offset5, offset8, offset6[2];
+  int32_t unused;
+};
+static_assert(sizeof(InputRun) == 64);
+
+/// The input is staged in strips of this many rows, each as [runs, rows].
+inline constexpr int64_t strip_rows = 32;
+/// A product of one row takes this many panels at once, to give memory several streams to fetch.
+inline constexpr int decode_panels = 4;
+
+/// c[rows, panels * lanes] = a * b, for one strip a.
+struct QuantizedProduct {
+  int64_t rows;
+  int64_t panels;
+  int64_t runs;
+  const InputRun* a;
+  ck_dtype b_dtype;
+  const std::byte* b;
+  /// In bytes, from one panel to the next.
+  int64_t b_stride;
+  float* c;
+  int64_t c_stride;
+};
+
+/// `sum` plus one run's share, given for each part the dot product of the unsigned codes with the input's.
+template <ck_dtype Dtype>
+[[gnu::always_inline]] inline Vec add_run(Vec sum, const RunScales& scales, const InputRun& input,
+                                          const auto& dot_of_part) {
+  using F = Format<Dtype>;
+  unrolled<F::parts>([&](int part) {
+    const int32_t offset = F::bits == 4   ? input.offset4
+                           : F::bits == 5 ? input.offset5
+                           : F::bits == 6 ? input.offset6[part]
+                                          : input.offset8;
+    const Words dot = dot_of_part(part) + (F::has_minimum ? 0 : static_cast<uint32_t>(offset));
+    sum = fma(to_floats(dot), scales.of_part[part] * splat(input.scale), sum);
+  });
+  return F::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;
+}
+
+const char* plan_quantized(const ck_host* host, const ck_node* node, ck_kernel_plan* plan,
+                           WeightArgs weights);
+void stage_quantized(const ck_call* call);
+
+/// A method for LinearOps. All `multiply` functions give the same bits.
+template <void (*multiply)(const QuantizedProduct&)>
+struct QuantizedMethod {
+  static constexpr ck_dtype_set inputs = fp32;
+  static constexpr ck_dtype_set weights = quantized;
+  static constexpr auto plan = plan_quantized;
+
+  template <size_t Count>
+  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, const auto& finish) {
+    const int64_t first = call->begin[1];
+    const int64_t count = std::min(call->end[1], matrices[0]->shape[0]) - first;
+    if (count <= 0) return;
+    const int64_t runs = columns(matrices[0]) / run_length;
+    const int64_t width = round_up(count, lanes);
+    const int64_t stride = call->params[0];
+    auto* const sums = static_cast<float*>(call->workspace);
+
+    for (int64_t t = call->begin[0]; t < call->end[0]; t += strip_rows) {
+      const int64_t rows = std::min(strip_rows, call->end[0] - t);
+      for (size_t w = 0; w < Count; ++w) {
+        const int64_t panel_bytes = quantized_panel_bytes(matrices[w]);
+        multiply({.rows = rows,
+                  .panels = width / lanes,
+                  .runs = runs,
+                  .a = static_cast<const InputRun*>(call->shared) + t * runs,
+                  .b_dtype = matrices[w]->dtype,
+                  .b = static_cast<const std::byte*>(matrices[w]->data) + first / lanes * panel_bytes,
+                  .b_stride = panel_bytes,
+                  .c = sums + w * width,
+                  .c_stride = stride});
+      }
+      for (int64_t r = 0; r < rows; ++r) {
+        Sums<Count> finished{t + r, first, count};
+        for (size_t w = 0; w < Count; ++w) finished.of[w] = sums + r * stride + w * width;
+        finish(finished);
+      }
+    }
+  }
+};
+
+template <void (*multiply)(const QuantizedProduct&)>
+constexpr LinearKernels quantized_kernels(const std::array<const char*, 3>& names, ck_kernel common) {
+  common.stage = stage_quantized;
+  return LinearOps<QuantizedMethod<multiply>>::kernels(names, common);
+}
+
+}  // namespace ck::simd

@@ -1,0 +1,89 @@
+// Quantised products on vectors, over any way to take an integer dot product.
+#pragma once
+
+#include "simd/quantized_linear.hpp"
+
+namespace ck::simd {
+
+/// Four input codes in every lane.
+inline Words splat_codes(const int8_t* codes) {
+  uint32_t word = 0;
+  std::memcpy(&word, codes, sizeof word);
+  return Words{} + word;
+}
+
+// Decode reads each weight once, so it is unpacked in registers and the sums stay there too.
+template <class Dot, ck_dtype Dtype, int Panels>
+[[gnu::flatten]] void multiply_one_row(const QuantizedProduct& p, int64_t first_panel) {
+  using F = Format<Dtype>;
+  constexpr int words = words_per_run / F::parts;
+  constexpr int64_t fetch_ahead = 1024;
+  Vec sums[Panels];
+  unrolled<Panels>([&](int i) { sums[i] = splat(0); });
+  const std::byte* blocks = p.b + first_panel * p.b_stride;
+  for (const InputRun* input = p.a; input != p.a + p.runs; input += F::runs, blocks += F::block_bytes) {
+    for (int run = 0; run < F::runs; ++run) {
+      unrolled<Panels>([&](int i) {
+        const std::byte* const block = blocks + i * p.b_stride;
+        constexpr int64_t share = F::block_bytes / F::runs;
+        unrolled<ceil_div(share, 64)>(
+            [&](int line) { __builtin_prefetch(block + fetch_ahead + run * share + 64 * line); });
+        const RunCodes codes = unpack_codes<Dtype>(block, run);
+        sums[i] = add_run<Dtype>(sums[i], unpack_scales<Dtype>(block, run), input[run], [&](int part) {
+          return Dot::template of<F::bits, words>(codes.words + part * words,
+                                                  input[run].codes + 4 * part * words);
+        });
+      });
+    }
+  }
+  unrolled<Panels>([&](int i) { store(p.c + (first_panel + i) * lanes, sums[i]); });
+}
+
+// Prefill keeps a run of weights in registers while every row of the strip passes over it.
+template <class Dot, ck_dtype Dtype>
+[[gnu::flatten]] void add_run_to_rows(const std::byte* block, int run, const InputRun* input, int64_t rows,
+                                      float* sums, int64_t stride) {
+  using F = Format<Dtype>;
+  constexpr int words = words_per_run / F::parts;
+  const RunCodes codes = unpack_codes<Dtype>(block, run);
+  const RunScales scales = unpack_scales<Dtype>(block, run);
+#pragma GCC unroll 2
+  for (const InputRun* const end = input + rows; input != end; ++input, sums += stride) {
+    store(sums, add_run<Dtype>(load(sums), scales, *input, [&](int part) {
+            return Dot::template of<F::bits, words>(codes.words + part * words,
+                                                    input->codes + 4 * part * words);
+          }));
+  }
+}
+
+/// Runs of a strip that stay in L1 while every panel passes over them.
+inline constexpr int64_t runs_in_cache = 8;
+
+template <class Dot, ck_dtype Dtype>
+void multiply_strip(const QuantizedProduct& p) {
+  using F = Format<Dtype>;
+  for (int64_t r = 0; r < p.rows; ++r) std::fill_n(p.c + r * p.c_stride, p.panels * lanes, 0.0F);
+  for (int64_t first = 0; first < p.runs; first += runs_in_cache) {
+    for (int64_t panel = 0; panel < p.panels; ++panel) {
+      for (int64_t i = first; i < std::min(p.runs, first + runs_in_cache); ++i) {
+        add_run_to_rows<Dot, Dtype>(p.b + panel * p.b_stride + i / F::runs * F::block_bytes,
+                                    static_cast<int>(i % F::runs), p.a + i * p.rows, p.rows,
+                                    p.c + panel * lanes, p.c_stride);
+      }
+    }
+  }
+}
+
+/// `Dot::of<Bits, Count>(words, inputs)` gives, in each lane, the exact dot product of the unsigned
+/// codes in `Count` words with 4 * Count signed inputs.
+template <class Dot>
+void multiply_on_vectors(const QuantizedProduct& product) {
+  with_quantized(product.b_dtype, [&]<ck_dtype Dtype>() {
+    if (product.rows > 1 || product.panels % decode_panels != 0) return multiply_strip<Dot, Dtype>(product);
+    for (int64_t panel = 0; panel < product.panels; panel += decode_panels) {
+      multiply_one_row<Dot, Dtype, decode_panels>(product, panel);
+    }
+  });
+}
+
+}  // namespace ck::simd
