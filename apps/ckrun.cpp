@@ -48,6 +48,7 @@ int run(const Arguments& arguments) {
   bool explain = false;
   bool profile = false;
   bool list = false;
+  std::string perplexity;
   TextOptions text;
   TensorFiles files;
   ModelArguments model;
@@ -55,6 +56,7 @@ int run(const Arguments& arguments) {
   line.flag("explain", explain, "Show each node's kernel, and why the others were not used");
   line.flag("profile", profile, "Report time, GFLOP/s and GB/s for each op");
   line.flag("list-backends", list, "Show the backends found, and why any was turned down");
+  line.text("perplexity", "FILE", perplexity, "Score this text in windows of --context tokens (default 512)");
   text.add_to(line);
   line.section("Any graph");
   line.text("inputs", "FILE", files.inputs, "Read the graph's inputs from this safetensors file");
@@ -68,13 +70,15 @@ int run(const Arguments& arguments) {
     return success;
   }
   if (!files.inputs.empty() && files.outputs.empty()) throw UsageError("--inputs needs --outputs");
-  if (std::ranges::count(std::array{text.prompt.has_value(), !text.tokens.empty(), !files.outputs.empty()},
-                         true) > 1) {
-    throw UsageError("--prompt, --tokens and --outputs exclude each other");
+  const std::array tasks{text.prompt.has_value(), !text.tokens.empty(), !files.outputs.empty(),
+                         !perplexity.empty()};
+  if (std::ranges::count(tasks, true) > 1) {
+    throw UsageError("--prompt, --tokens, --outputs and --perplexity exclude each other");
   }
   const LoadedModel loaded = load(model, compute);
   Reporter reporter(compute.json, explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
+  if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
   if (explain && !text.has_prompt()) return explain_only(*loaded.engine, text, compute.threads, reporter);
   return run_text(loaded, text, compute.threads, reporter);
 }

@@ -62,4 +62,7 @@ void list_backends(bool json);
 /// Generates from the prompt, from standard input, or turn by turn at a terminal.
 int run_text(const LoadedModel& model, const TextOptions& options, int threads, Reporter& reporter);
 
+int run_perplexity(const LoadedModel& model, const std::string& file, std::optional<int64_t> context,
+                   int threads, Reporter& reporter);
+
 }  // namespace ck::cli

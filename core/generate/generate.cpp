@@ -11,9 +11,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Logits for every row are large, so such steps are short.
-constexpr int64_t chunk_with_logits = 128;
-
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
@@ -33,7 +30,7 @@ void check_prompt(const Sequence& sequence, std::span<const TokenId> prompt) {
 std::span<const float> prefill(Sequence& sequence, std::span<const TokenId> tokens,
                                const GenerateOptions& options) {
   const bool all_logits = static_cast<bool>(options.on_prompt_logits);
-  const int64_t chunk = all_logits ? std::min(sequence.chunk(), chunk_with_logits) : sequence.chunk();
+  const int64_t chunk = sequence.chunk(all_logits ? Logits::all : Logits::last);
   const int64_t total = std::ssize(tokens);
   Progress progress("Reading the prompt", total, Progress::Unit::items);
   std::span<const float> logits;

@@ -47,6 +47,11 @@ Sequence::Sequence(Engine& engine, const SequenceOptions& options)
   history_.reserve(context_);
 }
 
+int64_t Sequence::chunk(Logits wanted) const {
+  constexpr int64_t most_rows_of_logits = 128;
+  return wanted == Logits::all ? std::min(chunk_, most_rows_of_logits) : chunk_;
+}
+
 Lowering Sequence::lowering_for(int64_t tokens, Logits wanted) const {
   return {.mode = session_.graph().mode.value_or(tokens == 1 ? Mode::decode : Mode::prefill),
           .dimensions = {{names::tokens, tokens}, {names::output_tokens, wanted == Logits::all ? tokens : 1}},
@@ -86,10 +91,10 @@ std::span<const float> Sequence::step(std::span<const int32_t> tokens, Logits wa
   return compiled.logits;
 }
 
-std::span<const float> Sequence::feed(std::span<const int32_t> tokens) {
+std::span<const float> Sequence::feed(std::span<const int32_t> tokens, Logits wanted) {
   for (; std::ssize(tokens) > chunk_; tokens = tokens.subspan(chunk_))
     step(tokens.first(chunk_), Logits::none);
-  return step(tokens, Logits::last);
+  return step(tokens, wanted);
 }
 
 void Sequence::rewind(int64_t length) { history_.resize(std::min(length, std::ssize(history_))); }

@@ -28,7 +28,8 @@ class Sequence {
   Sequence(Engine& engine, const SequenceOptions& options);
 
   int64_t context() const { return context_; }
-  int64_t chunk() const { return chunk_; }
+  /// The most tokens for one step. It is fewer with logits for all, as those are large.
+  int64_t chunk(Logits wanted = Logits::last) const;
   int64_t vocab() const { return vocab_; }
   /// The tokens that are in the cache.
   std::span<const int32_t> history() const { return history_; }
@@ -39,8 +40,8 @@ class Sequence {
   /// Appends at most chunk() tokens. The rows of logits are valid until the next step.
   /// From the second on, a step of one token allocates nothing.
   std::span<const float> step(std::span<const int32_t> tokens, Logits wanted = Logits::last);
-  /// Appends any number of tokens, chunk by chunk, and returns the logits of the last.
-  std::span<const float> feed(std::span<const int32_t> tokens);
+  /// Appends any number of tokens, chunk by chunk, and returns the logits of the last chunk.
+  std::span<const float> feed(std::span<const int32_t> tokens, Logits wanted = Logits::last);
   /// Forgets all but the first `length` tokens.
   void rewind(int64_t length);
 

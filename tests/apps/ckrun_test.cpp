@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "commands.hpp"
 #include "model/safetensors.hpp"
@@ -97,6 +98,32 @@ BOOST_AUTO_TEST_CASE(logits_equal_the_outputs_of_the_same_graph) {
   call_for_json({"ckrun", llama(), "--inputs", folder.path() / "inputs", "--outputs", outputs});
   BOOST_TEST(describe(read_tensors(logits).at("logits").shape) == "[3, 101]");
   BOOST_TEST((read_tensors(logits).at("logits").bytes == read_tensors(outputs).at("logits").bytes));
+}
+
+BOOST_AUTO_TEST_CASE(perplexity_is_that_of_the_second_half_of_each_window) {
+  const std::string text = "One 2 three, four 56 seven. Eight? Nine 10!";
+  const Ids tokens = ids("prompt_tokens", {"--raw", "--prompt", text, "-n0"});
+  const fs::path file = folder.path() / "logits";
+  double surprise = 0;
+  int scored = 0;
+  for (size_t first = 0; first + 9 <= tokens.size(); first += 9) {
+    std::string window = std::to_string(begin_of_text);
+    for (size_t i = 1; i < 9; ++i) window += "," + std::to_string(tokens[first + i]);
+    call_for_json(command({"--tokens", window, "--logits", file, "--backend=scalar"}));
+    const Tensor logits = read_tensors(file).at("logits");
+    for (size_t i = 4; i < 8; ++i, ++scored) {
+      const std::span row(reinterpret_cast<const float*>(logits.bytes.data()) + i * 482, 482);
+      double total = 0;
+      for (const double logit : row) total += std::exp(logit);
+      surprise -= row[tokens[first + i + 1]] - std::log(total);
+    }
+  }
+  const Json result =
+      call_for_json(command({"--perplexity", folder.write("text", text), "--context=9", "--backend=scalar"}));
+  BOOST_TEST_REQUIRE(scored > 4);
+  BOOST_TEST(result.at("scored_tokens").integer() == scored);
+  BOOST_TEST(result.at("perplexity").number() == std::exp(surprise / scored),
+             boost::test_tools::tolerance(1e-6));
 }
 
 BOOST_AUTO_TEST_CASE(reports_name_the_kernels) {
