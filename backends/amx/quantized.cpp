@@ -55,7 +55,7 @@ void add_batch(const QuantizedProduct& p, int64_t panel, int64_t first_run, Batc
     Vec sum = first_run == 0 ? splat(0) : load(to);
     for (int64_t i = 0; i < runs; ++i) {
       sum = add_run<Dtype>(sum, batch.scales[i], inputs[i * strip_rows + r],
-                           [&](int part) { return batch.dots[i][part][r]; });
+                           {batch.dots[i][0][r], batch.dots[i][F::parts - 1][r]});
     }
     store(to, sum);
   }

@@ -12,32 +12,31 @@ constexpr int64_t block_columns = 256;
 /// Dot products by way of 16-bit sums, which are widened before they could overflow.
 struct ShortSums {
   template <int Bits, int Count>
-  static Words of(const Words* codes, const int8_t* inputs) {
+  [[gnu::always_inline]] static Words of(const Words* codes, const int8_t* inputs, int16_t factor = 1) {
     if constexpr (Bits == 8) {
       // Even one pair of 8-bit products can overflow, so the two nibbles are multiplied apart.
-      return scaled<4, Count>([&](int j) { return codes[j] & 0x0F0F0F0FU; }, inputs, 1) +
-             scaled<4, Count>([&](int j) { return codes[j] >> 4 & 0x0F0F0F0FU; }, inputs, 16);
+      Words low[Count];
+      Words high[Count];
+#pragma GCC unroll 8
+      for (int j = 0; j < Count; ++j) {
+        low[j] = codes[j] & 0x0F0F0F0FU;
+        high[j] = codes[j] >> 4 & 0x0F0F0F0FU;
+      }
+      return of<4, Count>(low, inputs) + of<4, Count>(high, inputs, 16);
     } else {
-      return scaled<Bits, Count>([&](int j) { return codes[j]; }, inputs, 1);
-    }
-  }
-
- private:
-  template <int Bits, int Count>
-  static Words scaled(const auto& codes, const int8_t* inputs, int16_t factor) {
-    constexpr int chain =
-        std::min(Count, std::numeric_limits<int16_t>::max() / (2 * 128 * ((1 << Bits) - 1)));
-    static_assert(Count % chain == 0);
-    Words total{};
-    unrolled<Count / chain>([&](int link) {
+      constexpr int chain =
+          std::min(Count, std::numeric_limits<int16_t>::max() / (2 * 128 * ((1 << Bits) - 1)));
+      static_assert(Count % chain == 0);
+      Words total{};
       Words shorts{};
-      unrolled<chain>([&](int i) {
-        const int j = link * chain + i;
-        shorts = add_shorts(shorts, multiply_bytes(codes(j), splat_codes(inputs + 4 * j)));
-      });
-      total += widen_shorts(shorts, factor);
-    });
-    return total;
+#pragma GCC unroll 8
+      for (int j = 0; j < Count; ++j) {
+        const Words products = multiply_bytes(codes[j], splat_codes(inputs + 4 * j));
+        shorts = j % chain == 0 ? products : add_shorts(shorts, products);
+        if (j % chain == chain - 1) total += widen_shorts(shorts, factor);
+      }
+      return total;
+    }
   }
 };
 

@@ -40,17 +40,21 @@ struct QuantizedProduct {
   int64_t c_stride;
 };
 
-/// `sum` plus one run's share, given for each part the dot product of the unsigned codes with the input's.
+/// For each part of a run, the dot product of its unsigned codes with those of the input.
+struct RunDots {
+  Words of_part[2];
+};
+
+/// `sum` plus one run's share.
 template <ck_dtype Dtype>
-[[gnu::always_inline]] inline Vec add_run(Vec sum, const RunScales& scales, const InputRun& input,
-                                          const auto& dot_of_part) {
+inline Vec add_run(Vec sum, const RunScales& scales, const InputRun& input, const RunDots& dots) {
   using F = Format<Dtype>;
   unrolled<F::parts>([&](int part) {
     const int32_t offset = F::bits == 4   ? input.offset4
                            : F::bits == 5 ? input.offset5
                            : F::bits == 6 ? input.offset6[part]
                                           : input.offset8;
-    const Words dot = dot_of_part(part) + (F::has_minimum ? 0 : static_cast<uint32_t>(offset));
+    const Words dot = dots.of_part[part] + (F::has_minimum ? 0 : static_cast<uint32_t>(offset));
     sum = fma(to_floats(dot), scales.of_part[part] * splat(input.scale), sum);
   });
   return F::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;

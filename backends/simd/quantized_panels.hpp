@@ -67,7 +67,7 @@ inline Words load_words(const std::byte* from, int index) {
 }
 
 template <ck_dtype Dtype>
-[[gnu::always_inline]] inline RunScales unpack_scales(const std::byte* block, int run) {
+inline RunScales unpack_scales(const std::byte* block, int run) {
   using F = Format<Dtype>;
   const Vec d = load_fp16(reinterpret_cast<const uint16_t*>(block));
   RunScales scales{{d, d}, splat(0)};
@@ -90,7 +90,7 @@ template <ck_dtype Dtype>
 // Below 8 bits, four words hold the low nibbles, of word j beside those of word j + 4. The words after
 // them hold the higher bits of word 0, then of word 1, and so on, from the bottom of each byte up.
 template <ck_dtype Dtype>
-[[gnu::always_inline]] inline RunCodes unpack_codes(const std::byte* block, int run) {
+inline RunCodes unpack_codes(const std::byte* block, int run) {
   using F = Format<Dtype>;
   const std::byte* const from = block + F::codes_offset + run * F::run_bytes;
   RunCodes codes;

@@ -12,11 +12,20 @@ inline Words splat_codes(const int8_t* codes) {
   return Words{} + word;
 }
 
+template <class Dot, ck_dtype Dtype>
+[[gnu::always_inline]] inline RunDots dots_of(const RunCodes& codes, const InputRun& input) {
+  using F = Format<Dtype>;
+  constexpr int words = words_per_run / F::parts;
+  RunDots dots{Dot::template of<F::bits, words>(codes.words, input.codes)};
+  if constexpr (F::parts == 2)
+    dots.of_part[1] = Dot::template of<F::bits, words>(codes.words + words, input.codes + 4 * words);
+  return dots;
+}
+
 // Decode reads each weight once, so it is unpacked in registers and the sums stay there too.
 template <class Dot, ck_dtype Dtype, int Panels>
 [[gnu::flatten]] void multiply_one_row(const QuantizedProduct& p, int64_t first_panel) {
   using F = Format<Dtype>;
-  constexpr int words = words_per_run / F::parts;
   constexpr int64_t fetch_ahead = 1024;
   Vec sums[Panels];
   unrolled<Panels>([&](int i) { sums[i] = splat(0); });
@@ -28,11 +37,8 @@ template <class Dot, ck_dtype Dtype, int Panels>
         constexpr int64_t share = F::block_bytes / F::runs;
         unrolled<ceil_div(share, 64)>(
             [&](int line) { __builtin_prefetch(block + fetch_ahead + run * share + 64 * line); });
-        const RunCodes codes = unpack_codes<Dtype>(block, run);
-        sums[i] = add_run<Dtype>(sums[i], unpack_scales<Dtype>(block, run), input[run], [&](int part) {
-          return Dot::template of<F::bits, words>(codes.words + part * words,
-                                                  input[run].codes + 4 * part * words);
-        });
+        const RunDots dots = dots_of<Dot, Dtype>(unpack_codes<Dtype>(block, run), input[run]);
+        sums[i] = add_run<Dtype>(sums[i], unpack_scales<Dtype>(block, run), input[run], dots);
       });
     }
   }
@@ -43,16 +49,11 @@ template <class Dot, ck_dtype Dtype, int Panels>
 template <class Dot, ck_dtype Dtype>
 [[gnu::flatten]] void add_run_to_rows(const std::byte* block, int run, const InputRun* input, int64_t rows,
                                       float* sums, int64_t stride) {
-  using F = Format<Dtype>;
-  constexpr int words = words_per_run / F::parts;
   const RunCodes codes = unpack_codes<Dtype>(block, run);
   const RunScales scales = unpack_scales<Dtype>(block, run);
 #pragma GCC unroll 2
   for (const InputRun* const end = input + rows; input != end; ++input, sums += stride) {
-    store(sums, add_run<Dtype>(load(sums), scales, *input, [&](int part) {
-            return Dot::template of<F::bits, words>(codes.words + part * words,
-                                                    input->codes + 4 * part * words);
-          }));
+    store(sums, add_run<Dtype>(load(sums), scales, *input, dots_of<Dot, Dtype>(codes, *input)));
   }
 }
 
