@@ -4,15 +4,12 @@
 #
 #   tools/run_under_bochs.sh [BUILD_DIR [SEED]]
 #
-# Debian 12 packages: bochs bochs-term bochsbios vgabios isolinux syslinux-common xorriso cpio
-# busybox-static. The guest's kernel is CKERNEL_GUEST_KERNEL, or else Debian's cloud kernel, which is
-# downloaded once into BUILD_DIR/bochs and is not installed.
+# `./dev bochs` installs what it needs. The guest's kernel is CKERNEL_GUEST_KERNEL, or else Debian's
+# cloud kernel, which is downloaded once into BUILD_DIR/bochs and is not installed.
 set -euo pipefail
 
 build=$(realpath "${1:-$(dirname "$0")/../build}")
-# Bochs 2.7 rounds a tie in VCVTPS2PH away from zero, where a CPU rounds it to even. A seed whose data
-# puts such a tie into an fp16 cache fails an attention case, by about 1e-5; take another then.
-seed=${2:-2}
+seed=${2:-1}
 work=$build/bochs
 kernel=$(realpath --canonicalize-missing "${CKERNEL_GUEST_KERNEL:-$work/vmlinuz}")
 time_limit=15m

@@ -38,6 +38,12 @@ float halfway_between_bf16(float value) {
   return std::bit_cast<float>((std::bit_cast<uint32_t>(value) & 0xFFFF0000U) | 0x8000U);
 }
 
+// Bochs rounds ties to fp16 wrongly, and would fail a kernel that is right on a CPU.
+float off_any_fp16_tie(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return (bits & 0x1FFFU) == 0x1000U ? std::bit_cast<float>(bits + 1) : value;
+}
+
 Values random_reals(const OpInstance& op, size_t arg, Data data, Random& random) {
   const Shape& shape = op.operands[arg]->shape;
   // Sums over a matrix's rows then land where activation functions bend.
@@ -46,7 +52,7 @@ Values random_reals(const OpInstance& op, size_t arg, Data data, Random& random)
   Values values(element_count(shape));
   for (double& slot : values) {
     const float value = shaped(random.real() * scale, data, random);
-    slot = random.one_in(16) ? halfway_between_bf16(value) : value;
+    slot = random.one_in(16) ? halfway_between_bf16(value) : off_any_fp16_tie(value);
   }
   // A rounding that forgets NaN carries out of this payload.
   if (data == Data::nan) values[random.below(std::ssize(values))] = std::bit_cast<float>(0x7FFFFFFFU);

@@ -135,6 +135,14 @@ std::string describe_features(ck_features features) {
   return text.empty() ? "none" : text.substr(1);
 }
 
+std::string describe_missing(ck_features missing) {
+  const ck_features present = missing & usable_features(read_registers());
+  if (present == 0) return describe_features(missing);
+  return describe_features(missing) + ((present & ~isa_cap()) != 0
+                                           ? " (CKERNEL_MAX_ISA hides what the CPU has)"
+                                           : " (Linux refused this process the tile registers)");
+}
+
 std::string cpu_name() {
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {

@@ -27,6 +27,8 @@ ck_host detect_host();
 
 /// Such as "avx2 fma f16c".
 std::string describe_features(ck_features features);
+/// The same for features that detect_host() left out, with the reason if the CPU does have them.
+std::string describe_missing(ck_features missing);
 std::string cpu_name();
 
 }  // namespace ck

@@ -17,7 +17,7 @@ BackendFile inspect(const fs::path& path, const ck_host& host) {
     file.backend = std::make_shared<const Backend>(Backend::load(path, host));
     if (const ck_features missing = file.backend->features & ~host.features; missing != 0) {
       file.problem =
-          fmt::format("it needs CPU features that are not available: {}", describe_features(missing));
+          fmt::format("it needs CPU features that are not available: {}", describe_missing(missing));
     }
   } catch (const Error& error) {
     file.problem = error.what();

@@ -39,6 +39,9 @@ BOOST_AUTO_TEST_CASE(the_environment_caps_the_features) {
   };
   BOOST_TEST(capped_to("scalar") == 0);
   BOOST_TEST(capped_to("AVX2") == (capped_to(nullptr) & (CK_CPU_AVX2 | CK_CPU_FMA | CK_CPU_F16C)));
+  const ck_features present = capped_to(nullptr);
+  const ScopedEnv cap("CKERNEL_MAX_ISA", "scalar");
+  BOOST_TEST((present == 0 || contains(describe_missing(present), "CKERNEL_MAX_ISA hides")));
   BOOST_TEST(fails_with("CKERNEL_MAX_ISA is \"avx3\"", [&] { capped_to("avx3"); }));
 }
 
