@@ -18,7 +18,7 @@ void require_output(const std::string& output) {
 
 int build(const Arguments& arguments) {
   CommandLine line("ckgraph build MODEL -o FILE",
-                   "Writes the graph of a Hugging Face folder, a config.json or hf:ORG/NAME.");
+                   "Writes the graph of a Hugging Face folder, a GGUF file, a config.json or hf:ORG/NAME.");
   std::string output;
   ModelArguments model;
   add_output(line, output);

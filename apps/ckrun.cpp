@@ -44,7 +44,7 @@ int explain_only(Engine& engine, const TextOptions& text, int threads, Reporter&
 
 int run(const Arguments& arguments) {
   CommandLine line("ckrun MODEL [options]",
-                   "Runs a model. MODEL is a graph.json, a Hugging Face folder or hf:ORG/NAME.");
+                   "Runs a model. MODEL is a graph.json, a Hugging Face folder, a GGUF file or hf:ORG/NAME.");
   bool explain = false;
   bool profile = false;
   bool list = false;

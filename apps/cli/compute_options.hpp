@@ -30,7 +30,7 @@ struct ModelArguments {
 
 struct LoadedModel {
   std::unique_ptr<Engine> engine;
-  /// Where the tokenizer is. May be empty.
+  /// Where the tokenizer is: a folder, or else a GGUF file. May be empty.
   fs::path folder;
 };
 

@@ -1,20 +1,24 @@
 #include "generate/language.hpp"
 
+#include "generate/gguf_language.hpp"
 #include "support/error.hpp"
 
 namespace ck {
 
-Language::Language(const fs::path& folder, bool chat) : config_(load_generation_config(folder)) {
-  if (folder.empty()) {
+Language::Language(const fs::path& path, bool chat) {
+  if (path.empty()) {
     tokenizer_problem_ = "the model names no folder with a tokenizer.json";
     return;
   }
+  const std::optional<gguf::File> file =
+      gguf::is_gguf(path) ? std::optional(gguf::File::read(path)) : std::nullopt;
+  config_ = file ? gguf::read_generation_config(*file) : load_generation_config(path);
   try {
-    tokenizer_ = Tokenizer::load(folder / "tokenizer.json");
+    tokenizer_ = file ? gguf::read_tokenizer(*file) : Tokenizer::load(path / "tokenizer.json");
   } catch (const Error& error) {
     tokenizer_problem_ = error.what();
   }
-  if (chat) chat_template_ = ChatTemplate::load(folder);
+  if (chat) chat_template_ = file ? gguf::read_chat_template(*file) : ChatTemplate::load(path);
 }
 
 std::vector<TokenId> Language::stop_ids() const {

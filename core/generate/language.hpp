@@ -14,8 +14,9 @@ namespace ck {
 /// What a model brings besides its weights: the tokenizer, the chat template and how to generate.
 class Language {
  public:
+  /// `path` is a folder or a GGUF file.
   /// The tokenizer and the template may be absent. Without `chat`, the template is not read.
-  Language(const fs::path& folder, bool chat);
+  Language(const fs::path& path, bool chat);
 
   /// Null if there is none.
   const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }

@@ -7,6 +7,7 @@ ckernel_module(model
     random_weights.cpp safetensors.cpp
     families/family.cpp families/gpt2.cpp families/llama.cpp families/mistral.cpp families/qwen2.cpp
     families/qwen3.cpp families/rope.cpp
+    gguf/architecture.cpp gguf/file.cpp gguf/metadata.cpp
     hub/cache.cpp hub/environment.cpp hub/http.cpp hub/hub.cpp
   PUBLIC ckernel_ir
   PRIVATE Boost::json CURL::libcurl)

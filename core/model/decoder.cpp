@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <utility>
 
 #include <fmt/core.h>
@@ -12,10 +13,11 @@ namespace {
 using Name = std::string;
 using Axes = std::vector<Axis>;
 
-/// Some of the rows of a stored tensor. The default is all of them.
+/// Some of the rows of a stored tensor, and their order. The default is all of them, as they are.
 struct Rows {
   int64_t first = 0;
   int64_t total = 0;
+  int64_t interleaved_heads = 0;
 };
 
 /// Keeps 15 digits. Boost.JSON may misread the last of 17, and a saved graph must compute the same bits.
@@ -108,14 +110,16 @@ class GraphBuilder {
     const Name input = norm("attention_norm", parts_.attention_norm, hidden, "embed", "embed");
     const int64_t q_width = graph_.dimensions["q_width"];
     const int64_t kv_width = graph_.dimensions["kv_width"];
-    const auto project = [&](const Name& name, const Name& part, const char* width, int64_t first_row) {
-      if (parts_.qkv.empty()) return linear(name, part, input, "embed", width, decoder_.qkv_bias);
-      const Rows rows{first_row, q_width + 2 * kv_width};
-      return linear(name, parts_.qkv, input, "embed", width, decoder_.qkv_bias, rows);
+    const auto project = [&](const Name& name, const Name& part, const char* width, int64_t first_row,
+                             int64_t rotated_heads) {
+      const bool fused = !parts_.qkv.empty();
+      Rows rows = fused ? Rows{first_row, q_width + 2 * kv_width} : Rows{};
+      if (decoder_.interleaved_qk) rows.interleaved_heads = rotated_heads;
+      return linear(name, fused ? parts_.qkv : part, input, "embed", width, decoder_.qkv_bias, rows);
     };
-    Name q = project("q", parts_.q, "q_width", 0);
-    Name k = project("k", parts_.k, "kv_width", q_width);
-    const Name v = project("v", parts_.v, "kv_width", q_width + kv_width);
+    Name q = project("q", parts_.q, "q_width", 0, decoder_.num_heads);
+    Name k = project("k", parts_.k, "kv_width", q_width, decoder_.num_kv_heads);
+    const Name v = project("v", parts_.v, "kv_width", q_width + kv_width, 0);
     if (!parts_.q_norm.empty()) q = norm("q_norm", parts_.q_norm, q, "q_width", "head_dim");
     if (!parts_.k_norm.empty()) k = norm("k_norm", parts_.k_norm, k, "kv_width", "head_dim");
     if (decoder_.rope) {
@@ -203,7 +207,8 @@ class GraphBuilder {
     Source source{.tensor = (in_layer ? fmt::format("{}{}.{}", parts_.layers, layer_, part) : part) + suffix,
                   .transpose = decoder_.transposed && in_layer && shape.size() == 2,
                   .first_row = rows.first,
-                  .total_rows = rows.total};
+                  .total_rows = rows.total,
+                  .interleaved_heads = rows.interleaved_heads};
     return add_buffer({.name = name + suffix,
                        .role = Role::weight,
                        .shape = std::move(shape),
@@ -231,6 +236,11 @@ class GraphBuilder {
 };
 
 }  // namespace
+
+bool Rope::is_usable() const {
+  const auto usable = [](double value) { return std::isfinite(value) && value > 0; };
+  return usable(magnitude) && std::ranges::all_of(divisors, usable);
+}
 
 Graph build_graph(const Decoder& decoder) { return GraphBuilder(decoder).build(); }
 

@@ -17,6 +17,9 @@ struct Rope {
   std::vector<double> divisors;
   /// Multiplies cos and sin.
   double magnitude = 1;
+
+  /// Whether the divisors and the magnitude are finite and above 0.
+  bool is_usable() const;
   bool operator==(const Rope&) const = default;
 };
 
@@ -72,6 +75,8 @@ struct Decoder {
   PartNames parts;
   /// The layers' matrices are stored as [in, out].
   bool transposed = false;
+  /// The rows of q and k are stored with the two halves of each head interleaved.
+  bool interleaved_qk = false;
   /// Of the matrices.
   DType dtype = DType::fp32;
 };

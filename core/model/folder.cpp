@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "model/gguf/file.hpp"
 #include "model/safetensors.hpp"
 #include "support/error.hpp"
 
@@ -16,7 +17,7 @@ std::string_view why_unread(std::string_view name) {
                ? "has another name than model.safetensors; give it with --weights"
                : "is a shard, but model.safetensors.index.json is missing";
   }
-  if (name.ends_with(".gguf")) return "is a GGUF file, and those are not supported yet";
+  if (name.ends_with(".gguf")) return "is a GGUF file; name it, and not its folder";
   if ((name.starts_with("pytorch_model") && name.ends_with(".bin")) || name.ends_with(".pth")) {
     return "is a PyTorch pickle, which is not read; save the model as safetensors";
   }
@@ -46,6 +47,7 @@ void refuse_other_weights(const fs::path& folder) {
 }
 
 std::shared_ptr<const Checkpoint> open_checkpoint(const fs::path& path) {
+  if (gguf::is_gguf(path)) return gguf::checkpoint_of(gguf::File::read(path));
   fs::path file = path;
   if (fs::is_directory(path)) {
     if (!has_weights(path)) {

@@ -24,7 +24,7 @@ bool is_present(const fs::path& path);
 bool has_weights(const fs::path& folder);
 /// Fails, saying what to do, if the folder holds weights in a form that is not read.
 void refuse_other_weights(const fs::path& folder);
-/// `path` is a folder, a safetensors file or a shard index.
+/// `path` is a folder, a safetensors file, a shard index or a GGUF file.
 std::shared_ptr<const Checkpoint> open_checkpoint(const fs::path& path);
 
 }  // namespace ck

@@ -11,9 +11,10 @@ namespace {
 
 constexpr std::array<std::string_view, 2> body_prefixes{"model.", "transformer."};
 
-// Older checkpoints store masks and frequencies, which follow from the config.
-constexpr std::array<std::string_view, 3> derived_suffixes{".attn.bias", ".attn.masked_bias",
-                                                           "rotary_emb.inv_freq"};
+// Older checkpoints store masks and frequencies, which follow from the config. Those of a GGUF file
+// become attributes.
+constexpr std::array<std::string_view, 4> derived_suffixes{".attn.bias", ".attn.masked_bias",
+                                                           "rotary_emb.inv_freq", "rope_freqs.weight"};
 
 bool reads_tensor(const Buffer& buffer) { return buffer.role == Role::weight && buffer.alias_of.empty(); }
 

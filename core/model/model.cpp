@@ -3,6 +3,7 @@
 #include "ir/graph_json.hpp"
 #include "model/config.hpp"
 #include "model/folder.hpp"
+#include "model/gguf/architecture.hpp"
 #include "model/hub/hub.hpp"
 #include "model/matching.hpp"
 #include "model/random_weights.hpp"
@@ -16,7 +17,10 @@ struct Location {
   std::string name;
   fs::path path;
 
-  fs::path folder() const { return fs::is_directory(path) ? path : path.parent_path(); }
+  /// Where its tokenizer would be.
+  fs::path folder() const {
+    return fs::is_directory(path) || gguf::is_gguf(path) ? path : path.parent_path();
+  }
 };
 
 // A file's own link is not followed: in the hub's cache it leads away from the file's neighbours.
@@ -28,13 +32,15 @@ fs::path absolute_path(const fs::path& path) {
 Location locate(const std::string& name, HubFiles wanted) {
   if (is_hub_name(name)) {
     Snapshot snapshot = fetch_snapshot(name, wanted);
-    return {std::move(snapshot.pinned_name), std::move(snapshot.folder)};
+    return {std::move(snapshot.pinned_name), std::move(snapshot.path)};
   }
   const fs::path path = absolute_path(name);
   return {path.string(), path};
 }
 
-bool has_tokenizer(const fs::path& folder) { return is_present(folder / files::tokenizer); }
+bool has_tokenizer(const fs::path& folder) {
+  return gguf::is_gguf(folder) || is_present(folder / files::tokenizer);
+}
 
 bool uses_own_weights(const ModelOptions& options) {
   return options.weights.empty() && !options.random_weights;
@@ -47,6 +53,7 @@ Model open_config(const Json& config, const Location& home, const ModelOptions& 
   if (!options.weights.empty()) weights = locate(options.weights, HubFiles::with_weights);
   if (uses_own_weights(options) && has_weights(home.path)) weights = home;
   if (!weights) return {.graph = build_graph(decoder), .folder = home.path};
+  if (gguf::is_gguf(weights->path)) fail("{}: a GGUF file is a whole model; name it as MODEL", weights->name);
 
   const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights->path);
   Model model{build_graph(decoder, *checkpoint), checkpoint,
@@ -55,13 +62,25 @@ Model open_config(const Json& config, const Location& home, const ModelOptions& 
   return model;
 }
 
+Model open_gguf(const Location& location, const ModelOptions& options) {
+  if (!options.weights.empty())
+    fail("{}: a GGUF file brings its own weights, so --weights cannot be used", location.name);
+  const gguf::File file = gguf::File::read(location.path);
+  const Decoder decoder = gguf::read_decoder(file);
+  const std::shared_ptr<const Checkpoint> checkpoint = gguf::checkpoint_of(file);
+  Model model{build_graph(decoder, *checkpoint), checkpoint, location.path};
+  model.graph.checkpoint = location.name;
+  return model;
+}
+
 Model open_hub_model(const std::string& name, const ModelOptions& options) {
   // A model that would be refused is not worth downloading.
   const Snapshot snapshot =
       fetch_snapshot(name, uses_own_weights(options) ? HubFiles::with_weights : HubFiles::without_weights,
                      [](const fs::path& config) { read_config(Json::load(config)); });
-  return open_config(Json::load(snapshot.folder / files::config), {snapshot.pinned_name, snapshot.folder},
-                     options);
+  const Location location{snapshot.pinned_name, snapshot.path};
+  if (gguf::is_gguf(location.path)) return open_gguf(location, options);
+  return open_config(Json::load(location.path / files::config), location, options);
 }
 
 Model open_folder(const Location& folder, const ModelOptions& options) {
@@ -101,8 +120,8 @@ Model open_file(const fs::path& file, const ModelOptions& options) {
   if (!is_present(file)) {
     fail("{}: there is no such file or folder; a model on the hub is named hf:ORG/NAME", file.string());
   }
+  if (gguf::is_gguf(file)) return open_gguf(locate(file, HubFiles::with_weights), options);
   const fs::path extension = file.extension();
-  if (extension == ".gguf") fail("{}: GGUF files are not supported yet", file.string());
   if (extension == ".safetensors" || extension == ".bin" || extension == ".pth") {
     fail("{}: weights alone are not a model; name the folder that holds {}", file.string(), files::config);
   }

@@ -12,7 +12,7 @@
 namespace ck {
 
 struct ModelOptions {
-  /// A folder, a safetensors file or `hf:ORG/NAME`, in place of the model's own checkpoint.
+  /// A folder, a safetensors or GGUF file or `hf:ORG/NAME`, in place of the model's own checkpoint.
   std::string weights;
   /// A seed, in place of any checkpoint.
   std::optional<uint64_t> random_weights;
@@ -24,11 +24,12 @@ struct Model {
   Graph graph;
   /// Null when there is no checkpoint, as for a bare config.json.
   std::shared_ptr<const WeightSource> weights;
-  /// Where the tokenizer and the generation settings are. May be empty.
+  /// Where the tokenizer and the generation settings are: a folder, or else a GGUF file. May be empty.
   fs::path folder;
 };
 
-/// `name` is a Hugging Face folder, a config file, a graph file or `hf:ORG/NAME[@REVISION]`.
+/// `name` is a Hugging Face folder, a GGUF file, a config file, a graph file or
+/// `hf:ORG/NAME[/FILE.gguf][@REVISION]`.
 Model open_model(const std::string& name, const ModelOptions& options = {});
 
 }  // namespace ck

@@ -38,6 +38,10 @@ void RandomWeights::check(const Buffer& weight, const Shape& shape) const {
   if (shape.empty() || weight.dtype == DType::int32) {
     fail("weight '{}': it needs an axis and a floating-point dtype", weight.name);
   }
+  if ((bit(weight.dtype) & conversion_targets) == 0) {
+    fail("weight '{}': random weights cannot be {}; choose another --dtype", weight.name,
+         name_of(weight.dtype));
+  }
 }
 
 RowReader RandomWeights::open(const Buffer& weight, const Shape& shape) const {

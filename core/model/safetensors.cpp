@@ -40,7 +40,7 @@ constexpr std::array<ElementType, 5> element_types{{{"F32", 4, DType::fp32},
 /// The first bytes of what people take for a safetensors file.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 5> near_misses{{
     {"version ", "this is a Git LFS pointer, not the file; run `git lfs pull`"},
-    {"GGUF", "GGUF files are not supported yet"},
+    {"GGUF", "it is a GGUF file"},
     {"PK\3\4", "this is a PyTorch or zip archive, not a safetensors file"},
     {"<!", "this is a web page, not a safetensors file"},
     {"<html", "this is a web page, not a safetensors file"},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <functional>
 #include <utility>
 
@@ -30,7 +31,8 @@ Bpe::Bpe(BpeSpec spec)
     fallback_bytes_[byte] = spec.byte_fallback ? find(fmt::format("<0x{:02X}>", byte)).value_or(none) : none;
   }
   if (spec.unknown_token) unknown_ = about("unknown token", [&] { return require(*spec.unknown_token); });
-  about("merges", [&] { add_merges(spec.merges); });
+  about("merges",
+        [&] { add_merges(spec.scores.empty() ? listed_merges(spec.merges) : scored_merges(spec.scores)); });
 }
 
 std::optional<TokenId> Bpe::find(std::string_view token) const {
@@ -49,11 +51,41 @@ TokenId Bpe::require(std::string_view token) const {
   fail("\"{:.80}\" is not in the vocabulary", token);
 }
 
-void Bpe::add_merges(std::span<const std::pair<std::string, std::string>> merges) {
+std::vector<Bpe::Merge> Bpe::listed_merges(std::span<const std::pair<std::string, std::string>> pairs) const {
+  std::vector<Merge> merges;
+  merges.reserve(pairs.size());
+  for (const auto& [left, right] : pairs) {
+    merges.push_back(
+        {require(left), require(right), require(left + right), static_cast<uint32_t>(merges.size())});
+  }
+  return merges;
+}
+
+// Equal scores get equal ranks, so that the leftmost pair goes first.
+std::vector<Bpe::Merge> Bpe::scored_merges(std::span<const double> scores) const {
+  constexpr size_t max_token_bytes = 1024;
+  if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); }))
+    fail("a score is not a number");
+  std::vector<double> falling(scores.begin(), scores.end());
+  std::ranges::sort(falling, std::greater{});
+  std::vector<Merge> merges;
+  for (TokenId id = 0; id < std::ssize(scores); ++id) {
+    const std::string_view token = spelling(id);
+    if (token.size() > max_token_bytes) fail("token {} is longer than {} bytes", id, max_token_bytes);
+    const auto rank = static_cast<uint32_t>(std::ranges::lower_bound(falling, scores[id], std::greater{}) -
+                                            falling.begin());
+    for (size_t cut = 1; cut < token.size(); ++cut) {
+      const std::optional<TokenId> left = find(token.substr(0, cut));
+      const std::optional<TokenId> right = left ? find(token.substr(cut)) : std::nullopt;
+      if (right) merges.push_back({*left, *right, id, rank});
+    }
+  }
+  return merges;
+}
+
+void Bpe::add_merges(std::span<const Merge> merges) {
   merges_.resize(std::bit_ceil(2 * merges.size() + 1));
-  uint32_t rank = 0;
-  for (const auto& [left, right] : merges) {
-    const Merge entry{require(left), require(right), require(left + right), rank++};
+  for (const Merge& entry : merges) {
     merges_[merge_slot(entry.left, entry.right)] = entry;
     seams_.set(seam(entry.left, entry.right));
   }

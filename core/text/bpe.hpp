@@ -47,7 +47,9 @@ class Bpe {
   };
 
   TokenId require(std::string_view token) const;
-  void add_merges(std::span<const std::pair<std::string, std::string>> merges);
+  std::vector<Merge> listed_merges(std::span<const std::pair<std::string, std::string>> pairs) const;
+  std::vector<Merge> scored_merges(std::span<const double> scores) const;
+  void add_merges(std::span<const Merge> merges);
   size_t id_slot(std::string_view token) const;
   size_t merge_slot(TokenId left, TokenId right) const;
   size_t seam(TokenId left, TokenId right) const;

@@ -17,10 +17,13 @@ constexpr TokenId max_token_id = 2'000'000;
 struct BpeSpec {
   std::vector<std::string> vocabulary;                      ///< By id. An unused id is empty.
   std::vector<std::pair<std::string, std::string>> merges;  ///< The first has the highest priority.
-  std::optional<std::string> unknown_token;                 ///< Without one, unknown characters are dropped.
-  bool fuse_unknown = false;                                ///< One token for a run of unknown characters.
-  bool byte_fallback = false;                               ///< Spell unknown characters as <0xNN> tokens.
-  bool ignore_merges = false;                               ///< A word in the vocabulary is one token.
+  /// By id, in place of `merges`: as in SentencePiece, any two tokens merge if they spell a third,
+  /// the one with the highest score first.
+  std::vector<double> scores;
+  std::optional<std::string> unknown_token;  ///< Without one, unknown characters are dropped.
+  bool fuse_unknown = false;                 ///< One token for a run of unknown characters.
+  bool byte_fallback = false;                ///< Spell unknown characters as <0xNN> tokens.
+  bool ignore_merges = false;                ///< A word in the vocabulary is one token.
 };
 
 /// A token that is found in the text before the text is split into words.

@@ -1,3 +1,4 @@
 ckernel_test(model
-  SOURCES config_test.cpp hub_test.cpp mock_server.cpp model_test.cpp safetensors_test.cpp weights_test.cpp
-  LIBRARIES ckernel_model)
+  SOURCES config_test.cpp gguf_language_test.cpp gguf_test.cpp hub_test.cpp mock_server.cpp model_test.cpp
+          safetensors_test.cpp weights_test.cpp
+  LIBRARIES ckernel_generate)

@@ -127,6 +127,26 @@ BOOST_AUTO_TEST_CASE(a_model_lands_in_the_standard_cache_and_is_then_used_withou
   BOOST_TEST(server.take_requests().empty());
 }
 
+BOOST_AUTO_TEST_CASE(a_gguf_file_comes_with_its_other_parts_and_nothing_else) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(fixture("gguf/models/llama_split"))) {
+    files[entry.path().filename()] = content_of(entry);
+  }
+  const std::string file = "Q4/model-00001-of-00003.gguf";
+  const Model model = open_model(fmt::format("{}/{}", name, file));
+  BOOST_TEST(server.take_requests().front().path == "/org/tiny/resolve/main/" + file);
+  BOOST_TEST(model.graph.checkpoint == fmt::format("{}/{}@{}", name, file, commit));
+  BOOST_TEST(model.folder == snapshot() / file);
+  BOOST_TEST(!fs::exists(snapshot() / "config.json"));
+
+  write_graph(model.graph, home.path() / "graph.json");
+  for (const std::string& again : {fmt::format("{}/{}", name, file), (home.path() / "graph.json").string()}) {
+    BOOST_TEST((open_model(again).graph == model.graph));
+  }
+  BOOST_TEST(server.take_requests().empty());
+  BOOST_TEST(fails_with("found no other.gguf (404)", [] { open_model("hf:org/tiny/other.gguf"); }));
+  BOOST_TEST(fails_with("expected hf:ORG/NAME/FILE.gguf", [] { open_model("hf:org/tiny/../x.gguf"); }));
+}
+
 BOOST_AUTO_TEST_CASE(shards_are_downloaded_and_a_deleted_one_comes_back) {
   publish("llama_sharded");
   const Model model = open_model(name);
@@ -261,7 +281,7 @@ BOOST_AUTO_TEST_CASE(refusals_say_what_to_do) {
   }
   alter_hub = nullptr;
   files.erase("model.safetensors");
-  BOOST_TEST(fails_with("pytorch_model.bin and GGUF files are not read", open_tiny));
+  BOOST_TEST(fails_with("pytorch_model.bin is not read", open_tiny));
 }
 
 BOOST_AUTO_TEST_CASE(no_name_leads_outside_the_cache) {

@@ -156,7 +156,7 @@ BOOST_AUTO_TEST_CASE(the_config_and_the_checkpoint_must_agree) {
 BOOST_AUTO_TEST_CASE(near_misses_name_their_cause) {
   const std::vector<std::pair<std::string_view, std::string_view>> cases{
       {"pytorch_model.bin", "pytorch_model.bin is a PyTorch pickle"},
-      {"tiny.Q4_0.gguf", "not supported yet"},
+      {"tiny.Q4_0.gguf", "name it, and not its folder"},
       {"model-00001-of-00002.safetensors", "model.safetensors.index.json is missing"},
       {"adapter_model.safetensors", "is an adapter"},
       {"consolidated.safetensors", "give it with --weights"},
@@ -172,8 +172,7 @@ BOOST_AUTO_TEST_CASE(near_misses_name_their_cause) {
   const TempDir dir;
   BOOST_TEST(fails_with("there is no config.json", [&] { open_model(dir.path()); }));
   BOOST_TEST(fails_with("a model on the hub is named hf:", [&] { open_model(dir.path() / "org/name"); }));
-  BOOST_TEST(
-      fails_with("GGUF files are not supported yet", [&] { open_model(dir.write("m.gguf", "GGUF")); }));
+  BOOST_TEST(fails_with("past the end of the file", [&] { open_model(dir.write("m.gguf", "GGUF")); }));
   BOOST_TEST(fails_with("name the folder", [&] { open_model(fixture("models/llama/model.safetensors")); }));
   BOOST_TEST(fails_with("neither", [&] { open_model(dir.write("other.json", "{}")); }));
   BOOST_TEST(fails_with("together", [&] { open_model(dir.path(), {.weights = "w", .random_weights = 1}); }));

@@ -66,7 +66,7 @@ BOOST_AUTO_TEST_CASE(bad_files_are_refused_with_the_cause) {
   const std::vector<std::pair<std::string, std::string_view>> cases{
       {"", "cut off"},
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
-      {"GGUF\3\1\1\1", "GGUF files are not supported yet"},
+      {"GGUF\3\1\1\1", "it is a GGUF file"},
       {"PK\3\4 archive", "PyTorch or zip archive"},
       {"<!DOCTYPE html>", "web page"},
       {std::string(16, '\xFF'), "not a safetensors file"},

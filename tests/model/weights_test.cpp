@@ -66,6 +66,26 @@ BOOST_AUTO_TEST_CASE(any_slice_of_any_layout_reads_in_any_dtype) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(blocks_run_along_the_rows_of_a_matrix_that_is_stored_transposed) {
+  constexpr int64_t rows = 5;
+  constexpr int64_t columns = 96;
+  std::vector<float> values(rows * columns);
+  std::vector<float> transposed(values.size());
+  std::mt19937 random(3);
+  for (int64_t i = 0; i < rows * columns; ++i) {
+    values[i] = transposed[i % columns * rows + i / columns] = std::normal_distribution<float>()(random);
+  }
+  const TempDir dir;
+  write_tensors(dir.path() / "w", {{"plain", tensor_of(values, DType::bf16, {rows, columns})},
+                                   {"transposed", tensor_of(transposed, DType::bf16, {columns, rows})}});
+  const auto checkpoint = open_checkpoint(dir.path() / "w");
+  for (const DType dtype : {DType::q8_0, DType::q4_0}) {
+    BOOST_TEST(
+        (read_all(*checkpoint, {.dtype = dtype, .source = Source{"transposed", true}}, {rows, columns}, 2) ==
+         read_all(*checkpoint, {.name = "plain", .dtype = dtype}, {rows, columns}, rows)));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_source_must_fit_its_tensor) {
   const TempDir dir;
   write_tensors(dir.path() / "w", {{"v", tensor_of({1, 2, 3, 4}, DType::fp16, {4})},

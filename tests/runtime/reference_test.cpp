@@ -71,6 +71,26 @@ BOOST_AUTO_TEST_CASE(sixteen_bit_weights_and_caches_stay_close) {
   });
 }
 
+// tools/make_gguf_fixtures.py makes these. As stored, the cache is fp16 and inputs may be rounded to int8.
+BOOST_AUTO_TEST_CASE(gguf_files_give_the_logits_of_their_dequantized_weights) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(fixture("gguf/models"))) {
+    const Reference reference(entry.path());
+    const fs::path whole = entry.path() / "model.gguf";
+    const fs::path file = fs::exists(whole) ? whole : entry.path() / "model-00001-of-00003.gguf";
+    const auto error_on = [&](const std::string& backend, const ModelOptions& options) {
+      Model model = open_model(file, options);
+      Engine engine(std::move(model.graph), model.weights, select_backends(backend));
+      Sequence sequence(engine, {});
+      return reference.error_of(sequence);
+    };
+    BOOST_TEST(error_on("scalar", {.dtype = DType::fp32}) < 1e-4, file);
+    BOOST_TEST(error_on("scalar", {}) < 20 * 0x1p-11, file);
+    for (const std::string& backend : usable_backends()) {
+      BOOST_TEST(error_on(backend, {}) < 20 * 0x1p-8, file << " on " << backend);
+    }
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test

@@ -31,6 +31,18 @@ std::string read_activation(const Json& config, std::string_view key, std::strin
 /// Needs the decoder's head_dim, context_window and layers.
 Rope read_rope(const Json& config, const Decoder& decoder);
 
+struct Yarn {
+  double factor;
+  double original_context;
+  /// Frequencies that turn more often than the first within the original context are kept, and those
+  /// that turn less often than the second are slowed by the whole factor.
+  double beta_fast = 32;
+  double beta_slow = 1;
+  bool truncate = true;
+};
+
+Rope yarn_rope(const Yarn& yarn, double theta, int64_t head_dim);
+
 /// What sets apart the families that have Llama's layout.
 struct LlamaVariant {
   int64_t default_vocab_size;

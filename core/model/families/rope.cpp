@@ -58,40 +58,30 @@ Rope llama3_scaling(const RopeSettings& settings) {
   return rope;
 }
 
-double yarn_magnitude(const Json& parameters, double factor) {
-  if (const std::optional<Json> stated = parameters.find("attention_factor")) return positive(*stated);
-  const auto growth = [&](double weight) { return 1 + 0.1 * weight * std::log(std::max(factor, 1.0)); };
-  const double above = parameters.number_or("mscale", 0);
-  const double below = parameters.number_or("mscale_all_dim", 0);
-  return above != 0 && below != 0 ? growth(above) / growth(below) : growth(1);
+double yarn_growth(double factor, double weight = 1) {
+  return 1 + 0.1 * weight * std::log(std::max(factor, 1.0));
 }
 
-// As llama3, but the blend is linear in the frequency's index.
 Rope yarn_scaling(const RopeSettings& settings) {
   const Json& parameters = settings.parameters;
-  const std::optional<Json> stated_factor = parameters.find("factor");
-  const double factor =
-      stated_factor ? positive(*stated_factor)
-                    : static_cast<double>(settings.decoder.context_window) / settings.original_context();
-  const auto index_with_turns = [&](std::string_view key, double fallback) {
-    const double turns = parameters.number_or(key, 0) == 0 ? fallback : positive(parameters.at(key));
-    return static_cast<double>(settings.frequencies()) *
-           std::log(settings.original_context() / full_turn / turns) / std::log(settings.theta);
+  const auto positive_or = [&](std::string_view key, double fallback) {
+    return parameters.number_or(key, 0) == 0 ? fallback : positive(parameters.at(key));
   };
-  double last_kept = index_with_turns("beta_fast", 32);
-  double first_slowed = index_with_turns("beta_slow", 1);
-  if (parameters.boolean_or("truncate", true)) {
-    last_kept = std::floor(last_kept);
-    first_slowed = std::ceil(first_slowed);
-  }
-  last_kept = std::max(last_kept, 0.0);
-  first_slowed = std::min(first_slowed, static_cast<double>(settings.decoder.head_dim - 1));
-  const double ramp = first_slowed == last_kept ? 0.001 : first_slowed - last_kept;
+  const std::optional<Json> stated_factor = parameters.find("factor");
+  Yarn yarn{.original_context = settings.original_context()};
+  yarn.factor = stated_factor ? positive(*stated_factor)
+                              : static_cast<double>(settings.decoder.context_window) / yarn.original_context;
+  yarn.beta_fast = positive_or("beta_fast", yarn.beta_fast);
+  yarn.beta_slow = positive_or("beta_slow", yarn.beta_slow);
+  yarn.truncate = parameters.boolean_or("truncate", yarn.truncate);
 
-  Rope rope{.theta = settings.theta, .magnitude = yarn_magnitude(parameters, factor)};
-  for (int64_t i = 0; i < settings.frequencies(); ++i) {
-    rope.divisors.push_back(blended_divisor((static_cast<double>(i) - last_kept) / ramp, factor));
-  }
+  Rope rope = yarn_rope(yarn, settings.theta, settings.decoder.head_dim);
+  const double above = parameters.number_or("mscale", 0);
+  const double below = parameters.number_or("mscale_all_dim", 0);
+  if (above != 0 && below != 0)
+    rope.magnitude = yarn_growth(yarn.factor, above) / yarn_growth(yarn.factor, below);
+  if (const std::optional<Json> stated = parameters.find("attention_factor"))
+    rope.magnitude = positive(*stated);
   return rope;
 }
 
@@ -114,10 +104,7 @@ Rope read_parameters(const Json& parameters, const Json& config, const Decoder& 
   if (partial && partial->number() != 1) partial->reject("partial rotary embeddings are not supported");
   const std::optional<Json> theta = find_either(parameters, config, "rope_theta");
   Rope rope = scaled({parameters, config, decoder, theta ? positive(*theta) : 10'000});
-  const auto usable = [](double value) { return std::isfinite(value) && value > 0; };
-  if (!usable(rope.magnitude) || !std::ranges::all_of(rope.divisors, usable)) {
-    parameters.reject("these values give no usable frequencies");
-  }
+  if (!rope.is_usable()) parameters.reject("these values give no usable frequencies");
   return rope;
 }
 
@@ -133,6 +120,30 @@ Json parameters_of(const Json& config) {
 }
 
 }  // namespace
+
+// As llama3, but the blend is linear in the frequency's index.
+Rope yarn_rope(const Yarn& yarn, double theta, int64_t head_dim) {
+  const int64_t frequencies = head_dim / 2;
+  const auto index_with_turns = [&](double turns) {
+    return static_cast<double>(frequencies) * std::log(yarn.original_context / full_turn / turns) /
+           std::log(theta);
+  };
+  double last_kept = index_with_turns(yarn.beta_fast);
+  double first_slowed = index_with_turns(yarn.beta_slow);
+  if (yarn.truncate) {
+    last_kept = std::floor(last_kept);
+    first_slowed = std::ceil(first_slowed);
+  }
+  last_kept = std::max(last_kept, 0.0);
+  first_slowed = std::min(first_slowed, static_cast<double>(head_dim - 1));
+  const double ramp = first_slowed == last_kept ? 0.001 : first_slowed - last_kept;
+
+  Rope rope{.theta = theta, .magnitude = yarn_growth(yarn.factor)};
+  for (int64_t i = 0; i < frequencies; ++i) {
+    rope.divisors.push_back(blended_divisor((static_cast<double>(i) - last_kept) / ramp, yarn.factor));
+  }
+  return rope;
+}
 
 Rope read_rope(const Json& config, const Decoder& decoder) {
   const Json parameters = parameters_of(config);

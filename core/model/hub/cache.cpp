@@ -127,7 +127,7 @@ void RepositoryCache::add(std::string_view commit, std::string_view file, const 
   if (fs::exists(link)) return;
   fs::create_directories(link.parent_path());
   fs::remove(link);  // It may lead to a blob that was deleted.
-  fs::create_symlink(fs::path("../../blobs") / etag, link);
+  fs::create_symlink(blob.lexically_relative(link.parent_path()), link);
 }
 
 }  // namespace ck::hub

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "model/folder.hpp"
+#include "model/gguf/file.hpp"
 #include "model/hub/cache.hpp"
 #include "model/hub/environment.hpp"
 #include "model/safetensors.hpp"
@@ -39,6 +40,8 @@ bool is_path_of_words(const std::string& text, std::string_view punctuation) {
 struct HubName {
   std::string repository;
   std::string revision;
+  /// A path within the repository, or empty for a model of several files.
+  std::string gguf_file;
 };
 
 HubName parse_name(std::string_view text) {
@@ -46,9 +49,15 @@ HubName parse_name(std::string_view text) {
   const size_t at = text.find('@');
   HubName name{std::string(text.substr(0, at)),
                std::string(at == std::string_view::npos ? "main" : text.substr(at + 1))};
+  if (name.repository.ends_with(".gguf") && std::ranges::count(name.repository, '/') > 1) {
+    const size_t slash = name.repository.find('/', name.repository.find('/') + 1);
+    name.gguf_file = name.repository.substr(slash + 1);
+    name.repository.resize(slash);
+    if (!is_path_of_words(name.gguf_file, "._-+=,")) fail("expected hf:ORG/NAME/FILE.gguf");
+  }
   if (!is_path_of_words(name.repository, "._-") || std::ranges::count(name.repository, '/') > 1 ||
       name.repository.find("--") != std::string::npos || !is_path_of_words(name.revision, "._-+=,")) {
-    fail("expected hf:ORG/NAME or hf:ORG/NAME@REVISION");
+    fail("expected hf:ORG/NAME or hf:ORG/NAME@REVISION or hf:ORG/NAME/FILE.gguf");
   }
   return name;
 }
@@ -96,7 +105,7 @@ class Fetcher {
     if (!from_cache_) {
       commit_ = hub::is_commit(name_.revision) ? name_.revision : "";
       if (!obtain(files::config)) {
-        fail("found no {} (404): check the name and the revision; GGUF models are not supported yet",
+        fail("found no {} (404): check the name and the revision; a GGUF file is named hf:ORG/NAME/FILE.gguf",
              files::config);
       }
       cache_.set_commit(name_.revision, commit_);
@@ -120,15 +129,33 @@ class Fetcher {
   void fetch_weights() {
     if (has(files::weights) || (!has(files::shard_index) && obtain(files::weights))) return;
     if (!obtain(files::shard_index)) {
-      fail("it has no {} or {}; pytorch_model.bin and GGUF files are not read", files::weights,
-           files::shard_index);
+      fail(
+          "it has no {} or {}; pytorch_model.bin is not read, and a GGUF file is named hf:ORG/NAME/FILE.gguf",
+          files::weights, files::shard_index);
     }
     for (const std::string& shard : shard_names(folder() / files::shard_index)) {
       if (!obtain(shard)) fail("its shard index names {}, which it does not have", shard);
     }
   }
 
+  /// As with a config, a cached commit is kept if it has all the parts.
+  void fetch_gguf() {
+    const std::vector<std::string> parts = gguf::part_names(name_.gguf_file);
+    if (std::ranges::all_of(parts, [&](const std::string& part) { return has(part); })) return;
+    if (!hub::is_offline()) commit_ = hub::is_commit(name_.revision) ? name_.revision : "";
+    for (const std::string& part : parts) {
+      if (!obtain(part)) fail("found no {} (404): check the name, the file and the revision", part);
+    }
+    cache_.set_commit(name_.revision, commit_);
+  }
+
+  bool wants_gguf() const { return !name_.gguf_file.empty(); }
+
   Snapshot snapshot() const {
+    if (wants_gguf()) {
+      return {folder() / name_.gguf_file,
+              fmt::format("{}{}/{}@{}", hub_prefix, name_.repository, name_.gguf_file, commit_)};
+    }
     return {folder(), fmt::format("{}{}@{}", hub_prefix, name_.repository, commit_)};
   }
 
@@ -217,8 +244,10 @@ class Fetcher {
   const std::string& revision() const { return commit_.empty() ? name_.revision : commit_; }
 
   std::string url(std::string_view file) const {
-    return fmt::format("{}/{}/resolve/{}/{}", hub::endpoint(), name_.repository, hub::escape(revision()),
-                       hub::escape(file));
+    std::string address =
+        fmt::format("{}/{}/resolve/{}", hub::endpoint(), name_.repository, hub::escape(revision()));
+    for (const fs::path& part : fs::path(file)) address += "/" + hub::escape(part.native());
+    return address;
   }
 
   hub::HttpClient& client() {
@@ -241,6 +270,10 @@ Snapshot fetch_snapshot(std::string_view name, HubFiles wanted,
                         const std::function<void(const fs::path&)>& check_config) {
   return about(name, [&] {
     Fetcher fetcher(parse_name(name));
+    if (fetcher.wants_gguf()) {
+      fetcher.fetch_gguf();
+      return fetcher.snapshot();
+    }
     const fs::path config = fetcher.fetch_config(wanted);
     if (check_config) check_config(config);
     fetcher.fetch_optional_files();

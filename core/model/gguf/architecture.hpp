@@ -1,0 +1,12 @@
+#pragma once
+
+#include "model/decoder.hpp"
+#include "model/gguf/file.hpp"
+
+namespace ck::gguf {
+
+/// The decoder that the metadata and the list of tensors describe. A key of the architecture that is
+/// neither applied nor turned off is refused.
+Decoder read_decoder(const File& file);
+
+}  // namespace ck::gguf

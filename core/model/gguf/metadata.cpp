@@ -1,0 +1,123 @@
+#include "model/gguf/metadata.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+#include "support/error.hpp"
+
+namespace ck::gguf {
+namespace {
+
+template <class Stored>
+double load(const char* bytes) {
+  Stored value;
+  std::memcpy(&value, bytes, sizeof value);
+  return static_cast<double>(value);
+}
+
+struct Encoding {
+  int64_t bytes;
+  /// Null for what is not a number. A double holds every integer that passes a range check exactly.
+  double (*load)(const char*);
+};
+
+template <class Stored>
+constexpr Encoding numeric{sizeof(Stored), load<Stored>};
+
+// Indexed by ValueType.
+constexpr std::array<Encoding, 13> encodings{
+    numeric<uint8_t>,  numeric<int8_t>,  numeric<uint16_t>,    numeric<int16_t>, numeric<uint32_t>,
+    numeric<int32_t>,  numeric<float>,   Encoding{1, nullptr}, Encoding{},       Encoding{},
+    numeric<uint64_t>, numeric<int64_t>, numeric<double>};
+
+const Encoding& encoding_of(ValueType type) {
+  const auto index = static_cast<size_t>(type);
+  if (index >= encodings.size()) fail("there is no value type {}", index);
+  return encodings[index];
+}
+
+}  // namespace
+
+int64_t size_of(ValueType type) { return encoding_of(type).bytes; }
+
+bool Entry::boolean() const {
+  if (is_list || type != ValueType::boolean) reject("expected true or false");
+  return !is_off();
+}
+
+int64_t Entry::integer(int64_t min, int64_t max) const {
+  const double value = number();
+  if (value != std::floor(value) || value < static_cast<double>(min) || value > static_cast<double>(max)) {
+    reject(fmt::format("expected a whole number from {} to {}, found {}", min, max, value));
+  }
+  return static_cast<int64_t>(value);
+}
+
+double Entry::number() const {
+  const std::vector<double> values = numbers();
+  if (values.empty() || !std::isfinite(values[0])) reject("expected a finite number");
+  if (std::ranges::count(values, values[0]) != std::ssize(values)) {
+    reject("values that differ by layer are not supported");
+  }
+  double value = values[0];
+  if (type == ValueType::f32) {
+    const std::string decimal = fmt::format("{}", static_cast<float>(value));
+    std::from_chars(decimal.data(), decimal.data() + decimal.size(), value);
+  }
+  return value;
+}
+
+std::string_view Entry::string() const {
+  if (is_list || type != ValueType::string) reject("expected a string");
+  return std::string_view(bytes).substr(sizeof(uint64_t));
+}
+
+std::vector<double> Entry::numbers() const {
+  const Encoding& encoding = encoding_of(type);
+  if (encoding.load == nullptr) reject("expected a number");
+  std::vector<double> values;
+  values.reserve(bytes.size() / encoding.bytes);
+  for (size_t at = 0; at < bytes.size(); at += encoding.bytes) values.push_back(encoding.load(&bytes[at]));
+  return values;
+}
+
+std::vector<std::string_view> Entry::strings() const {
+  if (!is_list || type != ValueType::string) reject("expected a list of strings");
+  std::vector<std::string_view> values;
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const auto length = static_cast<size_t>(load<uint64_t>(rest.data()));
+    values.push_back(rest.substr(sizeof(uint64_t), length));
+    rest.remove_prefix(sizeof(uint64_t) + length);
+  }
+  return values;
+}
+
+bool Entry::is_off() const { return bytes.find_first_not_of('\0') == std::string::npos; }
+
+void Entry::reject(std::string_view cause) const { fail("{:.200}: {}", key, cause); }
+
+const Entry* Metadata::find(std::string_view key) const {
+  const auto found = entries.find(key);
+  return found == entries.end() ? nullptr : &found->second;
+}
+
+const Entry& Metadata::at(std::string_view key) const {
+  const Entry* entry = find(key);
+  if (entry == nullptr) fail("{} is missing", key);
+  return *entry;
+}
+
+bool Metadata::boolean_or(std::string_view key, bool fallback) const {
+  const Entry* entry = find(key);
+  return entry == nullptr ? fallback : entry->boolean();
+}
+
+std::string_view Metadata::string_or(std::string_view key, std::string_view fallback) const {
+  const Entry* entry = find(key);
+  return entry == nullptr ? fallback : entry->string();
+}
+
+}  // namespace ck::gguf
