@@ -89,6 +89,7 @@ Shape Graph::shape_of(const Buffer& buffer) const {
 
 const Value& Graph::resolve(const Value& value) const {
   const auto* reference = std::get_if<ConfigRef>(&value);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): callers pass values that outlive the result.
   if (reference == nullptr) return value;
   const auto entry = config.find(reference->key);
   if (entry == config.end()) fail("config has no '{}'", reference->key);

@@ -88,7 +88,7 @@ std::vector<std::string_view> Entry::strings() const {
   if (!is_list || type != ValueType::string) reject("expected a list of strings");
   std::vector<std::string_view> values;
   for (std::string_view rest = bytes; !rest.empty();) {
-    const auto length = static_cast<size_t>(load<uint64_t>(rest.data()));
+    const auto length = static_cast<size_t>(load<uint64_t>(&rest.front()));
     values.push_back(rest.substr(sizeof(uint64_t), length));
     rest.remove_prefix(sizeof(uint64_t) + length);
   }
