@@ -5,6 +5,7 @@
 namespace ck::amx {
 namespace {
 
+using simd::Columns;
 using simd::input_arg;
 using simd::Sums;
 using simd::WeightArgs;
@@ -70,13 +71,13 @@ void stage_input(const ck_call* call) {
 struct TileMethod {
   static constexpr ck_dtype_set inputs = fp32 | bf16;
   static constexpr ck_dtype_set weights = bf16;
+  static constexpr int64_t panel_columns = panel_width;
   static constexpr auto plan = plan_product;
 
   template <size_t Count>
-  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, const auto& finish) {
-    const int64_t first = call->begin[1];
-    const int64_t count = std::min(call->end[1], matrices[0]->shape[0]) - first;
-    if (count <= 0) return;
+  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
+                                   const auto& finish) {
+    const auto [first, count] = wanted;
     const Unit unit(call->node->loops[0]);
     const int64_t depth = padded_depth(matrices[0]);
     const int64_t depth_block = call->params[depth_block_param];

@@ -13,9 +13,10 @@ double project(const ck_tensor* input, int64_t t, const ck_tensor* weight, const
   return sum;
 }
 
-// Sets out[t,n] = value(t, n) for the call's rows and those of its columns that `out` has.
-void fill(const ck_call* call, const ck_tensor* out, const auto& value) {
-  for (int64_t n = call->begin[1]; n < std::min(call->end[1], columns(out)); ++n) {
+// Sets out[t,n] = value(t, n) within the call's ranges. Column 0 of `out` is index `start` of their loop.
+void fill(const ck_call* call, const ck_tensor* out, int64_t start, const auto& value) {
+  const int64_t end = std::min(call->end[1] - start, columns(out));
+  for (int64_t n = std::max<int64_t>(call->begin[1] - start, 0); n < end; ++n) {
     for (int64_t t = call->begin[0]; t < call->end[0]; ++t) row(out, t)[n] = static_cast<float>(value(t, n));
   }
 }
@@ -24,7 +25,7 @@ void run_linear(const ck_call* call) {
   const auto* args = call->node->args;
   const ck_tensor* residual = args[CK_LINEAR_RESIDUAL];
   const int64_t function = call->node->attrs[CK_LINEAR_ACTIVATION]->integer;
-  fill(call, args[CK_LINEAR_OUT], [&](int64_t t, int64_t n) {
+  fill(call, args[CK_LINEAR_OUT], 0, [&](int64_t t, int64_t n) {
     const double sum = project(args[CK_LINEAR_INPUT], t, args[CK_LINEAR_WEIGHT], args[CK_LINEAR_BIAS], n);
     return activate(function, sum) + (residual == nullptr ? 0 : row(residual, t)[n]);
   });
@@ -33,7 +34,7 @@ void run_linear(const ck_call* call) {
 void run_gated_linear(const ck_call* call) {
   const auto* args = call->node->args;
   const int64_t function = call->node->attrs[CK_GATED_ACTIVATION]->integer;
-  fill(call, args[CK_GATED_OUT], [&](int64_t t, int64_t n) {
+  fill(call, args[CK_GATED_OUT], 0, [&](int64_t t, int64_t n) {
     const ck_tensor* input = args[CK_GATED_INPUT];
     return activate(function, project(input, t, args[CK_GATED_GATE_WEIGHT], args[CK_GATED_GATE_BIAS], n)) *
            project(input, t, args[CK_GATED_UP_WEIGHT], args[CK_GATED_UP_BIAS], n);
@@ -42,8 +43,9 @@ void run_gated_linear(const ck_call* call) {
 
 void run_qkv_linear(const ck_call* call) {
   const auto* args = call->node->args;
-  for (int i = 0; i < 3; ++i) {
-    fill(call, args[CK_QKV_Q + i], [&](int64_t t, int64_t n) {
+  int64_t start = 0;
+  for (int i = 0; i < 3; start += columns(args[CK_QKV_Q + i++])) {
+    fill(call, args[CK_QKV_Q + i], start, [&](int64_t t, int64_t n) {
       return project(args[CK_QKV_INPUT], t, args[CK_QKV_WQ + i], args[CK_QKV_BQ + i], n);
     });
   }

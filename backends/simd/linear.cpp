@@ -11,6 +11,7 @@ enum Param { depth_block_param, sums_stride_param };
 
 constexpr int64_t max_block_rows = 86 * tile_rows;
 constexpr int64_t max_block_columns = 512;
+constexpr int64_t max_streamed_columns = 2048;
 
 // A call keeps a block of weights in half of L2 and passes every tile of rows over it.
 const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_plan* plan, WeightArgs weights) {
@@ -30,10 +31,10 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   const int64_t depth_block = ceil_div(depth, depth_blocks);
   const int64_t block_columns =
       reuses ? std::clamp(budget / depth_block / tile_columns * tile_columns, tile_columns, max_block_columns)
-             : max_block_columns;
+             : max_streamed_columns;
 
   plan->tiles[0] = tile_rows;
-  plan->tiles[1] = tile_columns;
+  plan->tiles[1] = std::min(tile_columns, 2 * panel_width);
   plan->max_blocks[0] = max_block_rows;
   plan->max_blocks[1] = block_columns;
   plan->params[depth_block_param] = depth_block;
@@ -46,14 +47,14 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
 struct FloatMethod {
   static constexpr ck_dtype_set inputs = fp32;
   static constexpr ck_dtype_set weights = floats;
+  static constexpr int64_t panel_columns = panel_width;
   static constexpr auto plan = plan_product;
 
   template <size_t Count>
-  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, const auto& finish) {
+  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
+                                   const auto& finish) {
     const ck_tensor* input = call->node->args[input_arg];
-    const int64_t first = call->begin[1];
-    const int64_t count = std::min(call->end[1], matrices[0]->shape[0]) - first;
-    if (count <= 0) return;
+    const auto [first, count] = wanted;
     const int64_t depth = columns(input);
     const int64_t depth_block = call->params[depth_block_param];
     const int64_t stride = call->params[sums_stride_param];

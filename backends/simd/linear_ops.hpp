@@ -1,7 +1,8 @@
 // The three linear ops, over any method of multiplying. A method has:
 //   inputs, weights        the dtypes that it takes
 //   plan                   as a kernel's, given which arguments are weights
-//   for_each_row_of_sums   multiplies the call's rows of the input by its columns of each weight,
+//   panel_columns          what the first of the columns that it is asked for must be a multiple of
+//   for_each_row_of_sums   multiplies the call's rows of the input by some columns of each weight,
 //                          and hands each row of sums to `finish`
 #pragma once
 
@@ -17,6 +18,11 @@ struct WeightArgs {
   int end;
   /// How many of them are in use at one time.
   int64_t together;
+};
+
+struct Columns {
+  int64_t first;
+  int64_t count;
 };
 
 template <size_t Count>
@@ -58,22 +64,40 @@ class LinearOps {
     return Method::plan(host, node, plan, {CK_QKV_WQ, CK_QKV_WV + 1, 1});
   }
 
+  static Columns columns_of(const ck_call* call) { return {call->begin[1], call->end[1] - call->begin[1]}; }
+
   static void run_linear(const ck_call* call) {
-    Method::for_each_row_of_sums(call, Weights<1>{call->node->args[CK_LINEAR_WEIGHT]},
+    Method::for_each_row_of_sums(call, Weights<1>{call->node->args[CK_LINEAR_WEIGHT]}, columns_of(call),
                                  [&](const Sums<1>& sums) { finish_linear(call->node, sums); });
   }
 
   static void run_gated(const ck_call* call) {
     const auto* args = call->node->args;
     Method::for_each_row_of_sums(call, Weights<2>{args[CK_GATED_GATE_WEIGHT], args[CK_GATED_UP_WEIGHT]},
+                                 columns_of(call),
                                  [&](const Sums<2>& sums) { finish_gated_linear(call->node, sums); });
   }
 
   static void run_qkv(const ck_call* call) {
-    for (int i = 0; i < 3; ++i) {
-      Method::for_each_row_of_sums(call, Weights<1>{call->node->args[CK_QKV_WQ + i]},
-                                   [&](const Sums<1>& sums) { finish_qkv_linear(call->node, i, sums); });
+    int64_t start = 0;
+    for (int part = 0; part < 3; start += columns(call->node->args[CK_QKV_Q + part++])) {
+      const int64_t end = std::min(call->end[1] - start, columns(call->node->args[CK_QKV_Q + part]));
+      const int64_t first = std::max<int64_t>(call->begin[1] - start, 0);
+      // With odd widths a call begins within a panel. That panel goes on its own, and is cut to size.
+      const int64_t next_panel = std::min(round_up(first, Method::panel_columns), end);
+      run_qkv_part(call, part, first, next_panel);
+      run_qkv_part(call, part, next_panel, end);
     }
+  }
+
+  static void run_qkv_part(const ck_call* call, int part, int64_t first, int64_t end) {
+    if (first >= end) return;
+    const int64_t skipped = first % Method::panel_columns;
+    const auto finish = [&](const Sums<1>& sums) {
+      finish_qkv_linear(call->node, part, {sums.row, first, end - first, {sums.of[0] + skipped}});
+    };
+    Method::for_each_row_of_sums(call, Weights<1>{call->node->args[CK_QKV_WQ + part]},
+                                 Columns{first - skipped, end - first + skipped}, finish);
   }
 };
 

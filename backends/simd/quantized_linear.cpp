@@ -7,8 +7,6 @@
 namespace ck::simd {
 namespace {
 
-constexpr int64_t block_columns = 256;
-
 /// Dot products by way of 16-bit sums, which are widened before they could overflow.
 struct ShortSums {
   template <int Bits, int Count>
@@ -78,10 +76,11 @@ const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kern
     if (const char* refusal = request_layout(node, plan, arg, quantized_layout)) return refusal;
   }
   const int64_t rows = node->loops[0];
+  const int64_t block_columns = rows == 1 ? 4096 : 256;
   // One vector more, or the rows of sums would all fall into the same sets of the cache.
   const int64_t sums_stride = weights.together * block_columns + lanes;
   plan->tiles[0] = strip_rows;
-  plan->tiles[1] = decode_panels * lanes;
+  plan->tiles[1] = streams * lanes;
   plan->max_blocks[1] = block_columns;
   plan->params[0] = sums_stride;
   plan->workspace_bytes = std::min(rows, strip_rows) * sums_stride * sizeof(float);

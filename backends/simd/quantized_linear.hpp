@@ -24,7 +24,7 @@ static_assert(sizeof(InputRun) == 64);
 /// The input is staged in strips of this many rows, each as [runs, rows].
 inline constexpr int64_t strip_rows = 32;
 /// A product of one row takes this many panels at once, to give memory several streams to fetch.
-inline constexpr int decode_panels = 4;
+inline constexpr int streams = 4;
 
 /// c[rows, panels * lanes] = a * b, for one strip a.
 struct QuantizedProduct {
@@ -69,13 +69,13 @@ template <void (*multiply)(const QuantizedProduct&)>
 struct QuantizedMethod {
   static constexpr ck_dtype_set inputs = fp32;
   static constexpr ck_dtype_set weights = quantized;
+  static constexpr int64_t panel_columns = lanes;
   static constexpr auto plan = plan_quantized;
 
   template <size_t Count>
-  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, const auto& finish) {
-    const int64_t first = call->begin[1];
-    const int64_t count = std::min(call->end[1], matrices[0]->shape[0]) - first;
-    if (count <= 0) return;
+  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
+                                   const auto& finish) {
+    const auto [first, count] = wanted;
     const int64_t runs = columns(matrices[0]) / run_length;
     const int64_t width = round_up(count, lanes);
     const int64_t stride = call->params[0];

@@ -24,7 +24,7 @@ template <class Dot, ck_dtype Dtype>
 
 // Decode reads each weight once, so it is unpacked in registers and the sums stay there too.
 template <class Dot, ck_dtype Dtype, int Panels>
-[[gnu::flatten]] void multiply_one_row(const QuantizedProduct& p, int64_t first_panel) {
+[[gnu::flatten]] void multiply_one_row(const QuantizedProduct& p, int64_t first_panel, int64_t spacing) {
   using F = Format<Dtype>;
   constexpr int64_t fetch_ahead = 1024;
   Vec sums[Panels];
@@ -33,7 +33,7 @@ template <class Dot, ck_dtype Dtype, int Panels>
   for (const InputRun* input = p.a; input != p.a + p.runs; input += F::runs, blocks += F::block_bytes) {
     for (int run = 0; run < F::runs; ++run) {
       unrolled<Panels>([&](int i) {
-        const std::byte* const block = blocks + i * p.b_stride;
+        const std::byte* const block = blocks + i * spacing * p.b_stride;
         constexpr int64_t share = F::block_bytes / F::runs;
         unrolled<ceil_div(share, 64)>(
             [&](int line) { __builtin_prefetch(block + fetch_ahead + run * share + 64 * line); });
@@ -42,7 +42,7 @@ template <class Dot, ck_dtype Dtype, int Panels>
       });
     }
   }
-  unrolled<Panels>([&](int i) { store(p.c + (first_panel + i) * lanes, sums[i]); });
+  unrolled<Panels>([&](int i) { store(p.c + (first_panel + i * spacing) * lanes, sums[i]); });
 }
 
 // Prefill keeps a run of weights in registers while every row of the strip passes over it.
@@ -80,10 +80,14 @@ void multiply_strip(const QuantizedProduct& p) {
 template <class Dot>
 void multiply_on_vectors(const QuantizedProduct& product) {
   with_quantized(product.b_dtype, [&]<ck_dtype Dtype>() {
-    if (product.rows > 1 || product.panels % decode_panels != 0) return multiply_strip<Dot, Dtype>(product);
-    for (int64_t panel = 0; panel < product.panels; panel += decode_panels) {
-      multiply_one_row<Dot, Dtype, decode_panels>(product, panel);
-    }
+    if (product.rows > 1) return multiply_strip<Dot, Dtype>(product);
+    // Panels are short, so each stream has its own stretch of them: memory serves streams that lie
+    // far apart nearly twice as fast as streams within the same pages.
+    const int64_t stretch = product.panels / streams;
+    for (int64_t panel = 0; panel < stretch; ++panel)
+      multiply_one_row<Dot, Dtype, streams>(product, panel, stretch);
+    for (int64_t panel = stretch * streams; panel < product.panels; ++panel)
+      multiply_one_row<Dot, Dtype, 1>(product, panel, 0);
   });
 }
 

@@ -120,19 +120,17 @@ OpSpec gated_linear() {
 }
 
 OpSpec qkv_linear() {
-  return {.name = "qkv_linear",
-          .args = {or_bf16(in("input", "tk")), matrix("wq", "ak"), matrix("wk", "bk"), matrix("wv", "ck"),
-                   out("q", "ta"), out("k", "tb"), out("v", "tc"), maybe(in("bq", "a")), maybe(in("bk", "b")),
-                   maybe(in("bv", "c"))},
-          .loops = "tn",
-          .refine =
-              [](OpInstance& op) {
-                op.extents['n'] = std::max({op.extents['a'], op.extents['b'], op.extents['c']});
-              },
-          .flops =
-              [](const OpInstance& op) {
-                return 2 * (product(op, "tak") + product(op, "tbk") + product(op, "tck"));
-              }};
+  return {
+      .name = "qkv_linear",
+      .args = {or_bf16(in("input", "tk")), matrix("wq", "ak"), matrix("wk", "bk"), matrix("wv", "ck"),
+               out("q", "ta"), out("k", "tb"), out("v", "tc"), maybe(in("bq", "a")), maybe(in("bk", "b")),
+               maybe(in("bv", "c"))},
+      .loops = "tn",
+      .refine = [](OpInstance& op) { op.extents['n'] = op.extents['a'] + op.extents['b'] + op.extents['c']; },
+      .flops =
+          [](const OpInstance& op) {
+            return 2 * (product(op, "tak") + product(op, "tbk") + product(op, "tck"));
+          }};
 }
 
 void refine_rope_table(OpInstance& op) {

@@ -11,16 +11,19 @@
 namespace ck {
 namespace {
 
-// Many tasks for each thread even out the finish, but a task must be worth a trip to a shared counter.
-constexpr int64_t tasks_per_thread = 16;
-constexpr double min_task_cost = 100'000;
-constexpr double flops_per_byte = 4;
+// Many tasks for each thread even out the finish, but each one starts its streams from memory anew.
+// Costs are in operations.
+constexpr double flops_per_byte = 8;
+constexpr double min_cost_of_thread = 50'000;
+constexpr double min_cost_of_task = 2'000'000;
+constexpr double max_tasks_per_thread = 16;
 
 int64_t task_target(const OpInstance& op, int threads) {
-  if (threads == 1) return 1;
   const double cost = op.flops() + flops_per_byte * op.bytes();
-  return static_cast<int64_t>(
-      std::clamp(cost / min_task_cost, 1.0, static_cast<double>(threads * tasks_per_thread)));
+  const double busy = std::clamp<double>(cost / min_cost_of_thread, 1, threads);
+  if (busy < 2) return 1;
+  const double tasks_each = std::clamp(cost / busy / min_cost_of_task, 1.0, max_tasks_per_thread);
+  return static_cast<int64_t>(busy) * static_cast<int64_t>(tasks_each);
 }
 
 [[noreturn]] void fail_without_kernel(const Node& node, const KernelChoice& choice,

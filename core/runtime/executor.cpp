@@ -3,6 +3,8 @@
 #include <array>
 #include <thread>
 
+#include "support/arithmetic.hpp"
+
 namespace ck {
 namespace {
 
@@ -17,7 +19,7 @@ void relax() {
 // Most waits last microseconds. A longer one may mean that the thread waited for has lost its core,
 // so the waiter gives up its own. The bounds are times, as a spin's length varies among CPUs.
 void wait_until(const std::atomic<int64_t>& counter, int64_t target) {
-  const auto reached = [&] { return counter.load(std::memory_order_acquire) == target; };
+  const auto reached = [&] { return counter.load(std::memory_order_acquire) >= target; };
   if (reached()) return;
   const auto start = std::chrono::steady_clock::now();
   while (!reached()) {
@@ -37,64 +39,79 @@ void wait_until(const std::atomic<int64_t>& counter, int64_t target) {
 Executor::Executor(const Plan& plan, const std::vector<const ck_node*>& nodes, Workers& workers)
     : plan_(plan),
       workers_(workers),
+      claimed_(workers.count()),
       scratch_(plan.shared_bytes + workers.count() * plan.workspace_bytes, Pages::Size::huge) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
     const ck_kernel* kernel = step.kernel.chosen->kernel;
     const auto add = [&](void (*function)(const ck_call*), const loops::LoopNest& loops) {
-      Phase& phase = phases_.emplace_back();
-      phase.work = {i, kernel, function, &loops, nodes[i], step.kernel.plan.params.data()};
+      const int64_t first = phases_.empty() ? 0 : phases_.back().end_task;
+      phases_.push_back({i, kernel, function, &loops, nodes[i], step.kernel.plan.params.data(), first,
+                         first + loops.task_count()});
     };
     if (step.stage_loops) add(kernel->stage, *step.stage_loops);
     add(kernel->run, step.loops);
   }
+  finishes_.resize(phases_.size());
 }
 
 void Executor::run() {
-  for (Phase& phase : phases_) {
-    phase.claimed.store(0, std::memory_order_relaxed);
-    phase.done.store(0, std::memory_order_relaxed);
-  }
+  for (Counter& claimed : claimed_) claimed.value = 0;
+  done_.value = 0;
   start_ = Clock::now();
   workers_.run([this](int worker) { work(worker); });
 }
 
 void Executor::work(int worker) {
-  std::byte* workspace = scratch_.data() + plan_.shared_bytes + worker * plan_.workspace_bytes;
-  for (Phase& phase : phases_) {
-    take_part(phase, workspace);
-    wait_until(phase.done, phase.work.loops->task_count());
+  for (size_t i = 0; i < phases_.size(); ++i) {
+    take_part(i, worker);
+    wait_until(done_.value, phases_[i].end_task);
   }
 }
 
-void Executor::take_part(Phase& phase, std::byte* workspace) const {
-  const Work& work = phase.work;
-  const int64_t tasks = work.loops->task_count();
-  const auto claim = [&] { return phase.claimed.fetch_add(1, std::memory_order_relaxed); };
-  int64_t task = claim();
-  if (task >= tasks) return;
+std::optional<int64_t> Executor::claim(const Phase& phase, int share) {
+  const int64_t tasks = phase.end_task - phase.first_task;
+  const int64_t first = phase.first_task + ceil_div(tasks * share, workers_.count());
+  const int64_t end = phase.first_task + ceil_div(tasks * (share + 1), workers_.count());
+  if (first == end) return std::nullopt;
+  std::atomic<int64_t>& claimed = claimed_[share].value;
+  for (int64_t seen = claimed.load(std::memory_order_relaxed); seen < end;) {
+    const int64_t task = std::max(seen, first);
+    if (claimed.compare_exchange_weak(seen, task + 1, std::memory_order_relaxed))
+      return task - phase.first_task;
+  }
+  return std::nullopt;
+}
 
+void Executor::take_part(size_t phase_index, int worker) {
+  const Phase& phase = phases_[phase_index];
   std::array<int64_t, loops::max_loops> begin{};
   std::array<int64_t, loops::max_loops> end{};
-  const ck_call call{sizeof call, work.node,       begin.data(), end.data(),
-                     workspace,   scratch_.data(), work.params};
-  if (work.kernel->enter != nullptr) work.kernel->enter(work.node);
+  std::byte* const workspace = scratch_.data() + plan_.shared_bytes + worker * plan_.workspace_bytes;
+  const ck_call call{sizeof call, phase.node,      begin.data(), end.data(),
+                     workspace,   scratch_.data(), phase.params};
+
   int64_t finished = 0;
-  for (; task < tasks; task = claim(), ++finished) {
-    work.loops->locate(task, begin.data(), end.data());
-    work.function(&call);
+  for (int i = 0; i < workers_.count(); ++i) {
+    while (const std::optional<int64_t> task = claim(phase, (worker + i) % workers_.count())) {
+      if (finished++ == 0 && phase.kernel->enter != nullptr) phase.kernel->enter(phase.node);
+      phase.loops->locate(*task, begin.data(), end.data());
+      phase.function(&call);
+    }
   }
-  if (work.kernel->leave != nullptr) work.kernel->leave();
-  if (phase.done.fetch_add(finished, std::memory_order_release) + finished == tasks)
-    phase.finish = Clock::now();
+  if (finished == 0) return;
+  if (phase.kernel->leave != nullptr) phase.kernel->leave();
+  if (done_.value.fetch_add(finished, std::memory_order_release) + finished == phase.end_task) {
+    finishes_[phase_index] = Clock::now();
+  }
 }
 
 std::vector<double> Executor::step_seconds() const {
   std::vector<double> seconds(plan_.steps.size());
   Clock::time_point previous = start_;
-  for (const Phase& phase : phases_) {
-    const Clock::time_point finish = std::max(previous, phase.finish);
-    seconds[phase.work.step] += std::chrono::duration<double>(finish - previous).count();
+  for (size_t i = 0; i < phases_.size(); ++i) {
+    const Clock::time_point finish = std::max(previous, finishes_[i]);
+    seconds[phases_[i].step] += std::chrono::duration<double>(finish - previous).count();
     previous = finish;
   }
   return seconds;

@@ -2,7 +2,8 @@
 
 #include <atomic>
 #include <chrono>
-#include <deque>
+#include <optional>
+#include <vector>
 
 #include "plan/plan.hpp"
 #include "runtime/pages.hpp"
@@ -11,7 +12,8 @@
 namespace ck {
 
 /// Runs the kernels of a plan. TBB is entered once for the whole of it: each worker walks the phases
-/// in order, claims tasks from a counter, and goes on when the phase's tasks are done, by whomever.
+/// in order, and goes on when a phase's tasks are done, by whomever. It first takes its own share of
+/// them, which are neighbours in memory, and then what is left of the other workers' shares.
 class Executor {
  public:
   /// `nodes` has the bound arguments of each step. All three must outlive the executor.
@@ -24,33 +26,37 @@ class Executor {
 
  private:
   using Clock = std::chrono::steady_clock;
-  static constexpr size_t cache_line = 64;
 
-  struct Work {
+  struct Phase {
     size_t step;
     const ck_kernel* kernel;
     void (*function)(const ck_call*);
     const loops::LoopNest* loops;
     const ck_node* node;
     const int64_t* params;
+    /// Tasks are numbered through the whole plan, so the counters only rise during a run.
+    int64_t first_task;
+    int64_t end_task;
   };
 
-  struct Phase {
-    Work work;
-    alignas(cache_line) std::atomic<int64_t> claimed;
-    alignas(cache_line) std::atomic<int64_t> done;
-    Clock::time_point finish;
+  struct alignas(128) Counter {
+    std::atomic<int64_t> value;
   };
 
   void work(int worker);
-  void take_part(Phase& phase, std::byte* workspace) const;
+  void take_part(size_t phase_index, int worker);
+  std::optional<int64_t> claim(const Phase& phase, int share);
 
   const Plan& plan_;
   Workers& workers_;
-  std::deque<Phase> phases_;
+  std::vector<Phase> phases_;
+  /// For each worker's share: all its tasks below this number are taken.
+  std::vector<Counter> claimed_;
+  Counter done_;
   /// The shared scratch, and then each worker's own.
   Pages scratch_;
   Clock::time_point start_;
+  std::vector<Clock::time_point> finishes_;
 };
 
 }  // namespace ck

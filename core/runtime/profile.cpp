@@ -53,11 +53,11 @@ std::vector<Profile::Row> Profile::rows() const {
 std::string Profile::table() const {
   ByName<double> totals;
   for (const auto& [key, row] : rows_) totals[row.mode] += row.seconds;
-  std::string text = fmt::format("{:<9}{:<24}{:<16}{:>8}{:>11}{:>8}{:>9}{:>8}\n", "mode", "kernel", "weight",
+  std::string text = fmt::format("{:<9}{:<32}{:<16}{:>8}{:>11}{:>8}{:>9}{:>8}\n", "mode", "kernel", "weight",
                                  "calls", "ms", "share", "GFLOP/s", "GB/s");
   for (const Row& row : rows()) {
     const double nanoseconds = std::max(row.seconds * 1e9, 1.0);
-    text += fmt::format("{:<9}{:<24}{:<16}{:>8}{:>11.2f}{:>7.1f}%{:>9.1f}{:>8.1f}\n", row.mode, row.kernel,
+    text += fmt::format("{:<9}{:<32}{:<16}{:>8}{:>11.2f}{:>7.1f}%{:>9.1f}{:>8.1f}\n", row.mode, row.kernel,
                         row.shape, row.calls, row.seconds * 1e3, 100 * row.seconds / totals[row.mode],
                         row.flops / nanoseconds, row.bytes / nanoseconds);
   }

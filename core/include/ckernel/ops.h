@@ -57,8 +57,8 @@ enum {
 enum { CK_GATED_ACTIVATION };
 
 /*
- * "qkv_linear": three linear maps of one input. Loops: t, and the columns of the widest output; a
- * call computes those of its columns that each output has.
+ * "qkv_linear": three linear maps of one input. Loops: t, and the columns of q, k and v,
+ * numbered one after the other.
  */
 enum {
   CK_QKV_INPUT,
