@@ -73,12 +73,14 @@ std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
   };
   const size_t block_bytes = ck_block_bytes(dtype);
   for (size_t block = 0; block < bytes.size(); block += block_bytes) {
-    // The largest codes throughout are what would overflow a sum in 16 bits.
-    if (random.one_in(16))
+    // The largest codes throughout are what would overflow a sum in 16 bits. Such a block gets no
+    // minimum, which could cancel all its weights and so leave no size to measure the error by.
+    const bool extreme = random.one_in(16);
+    if (extreme)
       std::fill_n(&bytes[block], block_bytes, dtype == CK_Q8_0 ? std::byte{0x7F} : std::byte{0xFF});
     put(block + (dtype == CK_Q6_K ? block_bytes - 2 : 0),
         random.one_in(32) ? 0 : random.real() * spread / middle_code);
-    if (ck_zero_point(dtype) == 0) put(block + 2, random.real() * spread);
+    if (ck_zero_point(dtype) == 0) put(block + 2, extreme ? 0 : random.real() * spread);
   }
   return bytes;
 }
