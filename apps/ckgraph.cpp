@@ -1,9 +1,12 @@
 #include <array>
 
+#include <boost/json/value.hpp>
+
 #include "cli/compute_options.hpp"
 #include "ir/graph_json.hpp"
 #include "ops/validate.hpp"
 #include "runtime/sequence.hpp"
+#include "support/json_format.hpp"
 
 namespace ck::cli {
 namespace {
@@ -83,11 +86,14 @@ int lower(const Arguments& arguments) {
   if (graph.dimensions.contains(names::context)) {
     const int64_t positions = context_for(graph, context.value_or(0));
     tokens = mode == Mode::decode ? 1 : tokens.value_or(std::min(SequenceOptions().chunk, positions));
-    lowering.dimensions[names::context] = positions;
+    if (tokens > positions) fail("{} tokens do not fit the context of {}", *tokens, positions);
+    lowering.dimensions = {{names::context, positions}, {names::output_tokens, 1}};
   }
   if (tokens) lowering.dimensions[names::tokens] = *tokens;
   const Plan plan = about(model.name, [&] { return loaded.engine->plan({lowering}); });
   write_graph(plan.graph, output, &plan.memory);
+  if (compute.json)
+    print(format_json({{"file", output}, {"mode", name_of(*mode)}, {"nodes", plan.steps.size()}}));
   return success;
 }
 

@@ -15,12 +15,14 @@ int run_tensors(Engine& engine, const TensorFiles& files, const TextOptions& tex
                 Reporter& reporter) {
   const ByName<Tensor> inputs = files.inputs.empty() ? ByName<Tensor>() : read_tensors(files.inputs);
   ByName<int64_t> dimensions;
-  if (text.context) dimensions[names::context] = context_for(engine.graph(), *text.context);
+  if (engine.graph().dimensions.contains(names::context)) {
+    const int64_t tokens = inputs.contains(names::tokens) ? element_count(inputs.at(names::tokens).shape) : 0;
+    dimensions[names::context] = context_for(engine.graph(), text.context_for(engine.graph(), tokens));
+  }
   Session session(engine, threads, dimensions);
   session.profile_into(reporter.profile());
   reporter.explain(session, session.lowering_for(inputs), false);
-  const ByName<Tensor> outputs =
-      about(files.inputs.empty() ? "--inputs" : files.inputs, [&] { return session.evaluate(inputs); });
+  const ByName<Tensor> outputs = session.evaluate(inputs);
   write_tensors(files.outputs, outputs);
 
   boost::json::object shapes;
@@ -75,11 +77,15 @@ int run(const Arguments& arguments) {
   if (std::ranges::count(tasks, true) > 1) {
     throw UsageError("--prompt, --tokens, --outputs and --perplexity exclude each other");
   }
+  if (!text.logits_file.empty() && (!files.outputs.empty() || !perplexity.empty())) {
+    throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
+  }
   const LoadedModel loaded = load(model, compute);
   Reporter reporter(compute.json, explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
   if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
-  if (explain && !text.has_prompt()) return explain_only(*loaded.engine, text, compute.threads, reporter);
+  if (explain && !text.has_prompt() && text.logits_file.empty())
+    return explain_only(*loaded.engine, text, compute.threads, reporter);
   return run_text(loaded, text, compute.threads, reporter);
 }
 

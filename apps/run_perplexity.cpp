@@ -23,11 +23,13 @@ int run_perplexity(const LoadedModel& model, const std::string& file, std::optio
     return measure_perplexity(sequence, tokens, adds_start ? std::optional(added.front()) : std::nullopt);
   });
   if (!reporter.json()) {
-    print(fmt::format("perplexity {:.4f} over {} tokens in {} windows\n", result.value, result.scored_tokens,
-                      result.windows));
+    print(fmt::format("perplexity {:.4f} over {} tokens in {} windows of {}\n", result.value,
+                      result.scored_tokens, result.windows, result.window_tokens));
   }
-  reporter.finish(
-      {{"perplexity", result.value}, {"scored_tokens", result.scored_tokens}, {"windows", result.windows}});
+  reporter.finish({{"perplexity", result.value},
+                   {"scored_tokens", result.scored_tokens},
+                   {"windows", result.windows},
+                   {"window_tokens", result.window_tokens}});
   return success;
 }
 

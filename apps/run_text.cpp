@@ -18,6 +18,7 @@ namespace {
 
 constexpr int64_t default_context = 4096;
 constexpr int64_t default_continuation = 256;
+constexpr size_t terminal_line_bytes = 4095;
 constexpr size_t max_prompt_bytes = 64'000'000;
 
 std::atomic<bool> interrupt_requested = false;
@@ -82,7 +83,7 @@ std::string summary_of(const Generation& result) {
     text += fmt::format("; output: {} tokens, {:.1f} tok/s", result.tokens.size(),
                         static_cast<double>(result.tokens.size() - 1) / result.decode_seconds);
   }
-  if (result.finish == Finish::length) text += "; stopped at --max-tokens";
+  if (result.finish == Finish::length && !result.tokens.empty()) text += "; stopped at --max-tokens";
   if (result.finish == Finish::context) text += "; stopped at the end of the context";
   return text + "]\n";
 }
@@ -101,8 +102,12 @@ class TextRun {
     if (options.system) messages_.push_back({"system", *options.system});
   }
 
+  void load_weights() { sequence_for(1).load_weights(); }
+
   Finish answer(const std::string& text) {
-    if (!language_.chats()) return complete(language_.encode(text)).finish;
+    // Encoded alone in a chat too, so that a fault is placed in the user's own text.
+    const std::vector<TokenId> plain = language_.encode(text);
+    if (!language_.chats()) return complete(plain).finish;
     std::vector<ChatMessage> messages = messages_;
     messages.push_back({"user", text});
     Generation reply = complete(language_.encode(messages));
@@ -154,8 +159,8 @@ class TextRun {
   void show(const std::vector<TokenId>& prompt, const Generation& result) {
     if (!reporter_.json() && !result.tokens.empty()) {
       print(language_.tokenizer() == nullptr ? fmt::format("{}\n", fmt::join(result.tokens, ",")) : "\n");
-      report(summary_of(result));
     }
+    if (!reporter_.json()) report(summary_of(result));
     reporter_.finish({{"prompt_tokens", boost::json::array(prompt.begin(), prompt.end())},
                       {"tokens", boost::json::array(result.tokens.begin(), result.tokens.end())},
                       {"text", result.text},
@@ -176,10 +181,17 @@ class TextRun {
   std::optional<Sequence> sequence_;
 };
 
+// A turn that fails is left out, and the conversation goes on.
 int converse(TextRun& run) {
   report("Type a message. Ctrl-C stops an answer, and Ctrl-D ends the conversation.\n");
   for (std::string line; report("> "), std::getline(std::cin, line);) {
-    if (!line.empty()) run.answer(line);
+    try {
+      if (line.size() >= terminal_line_bytes)
+        fail("the terminal has cut this line; give long texts on standard input");
+      if (!line.empty()) run.answer(line);
+    } catch (const Error& error) {
+      report(fmt::format("ckrun: {}\n", error.what()));
+    }
   }
   report("\n");
   return success;
@@ -215,8 +227,13 @@ int64_t TextOptions::context_for(const Graph& graph, int64_t prompt_size) const 
 }
 
 int run_text(const LoadedModel& model, const TextOptions& options, int threads, Reporter& reporter) {
+  const bool interactive = !options.has_prompt() && isatty(STDIN_FILENO) != 0;
+  if (interactive && !options.logits_file.empty()) throw UsageError("--logits needs a prompt");
   TextRun run(model, options, threads, reporter);
-  if (!options.has_prompt() && isatty(STDIN_FILENO) != 0) return converse(run);
+  if (interactive) {
+    run.load_weights();
+    return converse(run);
+  }
   const Finish finish = options.tokens.empty()
                             ? run.answer(options.prompt ? *options.prompt : read_standard_input())
                             : run.complete(options.tokens).finish;

@@ -65,6 +65,19 @@ void CommandLine::option(const char* name, const char* placeholder,
 
 void CommandLine::positional(std::string& value) { options_->positionals.push_back(&value); }
 
+void CommandLine::text(const char* name, const char* placeholder, std::string& value, const char* help) {
+  const auto take = [&value](const std::string& given) {
+    if (given.empty()) fail("the value is empty");
+    value = given;
+  };
+  option(name, placeholder, take, help);
+}
+
+void CommandLine::text(const char* name, const char* placeholder, std::optional<std::string>& value,
+                       const char* help) {
+  option(name, placeholder, [&value](const std::string& given) { value = given; }, help);
+}
+
 void CommandLine::real(const char* name, std::optional<double>& value, double min, double max,
                        const char* help) {
   option(

@@ -38,10 +38,10 @@ class CommandLine {
               const char* help);
   void positional(std::string& value);
 
-  /// For a std::string or an optional one.
-  void text(const char* name, const char* placeholder, auto& value, const char* help) {
-    option(name, placeholder, [&value](const std::string& given) { value = given; }, help);
-  }
+  /// A name or a path, which an unset shell variable must not turn into "absent".
+  void text(const char* name, const char* placeholder, std::string& value, const char* help);
+  /// Any text, the empty one too.
+  void text(const char* name, const char* placeholder, std::optional<std::string>& value, const char* help);
   /// For any integer variable that holds the range, or an optional one.
   void integer(const char* name, auto& value, int64_t min, int64_t max, const char* help) {
     option(

@@ -19,10 +19,11 @@ bool is_interrupted(const GenerateOptions& options) {
   return options.interrupt != nullptr && *options.interrupt;
 }
 
-void check_prompt(const Sequence& sequence, std::span<const TokenId> prompt) {
+void check_prompt(Sequence& sequence, std::span<const TokenId> prompt) {
   if (prompt.empty()) fail("the prompt is empty");
   if (std::ssize(prompt) > sequence.context()) {
-    fail("the prompt has {} tokens, but the context holds {}", prompt.size(), sequence.context());
+    fail("the prompt has {} tokens, but the context holds {} (--context can be up to {})", prompt.size(),
+         sequence.context(), context_for(sequence.session().graph(), 0));
   }
 }
 

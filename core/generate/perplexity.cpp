@@ -39,7 +39,7 @@ Perplexity measure_perplexity(Sequence& sequence, std::span<const int32_t> token
   const int64_t length = std::min(sequence.context(), std::ssize(tokens));
   if (length < 3) fail("perplexity needs windows of at least 3 tokens, not {}", length);
   const int64_t first = length / 2;
-  Perplexity result{.windows = std::ssize(tokens) / length};
+  Perplexity result{.windows = std::ssize(tokens) / length, .window_tokens = length};
   result.scored_tokens = result.windows * (length - 1 - first);
 
   sequence.load_weights();
@@ -49,6 +49,7 @@ Perplexity measure_perplexity(Sequence& sequence, std::span<const int32_t> token
     std::vector<int32_t> window(tokens.begin() + i * length, tokens.begin() + (i + 1) * length);
     window.front() = start.value_or(window.front());
     total += score_window(sequence, window, first);
+    if (!std::isfinite(total)) fail("the model's logits are not finite in window {}", i + 1);
     progress.update(i + 1);
   }
   result.value = std::exp(total / static_cast<double>(result.scored_tokens));

@@ -10,6 +10,7 @@ namespace ck {
 struct Perplexity {
   double value = 0;
   int64_t windows = 0;
+  int64_t window_tokens = 0;
   int64_t scored_tokens = 0;
 };
 

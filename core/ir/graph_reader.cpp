@@ -103,6 +103,8 @@ Node read_node(const Json& json) {
 }
 
 void check_version(const Json& root) {
+  if (!root.find("nodes"))
+    root.reject("this is not a graph, as it has no \"nodes\"; `ckgraph build` makes one");
   if (root.at("version").integer() != graph_version) {
     root.at("version").reject(fmt::format("this release reads version {} graphs", graph_version));
   }

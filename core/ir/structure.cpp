@@ -19,6 +19,16 @@ constexpr std::array<std::pair<const char*, const char*>, 7> mirrored_dimensions
     {"context_window", names::context},
 }};
 
+// No shape has the number of query heads as an axis, so nothing else would notice an edit to it.
+void check_heads(const ByName<int64_t>& dimensions) {
+  if (!dimensions.contains("num_heads") || !dimensions.contains("head_dim") ||
+      !dimensions.contains("q_width"))
+    return;
+  if (dimensions.at("num_heads") * dimensions.at("head_dim") != dimensions.at("q_width")) {
+    fail("dimension 'q_width' must be 'num_heads' times 'head_dim'");
+  }
+}
+
 void check_config(const Graph& graph) {
   const auto require = [&](const char* key, int64_t actual, std::string_view subject) {
     const auto entry = graph.config.find(key);
@@ -104,6 +114,23 @@ void check_structure(const Graph& graph) {
     if (!node_names.insert(node.name).second) fail("node '{}' is declared twice", node.name);
   }
   check_config(graph);
+  check_heads(graph.dimensions);
+}
+
+std::vector<std::string> unread_config_keys(const Graph& graph) {
+  std::unordered_set<std::string_view> read{"num_layers"};
+  for (const auto& [key, dimension] : mirrored_dimensions) read.insert(key);
+  for (const Node& node : graph.nodes) {
+    if (node.condition.starts_with("rope_")) read.insert("rope_theta");
+    for (const auto& [name, value] : node.attrs) {
+      if (const auto* reference = std::get_if<ConfigRef>(&value)) read.insert(reference->key);
+    }
+  }
+  std::vector<std::string> unread;
+  for (const auto& [key, value] : graph.config) {
+    if (!read.contains(key)) unread.push_back(key);
+  }
+  return unread;
 }
 
 }  // namespace ck

@@ -14,4 +14,7 @@ inline constexpr int64_t max_buffer_bytes = int64_t{1} << 42;
 /// The checks that need no op specs: names, shapes, aliases, and that `config` tells the truth.
 void check_structure(const Graph& graph);
 
+/// The keys of `config` that have no effect on what is computed.
+std::vector<std::string> unread_config_keys(const Graph& graph);
+
 }  // namespace ck

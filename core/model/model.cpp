@@ -1,6 +1,7 @@
 #include "model/model.hpp"
 
 #include "ir/graph_json.hpp"
+#include "ir/structure.hpp"
 #include "model/config.hpp"
 #include "model/folder.hpp"
 #include "model/gguf/architecture.hpp"
@@ -126,7 +127,13 @@ Model open_file(const fs::path& file, const ModelOptions& options) {
     fail("{}: weights alone are not a model; name the folder that holds {}", file.string(), files::config);
   }
   const Json root = Json::load(file);
-  if (root.find("nodes")) return open_graph(read_graph(root, file), options);
+  if (root.find("nodes")) {
+    Graph graph = read_graph(root, file);
+    for (const std::string& key : unread_config_keys(graph)) {
+      warn("{}: config.{} has no effect, as no node refers to it", file.string(), key);
+    }
+    return about(file.string(), [&] { return open_graph(std::move(graph), options); });
+  }
   const fs::path folder = absolute_path(file).parent_path();
   return open_config(root, {folder.string(), folder}, options);
 }
@@ -150,7 +157,7 @@ Model open_model(const std::string& name, const ModelOptions& options) {
   }
   Model model = open_by_kind(name, options);
   if (options.random_weights) model.weights = std::make_shared<RandomWeights>(*options.random_weights);
-  if (options.dtype) set_weight_dtype(model.graph, *options.dtype);
+  if (options.dtype) about(name, [&] { set_weight_dtype(model.graph, *options.dtype); });
   return model;
 }
 

@@ -88,6 +88,19 @@ bool OpInstance::has_default(size_t attr) const {
   return declared.fallback && attrs[attr] == typed(declared, *declared.fallback);
 }
 
+bool OpInstance::has_state() const {
+  bool found = false;
+  for_each(Direction::state, [&](const Operand&) { found = true; });
+  return found;
+}
+
+std::optional<size_t> OpInstance::slot_arg() const {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i] && spec->args[i].indexes != 0 && has_state()) return i;
+  }
+  return std::nullopt;
+}
+
 Shape OpInstance::loop_extents() const {
   Shape loops;
   for (const char axis : spec->loops) loops.push_back(extents.at(axis));

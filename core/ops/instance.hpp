@@ -32,6 +32,9 @@ struct OpInstance {
   int64_t integer(size_t attr) const { return std::get<int64_t>(attrs.at(attr)); }
   double real(size_t attr) const { return std::get<double>(attrs.at(attr)); }
   bool has_default(size_t attr) const;
+  bool has_state() const;
+  /// For an op with state: the argument whose indices say where in it each token goes.
+  std::optional<size_t> slot_arg() const;
   Shape loop_extents() const;
   double flops() const;
   double bytes() const;

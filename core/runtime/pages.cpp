@@ -1,10 +1,6 @@
 #include "runtime/pages.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <algorithm>
 
 #include "support/error.hpp"
 #include "support/file.hpp"
@@ -24,12 +20,5 @@ Pages::Pages(int64_t bytes, Size size) {
 }
 
 void Pages::Unmap::operator()(void* mapping) const { munmap(mapping, bytes); }
-
-int64_t memory_limit() {
-  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_AS, &address_space);
-  return static_cast<int64_t>(
-      std::min<rlim_t>(address_space.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)));
-}
 
 }  // namespace ck

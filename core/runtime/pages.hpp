@@ -26,7 +26,4 @@ class Pages {
   std::byte* data_ = nullptr;
 };
 
-/// The most memory that this process can have: the machine's, or its address-space limit.
-int64_t memory_limit();
-
 }  // namespace ck

@@ -7,12 +7,9 @@ namespace {
 
 // An op that stores into state by index works on the slots in use, not on all that there are.
 OpInstance as_run(OpInstance op, const Program& program) {
-  bool has_state = false;
-  op.for_each(Direction::state, [&](const Operand&) { has_state = true; });
-  for (size_t i = 0; has_state && i < op.operands.size(); ++i) {
-    if (const char axis = op.spec->args[i].indexes; axis != 0 && op.operands[i]) {
-      op.extents[axis] = 1 + std::ranges::max(as_span<const int32_t>(program.buffer(op.operands[i]->buffer)));
-    }
+  if (const std::optional<size_t> arg = op.slot_arg()) {
+    const auto slots = as_span<const int32_t>(program.buffer(op.operands[*arg]->buffer));
+    op.extents[op.spec->args[*arg].indexes] = 1 + std::ranges::max(slots);
   }
   return op;
 }

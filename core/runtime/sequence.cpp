@@ -15,6 +15,10 @@ void require_text_model(const Graph& graph) {
       logits->shape.size() != 2 || !(has_a_row_per(names::output_tokens) || has_a_row_per(names::tokens))) {
     fail("{}: it has no fp32 output 'logits' of shape [output_tokens, vocab]", not_a_decoder);
   }
+  const std::string& vocab = logits->shape[1].dim;
+  if (vocab == names::tokens || vocab == names::output_tokens || vocab == names::context) {
+    fail("{}: the width of 'logits' depends on '{}'", not_a_decoder, vocab);
+  }
   for (const Buffer& buffer : graph.buffers) {
     const bool supplied = (buffer.name == names::tokens || buffer.name == names::positions) &&
                           buffer.dtype == DType::int32 && buffer.shape == std::vector{Axis{names::tokens}};
@@ -26,6 +30,14 @@ void require_text_model(const Graph& graph) {
 int64_t vocab_of(const Graph& graph) {
   require_text_model(graph);
   return graph.shape_of(BufferIndex(graph).at(names::logits))[1];
+}
+
+// State that is not stored by position, such as a recurrent layer's, has no earlier value to go back to.
+const Node* node_that_cannot_rewind(const Plan& plan) {
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    if (plan.steps[i].op.has_state() && !plan.steps[i].op.slot_arg()) return &plan.graph.nodes[i];
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -73,6 +85,7 @@ const Sequence::Compiled& Sequence::compiled_for(int64_t tokens, Logits wanted) 
     fail("{}: it lacks 'tokens' or 'logits' in this mode", not_a_decoder);
   }
   if (wanted == Logits::last) compiled.logits = compiled.logits.last(vocab_);
+  if (const Node* node = node_that_cannot_rewind(program->plan())) unrewindable_ = node->name;
   compiled.program = std::move(program);
   return compiled;
 }
@@ -97,6 +110,11 @@ std::span<const float> Sequence::feed(std::span<const int32_t> tokens, Logits wa
   return step(tokens, wanted);
 }
 
-void Sequence::rewind(int64_t length) { history_.resize(std::min(length, std::ssize(history_))); }
+void Sequence::rewind(int64_t length) {
+  if (length >= std::ssize(history_)) return;
+  if (!unrewindable_.empty())
+    fail("node '{}' keeps state that cannot be taken back to an earlier token", unrewindable_);
+  history_.resize(length);
+}
 
 }  // namespace ck

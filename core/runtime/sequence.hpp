@@ -65,6 +65,8 @@ class Sequence {
   std::vector<int32_t> history_;
   Compiled decode_;
   Compiled prefill_;
+  /// The name of a node that rules out rewind(), if any does.
+  std::string unrewindable_;
 };
 
 }  // namespace ck

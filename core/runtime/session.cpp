@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "host/resources.hpp"
+
 namespace ck {
 namespace {
 
@@ -39,6 +41,8 @@ void fill_input(const Program& program, const Buffer& buffer, const ByName<Tenso
   }
   const Tensor& tensor = given->second;
   const Shape shape = program.plan().graph.shape_of(buffer);
+  if (tensor.shape.size() != shape.size())
+    fail("it has {} axes, but the graph gives it {}", tensor.shape.size(), shape.size());
   if (tensor.shape != shape)
     fail("its shape is {}, but the graph has {}", describe(tensor.shape), describe(shape));
   convert(tensor.dtype, tensor.bytes.data(), buffer.dtype, memory.data(), element_count(shape));

@@ -7,7 +7,7 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
-#include "host/threads.hpp"
+#include "host/resources.hpp"
 #include "support/error.hpp"
 
 namespace ck {

@@ -68,6 +68,13 @@ BOOST_AUTO_TEST_CASE(editing_the_graph_equals_editing_the_config) {
   BOOST_TEST((edited == logits_of(edit(folder + "/config.json", "1000.0", "50"), {"--weights", folder})));
 }
 
+BOOST_AUTO_TEST_CASE(a_config_key_without_effect_gets_a_warning) {
+  const std::string graph = write("graph.json", {"build", fixture("models/llama")});
+  BOOST_TEST(call({"ckrun", graph, "--explain"}).err == "");
+  const std::string edited = edit(graph, R"("vocab_size")", R"("sliding_window": 1, "vocab_size")");
+  BOOST_TEST(exits_with(0, "config.sliding_window has no effect", {"ckrun", edited, "--explain"}));
+}
+
 BOOST_AUTO_TEST_CASE(a_bad_graph_is_named_with_its_node_and_cause) {
   const std::string graph = write("graph.json", {"build", fixture("models/llama")});
   const std::string bad = edit(graph, R"("op": "rope")", R"("op": "rop")");

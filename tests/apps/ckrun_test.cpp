@@ -147,6 +147,8 @@ BOOST_AUTO_TEST_CASE(exit_codes_tell_the_kinds_of_failure_apart) {
   BOOST_TEST(exits_with(2, "--thread", {"ckrun", llama(), "--thread=1"}));
   BOOST_TEST(exits_with(2, "--tokens: expected a whole number", {"ckrun", llama(), "--tokens=1,x"}));
   BOOST_TEST(exits_with(2, "--top-p: expected a number from 0 to 1", {"ckrun", llama(), "--top-p=nan"}));
+  BOOST_TEST(exits_with(2, "--weights: the value is empty", {"ckrun", llama(), "--weights", ""}));
+  BOOST_TEST(exits_with(2, "--logits goes with a prompt", {"ckrun", llama(), "--logits=a", "--outputs=b"}));
   BOOST_TEST(exits_with(3, "no backend 'gpu' was found in", {"ckrun", llama(), "--backend=gpu"}));
 }
 

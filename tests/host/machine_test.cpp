@@ -2,7 +2,7 @@
 
 #include "helpers/testing.hpp"
 #include "host/cpu.hpp"
-#include "host/threads.hpp"
+#include "host/resources.hpp"
 
 namespace ck::test {
 
@@ -49,11 +49,22 @@ BOOST_AUTO_TEST_CASE(the_tightest_cgroup_v2_quota_counts) {
   const TempDir root;
   root.write("proc/self/cgroup", "0::/a/b\n");
   root.write("sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
-  BOOST_TEST(!cgroup_cpu_quota(root.path()));
+  BOOST_TEST(cgroup_cpu_quota(root.path()) == unlimited);
   root.write("sys/fs/cgroup/a/cpu.max", "400000 100000\n");
-  BOOST_TEST(cgroup_cpu_quota(root.path()).value() == 4);
+  BOOST_TEST(cgroup_cpu_quota(root.path()) == 4);
   root.write("sys/fs/cgroup/cpu.max", "50000 100000\n");
-  BOOST_TEST(cgroup_cpu_quota(root.path()).value() == 1);
+  BOOST_TEST(cgroup_cpu_quota(root.path()) == 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_cgroup_limits_memory) {
+  const TempDir root;
+  root.write("proc/self/cgroup", "3:memory:/old\n0::/new\n");
+  root.write("sys/fs/cgroup/new/memory.max", "max\n");
+  BOOST_TEST(cgroup_memory_limit(root.path()) == unlimited);
+  root.write("sys/fs/cgroup/new/memory.max", "8000000000\n");
+  BOOST_TEST(cgroup_memory_limit(root.path()) == 8'000'000'000);
+  root.write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "4096\n");
+  BOOST_TEST(cgroup_memory_limit(root.path()) == 4096);
 }
 
 BOOST_AUTO_TEST_CASE(a_cgroup_v1_quota_is_rounded_down) {
@@ -61,9 +72,9 @@ BOOST_AUTO_TEST_CASE(a_cgroup_v1_quota_is_rounded_down) {
   root.write("proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/1\n");
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
-  BOOST_TEST(!cgroup_cpu_quota(root.path()));
+  BOOST_TEST(cgroup_cpu_quota(root.path()) == unlimited);
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "765000\n");
-  BOOST_TEST(cgroup_cpu_quota(root.path()).value() == 7);
+  BOOST_TEST(cgroup_cpu_quota(root.path()) == 7);
 }
 
 BOOST_AUTO_TEST_CASE(the_default_thread_count_follows_affinity) {

@@ -42,6 +42,8 @@ BOOST_AUTO_TEST_CASE(faults_in_buffers) {
        [](Graph& g) { buffer_named(g, "n").alias_of = "gamma"; }},
       {"buffer 'z': it is an output, but no node writes it",
        [](Graph& g) { add_buffer(g, "z", Role::output); }},
+      {"'q_width' must be 'num_heads' times",
+       [](Graph& g) { g.dimensions.insert({{"num_heads", 3}, {"head_dim", 6}, {"q_width", 36}}); }},
       {"config.num_layers disagrees", [](Graph& g) { g.config["num_layers"] = int64_t{2}; }},
       {"config.vocab_size disagrees with dimension 'vocab', which is 5",
        [](Graph& g) {

@@ -96,6 +96,19 @@ BOOST_AUTO_TEST_CASE(a_model_that_cannot_fit_says_what_it_needs) {
   BOOST_TEST(fails_with("the model needs 3.3 TB", [&] { Sequence(*engine, {}).load_weights(); }));
 }
 
+BOOST_AUTO_TEST_CASE(logits_whose_width_changes_with_the_step_are_refused) {
+  Graph graph{.dimensions = {{"tokens", 9}, {"context", 9}, {"width", 4}}};
+  add_buffer(graph, "tokens", Role::input, {"tokens"});
+  add_buffer(graph, "table", Role::weight, {"width", "width"});
+  add_buffer(graph, "x", Role::activation);
+  add_buffer(graph, "logits", Role::output, {"tokens", "tokens"});
+  buffer_named(graph, "tokens").dtype = DType::int32;
+  add_node(graph, "embedding", {{"table", "table"}, {"ids", "tokens"}, {"out", "x"}});
+  add_node(graph, "linear", {{"input", "x"}, {"weight", "x"}, {"out", "logits"}});
+  BOOST_TEST(fails_with("the width of 'logits' depends on 'tokens'",
+                        [&] { Sequence(*engine_for({graph}, "scalar"), {}); }));
+}
+
 BOOST_AUTO_TEST_CASE(any_graph_runs_on_named_tensors) {
   Graph graph{.dimensions = {{"tokens", 1}, {"width", 2}}};
   add_buffer(graph, "x", Role::input);

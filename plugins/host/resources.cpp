@@ -1,0 +1,84 @@
+#include "host/resources.hpp"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+#include <string>
+
+#include <fmt/core.h>
+
+namespace ck {
+namespace {
+
+int physical_cores_allowed() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+  std::set<std::string> cores;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    std::string siblings = std::to_string(cpu);
+    std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
+        siblings;
+    cores.insert(siblings);
+  }
+  return static_cast<int>(cores.size());
+}
+
+// No quota reads as "max" in v2 and as -1 in v1.
+int64_t quota_in(const fs::path& group) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  std::ifstream(group / "cpu.max") >> quota >> period;
+  std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+  std::ifstream(group / "cpu.cfs_period_us") >> period;
+  if (quota <= 0 || period <= 0) return unlimited;
+  return std::max<int64_t>(quota / period, 1);
+}
+
+int64_t memory_in(const fs::path& group) {
+  int64_t bytes = 0;
+  std::ifstream(group / "memory.max") >> bytes;
+  std::ifstream(group / "memory.limit_in_bytes") >> bytes;
+  return bytes > 0 ? bytes : unlimited;
+}
+
+// A limit on any ancestor binds too, and in a container only the mount's root may exist.
+int64_t tightest(const fs::path& root, const std::string& controller, int64_t (*limit_in)(const fs::path&)) {
+  int64_t least = unlimited;
+  std::ifstream memberships(root / "proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
+                                          std::getline(memberships, controllers, ':') &&
+                                          std::getline(memberships, path);) {
+    if (!controllers.empty() &&
+        fmt::format(",{},", controllers).find(fmt::format(",{},", controller)) == std::string::npos)
+      continue;
+    fs::path group = root / "sys/fs/cgroup" / controllers;
+    least = std::min(least, limit_in(group));
+    for (const fs::path& part : fs::path(path).relative_path())
+      least = std::min(least, limit_in(group /= part));
+  }
+  return least;
+}
+
+}  // namespace
+
+int64_t cgroup_cpu_quota(const fs::path& root) { return tightest(root, "cpu", quota_in); }
+int64_t cgroup_memory_limit(const fs::path& root) { return tightest(root, "memory", memory_in); }
+
+int default_thread_count() {
+  return static_cast<int>(std::min<int64_t>(physical_cores_allowed(), cgroup_cpu_quota()));
+}
+
+int64_t memory_limit() {
+  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &address_space);
+  const int64_t usable =
+      std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), cgroup_memory_limit());
+  return static_cast<int64_t>(std::min<rlim_t>(address_space.rlim_cur, usable));
+}
+
+}  // namespace ck
