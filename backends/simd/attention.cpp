@@ -126,25 +126,10 @@ void fill_caches(const ck_call* call) {
   }
 }
 
-void run_attention(const ck_call* call) {
-  const auto* args = call->node->args;
-  const Attention op(call->node);
-  for (int64_t first_head = call->begin[1]; first_head < call->end[1]; first_head += op.group) {
-    Batch batch(call, op, first_head / op.group);
-    for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
-      for (int64_t head = first_head; head < first_head + op.group; ++head) {
-        batch.add(t, row(args[CK_ATTENTION_Q], t) + head * op.head_dim,
-                  row(args[CK_ATTENTION_OUT], t) + head * op.head_dim);
-      }
-    }
-    batch.flush();
-  }
-}
-
 }  // namespace
 
-constinit const ck_kernel attention =
-    vector_kernel("attention", takes<fp32, fp32, fp32, int32, fp32, fp32 | fp16, fp32 | fp16>,
-                  {.attr_count = 3, .plan = plan_attention, .stage = fill_caches, .run = run_attention});
+constinit const ck_kernel attention = vector_kernel(
+    "attention", takes<fp32, fp32, fp32, int32, fp32, fp32 | fp16, fp32 | fp16>,
+    {.attr_count = 3, .plan = plan_attention, .stage = fill_caches, .run = attend_in_batches<Batch>});
 
 }  // namespace ck::simd

@@ -16,7 +16,7 @@ struct Options {
   /// Unless empty, only this op, and only the case of this name.
   std::string op;
   std::string only_case;
-  /// Refuses the licences of <ckernel/ops.h> to round to a narrower type.
+  /// Refuses the licences of <ckernel/ops.h> to round to bf16. That for quantised weights always holds.
   bool exact = false;
 };
 

@@ -11,6 +11,11 @@ namespace {
 
 using Results = std::vector<Values>;
 
+bool has_quantized_operand(const OpInstance& op) {
+  return std::ranges::any_of(op.operands,
+                             [](const auto& operand) { return operand && is_quantized(operand->dtype); });
+}
+
 // Each element must fit the exact reference or the licensed one: two tight ranges, not one loose one.
 Solution check_values(const Results& results, Problem problem, bool licensed) {
   note_activity("the reference");
@@ -71,7 +76,7 @@ class Steps {
       if (op.operands[i]->role == Role::state) args_[i].resize(elements);
     }
     const Results results = orderly_.run(kernel, plan, op, inputs);
-    keep_state(op, check_values(results, {op, args_}, trial_.licensed));
+    keep_state(op, check_values(results, {op, args_}, trial_.licensed || has_quantized_operand(op)));
     check_same_bits(results, scattered_.run(kernel, plan, op, inputs), op);
   }
 

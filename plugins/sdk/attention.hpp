@@ -34,4 +34,22 @@ struct Attention {
   const int32_t* positions;
 };
 
+/// A `run` function for a kernel whose tile of heads is a whole group. For each KV head it makes a
+/// `Batch`, adds every query with the place of its result, and flushes it.
+template <class Batch>
+void attend_in_batches(const ck_call* call) {
+  const auto* args = call->node->args;
+  const Attention op(call->node);
+  for (int64_t first_head = call->begin[1]; first_head < call->end[1]; first_head += op.group) {
+    Batch batch(call, op, first_head / op.group);
+    for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+      for (int64_t head = first_head; head < first_head + op.group; ++head) {
+        batch.add(t, row(args[CK_ATTENTION_Q], t) + head * op.head_dim,
+                  row(args[CK_ATTENTION_OUT], t) + head * op.head_dim);
+      }
+    }
+    batch.flush();
+  }
+}
+
 }  // namespace ck::sdk

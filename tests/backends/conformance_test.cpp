@@ -24,7 +24,12 @@ boost::unit_test::precondition if_cpu_runs(const std::string& name) {
 
 void check(const std::string& name, const conformance::Options& options) {
   const BackendSet set = select_backends(name, true);
-  const auto reports = conformance::check_backend(*set.preferred, ops_of(set), set.host, options);
+  Backend backend = *set.preferred;
+  // The rest of amx-emulated is avx512-emulated, which has its own suite and is slow.
+  const int64_t top = backend.priority();
+  if (name == "amx-emulated")
+    std::erase_if(backend.kernels, [top](const ck_kernel& kernel) { return kernel.priority < top; });
+  const auto reports = conformance::check_backend(backend, ops_of(set), set.host, options);
   for (const conformance::KernelReport& report : reports) {
     BOOST_TEST_MESSAGE(report.kernel << ": " << report.passed << " passed " << report.skipped);
     for (const conformance::Failure& failure : report.failures) {
@@ -41,9 +46,9 @@ void check(const std::string& name, const conformance::Options& options) {
 
 BACKEND_SUITE(scalar, "scalar", true)
 BACKEND_SUITE(avx2, "avx2", true)
-BACKEND_SUITE(avx512, "avx512", false)
+BACKEND_SUITE(avx512, "avx512", true)
 BACKEND_SUITE(amx, "amx", false)
-BACKEND_SUITE(avx512_emulated, "avx512-emulated", false)
+BACKEND_SUITE(avx512_emulated, "avx512-emulated", true)
 BACKEND_SUITE(amx_emulated, "amx-emulated", false)
 
 }  // namespace
