@@ -45,8 +45,8 @@ std::string flaw(const KernelPlan& plan, const ck_kernel& kernel, const OpInstan
     const ck_layout layout = read_struct(*plan.layouts[i]);
     const Role role = op.operands[i]->role;
     const bool packs = layout.pack != nullptr && layout.band_rows > 0;
-    if (layout.name == nullptr || layout.bytes == nullptr ||
-        !(role == Role::state || (role == Role::weight && packs))) {
+    const bool suits_role = role == Role::state || (role == Role::weight && packs);
+    if (layout.name == nullptr || layout.bytes == nullptr || !suits_role) {
       return fmt::format("'{}' cannot have the layout given", op.spec->args[i].name);
     }
   }

@@ -12,7 +12,7 @@
 #include "support/file.hpp"
 
 namespace boost::json {
-class value;
+class value;  // NOLINT(readability-identifier-naming): Boost's name.
 }
 
 namespace ck {

@@ -25,6 +25,7 @@ constexpr double small_max_cost = 300e3;
 constexpr size_t small_count = 12;
 // The eight quantised dtypes share most of their code, and their rows are long.
 constexpr size_t quantized_count = 64;
+constexpr size_t small_quantized_count = 3;
 constexpr int mixed_count = 40;
 
 constexpr int64_t many_rows = 37;
@@ -75,7 +76,9 @@ class Lister {
       }
       const bool quantized =
           std::ranges::any_of(dtypes, [](auto dtype) { return dtype && is_quantized(*dtype); });
-      const size_t count = suite == Suite::small ? small_count : quantized_count;
+      const size_t count = suite != Suite::small ? quantized_count
+                           : quantized           ? small_quantized_count
+                                                 : small_count;
       if ((suite == Suite::small || quantized) && cases_.size() > first + count) {
         std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
         cases_.resize(first + count);
