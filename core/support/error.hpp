@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -29,10 +30,13 @@ decltype(auto) about(std::string_view subject, Action&& action) {
   }
 }
 
-/// Tells the user, on standard error, of something that does not stop the work.
+/// Writes a line to standard error, or to where support/notices.hpp has sent such lines.
+void notify(const std::string& line);
+
+/// Tells the user of something that does not stop the work.
 template <class... Args>
 void warn(fmt::format_string<Args...> format, Args&&... args) {
-  fmt::print(stderr, "warning: {}\n", fmt::format(format, std::forward<Args>(args)...));
+  notify("warning: " + fmt::format(format, std::forward<Args>(args)...));
 }
 
 }  // namespace ck

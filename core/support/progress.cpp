@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "support/file.hpp"
+#include "support/notices.hpp"
 
 namespace ck {
 
@@ -24,7 +25,7 @@ Progress::~Progress() {
 
 void Progress::update(int64_t done) {
   const Clock::time_point now = Clock::now();
-  if (now < next_draw_ || done <= done_at_start_) return;
+  if (now < next_draw_ || done <= done_at_start_ || notices_are_redirected()) return;
   next_draw_ = now + std::chrono::milliseconds(terminal_ ? 100 : 5000);
   drawn_ = true;
 

@@ -110,7 +110,7 @@ void RepositoryCache::add(std::string_view commit, std::string_view file, const 
                           int64_t size, const std::function<void(OpenFile&)>& complete) const {
   const OpenFile lock(locks_ / (etag + ".lock"));
   if (!lock.try_lock()) {
-    fmt::print(stderr, "waiting for another download of {}\n", file);
+    notify(fmt::format("waiting for another download of {}", file));
     lock.lock();
   }
   const fs::path blob = folder_ / "blobs" / etag;

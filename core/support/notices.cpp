@@ -1,0 +1,34 @@
+#include "support/notices.hpp"
+
+#include <atomic>
+#include <mutex>
+
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+// Recursive, as a handler may do work that warns.
+std::recursive_mutex mutex;
+std::atomic<bool> redirected = false;
+NoticeHandler current_handler = nullptr;
+void* current_context = nullptr;
+
+}  // namespace
+
+void redirect_notices(NoticeHandler handler, void* context) {
+  const std::lock_guard lock(mutex);
+  redirected = true;
+  current_handler = handler;
+  current_context = context;
+}
+
+bool notices_are_redirected() { return redirected; }
+
+void notify(const std::string& line) {
+  const std::lock_guard lock(mutex);
+  if (!redirected) fmt::print(stderr, "{}\n", line);
+  if (current_handler != nullptr) current_handler(line.c_str(), current_context);
+}
+
+}  // namespace ck
