@@ -68,6 +68,7 @@ inline Vec fma(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
 /// Both give `b` where either is NaN.
 inline Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }
 inline Vec min(Vec a, Vec b) { return _mm256_min_ps(a, b); }
+inline Vec sqrt(Vec value) { return _mm256_sqrt_ps(value); }
 inline Vec round(Vec value) { return _mm256_round_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 inline Vec if_less(Vec a, Vec b, Vec then, Vec otherwise) {
   return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
@@ -86,6 +87,27 @@ inline float reduce(Vec value, auto combine) {
   value = combine(value, _mm256_permute2f128_ps(value, value, 1));
   value = combine(value, _mm256_permute_ps(value, _MM_SHUFFLE(1, 0, 3, 2)));
   return first_lane(combine(value, _mm256_movehdup_ps(value)));
+}
+
+/// Lane j of vector i changes places with lane i of vector j.
+[[gnu::always_inline]] inline void transpose(Vec (&rows)[lanes]) {
+  Vec quarters[lanes];
+#pragma GCC unroll 2
+  for (int i = 0; i < lanes; i += 4) {
+    const Vec low[] = {_mm256_unpacklo_ps(rows[i], rows[i + 1]),
+                       _mm256_unpacklo_ps(rows[i + 2], rows[i + 3])};
+    const Vec high[] = {_mm256_unpackhi_ps(rows[i], rows[i + 1]),
+                        _mm256_unpackhi_ps(rows[i + 2], rows[i + 3])};
+    quarters[i] = _mm256_shuffle_ps(low[0], low[1], _MM_SHUFFLE(1, 0, 1, 0));
+    quarters[i + 1] = _mm256_shuffle_ps(low[0], low[1], _MM_SHUFFLE(3, 2, 3, 2));
+    quarters[i + 2] = _mm256_shuffle_ps(high[0], high[1], _MM_SHUFFLE(1, 0, 1, 0));
+    quarters[i + 3] = _mm256_shuffle_ps(high[0], high[1], _MM_SHUFFLE(3, 2, 3, 2));
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    rows[i] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x20);
+    rows[i + 4] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x31);
+  }
 }
 
 /// Has the integer operators, lane by lane.

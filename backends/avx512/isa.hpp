@@ -71,6 +71,7 @@ inline Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
 /// Both give `b` where either is NaN.
 inline Vec max(Vec a, Vec b) { return _mm512_max_ps(a, b); }
 inline Vec min(Vec a, Vec b) { return _mm512_min_ps(a, b); }
+inline Vec sqrt(Vec value) { return _mm512_sqrt_ps(value); }
 inline Vec round(Vec value) {
   return _mm512_roundscale_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
@@ -92,6 +93,21 @@ inline float reduce(Vec value, auto combine) {
   value = combine(value, _mm512_shuffle_f32x4(value, value, _MM_SHUFFLE(2, 3, 0, 1)));
   value = combine(value, _mm512_permute_ps(value, _MM_SHUFFLE(1, 0, 3, 2)));
   return first_lane(combine(value, _mm512_movehdup_ps(value)));
+}
+
+/// Lane j of vector i changes places with lane i of vector j. Four perfect shuffles do that.
+[[gnu::always_inline]] inline void transpose(Vec (&rows)[lanes]) {
+  const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(lanes / 2));
+#pragma GCC unroll 4
+  for (int width = 1; width < lanes; width *= 2) {
+    Vec mixed[lanes];
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes; ++i)
+      mixed[i] = _mm512_permutex2var_ps(rows[i / 2], i % 2 == 0 ? low : high, rows[i / 2 + lanes / 2]);
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes; ++i) rows[i] = mixed[i];
+  }
 }
 
 /// Has the integer operators, lane by lane.

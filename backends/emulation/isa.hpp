@@ -33,6 +33,7 @@ inline Vec operator*(const Vec& a, const Vec& b) { return each([&](int i) { retu
 inline Vec operator/(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] / b[i]; }); }
 inline Vec max(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] > b[i] ? a[i] : b[i]; }); }
 inline Vec min(const Vec& a, const Vec& b) { return each([&](int i) { return a[i] < b[i] ? a[i] : b[i]; }); }
+inline Vec sqrt(const Vec& value) { return each([&](int i) { return std::sqrt(value[i]); }); }
 inline Vec round(const Vec& value) { return each([&](int i) { return std::rint(value[i]); }); }
 inline Vec splat(float value) { return each([&](int /*i*/) { return value; }); }
 inline float first_lane(const Vec& value) { return value[0]; }
@@ -82,6 +83,12 @@ inline float reduce(Vec value, auto combine) {
     value = combine(value, each([&](int i) { return value[i ^ away]; }));
   }
   return first_lane(value);
+}
+
+inline void transpose(Vec (&rows)[lanes]) {
+  for (int i = 0; i < lanes; ++i) {
+    for (int j = 0; j < i; ++j) std::swap(rows[i].lane[j], rows[j].lane[i]);
+  }
 }
 
 using Words [[gnu::vector_size(4 * lanes)]] = uint32_t;

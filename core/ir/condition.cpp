@@ -24,8 +24,10 @@ void keep_those_that_hold(std::vector<Item>& items, std::string_view kind, const
 bool holds(std::string_view condition, const Graph& graph, Mode mode) {
   std::string text(condition);
   std::erase(text, ' ');
-  if (text.empty() || text == "inference_only") return true;
-  if (text == "training_enabled" || text == "backward_only" || text == "mode==backward") return false;
+  if (text.empty()) return true;
+  if (text == "inference_only") return mode != Mode::backward;
+  if (text == "training_enabled" || text == "backward_only" || text == "mode==backward")
+    return mode == Mode::backward;
   if (text == "prefill_only" || text == "mode==prefill") return mode == Mode::prefill;
   if (text == "decode_only" || text == "mode==decode") return mode == Mode::decode;
   if (text == "rope_theta" || text == "rope_theta>0") return has_rope(graph);

@@ -9,8 +9,9 @@
 namespace ck {
 namespace {
 
-constexpr std::array<std::string_view, 5> role_names{"input", "output", "activation", "weight", "state"};
-constexpr std::array<std::string_view, 2> mode_names{"prefill", "decode"};
+constexpr std::array<std::string_view, 6> role_names{"input",  "output", "activation",
+                                                     "weight", "state",  "grad"};
+constexpr std::array<std::string_view, 3> mode_names{"prefill", "decode", "backward"};
 
 template <class Enum>
 std::optional<Enum> parse_enum(std::span<const std::string_view> names, std::string_view name) {

@@ -21,6 +21,10 @@ inline constexpr const char* output_tokens = "output_tokens";  // dimension: las
 inline constexpr const char* context = "context";              // dimension: positions that the cache holds
 inline constexpr const char* positions = "positions";          // input
 inline constexpr const char* logits = "logits";                // output
+// A decoder's backward graph has these in place of the logits.
+inline constexpr const char* labels = "labels";  // input: the token that should follow each one
+inline constexpr const char* shares = "shares";  // input: the factor of each token's loss
+inline constexpr const char* loss = "loss";      // output: each token's loss, times its share
 }  // namespace names
 
 template <class T>
@@ -45,10 +49,12 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
-enum class Role { input, output, activation, weight, state };
+enum class Role { input, output, activation, weight, state, grad };
 
-/// Weights and state keep their values from one step to the next.
-constexpr bool is_resident(Role role) { return role == Role::weight || role == Role::state; }
+/// State and a weight's gradient start as zeros, and nodes update them in place.
+constexpr bool is_updated(Role role) { return role == Role::state || role == Role::grad; }
+/// These keep their values from one step to the next.
+constexpr bool is_resident(Role role) { return role == Role::weight || is_updated(role); }
 
 /// Where a weight's values lie in the checkpoint.
 struct Source {
@@ -78,6 +84,8 @@ struct Buffer {
   std::optional<Source> source;
   /// For people: why a weight has another dtype than was asked for.
   std::string note;
+  /// For role grad: the weight.
+  std::string gradient_of;
   bool operator==(const Buffer&) const = default;
 };
 
@@ -105,8 +113,9 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
-/// Prefill takes several tokens in a step, and decode takes one.
-enum class Mode { prefill, decode };
+/// Prefill takes several tokens in a step, and decode takes one. Backward computes the loss and its
+/// gradients.
+enum class Mode { prefill, decode, backward };
 
 struct Graph {
   std::vector<std::string> notes;

@@ -65,8 +65,8 @@ Source read_source(const Json& json) {
 }
 
 Buffer read_buffer(const Json& json) {
-  json.allow_only(
-      {"name", "scope", "layer", "role", "dtype", "shape", "alias_of", "condition", "source", "note"});
+  json.allow_only({"name", "scope", "layer", "role", "dtype", "shape", "alias_of", "condition", "source",
+                   "note", "gradient_of"});
   Buffer buffer;
   buffer.name = json.at("name").string();
   buffer.layer = read_layer(json);
@@ -81,6 +81,7 @@ Buffer read_buffer(const Json& json) {
   buffer.condition = json.string_or("condition", "");
   if (const auto source = json.find("source")) buffer.source = read_source(*source);
   buffer.note = json.string_or("note", "");
+  buffer.gradient_of = json.string_or("gradient_of", "");
   return buffer;
 }
 

@@ -51,6 +51,7 @@ json::object to_json(const Buffer& buffer) {
   if (!buffer.condition.empty()) object["condition"] = buffer.condition;
   if (buffer.source) object["source"] = to_json(*buffer.source);
   if (!buffer.note.empty()) object["note"] = buffer.note;
+  if (!buffer.gradient_of.empty()) object["gradient_of"] = buffer.gradient_of;
   return object;
 }
 

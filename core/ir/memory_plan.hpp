@@ -8,8 +8,8 @@
 
 namespace ck {
 
-enum class Arena { weights, state, activations };
-inline constexpr std::array<std::string_view, 3> arena_names{"weights", "state", "activations"};
+enum class Arena { weights, state, activations, grads };
+inline constexpr std::array<std::string_view, 4> arena_names{"weights", "state", "activations", "grads"};
 
 struct Placement {
   Arena arena = Arena::activations;

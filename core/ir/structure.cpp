@@ -54,7 +54,8 @@ void check_alias(const Buffer& alias, const Graph& graph, const BufferIndex& buf
   if (alias.dtype != target.dtype) {
     fail("it is {}, but its target '{}' is {}", name_of(alias.dtype), target.name, name_of(target.dtype));
   }
-  const bool reshapes = alias.role == Role::activation && !is_resident(target.role);
+  const bool reshapes = (alias.role == Role::activation && !is_resident(target.role)) ||
+                        (alias.role == Role::grad && target.role == Role::grad);
   if (!reshapes && (alias.role != Role::weight || target.role != Role::weight)) {
     fail("a buffer of role {} cannot alias one of role {}", name_of(alias.role), name_of(target.role));
   }
@@ -64,6 +65,15 @@ void check_alias(const Buffer& alias, const Graph& graph, const BufferIndex& buf
     fail("its shape {} does not fit {} of its target '{}'", describe(shape), describe(target_shape),
          target.name);
   }
+}
+
+void check_gradient(const Buffer& gradient, const Graph& graph, const BufferIndex& buffers) {
+  if (gradient.role != Role::grad) fail("only a buffer of role grad has \"gradient_of\"");
+  const Buffer* weight = buffers.find(gradient.gradient_of);
+  if (weight == nullptr || weight->role != Role::weight)
+    fail("there is no weight '{}'", gradient.gradient_of);
+  if (graph.shape_of(gradient) != graph.shape_of(*weight))
+    fail("its shape is not that of '{}'", weight->name);
 }
 
 void check_blocks(const Buffer& buffer, const Shape& shape) {
@@ -94,6 +104,7 @@ void check_buffer(const Buffer& buffer, const Graph& graph, const BufferIndex& b
       }
     }
   }
+  if (!buffer.gradient_of.empty()) check_gradient(buffer, graph, buffers);
   if (!buffer.alias_of.empty()) check_alias(buffer, graph, buffers);
 }
 

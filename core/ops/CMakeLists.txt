@@ -1,3 +1,3 @@
 ckernel_module(ops
-  SOURCES abi_node.cpp builtin_ops.cpp cases.cpp instance.cpp registry.cpp validate.cpp
+  SOURCES abi_node.cpp builtin_ops.cpp cases.cpp gradient.cpp instance.cpp registry.cpp training_ops.cpp validate.cpp
   PUBLIC ckernel_ir)

@@ -22,7 +22,7 @@ ck_tensor to_abi(const Operand& operand, void* data) {
           .shape = operand.shape.data(),
           .rank = static_cast<uint32_t>(operand.shape.size()),
           .dtype = static_cast<ck_dtype>(operand.dtype),
-          .flags = operand.role == Role::weight ? uint64_t{CK_TENSOR_CONSTANT} : 0};
+          .flags = operand.is_constant() ? uint64_t{CK_TENSOR_CONSTANT} : 0};
 }
 
 AbiNode::AbiNode(const OpInstance& op)

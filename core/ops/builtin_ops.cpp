@@ -3,42 +3,22 @@
 
 #include <ckernel/ops.h>
 
-#include "ops/instance.hpp"
+#include "ops/gradient.hpp"
+#include "ops/spec_parts.hpp"
 #include "support/error.hpp"
 
 namespace ck {
 namespace {
 
+using namespace spec_parts;
+
 constexpr ck_dtype_set floats = bit(DType::fp32) | bit(DType::bf16) | bit(DType::fp16);
 
-ArgSpec in(const char* name, const char* axes) { return {name, Direction::in, axes}; }
-ArgSpec out(const char* name, const char* axes) { return {name, Direction::out, axes}; }
 ArgSpec matrix(const char* name, const char* axes) {
   return {name, Direction::in, axes, floats | CK_QUANTIZED_DTYPES};
 }
 ArgSpec cache(const char* name) {
   return {name, Direction::state, "gcd", bit(DType::fp32) | bit(DType::fp16)};
-}
-ArgSpec indices(const char* name, char into) {
-  return {name, Direction::in, "t", bit(DType::int32), false, into};
-}
-ArgSpec or_bf16(ArgSpec arg) {
-  arg.dtypes |= bit(DType::bf16);
-  return arg;
-}
-ArgSpec maybe(ArgSpec arg) {
-  arg.optional = true;
-  return arg;
-}
-
-AttrSpec function(const char* name, std::optional<Value> fallback = std::nullopt) {
-  return {name, AttrType::choice, std::move(fallback), {"none", "silu", "gelu", "gelu_tanh", "relu"}};
-}
-
-double product(const OpInstance& op, std::string_view axes) {
-  double result = 1;
-  for (const char axis : axes) result *= static_cast<double>(op.extents.at(axis));
-  return result;
 }
 
 double no_flops(const OpInstance& /*op*/) { return 0; }
@@ -48,10 +28,12 @@ OpSpec embedding() {
           .args = {matrix("table", "ve"), indices("ids", 'v'), out("out", "te")},
           .loops = "t",
           .flops = no_flops,
-          .bytes = [](const OpInstance& op) {
-            const auto table = static_cast<double>(op.operands[CK_EMBEDDING_TABLE]->bytes());
-            return table * product(op, "t") / product(op, "v") + 4 * product(op, "te");
-          }};
+          .bytes =
+              [](const OpInstance& op) {
+                const auto table = static_cast<double>(op.operands[CK_EMBEDDING_TABLE]->bytes());
+                return table * product(op, "t") / product(op, "v") + 4 * product(op, "te");
+              },
+          .gradient = gradients::embedding};
 }
 
 OpSpec last_rows() {
@@ -63,24 +45,23 @@ OpSpec last_rows() {
                 if (op.extents['r'] > op.extents['t']) fail("out has more rows than input");
               },
           .flops = no_flops,
-          .bytes = [](const OpInstance& op) { return 8 * product(op, "re"); }};
+          .bytes = [](const OpInstance& op) { return 8 * product(op, "re"); },
+          .gradient = gradients::last_rows};
 }
 
-OpSpec binary(const char* name) {
-  return {.name = name, .args = {in("a", "te"), in("b", "te"), out("out", "te")}, .loops = "t"};
+OpSpec binary(const char* name, gradients::Rule* gradient) {
+  return {.name = name,
+          .args = {in("a", "te"), in("b", "te"), out("out", "te")},
+          .loops = "t",
+          .gradient = gradient};
 }
 
 OpSpec activation() {
   return {.name = "activation",
-          .args = {in("input", "te"), out("out", "te")},
+          .args = {in("input", "te"), out("out", "te"), maybe(in("factor", "te"))},
           .attrs = {function("function")},
-          .loops = "t"};
-}
-
-void refine_norm(OpInstance& op) {
-  const int64_t run = op.operands[CK_NORM_GAMMA]->shape[0];
-  if (op.extents['e'] % run != 0) fail("gamma's {} elements do not divide {} columns", run, op.extents['e']);
-  if (op.real(CK_NORM_EPS) < 0) fail("eps is negative");
+          .loops = "t",
+          .gradient = gradients::activation};
 }
 
 OpSpec rmsnorm() {
@@ -89,7 +70,8 @@ OpSpec rmsnorm() {
           .attrs = {{"eps"}},
           .loops = "t",
           .refine = refine_norm,
-          .flops = [](const OpInstance& op) { return 4 * product(op, "te"); }};
+          .flops = [](const OpInstance& op) { return 4 * product(op, "te"); },
+          .gradient = gradients::norm};
 }
 
 OpSpec layernorm() {
@@ -98,7 +80,8 @@ OpSpec layernorm() {
           .attrs = {{"eps"}},
           .loops = "t",
           .refine = refine_norm,
-          .flops = [](const OpInstance& op) { return 8 * product(op, "te"); }};
+          .flops = [](const OpInstance& op) { return 8 * product(op, "te"); },
+          .gradient = gradients::norm};
 }
 
 OpSpec linear() {
@@ -107,7 +90,8 @@ OpSpec linear() {
                    maybe(in("bias", "n")), maybe(in("residual", "tn"))},
           .attrs = {function("activation", "none")},
           .loops = "tn",
-          .flops = [](const OpInstance& op) { return 2 * product(op, "tnk"); }};
+          .flops = [](const OpInstance& op) { return 2 * product(op, "tnk"); },
+          .gradient = gradients::linear};
 }
 
 OpSpec gated_linear() {
@@ -116,7 +100,8 @@ OpSpec gated_linear() {
                    out("out", "tn"), maybe(in("gate_bias", "n")), maybe(in("up_bias", "n"))},
           .attrs = {function("activation")},
           .loops = "tn",
-          .flops = [](const OpInstance& op) { return 4 * product(op, "tnk"); }};
+          .flops = [](const OpInstance& op) { return 4 * product(op, "tnk"); },
+          .gradient = gradients::gated_linear};
 }
 
 OpSpec qkv_linear() {
@@ -130,7 +115,8 @@ OpSpec qkv_linear() {
       .flops =
           [](const OpInstance& op) {
             return 2 * (product(op, "tak") + product(op, "tbk") + product(op, "tck"));
-          }};
+          },
+      .gradient = gradients::qkv_linear};
 }
 
 void refine_rope_table(OpInstance& op) {
@@ -155,16 +141,21 @@ OpSpec rope_table() {
 }
 
 OpSpec rope() {
-  return {.name = "rope",
-          .args = {in("input", "tw"), in("cos", "ti"), in("sin", "ti"), out("out", "tw")},
-          .loops = "t",
-          .refine =
-              [](OpInstance& op) {
-                const int64_t head = 2 * op.extents['i'];
-                if (op.extents['w'] % head != 0)
-                  fail("{} columns are not whole heads of {}", op.extents['w'], head);
-              },
-          .flops = [](const OpInstance& op) { return 3 * product(op, "tw"); }};
+  return {
+      .name = "rope",
+      .args = {in("input", "tw"), in("cos", "ti"), in("sin", "ti"), out("out", "tw")},
+      .attrs = {{.name = "inverse", .type = AttrType::integer, .fallback = int64_t{0}, .sample = int64_t{1}}},
+      .loops = "t",
+      .refine =
+          [](OpInstance& op) {
+            const int64_t head = 2 * op.extents['i'];
+            if (op.extents['w'] % head != 0)
+              fail("{} columns are not whole heads of {}", op.extents['w'], head);
+            if (op.integer(CK_ROPE_INVERSE) != 0 && op.integer(CK_ROPE_INVERSE) != 1)
+              fail("inverse must be 0 or 1");
+          },
+      .flops = [](const OpInstance& op) { return 3 * product(op, "tw"); },
+      .gradient = gradients::rope};
 }
 
 void refine_attention(OpInstance& op) {
@@ -173,13 +164,7 @@ void refine_attention(OpInstance& op) {
   const int64_t kv_width = op.extents['g'] * head_dim;
   if (op.extents['u'] != kv_width)
     fail("k has {} columns, but the caches take {}", op.extents['u'], kv_width);
-  if (op.extents['w'] % kv_width != 0)
-    fail("q's {} columns are not a multiple of k's {}", op.extents['w'], kv_width);
-  if (op.operands[CK_ATTENTION_K_CACHE]->buffer == op.operands[CK_ATTENTION_V_CACHE]->buffer) {
-    fail("k_cache and v_cache are the same buffer");
-  }
-  if (op.integer(CK_ATTENTION_WINDOW) < 0) fail("window is negative");
-  op.extents['h'] = op.extents['w'] / head_dim;
+  refine_heads(op);
 }
 
 // The slots in use after the step are 'c', so the cost follows the extent that a profile puts there.
@@ -193,9 +178,7 @@ OpSpec attention() {
   return {.name = "attention",
           .args = {in("q", "tw"), in("k", "tu"), in("v", "tu"), indices("positions", 'c'), out("out", "tw"),
                    cache("k_cache"), cache("v_cache")},
-          .attrs = {{"head_dim", AttrType::integer},
-                    {"scale", AttrType::real, 0.0},
-                    {"window", AttrType::integer, int64_t{0}}},
+          .attrs = attention_attrs(),
           .loops = "th",
           .refine = refine_attention,
           .flops = [](const OpInstance& op) { return 4 * product(op, "tw") * visible_slots(op); },
@@ -209,9 +192,37 @@ OpSpec attention() {
 
 }  // namespace
 
+void spec_parts::refine_norm(OpInstance& op) {
+  const int64_t run = op.extents.at(op.extents.contains('g') ? 'g' : 'e');
+  if (op.extents['e'] % run != 0) fail("gamma's {} elements do not divide {} columns", run, op.extents['e']);
+  if (op.real(CK_NORM_EPS) < 0) fail("eps is negative");
+}
+
+void spec_parts::refine_heads(OpInstance& op) {
+  const int64_t head_dim = op.integer(CK_ATTENTION_HEAD_DIM);
+  const int64_t kv_width = op.extents['u'];
+  if (head_dim <= 0 || kv_width % head_dim != 0)
+    fail("k's {} columns are not whole heads of {}", kv_width, head_dim);
+  if (op.extents['w'] % kv_width != 0)
+    fail("q's {} columns are not a multiple of k's {}", op.extents['w'], kv_width);
+  if (op.integer(CK_ATTENTION_WINDOW) < 0) fail("window is negative");
+  op.extents['h'] = op.extents['w'] / head_dim;
+}
+
 std::vector<OpSpec> builtin_ops() {
-  return {embedding(), last_rows(),    binary("add"), binary("mul"), activation(), rmsnorm(),  layernorm(),
-          linear(),    gated_linear(), qkv_linear(),  rope_table(),  rope(),       attention()};
+  return {embedding(),
+          last_rows(),
+          binary("add", gradients::add),
+          binary("mul", gradients::mul),
+          activation(),
+          rmsnorm(),
+          layernorm(),
+          linear(),
+          gated_linear(),
+          qkv_linear(),
+          rope_table(),
+          rope(),
+          attention()};
 }
 
 }  // namespace ck

@@ -14,7 +14,7 @@ void check_role(const ArgSpec& arg, Role role) {
   const bool writable = role == Role::activation || role == Role::output;
   if (arg.direction == Direction::out && !writable)
     fail("a buffer of role {} cannot be written", name_of(role));
-  if (arg.direction == Direction::state && role != Role::state) fail("it needs a buffer of role state");
+  if (arg.direction == Direction::state && !is_updated(role)) fail("it needs a buffer of role state or grad");
   if (arg.direction == Direction::in && role == Role::state) fail("it cannot take a buffer of role state");
 }
 
@@ -149,8 +149,8 @@ OpInstance instantiate(const Node& node, const Graph& graph, const BufferIndex& 
       auto& operand = operands[arg - spec.args.begin()];
       if (operand) fail("argument '{}' is bound twice", binding.arg);
       const Buffer& storage = buffers.storage(binding.buffer);
-      operand =
-          Operand{storage.name, storage.role, storage.dtype, graph.shape_of(buffers.at(binding.buffer))};
+      operand = Operand{storage.name, storage.role, storage.dtype, graph.shape_of(buffers.at(binding.buffer)),
+                        graph.mode == Mode::backward};
     }
     ByName<Value> attrs;
     for (const auto& [name, value] : node.attrs) attrs.emplace(name, graph.resolve(value));

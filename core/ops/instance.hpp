@@ -15,7 +15,10 @@ struct Operand {
   Role role = Role::activation;
   DType dtype = DType::fp32;
   Shape shape;
+  /// A weight of a backward graph is used both ways round, and may change between steps.
+  bool in_training = false;
 
+  bool is_constant() const { return role == Role::weight && !in_training; }
   int64_t bytes() const { return byte_size(dtype, element_count(shape)); }
 };
 

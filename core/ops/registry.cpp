@@ -6,6 +6,7 @@ namespace ck {
 
 OpRegistry::OpRegistry() {
   for (OpSpec& spec : builtin_ops()) add(std::move(spec));
+  for (OpSpec& spec : training_ops()) add(std::move(spec));
 }
 
 void OpRegistry::add(OpSpec spec) {

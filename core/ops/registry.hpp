@@ -24,5 +24,6 @@ class OpRegistry {
 };
 
 std::vector<OpSpec> builtin_ops();
+std::vector<OpSpec> training_ops();
 
 }  // namespace ck

@@ -10,6 +10,7 @@
 
 namespace ck {
 
+class Differentiation;
 struct OpInstance;
 
 enum class Direction { in, out, state };
@@ -50,6 +51,8 @@ struct OpSpec {
   double (*flops)(const OpInstance& op) = nullptr;
   /// Bytes read and written. Without it, every argument counts whole.
   double (*bytes)(const OpInstance& op) = nullptr;
+  /// Emits the nodes that compute the gradients of its inputs. Without it, the op cannot be trained through.
+  void (*gradient)(Differentiation& node) = nullptr;
   /// The callbacks of an op that a backend defines.
   decltype(ck_op::check) check = nullptr;
   decltype(ck_op::reference) reference = nullptr;

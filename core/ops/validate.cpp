@@ -11,12 +11,21 @@
 namespace ck {
 namespace {
 
+void check_updates_are_apart(const Node& node, const OpInstance& op) {
+  op.for_each(Direction::state, [&](const Operand& updated) {
+    const auto is_same = [&](const auto& other) { return other && other->buffer == updated.buffer; };
+    if (std::ranges::count_if(op.operands, is_same) > 1)
+      fail("node '{}': it updates buffer '{}', and binds it twice", node.name, updated.buffer);
+  });
+}
+
 // Nodes run in the order listed and each value is written once, which also rules out cycles.
 void check_dataflow(const Graph& graph, const OpRegistry& ops) {
   const BufferIndex buffers(graph);
   std::unordered_map<std::string, const Node*> writers;
   for (const Node& node : graph.nodes) {
     const OpInstance op = instantiate(node, graph, buffers, ops);
+    check_updates_are_apart(node, op);
     op.for_each(Direction::in, [&](const Operand& input) {
       const bool computed = input.role == Role::activation || input.role == Role::output;
       if (computed && !writers.contains(input.buffer)) {
@@ -36,16 +45,17 @@ void check_dataflow(const Graph& graph, const OpRegistry& ops) {
       fail("buffer '{}': it is an output, but no node writes it", buffer.name);
     }
   }
-  if (std::ranges::count(graph.buffers, Role::output, &Buffer::role) == 0)
-    fail("no buffer has the role output");
+  const auto is_result = [](const Buffer& buffer) {
+    return buffer.role == Role::output || buffer.role == Role::grad;
+  };
+  if (std::ranges::none_of(graph.buffers, is_result)) fail("no buffer has the role output");
 }
 
 }  // namespace
 
 void validate(const Graph& graph, const OpRegistry& ops) {
   check_structure(graph);
-  for (const Mode mode : {Mode::prefill, Mode::decode}) {
-    if (graph.mode.value_or(mode) != mode) continue;
+  for (const Mode mode : graph.mode ? std::vector{*graph.mode} : std::vector{Mode::prefill, Mode::decode}) {
     Graph active = graph;
     apply_conditions(active, mode);
     check_dataflow(active, ops);

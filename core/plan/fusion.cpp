@@ -85,7 +85,8 @@ Node redirected(const Node& linear, std::string_view residual, std::string_view 
 }
 
 std::optional<Fusion> fold_activation(const Node& node, const Dataflow& flow) {
-  const Node* linear = node.op == "activation" ? flow.linear_into(node, "input") : nullptr;
+  const Node* linear =
+      node.op == "activation" && node.bound("factor").empty() ? flow.linear_into(node, "input") : nullptr;
   if (linear == nullptr || flow.activates(*linear)) return std::nullopt;
   Node fused = redirected(*linear, {}, node.bound("out"));
   fused.attrs["activation"] = node.attrs.at("function");

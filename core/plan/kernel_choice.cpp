@@ -38,14 +38,14 @@ std::string flaw(const KernelPlan& plan, const ck_kernel& kernel, const OpInstan
   if (std::ranges::any_of(plan.tiles, not_positive) || std::ranges::any_of(plan.max_blocks, not_positive)) {
     return "a tile or block size is not positive";
   }
-  if (plan.workspace_bytes < 0 || plan.shared_bytes < 0 || plan.stage_items < 0) return "a size is negative";
+  if (plan.workspace_bytes < 0 || plan.shared_bytes < 0 || plan.stage_items < 0 || plan.stage_rounds < 0)
+    return "a size is negative";
   if (plan.stage_items > 0 && kernel.stage == nullptr) return "there are stage items but no stage function";
   for (size_t i = 0; i < plan.layouts.size(); ++i) {
     if (plan.layouts[i] == nullptr || !op.operands[i]) continue;
     const ck_layout layout = read_struct(*plan.layouts[i]);
-    const Role role = op.operands[i]->role;
     const bool packs = layout.pack != nullptr && layout.band_rows > 0;
-    const bool suits_role = role == Role::state || (role == Role::weight && packs);
+    const bool suits_role = op.operands[i]->role == Role::state || (op.operands[i]->is_constant() && packs);
     if (layout.name == nullptr || layout.bytes == nullptr || !suits_role) {
       return fmt::format("'{}' cannot have the layout given", op.spec->args[i].name);
     }
@@ -74,10 +74,12 @@ Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& h
   if (kernel.plan == nullptr) return {std::move(plan)};
 
   ck_kernel_plan answer{sizeof answer, plan.tiles.data(), plan.max_blocks.data(), plan.layouts.data()};
+  answer.stage_rounds = plan.stage_rounds;
   if (const char* reason = kernel.plan(&host, AbiNode(op).get(), &answer)) return {.refusal = reason};
   plan.workspace_bytes = static_cast<int64_t>(answer.workspace_bytes);
   plan.shared_bytes = static_cast<int64_t>(answer.shared_bytes);
   plan.stage_items = answer.stage_items;
+  plan.stage_rounds = answer.stage_rounds;
   std::ranges::copy(answer.params, plan.params.begin());
   if (const std::string reason = flaw(plan, kernel, op); !reason.empty()) {
     return {.refusal = "its plan is malformed: " + reason, .malformed = true};

@@ -20,6 +20,7 @@ struct KernelPlan {
   int64_t shared_bytes = 0;
   int64_t stage_items = 0;
   std::array<int64_t, CK_PARAM_COUNT> params{};
+  int64_t stage_rounds = 1;
 };
 
 /// Either the kernel's plan, or why it does not take the node.

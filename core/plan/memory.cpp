@@ -29,6 +29,11 @@ class FirstFit {
   int64_t peak_ = 0;
 };
 
+Arena resident_arena(Role role) {
+  if (role == Role::weight) return Arena::weights;
+  return role == Role::grad ? Arena::grads : Arena::state;
+}
+
 void place_residents(Plan& plan) {
   std::set<std::pair<std::string_view, const ck_layout*>> placed;
   for (const Step& step : plan.steps) {
@@ -37,7 +42,7 @@ void place_residents(Plan& plan) {
       const ck_layout* layout = step.kernel.plan.layouts[i];
       if (!operand || !is_resident(operand->role) || !placed.emplace(operand->buffer, layout).second)
         continue;
-      const Arena arena = operand->role == Role::weight ? Arena::weights : Arena::state;
+      const Arena arena = resident_arena(operand->role);
       const int64_t bytes = stored_bytes(*operand, layout);
       int64_t& total = plan.memory.total(arena);
       plan.residents.push_back({*operand, layout, bytes});

@@ -1,5 +1,6 @@
 #include "runtime/executor.hpp"
 
+#include <algorithm>
 #include <array>
 #include <thread>
 
@@ -44,26 +45,30 @@ Executor::Executor(const Plan& plan, const std::vector<const ck_node*>& nodes, W
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
     const ck_kernel* kernel = step.kernel.chosen->kernel;
-    const auto add = [&](void (*function)(const ck_call*), const loops::LoopNest& loops) {
+    const auto add = [&](void (*function)(const ck_call*), const loops::LoopNest& loops, int64_t round) {
       const int64_t first = phases_.empty() ? 0 : phases_.back().end_task;
-      phases_.push_back({i, kernel, function, &loops, nodes[i], step.kernel.plan.params.data(), first,
+      phases_.push_back({i, kernel, function, &loops, nodes[i], step.kernel.plan.params.data(), round, first,
                          first + loops.task_count()});
     };
-    if (step.stage_loops) add(kernel->stage, *step.stage_loops);
-    add(kernel->run, step.loops);
+    for (int64_t round = 0; step.stage_loops && round < step.kernel.plan.stage_rounds; ++round)
+      add(kernel->stage, *step.stage_loops, round);
+    add(kernel->run, step.loops, 0);
   }
   finishes_.resize(phases_.size());
 }
 
-void Executor::run() {
+void Executor::run(size_t first_step, size_t end_step) {
+  first_phase_ = std::ranges::lower_bound(phases_, first_step, {}, &Phase::step) - phases_.begin();
+  end_phase_ = std::ranges::lower_bound(phases_, end_step, {}, &Phase::step) - phases_.begin();
+  if (first_phase_ == end_phase_) return;
   for (Counter& claimed : claimed_) claimed.value = 0;
-  done_.value = 0;
-  start_ = Clock::now();
+  done_.value = phases_[first_phase_].first_task;
+  if (first_phase_ == 0) start_ = Clock::now();
   workers_.run([this](int worker) { work(worker); });
 }
 
 void Executor::work(int worker) {
-  for (size_t i = 0; i < phases_.size(); ++i) {
+  for (size_t i = first_phase_; i < end_phase_; ++i) {
     take_part(i, worker);
     wait_until(done_.value, phases_[i].end_task);
   }
@@ -89,7 +94,7 @@ void Executor::take_part(size_t phase_index, int worker) {
   std::array<int64_t, loops::max_loops> end{};
   std::byte* const workspace = scratch_.data() + plan_.shared_bytes + worker * plan_.workspace_bytes;
   const ck_call call{sizeof call, phase.node,      begin.data(), end.data(),
-                     workspace,   scratch_.data(), phase.params};
+                     workspace,   scratch_.data(), phase.params, phase.round};
 
   int64_t finished = 0;
   for (int i = 0; i < workers_.count(); ++i) {

@@ -20,7 +20,9 @@ class Executor {
   Executor(const Plan& plan, const std::vector<const ck_node*>& nodes, Workers& workers);
 
   /// Allocates nothing.
-  void run();
+  void run() { run(0, plan_.steps.size()); }
+  /// Runs a part of the steps.
+  void run(size_t first_step, size_t end_step);
   /// How long each step took in the last run.
   std::vector<double> step_seconds() const;
 
@@ -34,6 +36,7 @@ class Executor {
     const loops::LoopNest* loops;
     const ck_node* node;
     const int64_t* params;
+    int64_t round;
     /// Tasks are numbered through the whole plan, so the counters only rise during a run.
     int64_t first_task;
     int64_t end_task;
@@ -50,6 +53,9 @@ class Executor {
   const Plan& plan_;
   Workers& workers_;
   std::vector<Phase> phases_;
+  /// The phases of the current run.
+  size_t first_phase_ = 0;
+  size_t end_phase_ = 0;
   /// For each worker's share: all its tasks below this number are taken.
   std::vector<Counter> claimed_;
   Counter done_;

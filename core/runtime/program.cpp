@@ -34,7 +34,12 @@ std::span<std::byte> Program::buffer(std::string_view name) const {
   return {activations_.data() + found->second.offset, static_cast<size_t>(found->second.bytes)};
 }
 
-void Program::run() {
+void Program::run(size_t first_step, size_t end_step) {
+  if (first_step == 0) check_indices();
+  executor_.run(first_step, end_step);
+}
+
+void Program::check_indices() const {
   for (const IndexCheck& check : index_checks_) {
     for (const int32_t index : check.indices) {
       if (index < 0 || index >= check.limit) {
@@ -43,7 +48,6 @@ void Program::run() {
       }
     }
   }
-  executor_.run();
 }
 
 }  // namespace ck

@@ -21,7 +21,9 @@ class Program {
   /// The memory of an input or output. Empty if the plan has no such buffer.
   std::span<std::byte> buffer(std::string_view name) const;
   /// Fails, before any kernel runs, on an index that is out of range.
-  void run();
+  void run() { run(0, plan_.steps.size()); }
+  /// Runs a part of the steps. The parts must come in order, from the first.
+  void run(size_t first_step, size_t end_step);
   std::vector<double> step_seconds() const { return executor_.step_seconds(); }
 
  private:
@@ -33,6 +35,7 @@ class Program {
   };
 
   std::vector<const ck_node*> bind(const FindResident& find_resident);
+  void check_indices() const;
 
   Plan plan_;
   Pages activations_;

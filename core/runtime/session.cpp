@@ -72,7 +72,7 @@ std::unique_ptr<Program> Session::compile(Lowering lowering) {
 
 void Session::allocate_state(const Plan& plan) {
   for (const Resident& resident : plan.residents) {
-    if (resident.operand.role != Role::state) continue;
+    if (!is_updated(resident.operand.role)) continue;
     state_.try_emplace(resident.operand.buffer, resident.bytes, Pages::Size::small);
     state_layouts_.emplace(resident.operand.buffer, resident.layout);
   }
@@ -107,9 +107,12 @@ ByName<Tensor> Session::evaluate(const ByName<Tensor>& inputs) {
 
   ByName<Tensor> outputs;
   for (const Buffer& buffer : lowered.buffers) {
-    if (buffer.role != Role::output) continue;
-    const std::span<std::byte> memory = program->buffer(buffer.name);
-    outputs[buffer.name] = {buffer.dtype, lowered.shape_of(buffer), {memory.begin(), memory.end()}};
+    if (buffer.role != Role::output && buffer.gradient_of.empty()) continue;
+    const Shape shape = lowered.shape_of(buffer);
+    const std::byte* data =
+        buffer.role == Role::grad ? state_.at(buffer.name).data() : program->buffer(buffer.name).data();
+    outputs[buffer.name] = {
+        buffer.dtype, shape, {data, data + byte_size(buffer.dtype, element_count(shape))}};
   }
   return outputs;
 }

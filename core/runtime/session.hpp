@@ -24,7 +24,8 @@ class Session {
 
   /// The step that takes these inputs: the dimensions `tokens` and `output_tokens` follow their shapes.
   Lowering lowering_for(const ByName<Tensor>& inputs) const;
-  /// Runs that step, of any graph. A missing `positions` input counts from 0.
+  /// Runs that step, of any graph. A missing `positions` input counts from 0. The results are
+  /// the outputs, and the gradients of the weights summed over the session's steps.
   ByName<Tensor> evaluate(const ByName<Tensor>& inputs);
 
   /// From now on every run is added to `profile`, unless that is null.

@@ -141,8 +141,11 @@ class BoundKernel {
 
   std::vector<Values> run() {
     spoil(shared_);
-    for (const Block& block : cut({plan_.stage_items}, {1}, {plan_.stage_items})) {
-      call(fmt::format("stage on items {} to {}", block.begin[0], block.end[0]), kernel_.stage, block);
+    for (int64_t round = 0; round < plan_.stage_rounds; ++round) {
+      for (const Block& block : cut({plan_.stage_items}, {1}, {plan_.stage_items})) {
+        call(fmt::format("stage on items {} to {}", block.begin[0], block.end[0]), kernel_.stage, block,
+             round);
+      }
     }
     shared_.make_read_only();
     for (const Block& block : cut(op_.loop_extents(), plan_.tiles, plan_.max_blocks)) {
@@ -186,13 +189,14 @@ class BoundKernel {
     return random_.one_in(3) ? 1 : 1 + random_.below(most);
   }
 
-  void call(const std::string& activity, void (*function)(const ck_call*), const Block& block) {
+  void call(const std::string& activity, void (*function)(const ck_call*), const Block& block,
+            int64_t round = 0) {
     note_activity(activity);
     spoil(workspace_);
     const ck_call arguments{sizeof arguments,          node_.get(),
                             block.begin.data(),        block.end.data(),
                             workspace_.bytes().data(), shared_.bytes().data(),
-                            plan_.params.data()};
+                            plan_.params.data(),       round};
     forbid_allocation([&] {
       if (kernel_.enter != nullptr) kernel_.enter(node_.get());
       function(&arguments);

@@ -55,7 +55,7 @@ typedef struct ck_host {
 } ck_host;
 
 enum {
-  /* A weight: the kernel may ask for it in a layout of its own. */
+  /* A weight, outside training: the kernel may ask for it in a layout of its own. */
   CK_TENSOR_CONSTANT = 1 << 0
 };
 
@@ -127,6 +127,8 @@ typedef struct ck_kernel_plan {
   int64_t stage_items;
   /* The kernel's own notes, handed back with each call. */
   int64_t params[CK_PARAM_COUNT];
+  /* How often `stage` goes through its items. Each round ends before the next begins. Default 1. */
+  int64_t stage_rounds;
 } ck_kernel_plan;
 
 typedef struct ck_call {
@@ -139,6 +141,8 @@ typedef struct ck_call {
   void* workspace;
   void* shared;
   const int64_t* params;
+  /* For `stage`: the round, from 0. */
+  int64_t round;
 } ck_call;
 
 typedef struct ck_kernel {
@@ -255,6 +259,8 @@ typedef struct ck_backend {
   size_t kernel_count;
   const ck_op* const* ops;
   size_t op_count;
+  /* Optional. Makes this a graph backend: see <ckernel/emitter.h>. */
+  const struct ck_emitter* emitter;
 } ck_backend;
 
 /*

@@ -26,8 +26,8 @@ enum { CK_LAST_ROWS_INPUT, CK_LAST_ROWS_OUT };
 /* "add" and "mul": out[t,e] = a[t,e] + b[t,e], and the product. Loops: t. */
 enum { CK_BINARY_A, CK_BINARY_B, CK_BINARY_OUT };
 
-/* "activation": out[t,e] = function(input[t,e]). Loops: t. */
-enum { CK_ACTIVATION_INPUT, CK_ACTIVATION_OUT };
+/* "activation": out[t,e] = function(input[t,e]) * factor?[t,e]. Loops: t. */
+enum { CK_ACTIVATION_INPUT, CK_ACTIVATION_OUT, CK_ACTIVATION_FACTOR };
 enum { CK_ACTIVATION_FUNCTION };
 
 /*
@@ -83,9 +83,11 @@ enum { CK_ROPE_TABLE_THETA, CK_ROPE_TABLE_DIVISORS, CK_ROPE_TABLE_MAGNITUDE };
 
 /*
  * "rope": input[t,w] is a row of heads of twice the columns of cos and sin. In each head, element i
- * of the first half and element i of the second are rotated by angle i. Loops: t.
+ * of the first half and element i of the second are rotated by angle i, or back by it if `inverse`
+ * is 1. Loops: t.
  */
 enum { CK_ROPE_INPUT, CK_ROPE_COS, CK_ROPE_SIN, CK_ROPE_OUT };
+enum { CK_ROPE_INVERSE };
 
 /*
  * "attention": first row t of k and v is stored in slot positions[t] of the caches, which are

@@ -1,0 +1,1 @@
+ckernel_module(train PUBLIC ckernel_generate)
