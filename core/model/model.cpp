@@ -48,17 +48,17 @@ bool uses_own_weights(const ModelOptions& options) {
 }
 
 /// `home` is the folder of `config`.
-Model open_config(const Json& config, const Location& home, const ModelOptions& options) {
-  const Decoder decoder = read_config(config);
+Model open_config(const fs::path& config, const Location& home, const ModelOptions& options) {
+  const Decoder decoder = read_config(Json::load(config));
   std::optional<Location> weights;
   if (!options.weights.empty()) weights = locate(options.weights, HubFiles::with_weights);
   if (uses_own_weights(options) && has_weights(home.path)) weights = home;
-  if (!weights) return {.graph = build_graph(decoder), .folder = home.path};
+  if (!weights) return {.graph = build_graph(decoder), .folder = home.path, .config = config};
   if (gguf::is_gguf(weights->path)) fail("{}: a GGUF file is a whole model; name it as MODEL", weights->name);
 
   const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights->path);
   Model model{build_graph(decoder, *checkpoint), checkpoint,
-              has_tokenizer(weights->folder()) ? weights->folder() : home.path};
+              has_tokenizer(weights->folder()) ? weights->folder() : home.path, config};
   model.graph.checkpoint = weights->name;
   return model;
 }
@@ -81,7 +81,7 @@ Model open_hub_model(const std::string& name, const ModelOptions& options) {
                      [](const fs::path& config) { read_config(Json::load(config)); });
   const Location location{snapshot.pinned_name, snapshot.path};
   if (gguf::is_gguf(location.path)) return open_gguf(location, options);
-  return open_config(Json::load(location.path / files::config), location, options);
+  return open_config(location.path / files::config, location, options);
 }
 
 Model open_folder(const Location& folder, const ModelOptions& options) {
@@ -89,7 +89,7 @@ Model open_folder(const Location& folder, const ModelOptions& options) {
     if (!has_weights(folder.path)) refuse_other_weights(folder.path);
     fail("{}: there is no {}, so this is not a model's folder", folder.name, files::config);
   }
-  Model model = open_config(Json::load(folder.path / files::config), folder, options);
+  Model model = open_config(folder.path / files::config, folder, options);
   if (!model.weights && uses_own_weights(options)) refuse_other_weights(folder.path);
   return model;
 }
@@ -135,7 +135,7 @@ Model open_file(const fs::path& file, const ModelOptions& options) {
     return about(file.string(), [&] { return open_graph(std::move(graph), options); });
   }
   const fs::path folder = absolute_path(file).parent_path();
-  return open_config(root, {folder.string(), folder}, options);
+  return open_config(file, {folder.string(), folder}, options);
 }
 
 Model open_by_kind(const std::string& name, const ModelOptions& options) try {

@@ -26,6 +26,8 @@ struct Model {
   std::shared_ptr<const WeightSource> weights;
   /// Where the tokenizer and the generation settings are: a folder, or else a GGUF file. May be empty.
   fs::path folder;
+  /// The config file that the graph was built from. Empty for a graph file or a GGUF file.
+  fs::path config;
 };
 
 /// `name` is a Hugging Face folder, a GGUF file, a config file, a graph file or

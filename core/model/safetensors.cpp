@@ -151,6 +151,25 @@ Tensor read_tensor(const StoredTensor& stored) {
   return tensor;
 }
 
+using NamedStream = ByName<StreamedTensor>::value_type;
+
+std::string make_header(const std::vector<const NamedStream*>& order, const ByName<std::string>& metadata) {
+  boost::json::object entries;
+  if (!metadata.empty()) entries[metadata_key].emplace_object();
+  for (const auto& [key, value] : metadata) entries[metadata_key].as_object()[key] = value;
+  int64_t end = 0;
+  for (const NamedStream* entry : order) {
+    const auto& [name, tensor] = *entry;
+    const int64_t begin = std::exchange(end, end + byte_size(tensor.dtype, element_count(tensor.shape)));
+    entries[name] = {{"dtype", std::ranges::find(element_types, tensor.dtype, &ElementType::dtype)->name},
+                     {"shape", boost::json::array(tensor.shape.begin(), tensor.shape.end())},
+                     {"data_offsets", {begin, end}}};
+  }
+  std::string header = boost::json::serialize(entries);
+  header.resize(round_up(std::ssize(header), length_bytes), ' ');
+  return header;
+}
+
 }  // namespace
 
 ByName<StoredTensor> list_safetensors(const fs::path& path) {
@@ -202,34 +221,39 @@ ByName<Tensor> read_tensors(const fs::path& path) {
 }
 
 void write_tensors(const fs::path& path, const ByName<Tensor>& tensors) {
+  ByName<StreamedTensor> streams;
+  for (const auto& entry : tensors) {
+    const Tensor& tensor = entry.second;
+    streams[entry.first] = {tensor.dtype, tensor.shape, [&](const ByteSink& sink) { sink(tensor.bytes); }};
+  }
+  stream_tensors(path, streams);
+}
+
+void stream_tensors(const fs::path& path, const ByName<StreamedTensor>& tensors,
+                    const ByName<std::string>& metadata) {
+  if (tensors.contains(metadata_key)) fail("{}: a tensor cannot be named {}", path.string(), metadata_key);
   // With the widest types first and a padded header, readers that map the file find every tensor aligned.
-  std::vector<const ByName<Tensor>::value_type*> order;
-  for (const auto& entry : tensors) order.push_back(&entry);
-  std::ranges::sort(order, {}, [](const auto* entry) {
+  std::vector<const NamedStream*> order;
+  for (const NamedStream& entry : tensors) order.push_back(&entry);
+  std::ranges::sort(order, {}, [](const NamedStream* entry) {
     return std::pair(-byte_size(entry->second.dtype, 1), std::string_view(entry->first));
   });
-
-  boost::json::object entries;
-  int64_t end = 0;
-  for (const auto* entry : order) {
-    const auto& [name, tensor] = *entry;
-    if (name == metadata_key) fail("{}: a tensor cannot be named {}", path.string(), name);
-    const int64_t begin = std::exchange(end, end + std::ssize(tensor.bytes));
-    if (end - begin != byte_size(tensor.dtype, element_count(tensor.shape))) {
-      fail("{}: tensor '{}' has {} bytes for shape {}", path.string(), name, end - begin,
-           describe(tensor.shape));
-    }
-    entries[name] = {{"dtype", std::ranges::find(element_types, tensor.dtype, &ElementType::dtype)->name},
-                     {"shape", boost::json::array(tensor.shape.begin(), tensor.shape.end())},
-                     {"data_offsets", {begin, end}}};
-  }
-  std::string header = boost::json::serialize(entries);
-  header.resize(round_up(std::ssize(header), length_bytes), ' ');
+  const std::string header = make_header(order, metadata);
 
   OutputFile file(path);
   file.write(std::bit_cast<std::array<std::byte, length_bytes>>(uint64_t{header.size()}));
   file.write(header);
-  for (const auto* entry : order) file.write(entry->second.bytes);
+  for (const NamedStream* entry : order) {
+    const auto& [name, tensor] = *entry;
+    int64_t written = 0;
+    tensor.produce([&](std::span<const std::byte> bytes) {
+      file.write(bytes);
+      written += std::ssize(bytes);
+    });
+    if (written != byte_size(tensor.dtype, element_count(tensor.shape))) {
+      fail("{}: tensor '{}' has {} bytes for shape {}", path.string(), name, written, describe(tensor.shape));
+    }
+  }
   file.commit();
 }
 

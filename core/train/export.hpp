@@ -1,0 +1,34 @@
+// What training leaves behind, in the forms that transformers and PEFT read.
+//
+// `model` is the one that was trained, without adapters: its graph gives the precision, and its weights
+// are read where no parameter replaces them. A folder is made if it is missing, and files in it are
+// replaced. Each file appears whole, and the config comes last.
+#pragma once
+
+#include <span>
+
+#include "model/model.hpp"
+#include "train/lora.hpp"
+#include "train/trainer.hpp"
+
+namespace ck {
+
+/// Fails for a model that cannot be written, such as a GGUF file's. Call it before training.
+void check_exportable(const Model& model);
+
+/// A Hugging Face folder: bf16 if the graph's matrices are, and otherwise fp32. A graph that no
+/// config.json describes is written as graph.json in its place.
+void export_model(const fs::path& folder, const Model& model, std::span<const Parameter> parameters);
+
+/// The same, with the adapters added into the matrices.
+void export_merged_model(const fs::path& folder, const Model& model, const Lora& lora,
+                         std::span<const Parameter> parameters);
+
+/// adapter_model.safetensors and adapter_config.json.
+void export_adapter(const fs::path& folder, const Model& model, const Lora& lora,
+                    std::span<const Parameter> parameters);
+
+/// As fp32, under the names and in the layouts of the checkpoint's tensors, or of PEFT's.
+void export_gradients(const fs::path& file, std::span<const Parameter> parameters);
+
+}  // namespace ck
