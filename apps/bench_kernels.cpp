@@ -7,6 +7,7 @@
 #include "conformance/inputs.hpp"
 #include "host/cpu.hpp"
 #include "model/random_weights.hpp"
+#include "ops/tensor_op.hpp"
 #include "plan/backend_ops.hpp"
 #include "runtime/session.hpp"
 #include "support/json_format.hpp"
@@ -60,7 +61,12 @@ Graph graph_of(const OpInstance& op) {
     if (!op.operands[i]) continue;
     Buffer buffer{
         .name = op.operands[i]->buffer, .role = op.operands[i]->role, .dtype = op.operands[i]->dtype};
-    for (const char letter : spec.args[i].axes) buffer.shape.push_back({{letter}});
+    if (spec.args[i].axes == any_axes) {
+      graph.dimensions["one"] = 1;
+      for (const int64_t extent : op.operands[i]->shape) buffer.shape.push_back({"one", extent});
+    } else {
+      for (const char letter : spec.args[i].axes) buffer.shape.push_back({{letter}});
+    }
     node.bindings.push_back({spec.args[i].name, buffer.name});
     graph.buffers.push_back(std::move(buffer));
   }
@@ -68,6 +74,7 @@ Graph graph_of(const OpInstance& op) {
     const AttrSpec& attr = spec.attrs[i];
     node.attrs[attr.name] = attr.type == AttrType::choice ? attr.choices.at(op.integer(i)) : op.attrs[i];
   }
+  if (spec.name == tensor_op_name) node.attrs.erase("nest");
   graph.nodes.push_back(std::move(node));
   return graph;
 }

@@ -3,6 +3,7 @@
 #include <boost/json/value.hpp>
 
 #include "cli/compute_options.hpp"
+#include "graph_einsum.hpp"
 #include "ir/graph_json.hpp"
 #include "ops/validate.hpp"
 #include "runtime/sequence.hpp"
@@ -98,8 +99,9 @@ int lower(const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
-  const std::array<Subcommand, 3> subcommands{{
+  const std::array<Subcommand, 4> subcommands{{
       {"build", "Write a model's graph", build},
+      {"einsum", "Write an einsum's graph", graph_einsum},
       {"check", "Validate a graph file", check},
       {"lower", "Write the planned graph of one step", lower},
   }};

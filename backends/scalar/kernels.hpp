@@ -13,6 +13,7 @@ extern const ck_kernel embedding, last_rows, add, mul, activation;
 extern const ck_kernel rmsnorm, layernorm;
 extern const ck_kernel linear, gated_linear, qkv_linear;
 extern const ck_kernel rope_table, rope;
+extern const ck_kernel tensor_op;
 extern const ck_kernel attention;
 
 /// `function` is a CK_FUNCTION choice.

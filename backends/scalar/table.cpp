@@ -5,9 +5,9 @@ namespace {
 
 using namespace scalar;
 
-constexpr std::array kernels{&embedding,  &last_rows, &add,      &mul,          &activation,
-                             &rmsnorm,    &layernorm, &linear,   &gated_linear, &qkv_linear,
-                             &rope_table, &rope,      &attention};
+constexpr std::array kernels{&embedding,  &last_rows, &add,       &mul,          &activation,
+                             &rmsnorm,    &layernorm, &linear,    &gated_linear, &qkv_linear,
+                             &rope_table, &rope,      &tensor_op, &attention};
 
 }  // namespace
 

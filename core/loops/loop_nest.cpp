@@ -16,11 +16,10 @@ LoopNest::LoopNest(std::span<const int64_t> extents, std::span<const int64_t> ti
                            .exec_type = ExecType::prim,
                            .size = extents[i],
                            .tile = tiles[i],
-                           .max_size = max_sizes[i],
-                           .origin = static_cast<int>(i)});
+                           .max_size = max_sizes[i]});
   }
-  split_dimensions(dimensions_, thread_target);
-  create_shared_loops(dimensions_);
+  split_dimensions(dimensions_, {.thread_target = thread_target, .max_kernel_size = unlimited});
+  create_shared_loops(dimensions_, unlimited);
   for (const Dimension& dimension : dimensions_) {
     if (dimension.exec_type == ExecType::shared) task_count_ *= dimension.size;
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/tensor_op.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck {
@@ -127,6 +128,7 @@ ByName<OpCases> builtin_cases() {
         rope_table_steps}},
       {"rope", {{rows(), {'h', 3, 9, {1, 8}}, width('i', 32)}, {}, rope_steps}},
       {"attention", attention_cases()},
+      {tensor_op_name, tensor_op_cases()},
   };
 }
 

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "ops/tensor_op.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -33,6 +34,7 @@ void unify(OpInstance& op, const ArgSpec& arg, const Operand& operand) {
   if ((arg.dtypes & bit(operand.dtype)) == 0) {
     fail("it is {}, but must be {}", name_of(operand.dtype), describe_dtypes(arg.dtypes));
   }
+  if (arg.axes == any_axes) return;
   if (operand.shape.size() != arg.axes.size()) {
     fail("its shape is {}, but it must have {} axes", describe(operand.shape), arg.axes.size());
   }

@@ -1,5 +1,6 @@
 #include "ops/registry.hpp"
 
+#include "ops/tensor_op.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -7,6 +8,7 @@ namespace ck {
 OpRegistry::OpRegistry() {
   for (OpSpec& spec : builtin_ops()) add(std::move(spec));
   for (OpSpec& spec : training_ops()) add(std::move(spec));
+  add(tensor_op_spec());
 }
 
 void OpRegistry::add(OpSpec spec) {

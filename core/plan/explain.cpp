@@ -6,6 +6,7 @@ namespace {
 std::string explain_step(const Node& node, const Step& step, const BufferIndex& buffers) {
   std::string text = fmt::format("{}: {}{} on {}\n", node.name,
                                  (node.flags & fused_flag) != 0 ? "fused " : "", node.op, node.kernel);
+  for (const std::string& pass : step.passes) text += fmt::format("    {}\n", pass);
   text += fmt::format("    loops: {}\n", step.loops.describe(step.op.spec->loops));
   for (size_t i = 0; i < step.op.operands.size(); ++i) {
     const std::optional<Operand>& operand = step.op.operands[i];

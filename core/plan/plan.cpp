@@ -6,6 +6,7 @@
 
 #include "plan/fusion.hpp"
 #include "plan/memory.hpp"
+#include "plan/tensor_loops.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck {
@@ -56,6 +57,7 @@ Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& ker
   const BufferIndex buffers(plan.graph);
   for (Node& node : plan.graph.nodes) {
     OpInstance op = instantiate(node, plan.graph, buffers, ops);
+    std::vector<std::string> passes = plan_tensor_loops(op, {.thread_target = options.threads});
     KernelChoice choice = kernels.choose(op, options.state);
     if (!choice.chosen) fail_without_kernel(node, choice, kernels.backends());
     node.kernel = choice.chosen->name();
@@ -69,6 +71,7 @@ Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& ker
     plan.shared_bytes =
         std::max(plan.shared_bytes, round_up(choice.plan.shared_bytes, MemoryPlan::alignment));
     plan.steps.push_back(make_step(std::move(op), std::move(choice), options.threads));
+    plan.steps.back().passes = std::move(passes);
   }
   plan_memory(plan);
   return plan;

@@ -18,6 +18,8 @@ struct Step {
   /// Empty if the kernel has nothing to stage.
   std::optional<loops::LoopNest> stage_loops;
   loops::LoopNest loops;
+  /// For a tensor operation: its loops before and after each pass, for people.
+  std::vector<std::string> passes;
 };
 
 /// A weight or state buffer in the layout that a kernel wants. It outlives the plan.

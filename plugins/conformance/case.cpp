@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "plan/tensor_loops.hpp"
+
 namespace ck::conformance {
 namespace {
 
@@ -19,6 +21,14 @@ Role role_of(const Case& chosen, const ArgSpec& arg) {
   if (arg.direction == Direction::state) return Role::state;
   if (arg.direction == Direction::out) return Role::output;
   return chosen.constant_weights && is_weight(*chosen.spec, arg) ? Role::weight : Role::input;
+}
+
+// For an argument of any rank, the ids of its axes are letters. A step that gives none leaves it out.
+std::optional<std::string> letters_of(const ArgSpec& arg, const CaseStep& step) {
+  if (arg.axes != any_axes) return arg.axes;
+  if (!step.attrs.contains(axes_attr(arg))) return std::nullopt;
+  const auto& ids = std::get<std::vector<double>>(step.attrs.at(axes_attr(arg)));
+  return std::string(ids.begin(), ids.end());
 }
 
 }  // namespace
@@ -51,13 +61,17 @@ std::vector<CaseNode> Case::nodes(const OpCases& cases) const {
   for (CaseStep& step : cases.steps({sizes, attrs})) {
     std::vector<std::optional<Operand>> operands(dtypes.size());
     for (size_t i = 0; i < dtypes.size(); ++i) {
-      if (!dtypes[i]) continue;
       const ArgSpec& arg = spec->args[i];
+      if (!dtypes[i] && arg.axes == any_axes) step.attrs.erase(axes_attr(arg));
+      const std::optional<std::string> letters = letters_of(arg, step);
+      if (!dtypes[i] || !letters) continue;
       operands[i] = Operand{arg.name, role_of(*this, arg), *dtypes[i]};
-      for (const char letter : arg.axes) operands[i]->shape.push_back(step.sizes.at(letter));
+      for (const char letter : *letters) operands[i]->shape.push_back(step.sizes.at(letter));
     }
     result.push_back(
         {instantiate(*spec, std::move(operands), step.attrs), std::move(step.indices), step.prepares});
+    plan_tensor_loops(result.back().op,
+                      small_caches ? loops::Options{3, 24, 2} : loops::Options{.thread_target = 2});
   }
   return result;
 }
@@ -75,7 +89,7 @@ const CaseNode& subject_of(const std::vector<CaseNode>& nodes) {
 }
 
 bool is_weight(const OpSpec& spec, const ArgSpec& arg) {
-  return arg.direction == Direction::in && arg.dtypes != bit(DType::int32) &&
+  return arg.direction == Direction::in && arg.axes != any_axes && arg.dtypes != bit(DType::int32) &&
          arg.axes.find(spec.loops.front()) == std::string::npos;
 }
 

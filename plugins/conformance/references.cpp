@@ -31,28 +31,6 @@ Estimate dot(Row a, Row b) {
   return {sum, size * sum_error(std::ssize(a))};
 }
 
-// Each smooth function is x times a share from 0 to 1. None is steeper than 1.13.
-Estimate activate(int64_t function, Estimate input) {
-  const double x = input.value;
-  const auto times = [&](double share) -> Estimate {
-    return {x * share, 1.13 * input.error + 16 * fp32_unit * std::abs(x)};
-  };
-  switch (function) {
-    case CK_FUNCTION_NONE:
-      return input;
-    case CK_FUNCTION_RELU:
-      return {std::max(x, 0.0), input.error};
-    case CK_FUNCTION_SILU:
-      return times((1 + std::tanh(x / 2)) / 2);
-    case CK_FUNCTION_GELU:
-      return times((1 + std::erf(x * std::sqrt(0.5))) / 2);
-    case CK_FUNCTION_GELU_TANH:
-      return times(1 / (1 + std::exp(-std::sqrt(8 / std::numbers::pi) * x * (1 + 0.044715 * x * x))));
-    default:
-      fail("activation function {} has no reference", function);
-  }
-}
-
 void embedding(const Problem& in, Solution& out) {
   auto to = out[CK_EMBEDDING_OUT].begin();
   for (const double id : in.args[CK_EMBEDDING_IDS]) {
@@ -296,7 +274,7 @@ Reference reference_of(const OpSpec& spec) {
       {"mul", binary<std::multiplies<>>}, {"activation", activation}, {"rmsnorm", norm<false>},
       {"layernorm", norm<true>},          {"linear", linear},         {"gated_linear", gated_linear},
       {"qkv_linear", qkv_linear},         {"rope_table", rope_table}, {"rope", rope},
-      {"attention", attention},
+      {"attention", attention},           {"tensor_op", tensor_op},
   };
   const auto found = builtin.find(spec.name);
   if (found == builtin.end()) fail("op '{}' has no reference", spec.name);
@@ -304,6 +282,28 @@ Reference reference_of(const OpSpec& spec) {
 }
 
 }  // namespace
+
+// Each smooth function is x times a share from 0 to 1. None is steeper than 1.13.
+Estimate activate(int64_t function, Estimate input) {
+  const double x = input.value;
+  const auto times = [&](double share) -> Estimate {
+    return {x * share, 1.13 * input.error + 16 * fp32_unit * std::abs(x)};
+  };
+  switch (function) {
+    case CK_FUNCTION_NONE:
+      return input;
+    case CK_FUNCTION_RELU:
+      return {std::max(x, 0.0), input.error};
+    case CK_FUNCTION_SILU:
+      return times((1 + std::tanh(x / 2)) / 2);
+    case CK_FUNCTION_GELU:
+      return times((1 + std::erf(x * std::sqrt(0.5))) / 2);
+    case CK_FUNCTION_GELU_TANH:
+      return times(1 / (1 + std::exp(-std::sqrt(8 / std::numbers::pi) * x * (1 + 0.044715 * x * x))));
+    default:
+      fail("activation function {} has no reference", function);
+  }
+}
 
 Solution solve(const Problem& problem) {
   const OpInstance& op = problem.op;

@@ -7,6 +7,7 @@
 #include "conformance/allocations.hpp"
 #include "conformance/isolation.hpp"
 #include "ops/abi_node.hpp"
+#include "ops/tensor_op.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck::conformance {
@@ -77,6 +78,7 @@ class Output {
         gathered_(buffer.size()),
         written_(element_count(operand_.shape)) {
     for (const char axis : op.spec->args[arg].axes) loop_of_axis_.push_back(op.spec->loops.find(axis));
+    if (op.spec->args[arg].axes == any_axes) loop_of_axis_.clear();
     fill_with_nan(buffer_);
   }
 

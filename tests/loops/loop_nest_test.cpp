@@ -56,9 +56,9 @@ BOOST_AUTO_TEST_CASE(the_innermost_loop_is_cut_first) {
 
 BOOST_AUTO_TEST_CASE(a_sum_is_cut_for_the_cache_but_never_for_threads) {
   for (const int64_t threads : {1, 64}) {
-    std::vector<Dimension> dimensions{{DimType::k, ExecType::prim, 100, 3, 1, 0, 1, 50}};
-    split_dimensions(dimensions, threads);
-    create_shared_loops(dimensions);
+    std::vector<Dimension> dimensions{{DimType::k, ExecType::prim, 100, 3, 1, 0}};
+    split_dimensions(dimensions, {.thread_target = threads, .max_kernel_size = 50});
+    create_shared_loops(dimensions, threads);
     BOOST_TEST_REQUIRE(dimensions.size() == 2);
     BOOST_TEST((dimensions[0].exec_type == ExecType::seq && dimensions[0].size == 2));
     BOOST_TEST(
