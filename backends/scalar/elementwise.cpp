@@ -37,9 +37,19 @@ void run_binary(const ck_call* call) {
 void run_activation(const ck_call* call) {
   const ck_tensor* input = call->node->args[CK_ACTIVATION_INPUT];
   const int64_t function = call->node->attrs[CK_ACTIVATION_FUNCTION]->integer;
-  std::transform(row(input, call->begin[0]), row(input, call->end[0]),
-                 row(call->node->args[CK_ACTIVATION_OUT], call->begin[0]),
-                 [function](float x) { return static_cast<float>(activate(function, x)); });
+  const float* factor = row(call->node->args[CK_ACTIVATION_FACTOR]);
+  for (int64_t i = call->begin[0] * columns(input); i < call->end[0] * columns(input); ++i) {
+    row(call->node->args[CK_ACTIVATION_OUT])[i] =
+        static_cast<float>(activate(function, row(input)[i]) * (factor == nullptr ? 1 : factor[i]));
+  }
+}
+
+void run_cast(const ck_call* call) {
+  const ck_tensor* input = call->node->args[CK_CAST_INPUT];
+  const auto scale = static_cast<float>(call->node->attrs[CK_CAST_SCALE]->real);
+  for (int64_t i = call->begin[0] * columns(input); i < call->end[0] * columns(input); ++i) {
+    set_element(call->node->args[CK_CAST_OUT], i, element(input, i) * scale);
+  }
 }
 
 }  // namespace
@@ -66,6 +76,8 @@ constinit const ck_kernel add = describe("add", takes<fp32, fp32, fp32>, {.run =
 constinit const ck_kernel mul =
     describe("mul", takes<fp32, fp32, fp32>, {.run = run_binary<std::multiplies<>>});
 constinit const ck_kernel activation = describe(
-    "activation", takes<fp32, fp32>, {.attr_count = 1, .plan = check_function, .run = run_activation});
+    "activation", takes<fp32, fp32, fp32>, {.attr_count = 1, .plan = check_function, .run = run_activation});
+constinit const ck_kernel cast =
+    describe("cast", takes<fp32 | bf16, fp32 | bf16>, {.attr_count = 1, .run = run_cast});
 
 }  // namespace ck::scalar

@@ -1,6 +1,8 @@
 // The scalar backend: each op as its formula reads, on row-major data, with sums in double precision.
 #pragma once
 
+#include <ckernel/training_ops.h>
+
 #include "sdk/kernel.hpp"
 
 namespace ck::scalar {
@@ -15,8 +17,21 @@ extern const ck_kernel linear, gated_linear, qkv_linear;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel tensor_op;
 extern const ck_kernel attention;
+extern const ck_kernel cast, packed_attention, packed_attention_backward, linear_cross_entropy;
+extern const ck_kernel linear_input_backward, linear_weight_backward, bias_backward, embedding_backward;
+extern const ck_kernel activation_backward, rmsnorm_backward, layernorm_backward;
+extern const ck_kernel sum_of_squares, adamw;
 
 /// `function` is a CK_FUNCTION choice.
 double activate(int64_t function, double x);
+
+/// For a tensor of fp32 or bf16.
+inline void set_element(const ck_tensor* tensor, int64_t index, float value) {
+  if (tensor->dtype == CK_BF16) {
+    row<uint16_t>(tensor)[index] = ck_fp32_to_bf16(value);
+  } else {
+    row(tensor)[index] = value;
+  }
+}
 
 }  // namespace ck::scalar

@@ -1,3 +1,4 @@
+// RMSNorm is LayerNorm with neither the mean nor beta.
 #include <cmath>
 
 #include "kernels.hpp"
@@ -5,38 +6,122 @@
 namespace ck::scalar {
 namespace {
 
-void set_element(const ck_tensor* tensor, int64_t index, float value) {
-  if (tensor->dtype == CK_BF16) {
-    row<uint16_t>(tensor)[index] = ck_fp32_to_bf16(value);
-  } else {
-    row(tensor)[index] = value;
-  }
+/// What normalises one run of the input.
+struct Moments {
+  double mean = 0;
+  double scale = 0;
+
+  double normalise(double x) const { return (x - mean) * scale; }
+};
+
+template <bool Centred>
+Moments moments_of(const ck_tensor* input, int64_t start, int64_t size, double eps) {
+  const auto x = [&](int64_t i) { return element(input, start + i); };
+  double mean = 0;
+  for (int64_t i = 0; Centred && i < size; ++i) mean += x(i);
+  mean /= static_cast<double>(size);
+  double squares = 0;
+  for (int64_t i = 0; i < size; ++i) squares += (x(i) - mean) * (x(i) - mean);
+  return {mean, 1 / std::sqrt(squares / static_cast<double>(size) + eps)};
 }
 
-// RMSNorm is LayerNorm with neither the mean nor beta.
 template <bool Centred>
 void run_norm(const ck_call* call) {
   const auto* args = call->node->args;
-  const double eps = call->node->attrs[CK_NORM_EPS]->real;
+  const ck_tensor* input = args[CK_NORM_INPUT];
   const float* gamma = row(args[CK_NORM_GAMMA]);
   const float* beta = Centred ? row(args[CK_NORM_BETA]) : nullptr;
   const int64_t size = columns(args[CK_NORM_GAMMA]);
-  const int64_t width = columns(args[CK_NORM_INPUT]);
+  const int64_t width = columns(input);
 
   for (int64_t start = call->begin[0] * width; start < call->end[0] * width; start += size) {
-    const auto x = [&](int64_t i) { return element(args[CK_NORM_INPUT], start + i); };
-    double mean = 0;
-    for (int64_t i = 0; Centred && i < size; ++i) mean += x(i);
-    mean /= static_cast<double>(size);
-    double squares = 0;
-    for (int64_t i = 0; i < size; ++i) squares += (x(i) - mean) * (x(i) - mean);
-    const double scale = 1 / std::sqrt(squares / static_cast<double>(size) + eps);
+    const Moments moments = moments_of<Centred>(input, start, size, call->node->attrs[CK_NORM_EPS]->real);
     for (int64_t i = 0; i < size; ++i) {
+      const double normalised = moments.normalise(element(input, start + i));
       set_element(args[CK_NORM_OUT], start + i,
-                  static_cast<float>((x(i) - mean) * scale * gamma[i] + (Centred ? beta[i] : 0)));
+                  static_cast<float>(normalised * gamma[i] + (Centred ? beta[i] : 0)));
     }
   }
 }
+
+enum Round { moments_round, weights_round };
+
+int64_t run_count(const ck_node* node) {
+  return node->loops[0] * columns(node->args[CK_NORM_BACKWARD_INPUT]) /
+         columns(node->args[CK_NORM_BACKWARD_GAMMA]);
+}
+
+// The items are runs in one round, and elements of gamma in the other.
+const char* plan_backward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
+  plan->stage_items = std::max(run_count(node), columns(node->args[CK_NORM_BACKWARD_GAMMA]));
+  plan->stage_rounds = 2;
+  plan->shared_bytes = run_count(node) * sizeof(Moments);
+  return nullptr;
+}
+
+template <bool Centred>
+void add_weight_gradients(const ck_call* call, int64_t i) {
+  const auto* args = call->node->args;
+  const auto* moments = static_cast<const Moments*>(call->shared);
+  const int64_t size = columns(args[CK_NORM_BACKWARD_GAMMA]);
+  double d_gamma = 0;
+  double d_beta = 0;
+  for (int64_t run = 0, runs = run_count(call->node); run < runs; ++run) {
+    const double d_out = row(args[CK_NORM_BACKWARD_D_OUT])[run * size + i];
+    d_gamma += d_out * moments[run].normalise(element(args[CK_NORM_BACKWARD_INPUT], run * size + i));
+    d_beta += d_out;
+  }
+  const auto add = [&](int arg, double sum) {
+    if (float* total = row(args[arg])) total[i] = static_cast<float>(total[i] + sum);
+  };
+  add(CK_NORM_BACKWARD_D_GAMMA, d_gamma);
+  if (Centred) add(CK_NORM_BACKWARD_D_BETA, d_beta);
+}
+
+template <bool Centred>
+void stage_backward(const ck_call* call) {
+  const ck_node* node = call->node;
+  const int64_t size = columns(node->args[CK_NORM_BACKWARD_GAMMA]);
+  for (int64_t i = call->begin[0]; i < call->end[0]; ++i) {
+    if (call->round == moments_round && i < run_count(node)) {
+      static_cast<Moments*>(call->shared)[i] = moments_of<Centred>(
+          node->args[CK_NORM_BACKWARD_INPUT], i * size, size, node->attrs[CK_NORM_EPS]->real);
+    }
+    if (call->round == weights_round && i < size) add_weight_gradients<Centred>(call, i);
+  }
+}
+
+template <bool Centred>
+void run_backward(const ck_call* call) {
+  const auto* args = call->node->args;
+  const ck_tensor* input = args[CK_NORM_BACKWARD_INPUT];
+  const float* d_out = row(args[CK_NORM_BACKWARD_D_OUT]);
+  const float* gamma = row(args[CK_NORM_BACKWARD_GAMMA]);
+  const float* residual = row(args[CK_NORM_BACKWARD_RESIDUAL]);
+  const int64_t size = columns(args[CK_NORM_BACKWARD_GAMMA]);
+
+  for (int64_t start = call->begin[0] * columns(input); start < call->end[0] * columns(input);
+       start += size) {
+    const Moments& moments = static_cast<const Moments*>(call->shared)[start / size];
+    const auto normalised = [&](int64_t i) { return moments.normalise(element(input, start + i)); };
+    const auto d_normalised = [&](int64_t i) { return static_cast<double>(d_out[start + i]) * gamma[i]; };
+    double sum = 0;
+    double along = 0;
+    for (int64_t i = 0; i < size; ++i) {
+      if (Centred) sum += d_normalised(i);
+      along += d_normalised(i) * normalised(i);
+    }
+    for (int64_t i = 0; i < size; ++i) {
+      const double projected = d_normalised(i) - (sum + normalised(i) * along) / static_cast<double>(size);
+      row(args[CK_NORM_BACKWARD_D_INPUT])[start + i] =
+          static_cast<float>(moments.scale * projected + (residual == nullptr ? 0 : residual[start + i]));
+    }
+  }
+}
+
+template <bool Centred>
+constexpr ck_kernel backward{
+    .attr_count = 1, .plan = plan_backward, .stage = stage_backward<Centred>, .run = run_backward<Centred>};
 
 }  // namespace
 
@@ -44,5 +129,9 @@ constinit const ck_kernel rmsnorm =
     describe("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>, {.attr_count = 1, .run = run_norm<false>});
 constinit const ck_kernel layernorm = describe("layernorm", takes<fp32 | bf16, fp32 | bf16, fp32, fp32>,
                                                {.attr_count = 1, .run = run_norm<true>});
+constinit const ck_kernel rmsnorm_backward =
+    describe("rmsnorm_backward", takes<fp32, fp32 | bf16, fp32, fp32, fp32, fp32>, backward<false>);
+constinit const ck_kernel layernorm_backward =
+    describe("layernorm_backward", takes<fp32, fp32 | bf16, fp32, fp32, fp32, fp32, fp32>, backward<true>);
 
 }  // namespace ck::scalar

@@ -8,6 +8,7 @@ namespace {
 void run_rope(const ck_call* call) {
   const auto* args = call->node->args;
   const int64_t half = columns(args[CK_ROPE_COS]);
+  const float sign = call->node->attrs[CK_ROPE_INVERSE]->integer == 0 ? 1 : -1;
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     const float* cos = row(args[CK_ROPE_COS], t);
     const float* sin = row(args[CK_ROPE_SIN], t);
@@ -15,8 +16,8 @@ void run_rope(const ck_call* call) {
       const float* x = row(args[CK_ROPE_INPUT], t) + head;
       float* out = row(args[CK_ROPE_OUT], t) + head;
       for (int64_t i = 0; i < half; ++i) {
-        out[i] = x[i] * cos[i] - x[half + i] * sin[i];
-        out[half + i] = x[half + i] * cos[i] + x[i] * sin[i];
+        out[i] = x[i] * cos[i] - x[half + i] * sign * sin[i];
+        out[half + i] = x[half + i] * cos[i] + x[i] * sign * sin[i];
       }
     }
   }
@@ -26,6 +27,7 @@ void run_rope(const ck_call* call) {
 
 constinit const ck_kernel rope_table =
     describe("rope_table", takes<int32, fp32, fp32>, {.attr_count = 3, .run = run_rope_table});
-constinit const ck_kernel rope = describe("rope", takes<fp32, fp32, fp32, fp32>, {.run = run_rope});
+constinit const ck_kernel rope =
+    describe("rope", takes<fp32, fp32, fp32, fp32>, {.attr_count = 1, .run = run_rope});
 
 }  // namespace ck::scalar

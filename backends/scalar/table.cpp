@@ -5,9 +5,23 @@ namespace {
 
 using namespace scalar;
 
-constexpr std::array kernels{&embedding,  &last_rows, &add,       &mul,          &activation,
-                             &rmsnorm,    &layernorm, &linear,    &gated_linear, &qkv_linear,
-                             &rope_table, &rope,      &tensor_op, &attention};
+constexpr std::array inference{&embedding,  &last_rows, &add,      &mul,          &activation,
+                               &rmsnorm,    &layernorm, &linear,   &gated_linear, &qkv_linear,
+                               &rope_table, &rope,      &tensor_op, &attention};
+constexpr std::array training{&cast,
+                              &packed_attention,
+                              &packed_attention_backward,
+                              &linear_cross_entropy,
+                              &linear_input_backward,
+                              &linear_weight_backward,
+                              &bias_backward,
+                              &embedding_backward,
+                              &activation_backward,
+                              &rmsnorm_backward,
+                              &layernorm_backward,
+                              &sum_of_squares,
+                              &adamw};
+constexpr auto kernels = join(inference, training);
 
 }  // namespace
 

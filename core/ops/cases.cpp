@@ -4,26 +4,14 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/case_parts.hpp"
 #include "ops/tensor_op.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck {
 namespace {
 
-using Steps = std::vector<CaseStep>;
-
-FreeSize rows(char letter = 't') { return {letter, 7, 512, {1, 2, 3, 4, 5, 8, 16, 17, 33}}; }
-
-// Vectors of 8, 16 and 32 lanes are not declared as tiles, so every width goes around them.
-FreeSize width(char letter, int64_t large) {
-  return {letter, 35, large, {1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65, 130}};
-}
-
-FreeSize depth(char letter) {
-  FreeSize size = width(letter, 576);
-  size.others.insert(size.others.end(), {256, 512, 1031, 4099});
-  return size;
-}
+using namespace case_parts;
 
 // s: rows that are left out.
 Steps last_rows_steps(CaseStep step) {
@@ -158,6 +146,7 @@ void add_values(const AttrSpec& attr, std::vector<Value>& values) {
 
 OpCases cases_of(const OpSpec& spec) {
   OpCases cases = builtin_cases()[spec.name];
+  if (cases.sizes.empty()) cases = training_cases()[spec.name];
   if (cases.sizes.empty()) cases.sizes = each_letter(spec);
   for (const AttrSpec& attr : spec.attrs) add_values(attr, cases.attrs[attr.name]);
   std::erase_if(cases.attrs, [](const auto& entry) { return entry.second.empty(); });

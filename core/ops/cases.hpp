@@ -30,6 +30,22 @@ struct CaseStep {
   bool prepares = false;
 };
 
+/// Sizes that matter only together. The others stay as usual.
+struct Corner {
+  Sizes sizes;
+  ByName<Value> attrs;
+};
+
+/// How the op's inputs differ from plain random numbers.
+struct InputRules {
+  /// The one that gets large, tiny and offset values. By default the first, which also gets any NaN.
+  std::string stressed;
+  /// One that holds runs of zeros.
+  std::string sparse;
+  /// False if the op does not say exactly which outputs a NaN reaches.
+  bool takes_nan = true;
+};
+
 struct OpCases {
   /// The rows come first, and what is summed over comes last.
   std::vector<FreeSize> sizes;
@@ -37,6 +53,9 @@ struct OpCases {
   ByName<std::vector<Value>> attrs;
   /// Turns the free sizes into steps that have an extent for each of the arguments' letters.
   std::vector<CaseStep> (*steps)(CaseStep chosen) = nullptr;
+  /// They are tried whatever they cost.
+  std::vector<Corner> corners;
+  InputRules rules;
 };
 
 /// An op without an entry of its own varies each of its letters. Every attribute takes its default,

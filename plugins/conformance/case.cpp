@@ -68,8 +68,8 @@ std::vector<CaseNode> Case::nodes(const OpCases& cases) const {
       operands[i] = Operand{arg.name, role_of(*this, arg), *dtypes[i]};
       for (const char letter : *letters) operands[i]->shape.push_back(step.sizes.at(letter));
     }
-    result.push_back(
-        {instantiate(*spec, std::move(operands), step.attrs), std::move(step.indices), step.prepares});
+    result.push_back({instantiate(*spec, std::move(operands), step.attrs), std::move(step.indices),
+                      step.prepares, cases.rules});
     plan_tensor_loops(result.back().op,
                       small_caches ? loops::Options{3, 24, 2} : loops::Options{.thread_target = 2});
   }

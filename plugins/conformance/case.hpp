@@ -11,7 +11,7 @@
 
 namespace ck::conformance {
 
-/// What the op's first floating-point input holds. The other inputs are always plain.
+/// What one input holds: see InputRules. The other inputs are always plain.
 enum class Data {
   plain,
   /// Saturates activations and sharpens softmax.
@@ -29,6 +29,7 @@ struct CaseNode {
   OpInstance op;
   std::vector<int32_t> indices;
   bool prepares = false;
+  InputRules rules;
 };
 
 struct Case {

@@ -69,10 +69,12 @@ class Lister {
     max_cost_ = suite == Suite::small ? small_max_cost : standard_max_cost;
     for (const DTypes& dtypes : dtype_choices()) {
       const size_t first = cases_.size();
+      constant_weights_ = prefers_constants(dtypes);
       if (suite == Suite::large) {
         add_large(dtypes);
       } else {
         add_standard(dtypes);
+        if (suite == Suite::standard) add_corners(dtypes);
       }
       const bool quantized =
           std::ranges::any_of(dtypes, [](auto dtype) { return dtype && is_quantized(*dtype); });
@@ -117,7 +119,7 @@ class Lister {
   }
 
   Case usual(const DTypes& dtypes) const {
-    Case chosen{.spec = &spec_, .dtypes = dtypes};
+    Case chosen{.spec = &spec_, .dtypes = dtypes, .constant_weights = constant_weights_};
     for (const FreeSize& size : op_.sizes) chosen.sizes[size.letter] = size.usual;
     for (const auto& [name, values] : op_.attrs) chosen.attrs[name] = values.front();
     return chosen;
@@ -139,6 +141,7 @@ class Lister {
       if (spec_.args[i].optional && random_.one_in(2)) chosen.dtypes[i].reset();
     }
     if (random_.one_in(4)) chosen.data = random_.pick(all_data);
+    if (chosen.data == Data::nan && !op_.rules.takes_nan) chosen.data = Data::plain;
     return chosen;
   }
 
@@ -153,10 +156,12 @@ class Lister {
     }
   }
 
-  void add(const Case& wanted) {
+  void add(const Case& wanted, bool at_any_cost = false) {
+    if (wanted.data == Data::nan && !op_.rules.takes_nan) return;
     const Case chosen = in_whole_blocks(wanted);
     const std::optional<double> price = cost(chosen);
-    if (price && *price <= max_cost_ && names_.insert(chosen.name()).second) cases_.push_back(chosen);
+    if (price && (at_any_cost || *price <= max_cost_) && names_.insert(chosen.name()).second)
+      cases_.push_back(chosen);
   }
 
   // Empty if the kernel declines. A crash is left for the case itself to report.
@@ -210,15 +215,22 @@ class Lister {
       add(chosen);
     };
     for (const auto& attr : op_.attrs) {
-      for (const Value& value : attr.second)
-        add_changed(anchor, [&](Case& c) { c.attrs[attr.first] = value; });
+      for (const Value& value : attr.second) {
+        Case chosen = anchor;
+        chosen.attrs[attr.first] = value;
+        add(chosen);
+        // Each function saturates in its own way, and each eps shows beside small values.
+        if (op_.rules.stressed.empty()) continue;
+        for (const Data data : {Data::large, Data::tiny})
+          add_changed(chosen, [&](Case& c) { c.data = data; });
+      }
     }
     for (size_t i = 0; i < anchor.dtypes.size(); ++i) {
       add_changed(without_optionals(anchor), [&](Case& c) { c.dtypes[i] = anchor.dtypes[i]; });
       for (const DType dtype : members(taken(i))) add_changed(anchor, [&](Case& c) { c.dtypes[i] = dtype; });
     }
     for (const Data data : all_data) add_changed(anchor, [&](Case& c) { c.data = data; });
-    add_changed(anchor, [](Case& c) { c.constant_weights = false; });
+    add_changed(anchor, [](Case& c) { c.constant_weights = !c.constant_weights; });
   }
 
   // Kernels take other paths, with other tiles, for one row, for a few, and for a sum too long for the cache.
@@ -232,6 +244,17 @@ class Lister {
     deep.sizes[op_.sizes.back().letter] = 8 * op_.sizes.back().usual + 1;
     deep.small_caches = true;
     return {{with_rows(1), true}, {with_rows(many_rows), true}, {usual(dtypes), false}, {deep, false}};
+  }
+
+  // A kernel that takes only weights that may change is swept with those.
+  bool prefers_constants(const DTypes& dtypes) const {
+    const auto takes = [&](bool constant) {
+      return std::ranges::any_of(anchors(dtypes), [&](Anchor anchor) {
+        anchor.chosen.constant_weights = constant;
+        return ask(in_whole_blocks(anchor.chosen)).has_value();
+      });
+    };
+    return takes(true) || !takes(false);
   }
 
   void add_standard(const DTypes& dtypes) {
@@ -259,6 +282,18 @@ class Lister {
     }
   }
 
+  void add_corners(const DTypes& dtypes) {
+    for (const Corner& corner : op_.corners) {
+      Case varied = with_random_options(usual(dtypes));
+      varied.small_caches = true;
+      for (Case chosen : {usual(dtypes), varied}) {
+        for (const auto& [letter, size] : corner.sizes) chosen.sizes.at(letter) = size;
+        for (const auto& [name, value] : corner.attrs) chosen.attrs.at(name) = value;
+        add(chosen, true);
+      }
+    }
+  }
+
   void add_large(const DTypes& dtypes) {
     Case chosen = without_optionals(usual(dtypes));
     for (const FreeSize& size : op_.sizes) chosen.sizes[size.letter] = size.large;
@@ -275,6 +310,7 @@ class Lister {
   OpCases op_;
   Random random_;
   double max_cost_ = 0;
+  bool constant_weights_ = true;
   std::vector<Case> cases_;
   std::set<std::string> names_;
   std::set<std::tuple<DTypes, Sizes, bool>> swept_;

@@ -59,6 +59,24 @@ Values random_reals(const OpInstance& op, size_t arg, Data data, Random& random)
   return values;
 }
 
+// In runs of any length, as the tokens of prompts have no share in a loss.
+void clear_runs(Values& values, Random& random) {
+  for (int64_t at = 0, end = 0; at < std::ssize(values); at = end) {
+    end = std::min(std::ssize(values), at + 1 + random.below(int64_t{1} << random.below(8)));
+    if (random.one_in(3)) std::fill(values.begin() + at, values.begin() + end, 0);
+  }
+}
+
+Values real_input(const CaseNode& node, size_t arg, Data data, bool is_first, Random& random) {
+  const InputRules& rules = node.rules;
+  const std::string& name = node.op.spec->args[arg].name;
+  const bool takes_data = data == Data::nan || rules.stressed.empty() ? is_first : name == rules.stressed;
+  Values values = random_reals(node.op, arg, takes_data ? data : Data::plain, random);
+  // A kernel may skip what a zero cancels, so a NaN must not meet one.
+  if (name == rules.sparse && data != Data::nan) clear_runs(values, random);
+  return values;
+}
+
 // Any bytes are a valid block once its fp16 fields are finite. These make weights of the usual size.
 std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
   const auto dtype = static_cast<ck_dtype>(matrix.dtype);
@@ -90,13 +108,14 @@ std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
 Inputs make_inputs(const CaseNode& node, Data data, Random& random) {
   const OpInstance& op = node.op;
   Inputs inputs(op.operands.size());
+  bool is_first = true;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!op.operands[i] || op.spec->args[i].direction != Direction::in) continue;
     const DType dtype = op.operands[i]->dtype;
     if (is_quantized(dtype)) {
       inputs[i] = random_blocks(*op.operands[i], random);
     } else if (dtype != DType::int32) {
-      inputs[i] = encode(dtype, random_reals(op, i, std::exchange(data, Data::plain), random));
+      inputs[i] = encode(dtype, real_input(node, i, data, std::exchange(is_first, false), random));
     } else if (node.indices.empty()) {
       inputs[i] = encode(dtype, random_indices(op, i, random));
     } else {

@@ -2,34 +2,15 @@
 #include "conformance/references.hpp"
 
 #include <algorithm>
-#include <numbers>
 
 #include <ckernel/ops.h>
 
+#include "conformance/reference_parts.hpp"
 #include "ops/abi_node.hpp"
 #include "support/error.hpp"
 
 namespace ck::conformance {
 namespace {
-
-using Row = std::span<const double>;
-
-int64_t extent(const Problem& in, char letter) { return in.op.extents.at(letter); }
-
-/// Run `index` of those of `length` elements.
-Row run_of(const Values& values, int64_t index, int64_t length) {
-  return Row(values).subspan(index * length, length);
-}
-
-Estimate dot(Row a, Row b) {
-  double sum = 0;
-  double size = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    sum += a[i] * b[i];
-    size += std::abs(a[i] * b[i]);
-  }
-  return {sum, size * sum_error(std::ssize(a))};
-}
 
 void embedding(const Problem& in, Solution& out) {
   auto to = out[CK_EMBEDDING_OUT].begin();
@@ -53,28 +34,22 @@ void binary(const Problem& in, Solution& out) {
 }
 
 void activation(const Problem& in, Solution& out) {
-  std::ranges::transform(in.args[CK_ACTIVATION_INPUT], out[CK_ACTIVATION_OUT].begin(),
-                         [&](double x) { return activate(in.op.integer(CK_ACTIVATION_FUNCTION), {x}); });
+  for (size_t i = 0; Estimate & result : out[CK_ACTIVATION_OUT]) {
+    result = activate(in.op.integer(CK_ACTIVATION_FUNCTION), {in.args[CK_ACTIVATION_INPUT][i]});
+    if (in.op.operands[CK_ACTIVATION_FACTOR]) result = result * Estimate{in.args[CK_ACTIVATION_FACTOR][i]};
+    ++i;
+  }
 }
 
 template <bool Centred>
 void norm(const Problem& in, Solution& out) {
   const Values& gamma = in.args[CK_NORM_GAMMA];
   const int64_t length = std::ssize(gamma);
-  const Estimate share{1 / static_cast<double>(length)};
-  const Values ones(length, 1);
-  Values centred(length);
   for (int64_t run = 0; run < std::ssize(in.args[CK_NORM_INPUT]) / length; ++run) {
     const Row x = run_of(in.args[CK_NORM_INPUT], run, length);
-    const Estimate mean = Centred ? dot(x, ones) * share : Estimate{};
-    std::ranges::transform(x, centred.begin(), [&](double value) { return value - mean.value; });
-    // A mean that is off by some amount adds its square to the variance.
-    const Estimate variance =
-        dot(centred, centred) * share + Estimate{in.op.real(CK_NORM_EPS), mean.error * mean.error};
-    const double inverse = 1 / std::sqrt(variance.value);
-    const Estimate scale{inverse, inverse * (variance.error / variance.value / 2 + 4 * fp32_unit)};
+    const Moments moments = moments_of(x, Centred, in.op.real(CK_NORM_EPS));
     for (int64_t i = 0; i < length; ++i) {
-      const Estimate scaled = (Estimate{x[i]} - mean) * scale * Estimate{gamma[i]};
+      const Estimate scaled = moments.normalise(x[i]) * Estimate{gamma[i]};
       out[CK_NORM_OUT][run * length + i] = Centred ? scaled + Estimate{in.args[CK_NORM_BETA][i]} : scaled;
     }
   }
@@ -144,11 +119,12 @@ void rope_table(const Problem& in, Solution& out) {
 void rope(const Problem& in, Solution& out) {
   const Values& x = in.args[CK_ROPE_INPUT];
   const int64_t half = extent(in, 'i');
+  const double direction = in.op.integer(CK_ROPE_INVERSE) == 1 ? -1 : 1;
   for (int64_t at = 0; at < std::ssize(x); ++at) {
     const int64_t angle = at / extent(in, 'w') * half + at % half;
     const double partner = at / half % 2 == 0 ? -x[at + half] : x[at - half];
     out[CK_ROPE_OUT][at] = Estimate{x[at]} * Estimate{in.args[CK_ROPE_COS][angle]} +
-                           Estimate{partner} * Estimate{in.args[CK_ROPE_SIN][angle]};
+                           Estimate{direction * partner} * Estimate{in.args[CK_ROPE_SIN][angle]};
   }
 }
 
@@ -165,57 +141,6 @@ Values updated_cache(const Problem& in, int cache, int rows) {
   return values;
 }
 
-// The rounding of both factors of each term to bf16: the worst case, or if less, six standard deviations.
-double bf16_dot_error(Row a, Row b) {
-  double size = 0;
-  double squares = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    size += std::abs(a[i] * b[i]);
-    squares += a[i] * b[i] * a[i] * b[i];
-  }
-  return bf16_unit * std::min(2.25 * size, 5 * std::sqrt(squares));
-}
-
-/// The weight of each of `keys`, a run of rows. The errors leave out what all the weights share.
-std::vector<Estimate> softmax(Row query, Row keys, double scale, bool in_bf16) {
-  std::vector<Estimate> weights;
-  for (size_t at = 0; at < keys.size(); at += query.size()) {
-    const Row key = keys.subspan(at, query.size());
-    const Estimate rounding{0, in_bf16 ? bf16_dot_error(query, key) : 0};
-    weights.push_back((dot(query, key) + rounding) * Estimate{scale});
-  }
-  const double highest = std::ranges::max(weights, {}, &Estimate::value).value;
-  double total = 0;
-  for (Estimate& weight : weights) {
-    const Estimate exponent = weight - Estimate{highest};
-    const double power = std::exp(exponent.value);
-    weight = {power, power * (std::expm1(exponent.error) + 16 * fp32_unit)};
-    total += power;
-  }
-  for (Estimate& weight : weights) weight = {weight.value / total, weight.error / total};
-  return weights;
-}
-
-/// The weighted mean of `values`, a run of rows. `narrow` holds them as bf16 if the licence is used.
-void mix(std::span<const Estimate> weights, Row values, Row narrow, std::span<Estimate> out) {
-  // A lone weight is 1, which rounding leaves as it is.
-  const bool rounds_weights = !narrow.empty() && weights.size() > 1;
-  const double relative = sum_error(std::ssize(weights)) + (rounds_weights ? bf16_unit : 0);
-  for (size_t at = 0, slot = 0; slot < weights.size(); ++slot) {
-    for (Estimate& mean : out) mean.value += weights[slot].value * values[at++];
-  }
-  for (size_t at = 0; const Estimate& weight : weights) {
-    for (Estimate& mean : out) {
-      const double value = values[at];
-      // A kernel may narrow a value before the cache has rounded it.
-      const double narrowing = narrow.empty() ? 0 : std::abs(narrow[at] - value) + 2 * fp16_error(value);
-      mean.error += weight.error * std::abs(value - mean.value) +
-                    weight.value * (relative * (std::abs(value) + std::abs(mean.value)) + narrowing);
-      ++at;
-    }
-  }
-}
-
 void attention(const Problem& in, Solution& out) {
   const Values keys = updated_cache(in, CK_ATTENTION_K_CACHE, CK_ATTENTION_K);
   const Values values = updated_cache(in, CK_ATTENTION_V_CACHE, CK_ATTENTION_V);
@@ -229,8 +154,7 @@ void attention(const Problem& in, Solution& out) {
   const int64_t heads = extent(in, 'h');
   const int64_t width = extent(in, 'd');
   const int64_t window = in.op.integer(CK_ATTENTION_WINDOW);
-  const double given_scale = in.op.real(CK_ATTENTION_SCALE);
-  const double scale = given_scale != 0 ? given_scale : std::pow(width, -0.5);
+  const double scale = attention_scale(in.op);
 
   for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
     const int64_t end = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]) + 1;
@@ -265,10 +189,9 @@ void call_backend(const Problem& in, Solution& out) {
   }
 }
 
-using Reference = void (*)(const Problem&, Solution&);
-
 Reference reference_of(const OpSpec& spec) {
   if (spec.reference != nullptr) return call_backend;
+  if (const Reference training = training_reference(spec.name)) return training;
   static const ByName<Reference> builtin{
       {"embedding", embedding},           {"last_rows", last_rows},   {"add", binary<std::plus<>>},
       {"mul", binary<std::multiplies<>>}, {"activation", activation}, {"rmsnorm", norm<false>},
@@ -282,28 +205,6 @@ Reference reference_of(const OpSpec& spec) {
 }
 
 }  // namespace
-
-// Each smooth function is x times a share from 0 to 1. None is steeper than 1.13.
-Estimate activate(int64_t function, Estimate input) {
-  const double x = input.value;
-  const auto times = [&](double share) -> Estimate {
-    return {x * share, 1.13 * input.error + 16 * fp32_unit * std::abs(x)};
-  };
-  switch (function) {
-    case CK_FUNCTION_NONE:
-      return input;
-    case CK_FUNCTION_RELU:
-      return {std::max(x, 0.0), input.error};
-    case CK_FUNCTION_SILU:
-      return times((1 + std::tanh(x / 2)) / 2);
-    case CK_FUNCTION_GELU:
-      return times((1 + std::erf(x * std::sqrt(0.5))) / 2);
-    case CK_FUNCTION_GELU_TANH:
-      return times(1 / (1 + std::exp(-std::sqrt(8 / std::numbers::pi) * x * (1 + 0.044715 * x * x))));
-    default:
-      fail("activation function {} has no reference", function);
-  }
-}
 
 Solution solve(const Problem& problem) {
   const OpInstance& op = problem.op;

@@ -21,8 +21,4 @@ using Solution = std::vector<std::vector<Estimate>>;
 /// The op in float64.
 Solution solve(const Problem& problem);
 
-/// For the references in other files. `function` is a CK_FUNCTION choice.
-Estimate activate(int64_t function, Estimate input);
-void tensor_op(const Problem& in, Solution& out);
-
 }  // namespace ck::conformance

@@ -76,16 +76,17 @@ class Steps {
       if (op.operands[i]->role == Role::state) args_[i].resize(elements);
     }
     const Results results = orderly_.run(kernel, plan, op, inputs);
-    keep_state(op, check_values(results, {op, args_}, trial_.licensed || has_quantized_operand(op)));
+    keep_state(op, results, check_values(results, {op, args_}, trial_.licensed || has_quantized_operand(op)));
     check_same_bits(results, scattered_.run(kernel, plan, op, inputs), op);
   }
 
  private:
-  void keep_state(const OpInstance& op, const Solution& solution) {
+  // Where it can be read, the next step starts from what the kernel left, so that errors do not pile up.
+  void keep_state(const OpInstance& op, const Results& results, const Solution& solution) {
     for (size_t i = 0; i < args_.size(); ++i) {
       if (!op.operands[i] || op.operands[i]->role != Role::state) continue;
       std::ranges::transform(solution[i], args_[i].begin(), &Estimate::value);
-      args_[i] = rounded(op.operands[i]->dtype, args_[i]);
+      args_[i] = !results[i].empty() ? results[i] : rounded(op.operands[i]->dtype, args_[i]);
     }
   }
 
