@@ -5,8 +5,8 @@ namespace {
 
 using namespace scalar;
 
-constexpr std::array inference{&embedding,  &last_rows, &add,      &mul,          &activation,
-                               &rmsnorm,    &layernorm, &linear,   &gated_linear, &qkv_linear,
+constexpr std::array inference{&embedding,  &last_rows, &add,       &mul,          &activation,
+                               &rmsnorm,    &layernorm, &linear,    &gated_linear, &qkv_linear,
                                &rope_table, &rope,      &tensor_op, &attention};
 constexpr std::array training{&cast,
                               &packed_attention,
