@@ -66,12 +66,12 @@ int lower(const Arguments& arguments) {
   ComputeOptions compute;
   const auto take_mode = [&](const std::string& given) {
     mode = parse_mode(given);
-    if (!mode) fail("expected prefill or decode, found \"{}\"", given);
+    if (!mode) fail("expected prefill, decode or backward, found \"{}\"", given);
   };
   add_output(line, output);
-  line.option("mode", "MODE", take_mode, "prefill or decode");
+  line.option("mode", "MODE", take_mode, "prefill, decode or backward");
   line.integer("tokens", tokens, 1, max_count,
-               "Tokens in a prefill step. Default: 512, or the context if less");
+               "Tokens in a prefill or backward step. Default: 512, or the context if less");
   line.integer("context", context, 1, max_count,
                "Positions that the KV cache holds. Default: the model's window");
   model.add_to(line);

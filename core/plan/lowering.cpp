@@ -6,6 +6,7 @@
 #include "ir/condition.hpp"
 #include "ir/structure.hpp"
 #include "ops/instance.hpp"
+#include "plan/backward.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -46,11 +47,13 @@ Graph lower(Graph graph, const Lowering& lowering, const OpRegistry& ops) {
   }
   bind_dimensions(graph, lowering.dimensions);
   check_structure(graph);
+  if (lowering.mode == Mode::backward && !graph.mode) graph = derive_backward(std::move(graph), {}, ops);
   apply_conditions(graph, lowering.mode);
   remove_dead_nodes(graph, lowering.outputs, ops);
   remove_unused_buffers(graph);
   graph.mode = lowering.mode;
-  for (Node& node : graph.nodes) node.flags |= inference_only_flag;
+  for (Node& node : graph.nodes)
+    node.flags |= lowering.mode == Mode::backward ? int64_t{0} : inference_only_flag;
   return graph;
 }
 

@@ -1,1 +1,3 @@
-ckernel_module(train PUBLIC ckernel_generate)
+ckernel_module(train
+  SOURCES optimizer_graph.cpp parameter_store.cpp trainer.cpp
+  PUBLIC ckernel_generate)

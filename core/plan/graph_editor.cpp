@@ -1,0 +1,67 @@
+#include "plan/graph_editor.hpp"
+
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+std::string free_name(const std::string& wanted, const auto& is_taken) {
+  std::string name = wanted;
+  for (int number = 2; is_taken(name); ++number) name = fmt::format("{}.{}", wanted, number);
+  return name;
+}
+
+}  // namespace
+
+GraphEditor::GraphEditor(Graph& graph) : graph_(graph) {
+  for (size_t i = 0; i < graph.buffers.size(); ++i) places_[graph.buffers[i].name] = i;
+  for (const Node& node : graph.nodes) node_names_.insert(node.name);
+}
+
+std::string GraphEditor::storage(const std::string& name) {
+  return buffer(name).alias_of.empty() ? name : buffer(name).alias_of;
+}
+
+std::string GraphEditor::add(Buffer buffer) {
+  buffer.name = free_name(buffer.name, [this](const std::string& name) { return places_.contains(name); });
+  places_[buffer.name] = graph_.buffers.size();
+  return graph_.buffers.emplace_back(std::move(buffer)).name;
+}
+
+void GraphEditor::add_as_named(Buffer buffer) {
+  if (places_.contains(buffer.name))
+    fail("the backward graph needs the name '{}', which is taken", buffer.name);
+  add(std::move(buffer));
+}
+
+std::string GraphEditor::add_like(const std::string& model, std::string name, DType dtype) {
+  return add(
+      {.name = std::move(name), .layer = buffer(model).layer, .dtype = dtype, .shape = buffer(model).shape});
+}
+
+std::string GraphEditor::view(const std::string& name, std::vector<Axis> shape) {
+  const Buffer& owner = buffer(storage(name));
+  if (owner.shape == shape) return owner.name;
+  return add({.name = owner.name + ".view",
+              .layer = owner.layer,
+              .role = owner.role == Role::grad ? Role::grad : Role::activation,
+              .dtype = owner.dtype,
+              .shape = std::move(shape),
+              .alias_of = owner.name});
+}
+
+Axis GraphEditor::fixed_axis(int64_t extent) {
+  const auto is_not_one = [this](const std::string& name) {
+    return graph_.dimensions.emplace(name, 1).first->second != 1;
+  };
+  return {free_name("one", is_not_one), extent};
+}
+
+void GraphEditor::append(Node node) {
+  std::erase_if(node.bindings, [](const Binding& binding) { return binding.buffer.empty(); });
+  node.name = free_name(node.name, [this](const std::string& name) { return node_names_.contains(name); });
+  node_names_.insert(node.name);
+  graph_.nodes.push_back(std::move(node));
+}
+
+}  // namespace ck
