@@ -12,6 +12,6 @@ function(ckernel_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-foreach(suite helpers graphs support ir ops loops host plan backends plugins emulation runtime model text chat apps)
+foreach(suite helpers graphs support ir ops loops host plan backends plugins emulation runtime model text chat train apps)
   add_subdirectory(${suite})
 endforeach()

@@ -1,3 +1,4 @@
 ckernel_module(train
-  SOURCES optimizer_graph.cpp parameter_store.cpp trainer.cpp
-  PUBLIC ckernel_generate)
+  SOURCES export.cpp lora.cpp optimizer_graph.cpp parameter_store.cpp stored_form.cpp trainer.cpp
+  PUBLIC ckernel_generate
+  PRIVATE Boost::json)

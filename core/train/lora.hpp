@@ -28,6 +28,9 @@ struct Adapter {
   std::string weight, a, b;
 };
 
+/// Such as "q_proj".
+std::string short_name(const std::string& module);
+
 struct Lora {
   LoraOptions options;
   /// The model with its adapters. They are fp32, and their sources are the tensors of a PEFT file.
@@ -39,7 +42,7 @@ struct Lora {
 };
 
 /// Fails on a rank or an alpha out of range, and on a target that matches no module.
-Lora add_adapters(Graph base, LoraOptions options);
+Lora add_adapters(const Graph& base, LoraOptions options);
 
 /// `base`, and adapters that start as PEFT's do: A uniform within 1 / sqrt(k), and B zero.
 std::shared_ptr<const WeightSource> with_new_adapters(std::shared_ptr<const WeightSource> base,

@@ -1,0 +1,266 @@
+#include "train/export.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <boost/json/parse.hpp>
+#include <boost/json/value.hpp>
+
+#include "ir/graph_json.hpp"
+#include "model/folder.hpp"
+#include "model/gguf/file.hpp"
+#include "model/hub/hub.hpp"
+#include "support/error.hpp"
+#include "support/json_format.hpp"
+#include "train/stored_form.hpp"
+
+namespace ck {
+namespace {
+
+namespace json = boost::json;
+
+constexpr const char* graph_file = "graph.json";
+constexpr const char* adapter_weights = "adapter_model.safetensors";
+constexpr const char* adapter_config = "adapter_config.json";
+
+// The last five are for transformers alone.
+constexpr std::array companion_files{files::generation_config, files::tokenizer,     files::tokenizer_config,
+                                     files::special_tokens,    files::chat_template, "chat_template.json",
+                                     "added_tokens.json",      "vocab.json",         "merges.txt",
+                                     "tokenizer.model"};
+
+using Parameters = std::span<const Parameter>;
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("{}: cannot make the folder: {}", folder.string(), error.message());
+}
+
+void write_json(const fs::path& path, const json::value& value) {
+  OutputFile file(path);
+  file.write(format_json(value, 2));
+  file.commit();
+}
+
+// Unlike fs::copy_file it is atomic, and leaves a read-only cache's permissions behind.
+void copy_content(const fs::path& from, const fs::path& to) {
+  constexpr int64_t chunk = 1 << 20;
+  const InputFile source(from);
+  OutputFile target(to);
+  std::vector<std::byte> bytes;
+  for (int64_t done = 0; done < source.size(); done += chunk) {
+    bytes.resize(std::min(chunk, source.size() - done));
+    source.read(done, bytes);
+    target.write(bytes);
+  }
+  target.commit();
+}
+
+// transformers 4 refuses a file that does not name its format.
+void write_weights(const fs::path& file, std::vector<WeightValues> weights, DType dtype) {
+  stream_tensors(file, stored_form(std::move(weights), dtype), {{"format", "pt"}});
+}
+
+WeightValues values_of(const Parameter& parameter, std::span<const float> values) {
+  const FloatRows read = [values, length = std::ssize(values) / parameter.shape[0]](
+                             int64_t first, int64_t rows, float* out) {
+    std::ranges::copy(values.subspan(first * length, rows * length), out);
+  };
+  return {source_of(parameter.weight), parameter.shape, [read] { return read; }};
+}
+
+// Training sees a bf16 weight as bf16, whatever is stored, and any other as fp32.
+WeightValues frozen_values(const Model& model, Buffer weight) {
+  if (weight.dtype != DType::bf16) weight.dtype = DType::fp32;
+  const Shape shape = model.graph.shape_of(weight);
+  const auto open = [&model, weight, shape]() -> FloatRows {
+    if (!model.weights) fail("weight '{}' was not trained, and has no checkpoint", weight.name);
+    return [read = model.weights->open(weight, shape), dtype = weight.dtype,
+            length = element_count(shape) / shape[0]](int64_t first, int64_t rows, float* out) {
+      std::vector<std::byte> bytes(byte_size(dtype, rows * length));
+      read(first, rows, bytes.data());
+      convert(dtype, bytes.data(), DType::fp32, out, rows * length);
+    };
+  };
+  return {source_of(weight), shape, open};
+}
+
+const Parameter& parameter_named(Parameters parameters, const std::string& name) {
+  const auto found = std::ranges::find_if(parameters, [&](const auto& p) { return p.weight.name == name; });
+  if (found == parameters.end()) fail("weight '{}' was not trained", name);
+  return *found;
+}
+
+ByName<WeightValues> weights_of(const Model& model, Parameters parameters) {
+  ByName<WeightValues> weights;
+  for (const Buffer& buffer : model.graph.buffers) {
+    if (buffer.role == Role::weight && buffer.alias_of.empty())
+      weights[buffer.name] = frozen_values(model, buffer);
+  }
+  for (const Parameter& parameter : parameters) {
+    const auto weight = weights.find(parameter.weight.name);
+    if (weight != weights.end()) weight->second = values_of(parameter, parameter.values);
+  }
+  return weights;
+}
+
+FloatRows plus_adapter(FloatRows frozen, const Parameter& a, const Parameter& b, float scale) {
+  return [frozen = std::move(frozen), &a, &b, scale](int64_t first, int64_t rows, float* out) {
+    frozen(first, rows, out);
+    const int64_t rank = a.shape[0];
+    const int64_t length = a.shape[1];
+    std::vector<float> change(length);
+    for (int64_t row = 0; row < rows; ++row) {
+      std::ranges::fill(change, 0);
+      for (int64_t r = 0; r < rank; ++r) {
+        const float factor = b.values[(first + row) * rank + r];
+        for (int64_t k = 0; k < length; ++k) change[k] += factor * a.values[r * length + k];
+      }
+      for (int64_t k = 0; k < length; ++k) out[row * length + k] += scale * change[k];
+    }
+  };
+}
+
+DType stored_dtype(const Graph& graph) {
+  const auto is_wide_matrix = [](const Buffer& buffer) {
+    return buffer.role == Role::weight && buffer.shape.size() > 1 && buffer.dtype != DType::bf16;
+  };
+  return std::ranges::any_of(graph.buffers, is_wide_matrix) ? DType::fp32 : DType::bf16;
+}
+
+/// The config that gives the model's graph. Empty if there is none, as for a graph that was edited.
+fs::path config_of(const Model& model) {
+  if (!model.config.empty()) return model.config;
+  fs::path path = model.folder / files::config;
+  if (model.folder.empty() || !is_present(path)) return {};
+  try {
+    const Graph built = open_model(path).graph;
+    const auto same_buffer = [](Buffer a, const Buffer& b) {
+      a.dtype = b.dtype;
+      return a == b;
+    };
+    const bool same = built.nodes == model.graph.nodes && built.config == model.graph.config &&
+                      std::ranges::equal(built.buffers, model.graph.buffers, same_buffer);
+    return same ? path : fs::path();
+  } catch (const Error&) {
+    return {};  // The graph's author has made up for what that config lacks.
+  }
+}
+
+json::value config_with_dtype(const fs::path& path, DType dtype) {
+  json::parse_options options;
+  options.max_depth = Json::max_depth;
+  json::value config = json::parse(read_text(path, Json::max_file_bytes), {}, options);
+  json::object& keys = config.as_object();
+  const char* name = dtype == DType::bf16 ? "bfloat16" : "float32";
+  keys["dtype"] = name;
+  if (keys.contains("torch_dtype")) keys["torch_dtype"] = name;
+  return config;
+}
+
+void write_own_graph(const fs::path& folder, Graph graph, DType dtype) {
+  for (Buffer& buffer : graph.buffers) buffer.source.reset();
+  set_weight_dtype(graph, dtype);
+  graph.checkpoint = fs::canonical(folder) / files::weights;
+  write_graph(graph, folder / graph_file);
+}
+
+void write_folder(const fs::path& folder, const Model& model, ByName<WeightValues> weights) {
+  check_exportable(model);
+  const fs::path config = config_of(model);
+  const DType dtype = stored_dtype(model.graph);
+  std::vector<WeightValues> list;
+  for (auto& [name, weight] : weights) {
+    if (config.empty()) weight.source = {name};
+    list.push_back(std::move(weight));
+  }
+  make_folder(folder);
+  write_weights(folder / files::weights, std::move(list), dtype);
+  for (const char* name : companion_files) {
+    if (!model.folder.empty() && is_present(model.folder / name))
+      copy_content(model.folder / name, folder / name);
+  }
+  if (config.empty()) return write_own_graph(folder, model.graph, dtype);
+  write_json(folder / files::config, config_with_dtype(config, dtype));
+}
+
+json::object describe_adapter(const Model& model, const Lora& lora) {
+  const BufferIndex buffers(model.graph);
+  const auto& given = lora.options.target_modules;
+  std::set<std::string> targets(given.begin(), given.end());
+  bool transposed = false;
+  for (const Adapter& adapter : lora.adapters) {
+    if (given.empty()) targets.insert(short_name(adapter.module));
+    transposed |= source_of(buffers.at(adapter.weight)).transpose;
+  }
+  json::object config{{"peft_type", "LORA"},
+                      {"task_type", "CAUSAL_LM"},
+                      {"base_model_name_or_path", nullptr},
+                      {"r", lora.options.rank},
+                      {"lora_alpha", lora.options.alpha},
+                      {"lora_dropout", 0.0},
+                      {"bias", "none"},
+                      {"fan_in_fan_out", transposed},
+                      {"target_modules", json::array(targets.begin(), targets.end())},
+                      {"inference_mode", true}};
+  // Readers that take it for an integer refuse "16.0".
+  if (std::trunc(lora.options.alpha) == lora.options.alpha && lora.options.alpha < 1e9) {
+    config["lora_alpha"] = static_cast<int64_t>(lora.options.alpha);
+  }
+  std::string base = model.graph.checkpoint;
+  if (is_hub_name(base)) {
+    const size_t at = base.rfind('@');
+    if (at != std::string::npos) config["revision"] = base.substr(at + 1);
+    base = base.substr(0, at).substr(base.find(':') + 1);
+  }
+  if (!base.empty()) config["base_model_name_or_path"] = base;
+  return config;
+}
+
+}  // namespace
+
+void check_exportable(const Model& model) {
+  if (!model.folder.empty() && gguf::is_gguf(model.folder)) {
+    fail("{}: a model from a GGUF file cannot be saved after training; train its Hugging Face folder",
+         model.folder.string());
+  }
+}
+
+void export_model(const fs::path& folder, const Model& model, Parameters parameters) {
+  write_folder(folder, model, weights_of(model, parameters));
+}
+
+void export_merged_model(const fs::path& folder, const Model& model, const Lora& lora,
+                         Parameters parameters) {
+  ByName<WeightValues> weights = weights_of(model, parameters);
+  const auto scale = static_cast<float>(lora.options.scale());
+  for (const Adapter& adapter : lora.adapters) {
+    auto& open = weights.at(adapter.weight).open;
+    open = [frozen = open, &a = parameter_named(parameters, adapter.a),
+            &b = parameter_named(parameters, adapter.b),
+            scale] { return plus_adapter(frozen(), a, b, scale); };
+  }
+  write_folder(folder, model, std::move(weights));
+}
+
+void export_adapter(const fs::path& folder, const Model& model, const Lora& lora, Parameters parameters) {
+  check_exportable(model);
+  std::vector<WeightValues> weights;
+  for (const std::string& name : lora.trained()) {
+    const Parameter& parameter = parameter_named(parameters, name);
+    weights.push_back(values_of(parameter, parameter.values));
+  }
+  make_folder(folder);
+  write_weights(folder / adapter_weights, std::move(weights), DType::fp32);
+  write_json(folder / adapter_config, describe_adapter(model, lora));
+}
+
+void export_gradients(const fs::path& file, Parameters parameters) {
+  std::vector<WeightValues> gradients;
+  for (const Parameter& parameter : parameters) gradients.push_back(values_of(parameter, parameter.gradient));
+  write_weights(file, std::move(gradients), DType::fp32);
+}
+
+}  // namespace ck

@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ir/graph_json.hpp"
+#include "model/folder.hpp"
+#include "tiny_models.hpp"
+
+namespace ck::test {
+namespace {
+
+Trainer trainer_of(const Model& model) {
+  return {model.graph, *model.weights, select_backends("auto"), usual_options()};
+}
+
+Trainer trainer_of(const Model& model, const Lora& lora, uint64_t seed = 1) {
+  TrainerOptions options = usual_options();
+  options.backward.trained = lora.trained();
+  return {lora.graph, *with_new_adapters(model.weights, lora, seed), select_backends("auto"), options};
+}
+
+double loss_of(const Model& model) { return trainer_of(model).evaluate(batches()[1]); }
+
+ByName<Shape> shapes_in(const fs::path& path, std::string_view prefix = "") {
+  ByName<Shape> shapes;
+  const auto checkpoint = open_checkpoint(path);
+  for (const auto& [name, tensor] : checkpoint->tensors()) {
+    if (name.starts_with(prefix) && !name.ends_with(".attn.bias")) shapes[name] = tensor.shape;
+  }
+  return shapes;
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(exporting)
+
+BOOST_AUTO_TEST_CASE(a_trained_model_loads_again_with_its_names_shapes_and_loss) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(fixture("models"))) {
+    BOOST_TEST_INFO_SCOPE(entry.path().filename());
+    const Model model = tiny_model(entry.path().filename());
+    Trainer trainer = trainer_of(model);
+    train(trainer, 1, 0.01);
+    const TempDir out;
+    export_model(out.path() / "new", model, trainer.parameters());
+    BOOST_TEST((shapes_in(out.path() / "new") == shapes_in(entry.path())));
+    BOOST_TEST(loss_of(open_model(out.path() / "new")) == trainer.evaluate(batches()[1]));
+    const Json config = Json::load(out.path() / "new" / files::config);
+    BOOST_TEST(config.at("dtype").string() == "float32");
+    BOOST_TEST(config.string_or("torch_dtype", "float32") == "float32");
+  }
+}
+
+BOOST_AUTO_TEST_CASE(bf16_is_stored_as_bf16) {
+  const Model model = tiny_model("llama", DType::bf16);
+  const TempDir out;
+  export_model(out.path(), model, trainer_of(model).parameters());
+  BOOST_TEST(agree(read_arrays(out.path() / files::weights), read_arrays(model.folder / files::weights), 0));
+  BOOST_TEST(Json::load(out.path() / files::config).at("dtype").string() == "bfloat16");
+  BOOST_TEST(open_checkpoint(out.path())->at("model.embed_tokens.weight").dtype_name == "BF16");
+}
+
+BOOST_AUTO_TEST_CASE(a_bare_config_brings_the_files_beside_it) {
+  const TempDir home;
+  const fs::path config = home.write("tiny.json", R"({"model_type": "gpt2", "n_embd": 600, "n_head": 3,
+    "n_layer": 1, "n_inner": 7, "vocab_size": 501, "n_positions": 70, "resid_pdrop": 0.0, "own": {"a": [1e-5]}})");
+  fs::create_symlink(home.write("blobs/1", "\xEF\xBB\xBF{}"), home.path() / files::tokenizer);
+  home.write(files::chat_template, "{{ messages }}");
+  const Model model = open_model(config, {.random_weights = 3});
+  const fs::path out = home.path() / "out";
+  // These matrices take several bands each.
+  export_model(out, model, {});
+  BOOST_TEST(loss_of(open_model(out)) == loss_of(model));
+  BOOST_TEST(!fs::is_symlink(out / files::tokenizer));
+  BOOST_TEST(fs::file_size(out / files::tokenizer) == 5U);
+  BOOST_TEST(read_text(out / files::chat_template, 100) == "{{ messages }}");
+  BOOST_TEST(contains(read_text(out / files::config, 1000), "\"resid_pdrop\": 0.0"));
+  BOOST_TEST(contains(read_text(out / files::config, 1000), "\"a\": [1e-05]"));
+  BOOST_TEST(std::distance(fs::directory_iterator(out), {}) == 4);
+}
+
+BOOST_AUTO_TEST_CASE(an_edited_graph_is_written_in_place_of_the_config) {
+  const TempDir home;
+  Graph graph = tiny_model("gpt2").graph;
+  for (const char* written : {files::config, "graph.json"}) {
+    write_graph(graph, home.path() / "graph.json");
+    const Model model = open_model(home.path() / "graph.json");
+    Trainer trainer = trainer_of(model);
+    train(trainer, 1, 0.01);
+    const TempDir out;
+    export_model(out.path(), model, trainer.parameters());
+    BOOST_TEST(std::distance(fs::directory_iterator(out.path()), {}) == 2);
+    BOOST_TEST(loss_of(open_model(out.path() / written)) == trainer.evaluate(batches()[1]));
+    graph.config["layer_norm_eps"] = 0.5;
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_gguf_model_is_refused_but_its_gradients_have_its_layout) {
+  const Model model = open_model(fixture("gguf/models/llama_v2/model.gguf"), {.dtype = DType::fp32});
+  BOOST_TEST(fails_with("from a GGUF file cannot be saved", [&] { check_exportable(model); }));
+
+  const Trainer trainer = trainer_of(model);
+  for (const Parameter& parameter : trainer.parameters())
+    std::ranges::copy(parameter.values, parameter.gradient.begin());
+  const TempDir out;
+  export_gradients(out.path() / "d", trainer.parameters());
+  Model again = model;
+  again.weights = open_checkpoint(out.path() / "d");
+  const Trainer second = trainer_of(again);
+  BOOST_TEST(std::ranges::equal(trainer.parameters(), second.parameters(), [](const auto& a, const auto& b) {
+    return std::ranges::equal(a.values, b.values);
+  }));
+}
+
+BOOST_AUTO_TEST_CASE(a_part_of_a_tensor_is_not_written) {
+  const Trainer trainer = trainer_of(tiny_model("gpt2"));
+  std::vector<Parameter> some(trainer.parameters().begin(), trainer.parameters().end());
+  std::erase_if(some, [](const Parameter& p) { return p.weight.name == "layers.1.k.weight"; });
+  const TempDir out;
+  BOOST_TEST(fails_with("'h.1.attn.c_attn.weight' cannot be written: the graph has only a part",
+                        [&] { export_gradients(out.path() / "d", some); }));
+  BOOST_TEST(fs::is_empty(out.path()));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_SUITE(adapters)
+
+BOOST_AUTO_TEST_CASE(new_adapters_change_nothing_and_follow_the_seed) {
+  const Model model = tiny_model("mistral");
+  const Lora lora = add_adapters(model.graph, {.rank = 16});
+  Trainer trainer = trainer_of(model, lora);
+  BOOST_TEST(std::abs(trainer.evaluate(batches()[1]) / loss_of(model) - 1) < 1e-6);
+  BOOST_TEST(trainer.parameters().size() == 2U * 7 * 2);
+  const Trainer same = trainer_of(model, lora);
+  const Trainer other = trainer_of(model, lora, 2);
+  for (size_t i = 0; const Parameter& parameter : trainer.parameters()) {
+    const bool is_a = parameter.weight.source->tensor.ends_with("lora_A.weight");
+    const auto [least, most] = std::ranges::minmax(parameter.values);
+    const double bound = is_a ? 1 / std::sqrt(parameter.shape[1]) : 0;
+    BOOST_TEST((-least <= bound && -least >= 0.95 * bound && most <= bound && most >= 0.95 * bound));
+    BOOST_TEST(std::ranges::equal(parameter.values, same.parameters()[i].values));
+    BOOST_TEST(std::ranges::equal(parameter.values, other.parameters()[i++].values) == !is_a);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_adapter_has_pefts_tensors_and_merges_to_the_same_loss) {
+  for (const std::string name : {"gpt2", "llama"}) {
+    BOOST_TEST_INFO_SCOPE(name);
+    Model model = tiny_model(name);
+    model.graph.checkpoint = "hf:org/name@abc";
+    const Lora lora = add_adapters(model.graph, {.rank = 3, .alpha = 5});
+    Trainer trainer = trainer_of(model, lora);
+    train(trainer, 3, 0.03);
+    const TempDir out;
+    export_adapter(out.path(), model, lora, trainer.parameters());
+    BOOST_TEST((shapes_in(out.path() / "adapter_model.safetensors") ==
+                shapes_in(fixture("training") / (name + "-lora.safetensors"), "base_model.")));
+    const Json config = Json::load(out.path() / "adapter_config.json");
+    BOOST_TEST(config.at("base_model_name_or_path").string() == "org/name");
+    BOOST_TEST(config.at("revision").string() == "abc");
+    BOOST_TEST(config.at("lora_alpha").dump() == "5");
+    BOOST_TEST(config.at("fan_in_fan_out").boolean() == (name == "gpt2"));
+    BOOST_TEST(config.at("target_modules").items().size() == (name == "gpt2" ? 3U : 7U));
+
+    export_merged_model(out.path() / "merged", model, lora, trainer.parameters());
+    const double adapted = trainer.evaluate(batches()[1]);
+    BOOST_TEST(std::abs(loss_of(open_model(out.path() / "merged")) / adapted - 1) < 1e-5);
+    BOOST_TEST(adapted < 0.99 * loss_of(model));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(bad_options_are_refused) {
+  const Graph graph = tiny_model("gpt2").graph;
+  const std::vector<std::pair<LoraOptions, const char*>> refusals{
+      {{.rank = 0}, "rank of an adapter must be from 1 to 4096"},
+      {{.rank = 4097}, "rank of an adapter"},
+      {{.alpha = NAN}, "alpha of an adapter must be above 0"},
+      {{.target_modules = {"c_attn", "proj"}}, "named 'proj'; there are c_attn, c_fc, c_proj"},
+      {{.target_modules = {"lm_head"}}, "no linear module in the layers is named 'lm_head'"}};
+  for (const auto& refusal : refusals) {
+    BOOST_TEST(fails_with(refusal.second, [&] { add_adapters(graph, refusal.first); }));
+  }
+  BOOST_TEST(fails_with("has adapters already", [&] { add_adapters(add_adapters(graph, {}).graph, {}); }));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test
