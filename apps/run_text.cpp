@@ -12,11 +12,11 @@
 #include "generate/language.hpp"
 #include "model/safetensors.hpp"
 #include "run.hpp"
+#include "runtime/usual_step.hpp"
 
 namespace ck::cli {
 namespace {
 
-constexpr int64_t default_context = 4096;
 constexpr int64_t default_continuation = 256;
 constexpr size_t terminal_line_bytes = 4095;
 constexpr size_t max_prompt_bytes = 64'000'000;

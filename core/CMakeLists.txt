@@ -1,7 +1,10 @@
 add_library(ckernel_abi INTERFACE)
-target_include_directories(ckernel_abi INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}/include")
-install(DIRECTORY include/ckernel TYPE INCLUDE COMPONENT headers)
+add_library(ckernel::abi ALIAS ckernel_abi)
+set_target_properties(ckernel_abi PROPERTIES EXPORT_NAME abi)
+target_include_directories(ckernel_abi INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 
 foreach(module support ir ops loops plan runtime einsum model text chat generate train)
   add_subdirectory(${module})
 endforeach()
+add_subdirectory(api)

@@ -20,6 +20,7 @@ class Language {
 
   /// Null if there is none.
   const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
+  const std::string& tokenizer_problem() const { return tokenizer_problem_; }
   bool chats() const { return chat_template_.has_value(); }
   const GenerationConfig& config() const { return config_; }
   /// Those of the configs and of the tokenizer together.

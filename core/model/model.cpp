@@ -44,7 +44,7 @@ bool has_tokenizer(const fs::path& folder) {
 }
 
 bool uses_own_weights(const ModelOptions& options) {
-  return options.weights.empty() && !options.random_weights;
+  return options.weights.empty() && !options.random_weights && !options.without_weights;
 }
 
 /// `home` is the folder of `config`.
@@ -98,6 +98,7 @@ Model open_graph(Graph graph, const ModelOptions& options) {
   const std::string own = graph.checkpoint;
   const bool replaced = !options.weights.empty();
   Model model{std::move(graph)};
+  if (options.without_weights && !replaced) return model;
   if (replaced || (!own.empty() && !options.random_weights)) {
     const Location weights = locate(replaced ? options.weights : own, HubFiles::with_weights);
     const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights.path);

@@ -18,6 +18,8 @@ struct ModelOptions {
   std::optional<uint64_t> random_weights;
   /// Of the weight matrices. By default they stay as they are stored.
   std::optional<DType> dtype;
+  /// Leaves the model's own checkpoint unopened, unless that is the GGUF file named. It is enough to plan.
+  bool without_weights = false;
 };
 
 struct Model {

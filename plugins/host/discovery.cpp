@@ -1,5 +1,8 @@
 #include "host/discovery.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <cstdlib>
 #include <set>
 #include <sstream>
@@ -10,6 +13,21 @@
 
 namespace ck {
 namespace {
+
+// The shared library that holds this code. It is empty in a program, which the loader gives no name.
+// It is found as the library loads, because the loader's name for it may be relative.
+const fs::path own_library = [] {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(&own_library, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  std::error_code nameless;
+  return fs::canonical(object->l_name, nameless);
+}();
+
+fs::path own_backend_folder() {
+  if (!own_library.empty()) return own_library.parent_path() / "ckernel/backends";
+  return (boost::dll::program_location().parent_path() / CKERNEL_BACKENDS_FROM_CORE).lexically_normal();
+}
 
 BackendFile inspect(const fs::path& path, const ck_host& host) {
   BackendFile file{path};
@@ -61,8 +79,7 @@ std::shared_ptr<const Backend> find_requested(const std::string& request,
 }  // namespace
 
 std::vector<fs::path> backend_folders() {
-  std::vector<fs::path> folders{
-      (boost::dll::program_location().parent_path() / CKERNEL_BACKENDS_FROM_CORE).lexically_normal()};
+  std::vector<fs::path> folders{own_backend_folder()};
   const char* variable = std::getenv("CKERNEL_BACKEND_PATH");
   std::istringstream list(variable == nullptr ? "" : variable);
   for (std::string folder; std::getline(list, folder, ':');) {

@@ -1,0 +1,22 @@
+# All that is installed but the commands and the backends. Paths are relative, so a prefix can be moved.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS ckernel ckernel_abi EXPORT ckernel LIBRARY COMPONENT library NAMELINK_COMPONENT development)
+# A backend needs the headers alone.
+foreach(component development headers)
+  install(DIRECTORY core/include/ckernel TYPE INCLUDE COMPONENT ${component})
+endforeach()
+install(DIRECTORY schemas DESTINATION "${CMAKE_INSTALL_DATADIR}/ckernel" COMPONENT schemas)
+
+# The library's dependencies are private, so its targets are the whole package.
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/ckernel")
+install(EXPORT ckernel NAMESPACE ckernel:: FILE ckernelTargets.cmake DESTINATION "${package_dir}"
+  COMPONENT development)
+write_basic_package_version_file(ckernelConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/ckernelConfig.cmake "${PROJECT_BINARY_DIR}/ckernelConfigVersion.cmake"
+  DESTINATION "${package_dir}" COMPONENT development)
+
+file(RELATIVE_PATH include_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/ckernel.pc.in ckernel.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/ckernel.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig"
+  COMPONENT development)

@@ -1,0 +1,2 @@
+# ckernel::ckernel is the library with the C API. ckernel::abi is the headers alone, for a backend.
+include("${CMAKE_CURRENT_LIST_DIR}/ckernelTargets.cmake")

@@ -1,0 +1,149 @@
+// Registries, models and plans.
+#include "api/handles.hpp"
+#include "host/resources.hpp"
+#include "ir/graph_json.hpp"
+#include "plan/backend_ops.hpp"
+#include "runtime/usual_step.hpp"
+
+using namespace ck;
+using namespace ck::api;
+
+// NOLINTBEGIN(readability-identifier-naming): the public header names them.
+
+struct ck_registry {
+  BackendSet backends;
+  OpRegistry ops = ops_of(backends);
+  Description description;
+  const ck_registry_info* info = description.add(ops, backends);
+};
+
+struct ck_plan {
+  /// The plan points into it.
+  std::shared_ptr<const Engine> engine;
+  Plan plan;
+  int threads;
+  Description description;
+  const ck_plan_info* info = description.add(plan, threads);
+};
+
+// NOLINTEND(readability-identifier-naming)
+
+namespace ck::api {
+namespace {
+
+// A template that cannot be read only matters once there is a chat.
+void load_language(ck_model& model, const fs::path& folder) {
+  try {
+    model.language = std::make_shared<const Language>(folder, true);
+    model.chat_problem = "the model has no chat template";
+  } catch (const Error& error) {
+    model.language = std::make_shared<const Language>(folder, false);
+    model.chat_problem = error.what();
+  }
+}
+
+void fill_info(ck_model& model) {
+  const Language& language = *model.language;
+  const GenerationConfig& config = language.config();
+  const Graph& graph = model.engine->graph();
+  model.stop_tokens = language.stop_ids();
+  model.sampling = {.struct_size = sizeof model.sampling,
+                    .temperature = config.do_sample ? config.temperature : 0,
+                    .top_k = config.top_k,
+                    .top_p = config.top_p,
+                    .min_p = config.min_p,
+                    .repetition_penalty = config.repetition_penalty};
+  model.info = {.struct_size = sizeof model.info,
+                .context_window = graph.dimensions.contains(names::context) ? context_for(graph, 0) : 0,
+                .stop_tokens = model.stop_tokens.data(),
+                .stop_token_count = model.stop_tokens.size(),
+                .sampling = &model.sampling};
+  if (language.tokenizer() != nullptr) model.info.flags |= CK_MODEL_HAS_TOKENIZER;
+  if (language.chats()) model.info.flags |= CK_MODEL_HAS_CHAT_TEMPLATE;
+}
+
+}  // namespace
+
+int64_t read_context(const Graph& graph, int64_t context) {
+  return usual_context(graph, in_range(context, 0, INT32_MAX, "context"));
+}
+
+int read_threads(int64_t threads) {
+  return threads == 0 ? default_thread_count()
+                      : static_cast<int>(in_range(threads, 0, max_threads, "threads"));
+}
+
+}  // namespace ck::api
+
+ck_status ck_registry_new(const ck_registry_options* options, ck_registry** registry) {
+  return guard([&] {
+    clear_results(registry);
+    const ck_registry_options given = read_options(options, "options");
+    check_flags(given.flags, CK_REGISTRY_STRICT);
+    *registry = new ck_registry{select_backends(given.backend == nullptr ? "auto" : given.backend,
+                                                (given.flags & CK_REGISTRY_STRICT) != 0)};
+  });
+}
+
+ck_status ck_registry_describe(const ck_registry* registry, const ck_registry_info** info) {
+  return guard([&] {
+    clear_results(info);
+    *info = required(registry, "registry").info;
+  });
+}
+
+void ck_registry_free(ck_registry* registry) { delete registry; }
+
+ck_status ck_model_new(const ck_graph* graph, const ck_registry* registry, ck_model** model) {
+  return guard([&] {
+    clear_results(model);
+    const Model& source = required(graph, "graph").model;
+    auto made = std::make_unique<ck_model>();
+    made->engine =
+        std::make_shared<Engine>(source.graph, std::make_shared<GivenWeights>(graph->given, source.weights),
+                                 registry == nullptr ? select_backends() : registry->backends);
+    load_language(*made, source.folder);
+    fill_info(*made);
+    *model = made.release();
+  });
+}
+
+ck_status ck_model_describe(const ck_model* model, const ck_model_info** info) {
+  return guard([&] {
+    clear_results(info);
+    *info = &required(model, "model").info;
+  });
+}
+
+void ck_model_free(ck_model* model) { delete model; }
+
+ck_status ck_plan_new(const ck_model* model, const ck_plan_options* options, ck_plan** plan) {
+  return guard([&] {
+    clear_results(plan);
+    const Engine& engine = *required(model, "model").engine;
+    const Graph& graph = engine.graph();
+    const ck_plan_options given = read_options(options, "options");
+    const Mode mode = read_mode(given.mode).value_or(graph.mode.value_or(Mode::prefill));
+    const int64_t tokens = in_range(given.tokens, 0, mode == Mode::decode ? 1 : INT32_MAX, "tokens");
+    const int threads = read_threads(given.threads);
+    Plan planned =
+        engine.plan({usual_step(graph, mode, tokens, read_context(graph, given.context)), threads});
+    *plan = new ck_plan{model->engine, std::move(planned), threads};
+  });
+}
+
+ck_status ck_plan_describe(const ck_plan* plan, const ck_plan_info** info) {
+  return guard([&] {
+    clear_results(info);
+    *info = required(plan, "plan").info;
+  });
+}
+
+ck_status ck_plan_save(const ck_plan* plan, const char* path) {
+  return guard([&] {
+    const Plan& planned = required(plan, "plan").plan;
+    write_graph(planned.graph, required_text(path, "path"), &planned.memory);
+  });
+}
+
+void ck_plan_free(ck_plan* plan) { delete plan; }

@@ -1,0 +1,32 @@
+# Holds today's build against what has been released. `./dev freeze-abi` records a release.
+set(include "${PROJECT_SOURCE_DIR}/core/include")
+set(script_arguments "-DLIBRARY=$<TARGET_FILE:ckernel>" "-DINCLUDE=${include}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}")
+
+add_test(NAME library_symbols COMMAND "${CMAKE_COMMAND}" ${script_arguments} "-DNM=${CMAKE_NM}"
+  "-DREADELF=${CMAKE_READELF}" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake")
+
+# abidiff sees types only through debug information.
+target_compile_options(ckernel PRIVATE -g)
+set(baseline "${CMAKE_COMMAND}" ${script_arguments} "-DEXAMPLE=${PROJECT_SOURCE_DIR}/plugins/example/example.c")
+add_custom_target(freeze_abi COMMAND ${baseline} -DFREEZE=ON -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")
+add_dependencies(freeze_abi ckernel)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_test(NAME library_abi COMMAND ${baseline} -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")
+endif()
+
+# Each folder has the headers and the example backend as they were in that version of the ABI.
+file(GLOB versions CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/frozen" frozen/*)
+foreach(version IN LISTS versions)
+  set(frozen "${CMAKE_CURRENT_SOURCE_DIR}/frozen/${version}")
+  set(backend frozen_backend_${version})
+  add_library(${backend} MODULE "${frozen}/example.c")
+  target_include_directories(${backend} PRIVATE "${frozen}")
+  target_link_libraries(${backend} PRIVATE m)
+  set_target_properties(${backend} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+  add_test(NAME frozen_${version}_conforms COMMAND ckconform "--backend=$<TARGET_FILE:${backend}>")
+  add_test(NAME frozen_${version}_generates COMMAND ckrun "--backend=$<TARGET_FILE:${backend}>"
+    "${PROJECT_SOURCE_DIR}/plugins/example/graph.json" --random-weights 1 --tokens 1,2,3 --max-tokens 4)
+  add_test(NAME frozen_${version}_constants COMMAND "${CMAKE_COMMAND}" ${script_arguments} "-DFROZEN=${frozen}"
+    "-DCOMPILER=${CMAKE_C_COMPILER}" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_constants.cmake")
+endforeach()

@@ -1,0 +1,126 @@
+/*
+ * The built-in ops that only training needs. The conventions and licences of <ckernel/ops.h> hold.
+ *
+ * d_x is the gradient of the loss by x, and is always fp32. `+=` marks an argument that is updated
+ * in place: a weight's gradient, which is a sum over nodes and over steps, and the optimiser's state.
+ * One more licence: a product with one bf16 factor may round the other to bf16, to nearest even.
+ */
+#ifndef CKERNEL_TRAINING_OPS_H
+#define CKERNEL_TRAINING_OPS_H
+
+#include <ckernel/ops.h>
+
+/* "cast": out[t,e] = input[t,e] * scale, as fp32 or bf16. The scale is rounded to fp32. Loops: t. */
+enum { CK_CAST_INPUT, CK_CAST_OUT };
+enum { CK_CAST_SCALE };
+
+/*
+ * "packed_attention": "attention" without caches, and with its attributes. The rows hold several
+ * sequences: one starts at row 0, and one at each row whose position is 0. A row attends to the last
+ * `window` rows of its sequence up to and including itself. Loops: t, query heads.
+ */
+enum { CK_PACKED_Q, CK_PACKED_K, CK_PACKED_V, CK_PACKED_POSITIONS, CK_PACKED_OUT };
+
+/*
+ * "packed_attention_backward": the gradients of that op, from its inputs and d_out. A NaN may reach
+ * any row of its sequence. Loops: t.
+ */
+enum {
+  CK_PACKED_BACKWARD_Q,
+  CK_PACKED_BACKWARD_K,
+  CK_PACKED_BACKWARD_V,
+  CK_PACKED_BACKWARD_POSITIONS,
+  CK_PACKED_BACKWARD_D_OUT,
+  CK_PACKED_BACKWARD_D_Q,
+  CK_PACKED_BACKWARD_D_K,
+  CK_PACKED_BACKWARD_D_V
+};
+
+/*
+ * "linear_cross_entropy": the output head and its loss. With logits[t,n] = the sum over k of
+ * input[t,k] * weight[n,k], loss[t] = -shares[t] * log(softmax(logits[t])[labels[t]]).
+ * d_input?[t,k] = and d_weight?[n,k] += the gradients of the sum of the losses. The host has checked
+ * the labels. Scratch must not grow as t times n. Loops: t.
+ */
+enum {
+  CK_LOSS_INPUT,
+  CK_LOSS_WEIGHT,
+  CK_LOSS_LABELS,
+  CK_LOSS_SHARES,
+  CK_LOSS_LOSS,
+  CK_LOSS_D_INPUT,
+  CK_LOSS_D_WEIGHT
+};
+
+/*
+ * "linear_input_backward": d_input[t,k] = the sum over n of d_out[t,n] * weight[n,k], plus
+ * residual?[t,k]. Loops: t, k.
+ */
+enum {
+  CK_INPUT_BACKWARD_D_OUT,
+  CK_INPUT_BACKWARD_WEIGHT,
+  CK_INPUT_BACKWARD_D_INPUT,
+  CK_INPUT_BACKWARD_RESIDUAL
+};
+
+/* "linear_weight_backward": d_weight[n,k] += the sum over t of d_out[t,n] * input[t,k]. Loops: n, k. */
+enum { CK_WEIGHT_BACKWARD_D_OUT, CK_WEIGHT_BACKWARD_INPUT, CK_WEIGHT_BACKWARD_D_WEIGHT };
+
+/* "bias_backward": d_bias[n] += the sum over t of d_out[t,n]. Loops: n. */
+enum { CK_BIAS_BACKWARD_D_OUT, CK_BIAS_BACKWARD_D_BIAS };
+
+/* "embedding_backward": d_table[ids[t],e] += d_out[t,e]. The host has checked the ids. Loops: e. */
+enum { CK_EMBEDDING_BACKWARD_D_OUT, CK_EMBEDDING_BACKWARD_IDS, CK_EMBEDDING_BACKWARD_D_TABLE };
+
+/*
+ * "activation_backward": d_input = d_out * factor? * function'(input), and d_factor? = d_out *
+ * function(input). ReLU's slope at 0 is 0. It has the attribute of "activation". Loops: t.
+ */
+enum {
+  CK_ACTIVATION_BACKWARD_D_OUT,
+  CK_ACTIVATION_BACKWARD_INPUT,
+  CK_ACTIVATION_BACKWARD_D_INPUT,
+  CK_ACTIVATION_BACKWARD_FACTOR,
+  CK_ACTIVATION_BACKWARD_D_FACTOR
+};
+
+/*
+ * "rmsnorm_backward" and "layernorm_backward": d_input[t,e] = the norm's gradient + residual?[t,e].
+ * d_gamma? += and, for layernorm alone, d_beta? += theirs. They have the norm's attribute. Loops: t.
+ */
+enum {
+  CK_NORM_BACKWARD_D_OUT,
+  CK_NORM_BACKWARD_INPUT,
+  CK_NORM_BACKWARD_GAMMA,
+  CK_NORM_BACKWARD_D_INPUT,
+  CK_NORM_BACKWARD_RESIDUAL,
+  CK_NORM_BACKWARD_D_GAMMA,
+  CK_NORM_BACKWARD_D_BETA
+};
+
+/* "sum_of_squares": out[r] = the sum over c of input[r,c]^2. Loops: r. */
+enum { CK_SQUARES_INPUT, CK_SQUARES_OUT };
+
+/*
+ * "adamw": one update of weight[r,c], and of its moments `mean` and `variance`. The three inputs
+ * of one element each are the learning rate, a factor, and the count of earlier updates.
+ * With g = gradient * factor and n = count + 1:
+ *   mean = beta1 * mean + (1 - beta1) * g
+ *   variance = beta2 * variance + (1 - beta2) * g^2
+ *   weight = weight * (1 - rate * decay)
+ *            - rate * mean / (1 - beta1^n) / (sqrt(variance / (1 - beta2^n)) + eps)
+ * rounded?[r,c] is set to the new weight, as bf16. Loops: r.
+ */
+enum {
+  CK_ADAMW_GRADIENT,
+  CK_ADAMW_RATE,
+  CK_ADAMW_FACTOR,
+  CK_ADAMW_COUNT,
+  CK_ADAMW_WEIGHT,
+  CK_ADAMW_MEAN,
+  CK_ADAMW_VARIANCE,
+  CK_ADAMW_ROUNDED
+};
+enum { CK_ADAMW_BETA1, CK_ADAMW_BETA2, CK_ADAMW_EPS, CK_ADAMW_DECAY };
+
+#endif

@@ -1,0 +1,12 @@
+add_executable(generate "${PROJECT_SOURCE_DIR}/examples/generate.c")
+target_link_libraries(generate PRIVATE ckernel::ckernel)
+set_target_properties(generate PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+
+ckernel_test(api SOURCES graph_test.cpp misuse_test.cpp session_test.cpp LIBRARIES ckernel::ckernel ckernel_model)
+target_compile_definitions(test_api PRIVATE CKERNEL_GENERATE="$<TARGET_FILE:generate>")
+add_dependencies(test_api ckgraph ckrun generate)
+
+add_test(NAME installed_package COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}"
+  "-DBUILD=${PROJECT_BINARY_DIR}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/package" "-DLIBDIR=${CMAKE_INSTALL_LIBDIR}"
+  "-DCOMPILER=${CMAKE_C_COMPILER}" "-DFLAGS=${CMAKE_C_FLAGS}" "-DGENERATOR=${CMAKE_GENERATOR}"
+  -P "${CMAKE_CURRENT_SOURCE_DIR}/check_package.cmake")
