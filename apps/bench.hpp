@@ -12,6 +12,7 @@
 namespace ck::cli {
 
 int bench_model(const Arguments& arguments);
+int bench_train(const Arguments& arguments);
 int bench_kernels(const Arguments& arguments);
 int bench_limits(const Arguments& arguments);
 
@@ -31,6 +32,12 @@ class Limits {
   Workers workers_;
   Pages memory_;
 };
+
+std::vector<int32_t> random_tokens(int64_t count, int64_t vocab);
+/// Of this process, in bytes.
+int64_t peak_memory();
+/// Such as ", 70% of the limit of 180.0". Empty if no limit was measured.
+std::string share_of_limit(double rate, const std::vector<double>& limits);
 
 double seconds_for(const auto& work) {
   const auto start = std::chrono::steady_clock::now();

@@ -1,7 +1,3 @@
-#include <sys/resource.h>
-
-#include <random>
-
 #include <boost/json/value.hpp>
 
 #include "bench.hpp"
@@ -41,19 +37,6 @@ struct Trial {
   double rate() const { return work / median(seconds); }
 };
 
-std::vector<int32_t> random_tokens(int64_t count, int64_t vocab) {
-  std::minstd_rand random(1);
-  std::vector<int32_t> tokens(count);
-  for (int32_t& token : tokens) token = static_cast<int32_t>(random() % vocab);
-  return tokens;
-}
-
-int64_t peak_memory() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss * 1024;
-}
-
 // The first run loads and warms everything, and counts the work that the plans really do.
 void warm_up(Trial& trial, Sequence& sequence) {
   Profile profile;
@@ -79,14 +62,9 @@ void measure(std::vector<Trial>& trials, Sequence& sequence, const Settings& set
 std::string as_text(const Trial& trial) {
   const auto [fastest, slowest] = std::ranges::minmax(trial.seconds);
   const auto tokens = static_cast<double>(trial.tokens);
-  std::string text =
-      fmt::format("{:<8}{:>5} tokens {:9.1f} tok/s ({:.1f} to {:.1f}), {:.1f} {}", trial.name, trial.tokens,
-                  trial.tokens_per_second(), tokens / slowest, tokens / fastest, trial.rate(), trial.unit);
-  if (!trial.limits.empty()) {
-    text += fmt::format(", {:.0f}% of the limit of {:.1f}", 100 * trial.rate() / median(trial.limits),
-                        median(trial.limits));
-  }
-  return text + '\n';
+  return fmt::format("{:<8}{:>5} tokens {:9.1f} tok/s ({:.1f} to {:.1f}), {:.1f} {}{}\n", trial.name,
+                     trial.tokens, trial.tokens_per_second(), tokens / slowest, tokens / fastest,
+                     trial.rate(), trial.unit, share_of_limit(trial.rate(), trial.limits));
 }
 
 void add_to_json(boost::json::object& result, const Trial& trial) {

@@ -8,6 +8,7 @@ namespace {
 int run(const Arguments& arguments) {
   const std::array subcommands{
       Subcommand{"model", "Time prefill and decode", bench_model},
+      Subcommand{"train", "Time training steps", bench_train},
       Subcommand{"kernels", "Time each kernel on its conformance cases", bench_kernels},
       Subcommand{"limits", "Measure this machine's FMA peak and read bandwidth", bench_limits},
   };

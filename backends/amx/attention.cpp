@@ -81,12 +81,12 @@ class Batch {
         last_step_(scaled_ + batch_rows * width_),
         queries_(reinterpret_cast<Query*>(last_step_ + step_depth * width_)) {}
 
-  void add(int64_t t, const float* query, float* out) {
+  void add(Slots slots, const float* query, float* out) {
     const simd::Vec scale = simd::splat(static_cast<float>(op_.scale * std::numbers::log2e));
     unit_.store_row(scaled_ + unit_.row_start(size_, width_), op_.head_dim,
                     [&](auto at) { return at.load(query) * scale; });
     std::fill_n(sums_ + size_ * width_, width_, 0.0F);
-    queries_[size_] = {op_.first_slot(t), op_.end_slot(t), out};
+    queries_[size_] = {slots.first, slots.end, out};
     if (++size_ == batch_rows) flush();
   }
 

@@ -7,7 +7,6 @@ namespace {
 
 using simd::Columns;
 using simd::input_arg;
-using simd::Sums;
 using simd::WeightArgs;
 using simd::Weights;
 
@@ -77,38 +76,24 @@ struct TileMethod {
   template <size_t Count>
   static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
                                    const auto& finish) {
-    const auto [first, count] = wanted;
     const Unit unit(call->node->loops[0]);
     const int64_t depth = padded_depth(matrices[0]);
-    const int64_t depth_block = call->params[depth_block_param];
-    const int64_t stride = call->params[sums_stride_param];
-    const int64_t width = round_up(count, panel_width);
-
-    for (int64_t k = 0; k < depth; k += depth_block) {
-      for (int64_t t = call->begin[0]; t < call->end[0]; t += unit.height()) {
-        const int64_t rows = std::min(unit.height(), call->end[0] - t);
-        float* sums =
-            static_cast<float*>(call->workspace) + (depth_block < depth ? t - call->begin[0] : 0) * stride;
-        for (size_t w = 0; w < Count; ++w) {
-          multiply(
-              {.unit = unit,
-               .rows = rows,
-               .panels = width / panel_width,
-               .depth = std::min(depth_block, depth - k),
-               .a = static_cast<const uint16_t*>(call->shared) + unit.row_start(t, depth) + k * unit.height(),
-               .b = row<const uint16_t>(matrices[w]) + place_in_panels(first, k, depth),
-               .b_stride = panel_width * depth,
-               .c = sums + w * width,
-               .c_stride = stride,
-               .accumulate = k > 0});
-        }
-        for (int64_t r = 0; r < rows && k + depth_block >= depth; ++r) {
-          Sums<Count> finished{t + r, first, count};
-          for (size_t w = 0; w < Count; ++w) finished.of[w] = sums + r * stride + w * width;
-          finish(finished);
-        }
-      }
-    }
+    const simd::Blocking blocking{unit.height(), depth, call->params[depth_block_param],
+                                  round_up(wanted.count, panel_width), call->params[sums_stride_param]};
+    const auto multiply_tile = [&](size_t w, const simd::Tile& tile) {
+      multiply({.unit = unit,
+                .rows = tile.rows,
+                .panels = blocking.width / panel_width,
+                .depth = tile.depth,
+                .a = static_cast<const uint16_t*>(call->shared) + unit.row_start(tile.row, depth) +
+                     tile.k * unit.height(),
+                .b = row<const uint16_t>(matrices[w]) + place_in_panels(wanted.first, tile.k, depth),
+                .b_stride = panel_width * depth,
+                .c = tile.c,
+                .c_stride = tile.c_stride,
+                .accumulate = tile.accumulate});
+    };
+    simd::sum_rows<Count>(call, blocking, wanted, multiply_tile, finish);
   }
 };
 

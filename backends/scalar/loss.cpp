@@ -55,14 +55,16 @@ void add_weight_gradient(const ck_call* call, const Loss& op, int64_t n) {
   float* d_weight = row(call->node->args[CK_LOSS_D_WEIGHT], n);
   const RowSum sum(call->workspace, op.depth);
   sum.add(1, d_weight);
-  for (int64_t t = 0; t < op.rows; ++t) sum.add(op.d_logit(t, n), op.input, t);
+  for (int64_t t = 0; t < op.rows; ++t) {
+    if (op.shares[t] != 0) sum.add(op.d_logit(t, n), op.input, t);
+  }
   sum.store(d_weight);
 }
 
 void stage_loss(const ck_call* call) {
   const Loss op(call);
   for (int64_t i = call->begin[0]; i < call->end[0]; ++i) {
-    if (call->round == totals_round && i < op.rows) {
+    if (call->round == totals_round && i < op.rows && op.shares[i] != 0) {
       op.log_totals[i] = log_sum_exp(0, op.classes, [&](int64_t n) { return op.logit(i, n); });
     }
     if (call->round == weight_round && i < op.classes) add_weight_gradient(call, op, i);
@@ -73,11 +75,12 @@ void run_loss(const ck_call* call) {
   const auto* args = call->node->args;
   const Loss op(call);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    const bool counts = op.shares[t] != 0;
     row(args[CK_LOSS_LOSS])[t] =
-        static_cast<float>(op.shares[t] * (op.log_totals[t] - op.logit(t, op.labels[t])));
+        !counts ? 0 : static_cast<float>(op.shares[t] * (op.log_totals[t] - op.logit(t, op.labels[t])));
     if (args[CK_LOSS_D_INPUT] == nullptr) continue;
     const RowSum sum(call->workspace, op.depth);
-    for (int64_t n = 0; n < op.classes; ++n) sum.add(op.d_logit(t, n), op.weight, n);
+    for (int64_t n = 0; counts && n < op.classes; ++n) sum.add(op.d_logit(t, n), op.weight, n);
     sum.store(row(args[CK_LOSS_D_INPUT], t));
   }
 }

@@ -1,39 +1,23 @@
 #include <cmath>
 
 #include "kernels.hpp"
+#include "sdk/attention.hpp"
 #include "sums.hpp"
 
 namespace ck::scalar {
 namespace {
 
 /// A node of either op: they begin with the same arguments.
-class Packed {
+class Packed : public PackedAttention {
  public:
-  explicit Packed(const ck_node* node)
-      : head_dim(node->attrs[CK_ATTENTION_HEAD_DIM]->integer),
-        heads(columns(node->args[CK_PACKED_Q]) / head_dim),
-        group(columns(node->args[CK_PACKED_Q]) / columns(node->args[CK_PACKED_K])),
-        scale(node->attrs[CK_ATTENTION_SCALE]->real),
-        node_(node),
-        window_(node->attrs[CK_ATTENTION_WINDOW]->integer),
-        positions_(row<const int32_t>(node->args[CK_PACKED_POSITIONS])) {
-    if (scale == 0) scale = 1 / std::sqrt(static_cast<double>(head_dim));
-    if (window_ == 0) window_ = node->loops[0];
-  }
+  explicit Packed(const ck_node* node) : PackedAttention(node), node_(node) {}
 
   float* at(int arg, int64_t t, int64_t head) const { return row(node_->args[arg], t) + head * head_dim; }
-
-  /// Row t sees the rows from this one up to itself.
-  int64_t first_seen(int64_t t) const {
-    int64_t first = t;
-    while (first > 0 && positions_[first] != 0 && t - first + 1 < window_) --first;
-    return first;
-  }
 
   /// Row s is seen by the rows from itself up to before this one.
   int64_t end_of_seeing(int64_t s) const {
     int64_t end = s + 1;
-    while (end < node_->loops[0] && positions_[end] != 0 && end - s < window_) ++end;
+    while (end < node_->loops[0] && !starts_sequence(end) && end - s != window) ++end;
     return end;
   }
 
@@ -51,18 +35,11 @@ class Packed {
   }
 
   double log_total(int64_t t, int64_t head) const {
-    return log_sum_exp(first_seen(t), t + 1, [&](int64_t s) { return score(t, s, head); });
+    return log_sum_exp(first_slot(t), t + 1, [&](int64_t s) { return score(t, s, head); });
   }
-
-  int64_t head_dim;
-  int64_t heads;
-  int64_t group;
-  double scale;
 
  private:
   const ck_node* node_;
-  int64_t window_;
-  const int32_t* positions_;
 };
 
 const char* plan_forward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
@@ -76,7 +53,7 @@ void run_forward(const ck_call* call) {
     for (int64_t head = call->begin[1]; head < call->end[1]; ++head) {
       const double log_total = op.log_total(t, head);
       const RowSum out(call->workspace, op.head_dim);
-      for (int64_t s = op.first_seen(t); s <= t; ++s) {
+      for (int64_t s = op.first_slot(t); s <= t; ++s) {
         out.add(std::exp(op.score(t, s, head) - log_total), op.at(CK_PACKED_V, s, head / op.group));
       }
       out.store(op.at(CK_PACKED_OUT, t, head));
@@ -108,7 +85,7 @@ void stage_backward(const ck_call* call) {
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t head = 0; head < op.heads; ++head) {
       Softmax softmax{op.log_total(t, head), 0};
-      for (int64_t s = op.first_seen(t); s <= t; ++s) {
+      for (int64_t s = op.first_slot(t); s <= t; ++s) {
         softmax.mean_gradient +=
             std::exp(op.score(t, s, head) - softmax.log_total) * weight_gradient(op, t, s, head);
       }
@@ -131,7 +108,7 @@ struct Link {
 
 void query_gradient(const ck_call* call, const Packed& op, int64_t t, int64_t head) {
   const RowSum d_q(call->workspace, op.head_dim);
-  for (int64_t s = op.first_seen(t); s <= t; ++s) {
+  for (int64_t s = op.first_slot(t); s <= t; ++s) {
     d_q.add(Link(call, op, t, s, head).d_product, op.at(CK_PACKED_BACKWARD_K, s, head / op.group));
   }
   d_q.store(op.at(CK_PACKED_BACKWARD_D_Q, t, head));

@@ -12,6 +12,21 @@ namespace {
 /// Queries that go through the cache together.
 constexpr int64_t batch_rows = 16 * tile_rows;
 
+struct Caches {
+  KvCache keys;
+  KvCache values;
+};
+
+Caches caches_of(const ck_call* call, const Attention& /*op*/) {
+  return {KvCache(call->node->args[CK_ATTENTION_K_CACHE]), KvCache(call->node->args[CK_ATTENTION_V_CACHE])};
+}
+
+// Packed attention keeps caches for the one step, in shared scratch.
+Caches caches_of(const ck_call* call, const PackedAttention& op) {
+  const KvCache keys(CK_FP32, call->shared, call->node->loops[0], op.head_dim);
+  return {keys, {CK_FP32, keys.key(op.kv_heads, 0), call->node->loops[0], op.head_dim}};
+}
+
 /// A batch of queries of one KV head, in the call's workspace.
 class Batch {
  public:
@@ -20,23 +35,23 @@ class Batch {
            batch_rows * sizeof(Query);
   }
 
-  Batch(const ck_call* call, const Attention& op, int64_t kv_head)
+  Batch(const ck_call* call, const auto& op, int64_t kv_head)
       : op_(op),
         kv_head_(kv_head),
-        keys_(call->node->args[CK_ATTENTION_K_CACHE]),
-        values_(call->node->args[CK_ATTENTION_V_CACHE]),
+        keys_(caches_of(call, op).keys),
+        values_(caches_of(call, op).values),
         stride_(round_up(op.head_dim, panel_width)),
         scores_(static_cast<float*>(call->workspace)),
         scaled_(scores_ + tile_rows * key_block),
         sums_(scaled_ + batch_rows * stride_),
         queries_(reinterpret_cast<Query*>(sums_ + batch_rows * stride_)) {}
 
-  void add(int64_t t, const float* query, float* out) {
+  void add(Slots slots, const float* query, float* out) {
     const Vec scale = splat(static_cast<float>(op_.scale * std::numbers::log2e));
     float* scaled = scaled_ + size_ * stride_;
     sweep(op_.head_dim, [&](auto at) { at.store(scaled, at.load(query) * scale); });
     std::fill_n(sums_ + size_ * stride_, stride_, 0.0F);
-    queries_[size_] = {op_.first_slot(t), op_.end_slot(t), out};
+    queries_[size_] = {slots.first, slots.end, out};
     if (++size_ == batch_rows) flush();
   }
 
@@ -85,7 +100,7 @@ class Batch {
               .accumulate = true});
   }
 
-  const Attention& op_;
+  const Heads& op_;
   int64_t kv_head_;
   KvCache keys_;
   KvCache values_;
@@ -97,30 +112,41 @@ class Batch {
   int64_t size_ = 0;
 };
 
-const char* plan_attention(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  const Attention op(node);
-  plan->layouts[CK_ATTENTION_K_CACHE] = &key_layout;
-  plan->layouts[CK_ATTENTION_V_CACHE] = &value_layout;
+void plan_batches(const Heads& op, ck_kernel_plan* plan) {
   plan->tiles[0] = tile_rows;
   plan->tiles[1] = op.group;
   plan->stage_items = 2 * op.kv_heads;
   plan->workspace_bytes = Batch::workspace_bytes(op.head_dim);
+}
+
+const char* plan_attention(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
+  plan_batches(Heads(node), plan);
+  plan->layouts[CK_ATTENTION_K_CACHE] = &key_layout;
+  plan->layouts[CK_ATTENTION_V_CACHE] = &value_layout;
+  return nullptr;
+}
+
+const char* plan_packed(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
+  const Heads op(node);
+  plan_batches(op, plan);
+  const KvCache cache(CK_FP32, nullptr, node->loops[0], op.head_dim);
+  plan->shared_bytes = op.kv_heads * (cache.key_head_bytes() + cache.value_head_bytes());
   return nullptr;
 }
 
 // The items are the keys of each head, and then the values of each.
+template <class Op>
 void fill_caches(const ck_call* call) {
   const auto* args = call->node->args;
-  const Attention op(call->node);
-  const KvCache keys(args[CK_ATTENTION_K_CACHE]);
-  const KvCache values(args[CK_ATTENTION_V_CACHE]);
+  const Op op(call->node);
+  const auto [keys, values] = caches_of(call, op);
   for (int64_t item = call->begin[0]; item < call->end[0]; ++item) {
     const int64_t head = item % op.kv_heads;
     for (int64_t t = 0; t < call->node->loops[0]; ++t) {
       if (item < op.kv_heads) {
-        keys.store_key(head, op.positions[t], row(args[CK_ATTENTION_K], t) + head * op.head_dim);
+        keys.store_key(head, op.end_slot(t) - 1, row(args[CK_ATTENTION_K], t) + head * op.head_dim);
       } else {
-        values.store_value(head, op.positions[t], row(args[CK_ATTENTION_V], t) + head * op.head_dim);
+        values.store_value(head, op.end_slot(t) - 1, row(args[CK_ATTENTION_V], t) + head * op.head_dim);
       }
     }
   }
@@ -128,8 +154,17 @@ void fill_caches(const ck_call* call) {
 
 }  // namespace
 
-constinit const ck_kernel attention = vector_kernel(
-    "attention", takes<fp32, fp32, fp32, int32, fp32, fp32 | fp16, fp32 | fp16>,
-    {.attr_count = 3, .plan = plan_attention, .stage = fill_caches, .run = attend_in_batches<Batch>});
+constinit const ck_kernel attention =
+    vector_kernel("attention", takes<fp32, fp32, fp32, int32, fp32, fp32 | fp16, fp32 | fp16>,
+                  {.attr_count = 3,
+                   .plan = plan_attention,
+                   .stage = fill_caches<Attention>,
+                   .run = attend_in_batches<Batch>});
+constinit const ck_kernel packed_attention =
+    vector_kernel("packed_attention", takes<fp32, fp32, fp32, int32, fp32>,
+                  {.attr_count = 3,
+                   .plan = plan_packed,
+                   .stage = fill_caches<PackedAttention>,
+                   .run = attend_in_batches<Batch, PackedAttention>});
 
 }  // namespace ck::simd

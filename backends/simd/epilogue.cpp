@@ -33,6 +33,10 @@ void finish_linear(const ck_node* node, const Sums<1>& sums) {
          node->args[CK_LINEAR_RESIDUAL], node->args[CK_LINEAR_OUT]);
 }
 
+void finish_sum(const Sums<1>& sums, const ck_tensor* residual, const ck_tensor* out) {
+  finish(sums, nullptr, CK_FUNCTION_NONE, residual, out);
+}
+
 void finish_qkv_linear(const ck_node* node, int part, const Sums<1>& sums) {
   finish(sums, node->args[CK_QKV_BQ + part], CK_FUNCTION_NONE, nullptr, node->args[CK_QKV_Q + part]);
 }

@@ -15,6 +15,8 @@ struct Sums {
 };
 
 void finish_linear(const ck_node* node, const Sums<1>& sums);
+/// Only adds `residual`, which may be absent or `out` itself.
+void finish_sum(const Sums<1>& sums, const ck_tensor* residual, const ck_tensor* out);
 /// `part` is 0 for q, 1 for k and 2 for v.
 void finish_qkv_linear(const ck_node* node, int part, const Sums<1>& sums);
 /// The gate's sums come first.

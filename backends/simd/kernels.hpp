@@ -13,16 +13,31 @@ struct LinearKernels {
   constexpr std::array<const ck_kernel*, 3> all() const { return {&linear, &gated_linear, &qkv_linear}; }
 };
 
+/// Those that training_products.hpp makes of one.
+struct TrainingProducts {
+  ck_kernel linear, input_backward, weight_backward, cross_entropy;
+  constexpr std::array<const ck_kernel*, 4> all() const {
+    return {&linear, &input_backward, &weight_backward, &cross_entropy};
+  }
+};
+
+extern const TrainingProducts training_products;
+extern const ck_kernel cast, packed_attention, packed_attention_backward, bias_backward, embedding_backward,
+    activation_backward, rmsnorm_backward, layernorm_backward, sum_of_squares, adamw;
 extern const LinearKernels float_products, quantized_products;
 extern const ck_kernel embedding, quantized_embedding, last_rows, add, mul, activation;
 extern const ck_kernel rmsnorm, layernorm;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel attention;
 
+/// Of two kernels for an op, the first is asked first.
 inline constexpr auto kernels =
     join(float_products.all(), quantized_products.all(),
          std::array{&embedding, &quantized_embedding, &last_rows, &add, &mul, &activation, &rmsnorm,
-                    &layernorm, &rope_table, &rope, &attention});
+                    &layernorm, &rope_table, &rope, &attention},
+         training_products.all(),
+         std::array{&cast, &packed_attention, &packed_attention_backward, &bias_backward, &embedding_backward,
+                    &activation_backward, &rmsnorm_backward, &layernorm_backward, &sum_of_squares, &adamw});
 
 /// sdk::describe, at this backend's priority.
 template <size_t Count>

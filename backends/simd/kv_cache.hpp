@@ -12,11 +12,13 @@ inline constexpr int64_t key_block = 128;
 
 class KvCache {
  public:
+  KvCache(ck_dtype dtype, void* data, int64_t slots, int64_t head_dim)
+      : dtype_(dtype),
+        data_(static_cast<std::byte*>(data)),
+        slots_(round_up(slots, key_block)),
+        head_dim_(head_dim) {}
   explicit KvCache(const ck_tensor* tensor)
-      : dtype_(tensor->dtype),
-        data_(static_cast<std::byte*>(tensor->data)),
-        slots_(round_up(tensor->shape[1], key_block)),
-        head_dim_(tensor->shape[2]) {}
+      : KvCache(tensor->dtype, tensor->data, tensor->shape[1], tensor->shape[2]) {}
 
   ck_dtype dtype() const { return dtype_; }
   int64_t key_panel_bytes() const { return bytes(head_dim_ * panel_width); }

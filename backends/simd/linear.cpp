@@ -54,39 +54,25 @@ struct FloatMethod {
   static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
                                    const auto& finish) {
     const ck_tensor* input = call->node->args[input_arg];
-    const auto [first, count] = wanted;
     const int64_t depth = columns(input);
-    const int64_t depth_block = call->params[depth_block_param];
-    const int64_t stride = call->params[sums_stride_param];
-    const int64_t row_stride = stride * static_cast<int64_t>(Count);
-
-    for (int64_t k = 0; k < depth; k += depth_block) {
-      for (int64_t t = call->begin[0]; t < call->end[0]; t += tile_rows) {
-        const int64_t rows = std::min<int64_t>(tile_rows, call->end[0] - t);
-        float* sums = static_cast<float*>(call->workspace) +
-                      (depth_block < depth ? t - call->begin[0] : 0) * row_stride;
-        for (size_t w = 0; w < Count; ++w) {
-          const int64_t size = element_bytes(matrices[w]->dtype);
-          multiply({.rows = rows,
-                    .panels = ceil_div(count, panel_width),
-                    .depth = std::min(depth_block, depth - k),
-                    .a = row(input, t) + k,
-                    .a_stride = depth,
-                    .b_dtype = matrices[w]->dtype,
-                    .b = static_cast<const std::byte*>(matrices[w]->data) +
-                         (first * depth + k * panel_width) * size,
-                    .b_stride = panel_width * depth * size,
-                    .c = sums + w * stride,
-                    .c_stride = row_stride,
-                    .accumulate = k > 0});
-        }
-        for (int64_t r = 0; r < rows && k + depth_block >= depth; ++r) {
-          Sums<Count> finished{t + r, first, count};
-          for (size_t w = 0; w < Count; ++w) finished.of[w] = sums + r * row_stride + w * stride;
-          finish(finished);
-        }
-      }
-    }
+    const int64_t width = call->params[sums_stride_param];
+    const Blocking blocking{tile_rows, depth, call->params[depth_block_param], width, width * int64_t{Count}};
+    const auto multiply_tile = [&](size_t w, const Tile& tile) {
+      const int64_t size = element_bytes(matrices[w]->dtype);
+      multiply({.rows = tile.rows,
+                .panels = ceil_div(wanted.count, panel_width),
+                .depth = tile.depth,
+                .a = row(input, tile.row) + tile.k,
+                .a_stride = depth,
+                .b_dtype = matrices[w]->dtype,
+                .b = static_cast<const std::byte*>(matrices[w]->data) +
+                     (wanted.first * depth + tile.k * panel_width) * size,
+                .b_stride = panel_width * depth * size,
+                .c = tile.c,
+                .c_stride = tile.c_stride,
+                .accumulate = tile.accumulate});
+    };
+    sum_rows<Count>(call, blocking, wanted, multiply_tile, finish);
   }
 };
 

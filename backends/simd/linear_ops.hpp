@@ -6,7 +6,7 @@
 //                          and hands each row of sums to `finish`
 #pragma once
 
-#include "simd/epilogue.hpp"
+#include "simd/row_sums.hpp"
 
 namespace ck::simd {
 
@@ -18,11 +18,6 @@ struct WeightArgs {
   int end;
   /// How many of them are in use at one time.
   int64_t together;
-};
-
-struct Columns {
-  int64_t first;
-  int64_t count;
 };
 
 template <size_t Count>

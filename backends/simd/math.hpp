@@ -33,20 +33,24 @@ inline Vec times_sigmoid(Vec x, Vec y) { return x / (splat(1) + exp2(y * splat(-
 
 inline Vec silu(Vec x) { return times_sigmoid(x, x); }
 
-/// (1 + tanh(u)) / 2 is sigmoid(2u).
-inline Vec gelu_tanh(Vec x) {
-  constexpr float twice_root = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  return times_sigmoid(x, x * polynomial(x * x, twice_root, twice_root * 0.044715F));
-}
+// (1 + tanh(u)) / 2 is sigmoid(2u), and 2u is x times a polynomial in x^2 with these coefficients.
+inline constexpr float gelu_linear = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+inline constexpr float gelu_cubic = gelu_linear * 0.044715F;
 
-/// The normal distribution's tail by Abramowitz and Stegun 7.1.26, which is within 7.5e-8.
-inline Vec gelu(Vec x) {
+inline Vec gelu_tanh(Vec x) { return times_sigmoid(x, x * polynomial(x * x, gelu_linear, gelu_cubic)); }
+
+inline Vec bell(Vec x) { return exp2(x * x * splat(-log2_e / 2)); }
+
+/// The normal distribution function by Abramowitz and Stegun 7.1.26, which is within 7.5e-8.
+inline Vec normal_below(Vec x) {
   const Vec magnitude = max(splat(0) - x, x);
   const Vec t = splat(1) / polynomial(magnitude, 1.0F, 0.3275911F / std::numbers::sqrt2_v<float>);
-  const Vec tail = splat(0.5F) * t * exp2(x * x * splat(-log2_e / 2)) *
+  const Vec tail = splat(0.5F) * t * bell(x) *
                    polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  return x * if_less(x, splat(0), tail, splat(1) - tail);
+  return if_less(x, splat(0), tail, splat(1) - tail);
 }
+
+inline Vec gelu(Vec x) { return x * normal_below(x); }
 
 /// Calls `body` with the CK_FUNCTION choice as a callable, so that the choice stays out of its loops.
 [[gnu::always_inline]] inline void with_function(int64_t function, const auto& body) {
@@ -61,6 +65,40 @@ inline Vec gelu(Vec x) {
       return body([](Vec x) { return max(splat(0), x); });
     default:
       return body([](Vec x) { return x; });
+  }
+}
+
+struct Tangent {
+  Vec value;
+  Vec slope;
+};
+
+/// Of x * sigmoid(y), where y has the slope `y_slope`.
+inline Tangent sigmoid_tangent(Vec x, Vec y, Vec y_slope) {
+  const Vec odds = exp2(y * splat(-log2_e));
+  const Vec share = splat(1) / (splat(1) + odds);
+  return {x * share, fma(x * share * y_slope, odds * share, share)};
+}
+
+/// As with_function, but the callable gives the slope too.
+[[gnu::always_inline]] inline void with_tangent(int64_t function, const auto& body) {
+  switch (function) {
+    case CK_FUNCTION_SILU:
+      return body([](Vec x) { return sigmoid_tangent(x, x, splat(1)); });
+    case CK_FUNCTION_GELU:
+      return body([](Vec x) {
+        const Vec density = bell(x) * splat(std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>);
+        return Tangent{gelu(x), fma(x, density, normal_below(x))};
+      });
+    case CK_FUNCTION_GELU_TANH:
+      return body([](Vec x) {
+        return sigmoid_tangent(x, x * polynomial(x * x, gelu_linear, gelu_cubic),
+                               polynomial(x * x, gelu_linear, 3 * gelu_cubic));
+      });
+    case CK_FUNCTION_RELU:
+      return body([](Vec x) { return Tangent{max(splat(0), x), if_less(splat(0), x, splat(1), splat(0))}; });
+    default:
+      return body([](Vec x) { return Tangent{x, splat(1)}; });
   }
 }
 

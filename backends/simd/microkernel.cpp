@@ -5,12 +5,13 @@
 namespace ck::simd {
 namespace {
 
-template <ck_dtype Dtype, int Rows, int Panels>
+template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
 [[gnu::flatten]] void multiply_tile(const Product& p, int64_t first_panel) {
   constexpr int vectors = 2 * Panels;
   constexpr int64_t line_bytes = panel_width * element_bytes(Dtype);
   float* const c = p.c + first_panel * panel_width;
-  const int64_t a_stride = p.a_stride;
+  const int64_t a_stride = Transposed ? 1 : p.a_stride;
+  const int64_t a_step = Transposed ? p.a_stride : 1;
   const int64_t b_stride = p.b_stride;
   const int64_t c_stride = p.c_stride;
 
@@ -20,9 +21,9 @@ template <ck_dtype Dtype, int Rows, int Panels>
         [&](int v) { sums[r][v] = p.accumulate ? load(c + r * c_stride + v * lanes) : splat(0); });
   });
   const std::byte* line = p.b + first_panel * b_stride;
-  const float* const end = p.a + p.depth;
+  const float* const end = p.a + p.depth * a_step;
 #pragma GCC unroll 4
-  for (const float* a = p.a; a != end; ++a, line += line_bytes) {
+  for (const float* a = p.a; a != end; a += a_step, line += line_bytes) {
     Vec b[vectors];
     unrolled<Panels>([&](int i) { load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]); });
     unrolled<Rows>([&](int r) {
@@ -34,29 +35,30 @@ template <ck_dtype Dtype, int Rows, int Panels>
       [&](int r) { unrolled<vectors>([&](int v) { store(c + r * c_stride + v * lanes, sums[r][v]); }); });
 }
 
-template <ck_dtype Dtype, int Rows, int Panels = panels_at_once(Rows)>
+template <ck_dtype Dtype, bool Transposed, int Rows, int Panels = panels_at_once(Rows)>
 void multiply_panels(const Product& product, int64_t panel = 0) {
   for (; panel + Panels <= product.panels; panel += Panels)
-    multiply_tile<Dtype, Rows, Panels>(product, panel);
-  if constexpr (Panels > 1) multiply_panels<Dtype, Rows, Panels / 2>(product, panel);
+    multiply_tile<Dtype, Transposed, Rows, Panels>(product, panel);
+  if constexpr (Panels > 1) multiply_panels<Dtype, Transposed, Rows, Panels / 2>(product, panel);
 }
 
-template <ck_dtype Dtype, int Rows = tile_rows>
+template <ck_dtype Dtype, bool Transposed, int Rows = tile_rows>
 void multiply_rows(const Product& product) {
-  if (product.rows == Rows) return multiply_panels<Dtype, Rows>(product);
-  if constexpr (Rows > 1) multiply_rows<Dtype, Rows - 1>(product);
+  if (product.rows == Rows) return multiply_panels<Dtype, Transposed, Rows>(product);
+  if constexpr (Rows > 1) multiply_rows<Dtype, Transposed, Rows - 1>(product);
 }
 
 }  // namespace
 
 void multiply(const Product& product) {
+  if (product.a_transposed) return multiply_rows<CK_FP32, true>(product);
   switch (product.b_dtype) {
     case CK_BF16:
-      return multiply_rows<CK_BF16>(product);
+      return multiply_rows<CK_BF16, false>(product);
     case CK_FP16:
-      return multiply_rows<CK_FP16>(product);
+      return multiply_rows<CK_FP16, false>(product);
     default:
-      return multiply_rows<CK_FP32>(product);
+      return multiply_rows<CK_FP32, false>(product);
   }
 }
 

@@ -31,6 +31,8 @@ struct Product {
   float* c;
   int64_t c_stride;
   bool accumulate;
+  /// `a` is stored as [depth, rows]. Only with an fp32 `b`.
+  bool a_transposed = false;
 };
 
 /// Each element is one chain of FMAs in the order of depth, whatever the shape of the product.

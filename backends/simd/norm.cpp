@@ -1,26 +1,15 @@
-#include <cmath>
+#include "simd/norm.hpp"
 
 #include "simd/kernels.hpp"
-#include "simd/sweep.hpp"
 
 namespace ck::simd {
 namespace {
 
-// The variance is taken about the mean, in a second pass: models have rows whose mean dwarfs it.
 template <bool Centred>
 void normalise(const auto* x, const float* gamma, const float* beta, auto* out, int64_t size, float eps) {
-  const auto count = static_cast<float>(size);
-  Vec mean = splat(0);
-  if constexpr (Centred) {
-    sweep(size, [&](auto at) { mean = mean + at.load(x); });
-    mean = splat(sum_of_lanes(mean) / count);
-  }
-  const auto centred = [&](auto at) { return Centred ? at.keep(at.load(x) - mean) : at.load(x); };
-  Vec squares = splat(0);
-  sweep(size, [&](auto at) { squares = fma(centred(at), centred(at), squares); });
-  const Vec scale = splat(1 / std::sqrt(sum_of_lanes(squares) / count + eps));
+  const Moments<Centred> moments(x, size, eps);
   sweep(size, [&](auto at) {
-    const Vec unit = centred(at) * scale;
+    const Vec unit = moments.unit(at, x);
     at.store(out, Centred ? fma(unit, at.load(gamma), at.load(beta)) : unit * at.load(gamma));
   });
 }

@@ -75,32 +75,21 @@ struct QuantizedMethod {
   template <size_t Count>
   static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
                                    const auto& finish) {
-    const auto [first, count] = wanted;
     const int64_t runs = columns(matrices[0]) / run_length;
-    const int64_t width = round_up(count, lanes);
-    const int64_t stride = call->params[0];
-    auto* const sums = static_cast<float*>(call->workspace);
-
-    for (int64_t t = call->begin[0]; t < call->end[0]; t += strip_rows) {
-      const int64_t rows = std::min(strip_rows, call->end[0] - t);
-      for (size_t w = 0; w < Count; ++w) {
-        const int64_t panel_bytes = quantized_panel_bytes(matrices[w]);
-        multiply({.rows = rows,
-                  .panels = width / lanes,
-                  .runs = runs,
-                  .a = static_cast<const InputRun*>(call->shared) + t * runs,
-                  .b_dtype = matrices[w]->dtype,
-                  .b = static_cast<const std::byte*>(matrices[w]->data) + first / lanes * panel_bytes,
-                  .b_stride = panel_bytes,
-                  .c = sums + w * width,
-                  .c_stride = stride});
-      }
-      for (int64_t r = 0; r < rows; ++r) {
-        Sums<Count> finished{t + r, first, count};
-        for (size_t w = 0; w < Count; ++w) finished.of[w] = sums + r * stride + w * width;
-        finish(finished);
-      }
-    }
+    const Blocking blocking{strip_rows, runs, runs, round_up(wanted.count, lanes), call->params[0]};
+    const auto multiply_tile = [&](size_t w, const Tile& tile) {
+      const int64_t panel_bytes = quantized_panel_bytes(matrices[w]);
+      multiply({.rows = tile.rows,
+                .panels = blocking.width / lanes,
+                .runs = runs,
+                .a = static_cast<const InputRun*>(call->shared) + tile.row * runs,
+                .b_dtype = matrices[w]->dtype,
+                .b = static_cast<const std::byte*>(matrices[w]->data) + wanted.first / lanes * panel_bytes,
+                .b_stride = panel_bytes,
+                .c = tile.c,
+                .c_stride = tile.c_stride});
+    };
+    sum_rows<Count>(call, blocking, wanted, multiply_tile, finish);
   }
 };
 

@@ -6,22 +6,24 @@
 namespace ck::simd {
 namespace {
 
-void rotate_head(const float* x, const float* cos, const float* sin, float* out, int64_t half) {
+void rotate_head(const float* x, const float* cos, const float* sin, float* out, int64_t half, float sense) {
   sweep(half, [&](auto at) {
     const Vec first = at.load(x);
     const Vec second = at.load(x + half);
-    at.store(out, first * at.load(cos) - second * at.load(sin));
-    at.store(out + half, second * at.load(cos) + first * at.load(sin));
+    const Vec sine = at.load(sin) * splat(sense);
+    at.store(out, first * at.load(cos) - second * sine);
+    at.store(out + half, second * at.load(cos) + first * sine);
   });
 }
 
 void run_rope(const ck_call* call) {
   const auto* args = call->node->args;
   const int64_t half = columns(args[CK_ROPE_COS]);
+  const float sense = call->node->attrs[CK_ROPE_INVERSE]->integer == 0 ? 1 : -1;
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t head = 0; head < columns(args[CK_ROPE_INPUT]); head += 2 * half) {
       rotate_head(row(args[CK_ROPE_INPUT], t) + head, row(args[CK_ROPE_COS], t), row(args[CK_ROPE_SIN], t),
-                  row(args[CK_ROPE_OUT], t) + head, half);
+                  row(args[CK_ROPE_OUT], t) + head, half, sense);
     }
   }
 }
@@ -30,6 +32,7 @@ void run_rope(const ck_call* call) {
 
 constinit const ck_kernel rope_table =
     vector_kernel("rope_table", takes<int32, fp32, fp32>, {.attr_count = 3, .run = run_rope_table});
-constinit const ck_kernel rope = vector_kernel("rope", takes<fp32, fp32, fp32, fp32>, {.run = run_rope});
+constinit const ck_kernel rope =
+    vector_kernel("rope", takes<fp32, fp32, fp32, fp32>, {.attr_count = 1, .run = run_rope});
 
 }  // namespace ck::simd

@@ -5,10 +5,13 @@
 #include <limits>
 #include <span>
 
+#include "sdk/attention.hpp"
 #include "simd/math.hpp"
 #include "simd/sweep.hpp"
 
 namespace ck::simd {
+
+using sdk::Slots;
 
 struct Query {
   int64_t first_slot;
@@ -17,11 +20,6 @@ struct Query {
   /// The highest score so far, and the sum of the weights relative to it.
   float highest = std::numeric_limits<float>::lowest();
   float total = 0;
-};
-
-struct Slots {
-  int64_t first;
-  int64_t end;
 };
 
 inline Slots seen_by_any(std::span<const Query> queries) {

@@ -57,6 +57,17 @@ template <int Count>
       __attribute__((always_inline)) { (body(Index), ...); }(std::make_integer_sequence<int, Count>());
 }
 
+inline Vec lane_numbers() {
+  static constexpr float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(numbers);
+}
+
+/// Starts to fetch an array into L2.
+inline void prefetch(const float* values, int64_t count) {
+  constexpr int64_t per_line = 64 / sizeof *values;
+  for (int64_t i = 0; i < count; i += per_line) __builtin_prefetch(values + i, 0, 2);
+}
+
 inline float sum_of_lanes(Vec value) {
   return reduce(value, [](Vec a, Vec b) { return a + b; });
 }

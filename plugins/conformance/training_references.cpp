@@ -183,6 +183,7 @@ void linear_cross_entropy(const Problem& in, Solution& out) {
   for (int64_t t = 0; t < extent(in, 't'); ++t) {
     const Row x = run_of(input, t, depth);
     const Estimate share{in.args[CK_LOSS_SHARES][t]};
+    if (share.value == 0) continue;
     const int64_t label = std::llround(in.args[CK_LOSS_LABELS][t]);
     const auto [probabilities, log_total] = distribution_of(x, weight, 1);
     out[CK_LOSS_LOSS][t] = share * (log_total - dot(x, run_of(weight, label, depth)));

@@ -7,26 +7,22 @@
 
 namespace ck::sdk {
 
-/// The sizes and attributes of an attention node.
-struct Attention {
-  explicit Attention(const ck_node* node)
-      : kv_heads(node->args[CK_ATTENTION_K_CACHE]->shape[0]),
-        slots(node->args[CK_ATTENTION_K_CACHE]->shape[1]),
-        head_dim(node->attrs[CK_ATTENTION_HEAD_DIM]->integer),
-        group(node->loops[1] / kv_heads),
+/// The sizes and attributes of any attention op. They all begin with q, k, v and positions.
+struct Heads {
+  explicit Heads(const ck_node* node)
+      : head_dim(node->attrs[CK_ATTENTION_HEAD_DIM]->integer),
+        heads(columns(node->args[CK_ATTENTION_Q]) / head_dim),
+        kv_heads(columns(node->args[CK_ATTENTION_K]) / head_dim),
+        group(heads / kv_heads),
         window(node->attrs[CK_ATTENTION_WINDOW]->integer),
         scale(node->attrs[CK_ATTENTION_SCALE]->real),
         positions(row<const int32_t>(node->args[CK_ATTENTION_POSITIONS])) {
     if (scale == 0) scale = 1 / std::sqrt(static_cast<double>(head_dim));
   }
 
-  /// Token t sees the slots from first_slot(t) up to end_slot(t).
-  int64_t end_slot(int64_t t) const { return positions[t] + 1; }
-  int64_t first_slot(int64_t t) const { return window == 0 ? 0 : std::max<int64_t>(0, end_slot(t) - window); }
-
-  int64_t kv_heads;
-  int64_t slots;
   int64_t head_dim;
+  int64_t heads;
+  int64_t kv_heads;
   /// Query heads for each KV head.
   int64_t group;
   int64_t window;
@@ -34,17 +30,46 @@ struct Attention {
   const int32_t* positions;
 };
 
+struct Attention : Heads {
+  explicit Attention(const ck_node* node) : Heads(node), slots(node->args[CK_ATTENTION_K_CACHE]->shape[1]) {}
+
+  /// Token t sees the slots from first_slot(t) up to end_slot(t).
+  int64_t end_slot(int64_t t) const { return positions[t] + 1; }
+  int64_t first_slot(int64_t t) const { return window == 0 ? 0 : std::max<int64_t>(0, end_slot(t) - window); }
+
+  int64_t slots;
+};
+
+/// Its slots are the rows of k and v.
+struct PackedAttention : Heads {
+  using Heads::Heads;
+
+  bool starts_sequence(int64_t t) const { return t == 0 || positions[t] == 0; }
+  static int64_t end_slot(int64_t t) { return t + 1; }
+  int64_t first_slot(int64_t t) const {
+    int64_t first = t;
+    while (!starts_sequence(first) && t - first + 1 != window) --first;
+    return first;
+  }
+};
+
+struct Slots {
+  int64_t first;
+  int64_t end;
+};
+
 /// A `run` function for a kernel whose tile of heads is a whole group. For each KV head it makes a
-/// `Batch`, adds every query with the place of its result, and flushes it.
-template <class Batch>
+/// `Batch`, adds every query with its slots and the place of its result, and flushes it.
+template <class Batch, class Op = Attention>
 void attend_in_batches(const ck_call* call) {
   const auto* args = call->node->args;
-  const Attention op(call->node);
+  const Op op(call->node);
   for (int64_t first_head = call->begin[1]; first_head < call->end[1]; first_head += op.group) {
     Batch batch(call, op, first_head / op.group);
     for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+      const Slots slots{op.first_slot(t), op.end_slot(t)};
       for (int64_t head = first_head; head < first_head + op.group; ++head) {
-        batch.add(t, row(args[CK_ATTENTION_Q], t) + head * op.head_dim,
+        batch.add(slots, row(args[CK_ATTENTION_Q], t) + head * op.head_dim,
                   row(args[CK_ATTENTION_OUT], t) + head * op.head_dim);
       }
     }

@@ -58,11 +58,12 @@ inline const char* check_function(const ck_host* /*host*/, const ck_node* node, 
   return node->attrs[0]->integer > CK_FUNCTION_RELU ? "it does not know this activation function" : nullptr;
 }
 
+inline bool is_constant(const ck_tensor* tensor) { return (tensor->flags & CK_TENSOR_CONSTANT) != 0; }
+
 /// Asks for a matrix in `layout`. Returns why it cannot be had, or null.
 inline const char* request_layout(const ck_node* node, ck_kernel_plan* plan, int arg,
                                   const ck_layout& layout) {
-  if ((node->args[arg]->flags & CK_TENSOR_CONSTANT) == 0)
-    return "the matrix is not a weight, so it cannot be packed";
+  if (!is_constant(node->args[arg])) return "the matrix is not constant, so it cannot be packed in advance";
   plan->layouts[arg] = &layout;
   return nullptr;
 }
