@@ -129,8 +129,12 @@ void for_each_query(const Problem& in, const auto& visit) {
 
 void packed_attention(const Problem& in, Solution& out) {
   for_each_query(in, [&](const Query& query) {
-    mix(softmax(query.values, query.keys, attention_scale(in.op), false), query.seen_values, {},
-        std::span(out[CK_PACKED_OUT]).subspan(query.at, query.values.size()));
+    const double scale = attention_scale(in.op);
+    const std::span means = std::span(out[CK_PACKED_OUT]).subspan(query.at, query.values.size());
+    mix(softmax(query.values, query.keys, scale, false), query.seen_values, {}, means);
+    // Weights that come from the logarithm of their total, as the gradients' do, all share its rounding.
+    const double log_total = distribution_of(query.values, query.keys, scale).log_total.value;
+    for (Estimate& mean : means) mean.error += 2 * fp32_unit * std::abs(log_total * mean.value);
   });
 }
 

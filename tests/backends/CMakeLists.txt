@@ -1,4 +1,8 @@
-ckernel_test(planted_faults SOURCES planted_faults_test.cpp LIBRARIES ckernel_conformance)
+ckernel_test(planted_faults
+  SOURCES planted_faults_test.cpp training_faults_test.cpp
+  LIBRARIES ckernel_conformance ckernel_sdk)
+# Its kernels run long cases.
+set_source_files_properties(training_faults_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_dependencies(test_planted_faults backends)
 
 add_executable(test_conformance conformance_test.cpp)
