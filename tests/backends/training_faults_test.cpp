@@ -56,7 +56,8 @@ float loss_of_row(const ck_tensor* const* args, int64_t t, float* d_logits) {
       sum += narrowed(element(input, t * depth + k), weight) * element(weight, n * depth + k);
     d_logits[n] = sum * std::numbers::log2e_v<float>;
   }
-  const float highest = planted == Flaw::unshifted_softmax ? 0 : *std::max_element(d_logits, d_logits + classes);
+  const float highest =
+      planted == Flaw::unshifted_softmax ? 0 : *std::max_element(d_logits, d_logits + classes);
   float total = 0;
   for (int64_t n = 0; n < classes; ++n) {
     if (planted != Flaw::loses_far_classes || n < 600 || t < 270) total += std::exp2(d_logits[n] - highest);
@@ -101,22 +102,26 @@ void run_loss(const ck_call* call) {
     row(args[CK_LOSS_LOSS])[t] = loss_of_row(args, t, d_logits);
     for (int64_t k = 0; args[CK_LOSS_D_INPUT] != nullptr && k < columns(weight); ++k) {
       float sum = 0;
-      for (int64_t n = 0; n < weight->shape[0]; ++n) sum += d_logits[n] * element(weight, n * columns(weight) + k);
+      for (int64_t n = 0; n < weight->shape[0]; ++n)
+        sum += d_logits[n] * element(weight, n * columns(weight) + k);
       row(args[CK_LOSS_D_INPUT], t)[k] = sum;
     }
   }
 }
 
-constexpr ck_kernel loss = describe("linear_cross_entropy", takes<fp32, fp32 | bf16, int32, fp32, fp32, fp32, fp32>,
-                                    {.plan = plan_loss, .stage = stage_loss, .run = run_loss});
+constexpr ck_kernel loss =
+    describe("linear_cross_entropy", takes<fp32, fp32 | bf16, int32, fp32, fp32, fp32, fp32>,
+             {.plan = plan_loss, .stage = stage_loss, .run = run_loss});
 
 const ck_kernel* honest = nullptr;
 
 void change_attrs(std::span<ck_attr> attrs) {
-  if (planted == Flaw::wide_window && attrs[CK_ATTENTION_WINDOW].integer > 1) ++attrs[CK_ATTENTION_WINDOW].integer;
+  if (planted == Flaw::wide_window && attrs[CK_ATTENTION_WINDOW].integer > 1)
+    ++attrs[CK_ATTENTION_WINDOW].integer;
   if (planted == Flaw::no_decay) attrs[CK_ADAMW_DECAY].real = 0;
   if (planted == Flaw::no_eps) attrs[CK_NORM_EPS].real = std::min(attrs[CK_NORM_EPS].real, 1e-12);
-  if (planted == Flaw::other_gelu && attrs[0].integer == CK_FUNCTION_GELU) attrs[0].integer = CK_FUNCTION_GELU_TANH;
+  if (planted == Flaw::other_gelu && attrs[0].integer == CK_FUNCTION_GELU)
+    attrs[0].integer = CK_FUNCTION_GELU_TANH;
 }
 
 int32_t changed_index(int32_t value, int64_t t) {
@@ -153,7 +158,8 @@ void mislead(const ck_call* call) {
 KernelReport check(const ck_kernel& kernel, Flaw flaw, bool exact = false) {
   planted = flaw;
   const ck_host host{sizeof host, CK_ABI_MAJOR, CK_ABI_MINOR, 0, 32 << 10, 1 << 20};
-  return conformance::check_backend({.name = "planted", .kernels = {kernel}}, OpRegistry(), host, {.exact = exact})
+  return conformance::check_backend({.name = "planted", .kernels = {kernel}}, OpRegistry(), host,
+                                    {.exact = exact})
       .at(0);
 }
 
@@ -188,15 +194,17 @@ BOOST_AUTO_TEST_CASE(faults_in_the_loss_are_caught) {
 
 BOOST_AUTO_TEST_CASE(faults_in_other_ops_are_caught) {
   BOOST_TEST(first_cause(check_scalar("adamw", Flaw::none)) == "passed");
-  const std::vector<std::pair<const char*, Flaw>> faults{{"packed_attention", Flaw::joins_sequences},
-                                                         {"packed_attention_backward", Flaw::wide_window},
-                                                         {"packed_attention_backward", Flaw::joins_after_256_rows},
-                                                         {"adamw", Flaw::late_bias_correction},
-                                                         {"adamw", Flaw::no_decay},
-                                                         {"activation_backward", Flaw::other_gelu},
-                                                         {"layernorm_backward", Flaw::no_eps}};
+  const std::vector<std::pair<const char*, Flaw>> faults{
+      {"packed_attention", Flaw::joins_sequences},
+      {"packed_attention_backward", Flaw::wide_window},
+      {"packed_attention_backward", Flaw::joins_after_256_rows},
+      {"adamw", Flaw::late_bias_correction},
+      {"adamw", Flaw::no_decay},
+      {"activation_backward", Flaw::other_gelu},
+      {"layernorm_backward", Flaw::no_eps}};
   for (const auto& [op, flaw] : faults) {
-    BOOST_TEST(contains(first_cause(check_scalar(op, flaw)), "; expected"), op << " " << static_cast<int>(flaw));
+    BOOST_TEST(contains(first_cause(check_scalar(op, flaw)), "; expected"),
+               op << " " << static_cast<int>(flaw));
   }
 }
 
