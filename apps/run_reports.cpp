@@ -4,6 +4,7 @@
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
 
+#include "cli/profile_json.hpp"
 #include "host/cpu.hpp"
 #include "run.hpp"
 #include "support/json_format.hpp"
@@ -28,21 +29,6 @@ json::array to_json(const Plan& plan) {
     });
   }
   return nodes;
-}
-
-json::array to_json(const Profile& profile) {
-  json::array rows;
-  for (const Profile::Row& row : profile.rows()) {
-    rows.emplace_back(json::object{{"mode", row.mode},
-                                   {"op", row.op},
-                                   {"kernel", row.kernel},
-                                   {"weight", row.shape},
-                                   {"calls", row.calls},
-                                   {"seconds", row.seconds},
-                                   {"gflops", row.flops / row.seconds / 1e9},
-                                   {"gb_s", row.bytes / row.seconds / 1e9}});
-  }
-  return rows;
 }
 
 std::string dtypes_of(const ck_kernel& kernel) {
@@ -109,7 +95,7 @@ void Reporter::explain(const Session& session, const Lowering& lowering, bool te
 void Reporter::finish(json::object fields) {
   if (json_) {
     if (!plans_.empty()) fields["explain"] = std::exchange(plans_, {});
-    if (profiling_) fields["profile"] = to_json(profile_);
+    if (profiling_) fields["profile"] = profile_json(profile_);
     print(format_json(fields));
   } else if (profiling_) {
     report(profile_.table());

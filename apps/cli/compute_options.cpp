@@ -11,7 +11,7 @@ void ComputeOptions::add_to(CommandLine& line) {
   line.flag("json", json, "Print the result as JSON");
 }
 
-void ModelArguments::add_to(CommandLine& line) {
+void ModelArguments::add_to(CommandLine& line, const char* dtype_help) {
   line.positional(name);
   line.section("Model");
   const auto take_dtype = [this](const std::string& given) {
@@ -20,7 +20,7 @@ void ModelArguments::add_to(CommandLine& line) {
       fail("expected one of {}, found \"{}\"", describe_dtypes(conversion_targets), given);
     }
   };
-  line.option("dtype", "D", take_dtype, "Of the weights: fp32, bf16, fp16, q8_0 or q4_0. Default: as stored");
+  line.option("dtype", "D", take_dtype, dtype_help);
   line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
   line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
 }

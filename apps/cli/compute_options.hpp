@@ -24,7 +24,8 @@ struct ModelArguments {
   std::string name;
   ModelOptions options;
 
-  void add_to(CommandLine& line);
+  void add_to(CommandLine& line,
+              const char* dtype_help = "Of the weights: fp32, bf16, fp16, q8_0 or q4_0. Default: as stored");
   Model open() const;
 };
 

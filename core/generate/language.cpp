@@ -5,6 +5,12 @@
 
 namespace ck {
 
+std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat) {
+  EncodeOptions options{.add_special_tokens = false};
+  for (const auto& [begin, end] : chat.from_messages) options.literal.push_back({begin, end});
+  return tokenizer.encode(chat.text, options);
+}
+
 Language::Language(const fs::path& path, bool chat) {
   if (path.empty()) {
     tokenizer_problem_ = "the model names no folder with a tokenizer.json";
@@ -37,9 +43,7 @@ std::vector<TokenId> Language::encode(std::string_view text) const {
 
 std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) const {
   const RenderedChat chat = chat_template_.value().render(messages, true);
-  EncodeOptions options{.add_special_tokens = false};
-  for (const auto& [begin, end] : chat.from_messages) options.literal.push_back({begin, end});
-  return required_tokenizer().encode(chat.text, options);
+  return encode_rendered(required_tokenizer(), chat);
 }
 
 const Tokenizer& Language::required_tokenizer() const {

@@ -11,6 +11,9 @@
 
 namespace ck {
 
+/// Adds no special token, and keeps the spellings of those in the messages as text.
+std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat);
+
 /// What a model brings besides its weights: the tokenizer, the chat template and how to generate.
 class Language {
  public:
@@ -23,7 +26,7 @@ class Language {
   const std::string& tokenizer_problem() const { return tokenizer_problem_; }
   bool chats() const { return chat_template_.has_value(); }
   const GenerationConfig& config() const { return config_; }
-  /// Those of the configs and of the tokenizer together.
+  /// Those of the configs, and last that of the tokenizer.
   std::vector<TokenId> stop_ids() const;
 
   /// Text to be continued. An empty one becomes the model's start token.

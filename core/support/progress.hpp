@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace ck {
 
@@ -17,7 +18,10 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  void update(int64_t done);
+  /// `note` is shown before the time left.
+  void update(int64_t done, std::string_view note = {});
+  /// Makes room for a line of other text.
+  void clear();
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 #include "helpers/testing.hpp"
 #include "support/error.hpp"
@@ -13,7 +14,9 @@
 namespace ck::test {
 namespace {
 
-Outcome execute(std::vector<std::string> command, std::string_view input, bool interrupt) {
+/// `due` gets the file that holds standard output.
+Outcome execute(std::vector<std::string> command, std::string_view input, int signal = 0,
+                const std::function<bool(const fs::path&)>& due = {}) {
   const TempDir dir;
   const fs::path out = dir.write("out", "");
   const fs::path err = dir.write("err", "");
@@ -31,8 +34,8 @@ Outcome execute(std::vector<std::string> command, std::string_view input, bool i
   if (error != 0) fail("cannot run {}", command[0]);
 
   int status = 0;
-  while (waitpid(child, &status, interrupt ? WNOHANG : 0) == 0) {
-    if (fs::file_size(out) > 0) interrupt = kill(child, SIGINT) != 0;
+  while (waitpid(child, &status, signal != 0 ? WNOHANG : 0) == 0) {
+    if (due(out)) kill(child, std::exchange(signal, 0));
     usleep(1000);
   }
   constexpr int64_t limit = 1 << 30;
@@ -45,8 +48,14 @@ Outcome execute(std::vector<std::string> command, std::string_view input, bool i
 std::string program(std::string_view name) { return fs::path(CKERNEL_PROGRAMS) / name; }
 
 Outcome run(const std::vector<std::string>& command, std::string_view input) {
-  return execute(command, input, false);
+  return execute(command, input);
 }
-Outcome run_and_interrupt(const std::vector<std::string>& command) { return execute(command, "", true); }
+Outcome run_and_interrupt(const std::vector<std::string>& command) {
+  return execute(command, "", SIGINT, [](const fs::path& out) { return fs::file_size(out) > 0; });
+}
+Outcome run_and_signal(const std::vector<std::string>& command, int signal,
+                       const std::function<bool()>& due) {
+  return execute(command, "", signal, [&](const fs::path&) { return due(); });
+}
 
 }  // namespace ck::test

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,5 +22,7 @@ std::string program(std::string_view name);
 Outcome run(const std::vector<std::string>& command, std::string_view input = "");
 /// Runs a command, and sends it SIGINT once it has written to standard output.
 Outcome run_and_interrupt(const std::vector<std::string>& command);
+/// Runs a command, and sends it `signal` once `due` says so.
+Outcome run_and_signal(const std::vector<std::string>& command, int signal, const std::function<bool()>& due);
 
 }  // namespace ck::test

@@ -1,0 +1,150 @@
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include <boost/json/value.hpp>
+
+#include "cktrain_options.hpp"
+#include "cli/profile_json.hpp"
+#include "model/folder.hpp"
+#include "model/hub/hub.hpp"
+#include "mpi/launch.hpp"
+#include "support/json_format.hpp"
+#include "support/notices.hpp"
+
+namespace ck::cli {
+namespace {
+
+namespace json = boost::json;
+
+constexpr int signal_exit_base = 128;
+
+/// Until the first step there is nothing to save.
+std::atomic<bool> training_started = false;
+std::atomic<int> stop_signal = 0;
+std::atomic<std::time_t> stop_time = 0;
+
+// One Ctrl-C may arrive twice, from the terminal and from a parent, so only a later one ends the process.
+void on_stop_signal(int number) {
+  const std::time_t now = std::time(nullptr);
+  if (!training_started || (stop_signal != 0 && now > stop_time + 1)) _exit(signal_exit_base + number);
+  if (stop_signal != 0) return;
+  stop_time = now;
+  stop_signal = number;
+}
+
+void handle_signals() {
+  struct sigaction action{};
+  action.sa_handler = on_stop_signal;
+  action.sa_flags = SA_RESTART;
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+  // A limit on file size then gives an error, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+int stopped_code() { return stop_signal == 0 ? interrupted : signal_exit_base + stop_signal; }
+
+fs::path tokenizer_folder(const std::string& name) {
+  if (name.empty()) return {};
+  const fs::path path =
+      is_hub_name(name) ? fetch_snapshot(name, HubFiles::without_weights).path : fs::absolute(name);
+  fs::path folder = path.filename() == files::tokenizer ? path.parent_path() : path;
+  if (!is_present(folder / files::tokenizer))
+    fail("--tokenizer: {} is not a folder with a {}", name, files::tokenizer);
+  return folder;
+}
+
+struct Outcome {
+  int code = success;
+  std::string text;
+  json::object fields;
+};
+
+Outcome describe(const std::optional<StepResult>& result, const fs::path& file) {
+  if (!result) return {stopped_code()};
+  return {success,
+          fmt::format("Loss {:.6f} over {} tokens, gradient norm {:.6g}. The gradients are in {}.\n",
+                      result->loss, result->labelled_tokens, result->gradient_norm, file.string()),
+          {{"loss", result->loss},
+           {"gradient_norm", result->gradient_norm},
+           {"labelled_tokens", result->labelled_tokens}}};
+}
+
+Outcome describe(const RunResult& result, const fs::path& out) {
+  Outcome outcome{
+      result.finished ? success : stopped_code(),
+      fmt::format("{} {} of {} steps", result.finished ? "Finished" : "Stopped after", result.steps_done,
+                  result.steps),
+      {{"finished", result.finished}, {"steps", result.steps_done}, {"total_steps", result.steps}}};
+  if (result.tokens_per_second > 0) {
+    outcome.text += fmt::format(" at {:.0f} tok/s", result.tokens_per_second);
+    outcome.fields["tok_s"] = result.tokens_per_second;
+  }
+  outcome.text += ".\n";
+  const auto add = [&](const std::vector<LossPoint>& curve, const char* title, const std::string& key) {
+    if (curve.empty()) return;
+    outcome.text +=
+        fmt::format("{}: {:.4f} at first, {:.4f} at last.\n", title, curve.front().loss, curve.back().loss);
+    outcome.fields["first_" + key] = curve.front().loss;
+    outcome.fields[key] = curve.back().loss;
+  };
+  add(result.losses.training, "Training loss", "loss");
+  add(result.losses.validation, "Validation loss", "validation_loss");
+  outcome.text += result.finished ? fmt::format("The result is in {}.\n", out.string())
+                                  : "To go on, repeat the command with --resume.\n";
+  return outcome;
+}
+
+int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
+  TrainArguments given;
+  if (!given.parse(arguments)) return success;
+  handle_signals();
+  ranks = join_ranks();
+  if (!ranks->leads()) redirect_notices(nullptr, nullptr);
+
+  Profile profile;
+  std::string plan;
+  Resources resources{.backends = select_backends(given.compute.backend, given.compute.strict),
+                      .threads = given.compute.threads,
+                      .recompute = given.recompute,
+                      .interrupted =
+                          [] {
+                            training_started = true;
+                            return stop_signal != 0;
+                          },
+                      .profile = given.profile ? &profile : nullptr};
+  if (given.explain) {
+    resources.explain = [&](const std::string& text) {
+      given.compute.json ? void(plan = text) : notify(text);
+    };
+  }
+  given.settings.tokenizer = tokenizer_folder(given.tokenizer);
+  BaseModel base = open_base_model(given.model.name, given.model.options, given.settings.seed);
+  Outcome outcome =
+      given.gradients.empty()
+          ? describe(train(std::move(base), given.settings, std::move(resources), given.run, *ranks),
+                     given.run.out)
+          : describe(write_first_gradients(std::move(base), given.settings, std::move(resources),
+                                           given.gradients, *ranks),
+                     given.gradients);
+
+  if (given.explain) outcome.fields["explain"] = plan;
+  if (given.profile) outcome.fields["profile"] = profile_json(profile);
+  if (given.profile && !given.compute.json) notify(profile.table());
+  if (ranks->leads()) print(given.compute.json ? format_json(outcome.fields) : outcome.text);
+  std::exchange(ranks, nullptr)->leave();
+  return outcome.code;
+}
+
+}  // namespace
+}  // namespace ck::cli
+
+int main(int argc, char** argv) {
+  std::unique_ptr<ck::Ranks> ranks;
+  const int code = ck::cli::run_main("cktrain", argc, argv, [&](const ck::cli::Arguments& arguments) {
+    return ck::cli::run(arguments, ranks);
+  });
+  if (ranks) ranks->abort(code);
+  return code;
+}

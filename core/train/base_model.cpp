@@ -1,0 +1,98 @@
+#include "train/base_model.hpp"
+
+#include "model/folder.hpp"
+#include "model/gguf/file.hpp"
+#include "support/arithmetic.hpp"
+#include "support/json.hpp"
+#include "train/digest.hpp"
+#include "train/initial_weights.hpp"
+
+namespace ck {
+namespace {
+
+void refuse_gguf(const std::string& name) {
+  if (!name.empty() && (gguf::is_gguf(name) || name.find(".gguf@") != std::string::npos)) {
+    fail("{}: a GGUF file cannot be trained; name the Hugging Face model that it was made from", name);
+  }
+}
+
+void warn_of_dropout(const Json& config, bool gpt2) {
+  std::string asked;
+  for (const std::string_view key : {"attention_dropout", "attn_pdrop", "embd_pdrop", "resid_pdrop"}) {
+    const double rate = config.number_or(key, gpt2 && key.ends_with("pdrop") ? 0.1 : 0);
+    if (rate > 0) asked += fmt::format("{}{} {}", asked.empty() ? "" : ", ", key, rate);
+  }
+  if (!asked.empty()) warn("dropout is not applied, though the config asks for {}", asked);
+}
+
+std::shared_ptr<const WeightSource> new_weights(const Json& config, const Graph& graph, uint64_t seed) {
+  InitialWeights::Options options{seed, config.number_or("initializer_range", 0.02)};
+  if (options.deviation < 0) config.at("initializer_range").reject("it cannot be negative");
+  for (const Buffer& buffer : graph.buffers)
+    options.layers = std::max<int64_t>(options.layers, buffer.layer + 1);
+  if (const auto padding = config.find("pad_token_id")) options.padding_row = padding->integer();
+  return std::make_shared<InitialWeights>(options);
+}
+
+}  // namespace
+
+DType BaseModel::precision() const {
+  const auto is_bf16 = [](const Buffer& buffer) {
+    return buffer.role == Role::weight && buffer.shape.size() == 2 && buffer.dtype == DType::bf16;
+  };
+  return std::ranges::any_of(model.graph.buffers, is_bf16) ? DType::bf16 : DType::fp32;
+}
+
+std::string BaseModel::digest() const {
+  Digest digest;
+  digest.add(description);
+  if (from_scratch) return digest.hex();
+  constexpr int64_t band_elements = 1 << 18;
+  std::vector<float> band;
+  for (Buffer weight : model.graph.buffers) {
+    if (weight.role != Role::weight || !weight.alias_of.empty()) continue;
+    weight.dtype = DType::fp32;
+    const Shape shape = model.graph.shape_of(weight);
+    const RowReader read = model.weights->open(weight, shape);
+    const int64_t columns = element_count(std::span(shape).subspan(1));
+    const int64_t band_rows = ceil_div(band_elements, columns);
+    for (int64_t row = 0; row < shape[0]; row += band_rows) {
+      const int64_t rows = std::min(band_rows, shape[0] - row);
+      band.resize(rows * columns);
+      read(row, rows, std::as_writable_bytes(std::span(band)).data());
+      digest.add(band);
+    }
+  }
+  return digest.hex();
+}
+
+BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed) {
+  if (options.dtype && options.dtype != DType::fp32 && options.dtype != DType::bf16) {
+    fail("training needs --dtype fp32 or bf16, not {}", name_of(*options.dtype));
+  }
+  refuse_gguf(name);
+  BaseModel base{open_model(name, options)};
+  Model& model = base.model;
+  refuse_gguf(model.folder);
+  for (Buffer& buffer : model.graph.buffers) {
+    if (buffer.role != Role::weight) continue;
+    if (is_quantized(buffer.dtype)) {
+      fail("{}: weight '{}' is {}, and training needs --dtype fp32 or bf16", name, buffer.name,
+           name_of(buffer.dtype));
+    }
+    if (buffer.dtype == DType::fp16) buffer.dtype = DType::fp32;
+  }
+
+  const Json config = Json::load(fs::is_regular_file(name) ? fs::path(name) : model.folder / files::config);
+  warn_of_dropout(config, config.string_or("model_type", "") == "gpt2");
+  base.description = config.dump();
+  base.from_scratch = !model.weights || options.random_weights;
+  if (base.from_scratch) {
+    seed = options.random_weights.value_or(seed);
+    model.weights = new_weights(config, model.graph, seed);
+    if (options.random_weights) base.description += std::to_string(seed);
+  }
+  return base;
+}
+
+}  // namespace ck

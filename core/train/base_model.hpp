@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "model/model.hpp"
+
+namespace ck {
+
+/// The model that a run starts from. Its matrices are fp32 or bf16, and it always has weights.
+struct BaseModel {
+  Model model;
+  bool from_scratch = false;
+  /// Stands for the config and for the seed of new weights.
+  std::string description;
+
+  /// bf16 if any matrix is.
+  DType precision() const;
+  /// Of the description and the stored weights, all of which it reads.
+  std::string digest() const;
+};
+
+/// A model without weights gets new ones from `seed`. Refuses what cannot be trained, and warns of dropout.
+BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed);
+
+}  // namespace ck

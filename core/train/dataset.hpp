@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "train/data_reader.hpp"
+#include "train/digest.hpp"
+#include "train/encoder.hpp"
+
+namespace ck {
+
+/// The examples of a file of JSON Lines or of plain text, which are read when they are asked for.
+class Dataset {
+ public:
+  /// Reads and checks the whole file once. It remembers at most `max_marks` places in it.
+  Dataset(const fs::path& path, const Encoder& encoder, int threads, size_t max_marks = 1 << 16);
+
+  int64_t size() const;
+  Example at(int64_t index) const;
+  /// The size of the longest sample.
+  int64_t longest() const { return longest_; }
+  /// Of the tokens and labels.
+  std::string digest() const { return digest_.hex(); }
+
+ private:
+  /// A file is a series of items: tokens if it is plain text, and otherwise examples.
+  struct Items {
+    std::vector<TokenId> tokens;
+    Encoder::Record record;
+
+    int64_t count() const { return std::ssize(tokens) + std::ssize(record.examples); }
+  };
+  struct Mark {
+    FilePlace place;
+    int64_t first_item;
+  };
+
+  std::optional<Passage> next(DataReader& reader) const { return plain_ ? reader.piece() : reader.line(); }
+  Items decode(const Passage& passage) const;
+  void scan(int threads);
+  void add(FilePlace place, const Items& items);
+
+  InputFile file_;
+  const Encoder& encoder_;
+  bool plain_;
+  size_t max_marks_;
+  /// One for every `stride_` passages.
+  std::vector<Mark> marks_;
+  int64_t stride_ = 1;
+  int64_t passages_ = 0;
+  int64_t items_ = 0;
+  int64_t longest_ = 0;
+  int64_t truncated_ = 0;
+  int64_t unlabelled_ = 0;
+  int64_t split_ = 0;
+  Digest digest_;
+};
+
+}  // namespace ck

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <ctime>
+#include <optional>
+#include <string_view>
+
+#include "generate/language.hpp"
+#include "support/json.hpp"
+#include "train/chat_tokens.hpp"
+#include "train/sample.hpp"
+
+namespace ck {
+
+struct EncoderOptions {
+  /// Of the tokenizer and the chat template. They are needed only if the data holds text.
+  fs::path folder;
+  /// Those of the model's own config, which that folder may lack.
+  std::vector<TokenId> stop_ids;
+  int64_t vocab = 0;
+  /// The most tokens of a chat or of `input_ids`.
+  int64_t record_tokens = 0;
+  /// The length of the windows that text is cut into.
+  int64_t window_tokens = 0;
+  /// Whether a longer record loses its end. If not, it is an error.
+  bool truncate = false;
+  /// The date for chat templates.
+  std::time_t now = 0;
+};
+
+/// Turns data into tokens and labels. Any thread may use it.
+class Encoder {
+ public:
+  struct Record {
+    /// Empty if the record has no labelled token.
+    std::vector<Example> examples;
+    bool truncated = false;
+  };
+
+  explicit Encoder(EncoderOptions options);
+
+  int64_t window_tokens() const { return options_.window_tokens; }
+  Record encode(const Json& record) const;
+
+  /// The first piece of a long text.
+  std::vector<TokenId> begin_text(std::string_view piece) const;
+  /// A later one. Its first character is the last of the piece before, and gives no token.
+  std::vector<TokenId> continue_text(std::string_view piece) const;
+
+ private:
+  const Tokenizer& tokenizer() const;
+  std::vector<TokenId> checked(std::vector<TokenId> ids) const;
+  LabelledTokens read_ids(const Json& record) const;
+  std::vector<LabelledTokens> read_chat(const Json& record) const;
+  Record read_text(std::string_view text) const;
+
+  EncoderOptions options_;
+  Language language_;
+  std::vector<TokenId> stop_ids_;
+  std::optional<ChatTemplate> chat_template_;
+  std::string template_problem_;
+};
+
+}  // namespace ck

@@ -1,0 +1,240 @@
+#include "train/run.hpp"
+
+#include <chrono>
+
+#include "model/folder.hpp"
+#include "support/progress.hpp"
+#include "train/checkpoint.hpp"
+#include "train/export.hpp"
+#include "train/metrics.hpp"
+#include "train/run_folder.hpp"
+
+namespace ck {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr auto checkpoint_interval = std::chrono::minutes(10);
+
+/// The leader's state.
+RunState share(Ranks& ranks, const RunState& state) {
+  std::string text = state.to_json();
+  size_t size = text.size();
+  ranks.broadcast(std::as_writable_bytes(std::span(&size, 1)));
+  text.resize(size);
+  ranks.broadcast(std::as_writable_bytes(std::span(text)));
+  return RunState::from_json(text, "rank 0");
+}
+
+/// `other` names the run that has `theirs`.
+void check_same(const Identity& ours, const Identity& theirs, std::string_view other) {
+  const ByName<std::string> stated(theirs.begin(), theirs.end());
+  const auto show = [](const std::string& value) { return value.empty() ? "unset" : value; };
+  for (const auto& [name, value] : ours) {
+    const auto found = stated.find(name);
+    if (found == stated.end() || found->second == value) continue;
+    if (name == "model") fail("the model's config or weights differ from those of {}", other);
+    if (name.ends_with("data")) fail("the {}, as tokens, differs from that of {}", name, other);
+    fail("{} is {} here, but {} in {}", name, show(value), show(found->second), other);
+  }
+}
+
+/// The leader's state, with its identity, which every rank must have too.
+RunState agree(Ranks& ranks, RunState state, const Identity& identity) {
+  state.identity = identity;
+  state = share(ranks, state);
+  check_same(identity, state.identity, "rank 0");
+  return state;
+}
+
+class Run {
+ public:
+  Run(BaseModel base, const TrainingSettings& settings, Resources resources, const RunOptions& options,
+      Ranks& ranks)
+      : options_(options),
+        tokenizer_(settings.tokenizer),
+        ranks_(ranks),
+        folder_(ranks.leads() ? std::make_unique<RunFolder>(options.out, options.resume) : nullptr),
+        state_(share(ranks, stored_state())),
+        learner_(std::move(base), settings, std::move(resources), ranks, state_.started) {
+    const Identity identity = learner_.identity();
+    if (folder_) check_same(identity, state_.identity, fmt::format("the run in {}", options.out.string()));
+    state_ = agree(ranks, state_, identity);
+  }
+
+  RunResult go() {
+    if (state_.finished) {
+      notify("This run has finished already.");
+      return result(folder_ ? read_losses(folder_->metrics(), state_.metrics_bytes) : LossCurves());
+    }
+    load();
+    try {
+      state_.finished = take_steps();
+      if (folder_) end();
+    } catch (const Error& error) {
+      if (!folder_) throw;
+      fail("{}\n{} holds the run as it was after step {}", error.what(), folder_->checkpoint().string(),
+           saved_step_);
+    }
+    return result(folder_ ? metrics_->curves() : LossCurves());
+  }
+
+ private:
+  RunState stored_state() const {
+    if (folder_ && is_present(folder_->checkpoint())) return read_run_state(folder_->checkpoint());
+    if (options_.resume) notify("There is no checkpoint yet, so the run starts from the beginning.");
+    return {.started = std::time(nullptr)};
+  }
+
+  std::span<const Parameter> parameters() { return learner_.trainer().parameters(); }
+
+  void load() {
+    state_.batch_tokens = learner_.load(state_.batch_tokens);
+    if (state_.has_parameters()) {
+      if (folder_) read_parameters(folder_->checkpoint(), parameters());
+      for (const Parameter& parameter : parameters()) {
+        for (const std::span<float> array : {parameter.values, parameter.mean, parameter.variance}) {
+          ranks_.broadcast(std::as_writable_bytes(array));
+        }
+      }
+      learner_.trainer().values_changed();
+    }
+    saved_step_ = state_.step;
+    if (!folder_) return;
+    if (state_.step == 0) write_checkpoint(folder_->checkpoint(), state_, {});
+    metrics_.emplace(folder_->metrics(), state_.metrics_bytes);
+    announce();
+  }
+
+  void announce() {
+    size_t count = 0;
+    for (const Parameter& parameter : parameters()) count += parameter.values.size();
+    notify(fmt::format("{} {} parameters in {}: {} examples, {} steps at a rate of up to {}{}.",
+                       learner_.base().from_scratch ? "Training from scratch" : "Fine-tuning", count,
+                       name_of(learner_.base().precision()), learner_.feed().training_examples(),
+                       learner_.schedule().steps, learner_.schedule().peak,
+                       state_.step > 0 ? fmt::format(", resumed after step {}", state_.step) : ""));
+  }
+
+  /// Returns false if it is interrupted.
+  bool take_steps() {
+    const int64_t steps = learner_.schedule().steps;
+    Progress progress("step", steps, Progress::Unit::items, state_.step);
+    while (true) {
+      if (!state_.validated && learner_.validates_after(state_.step)) {
+        const std::optional<double> loss = learner_.validation_loss();
+        if (!loss) return false;
+        state_.validated = true;
+        if (metrics_) metrics_->add_validation(state_.step, *loss);
+        progress.clear();
+        notify(fmt::format("Validation loss after step {}: {:.4f}", state_.step, *loss));
+      }
+      if (state_.step == steps) return true;
+      const std::optional<double> loss = take_step();
+      if (!loss) return false;
+      progress.update(state_.step, fmt::format("loss {:.4f}, {:.0f} tok/s", *loss, tokens_ / seconds_));
+    }
+  }
+
+  std::optional<double> take_step() {
+    Clock::time_point start = Clock::now();
+    const std::optional<StepResult> result = learner_.compute_gradients(state_.step);
+    if (!result) return std::nullopt;
+    // Only now is it known that the last update has left the weights good.
+    if (folder_ && checkpoint_is_due()) {
+      const Clock::duration spent = Clock::now() - start;
+      save();
+      start = Clock::now() - spent;
+    }
+    const int64_t step = state_.step++;
+    state_.validated = false;
+    learner_.update(step, *result);
+    const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    seconds_ += seconds;
+    tokens_ += static_cast<double>(result->tokens);
+    if (metrics_) {
+      metrics_->add_step(state_.step, 1 + step / learner_.feed().steps_per_epoch(),
+                         learner_.schedule().rate(step), *result, seconds);
+    }
+    return result->loss;
+  }
+
+  bool checkpoint_is_due() const {
+    if (state_.step == saved_step_) return false;
+    return options_.checkpoint_every ? state_.step % *options_.checkpoint_every == 0
+                                     : Clock::now() - saved_at_ >= checkpoint_interval;
+  }
+
+  void save() {
+    OutputFile plot(folder_->plot());
+    plot.write(plot_losses(metrics_->curves(), learner_.schedule().steps));
+    plot.commit();
+    state_.metrics_bytes = metrics_->sync();
+    folder_->sync();
+    write_checkpoint(folder_->checkpoint(), state_, parameters());
+    saved_step_ = state_.step;
+    folder_->sync();
+    saved_at_ = Clock::now();
+  }
+
+  void end() {
+    for (const Parameter& parameter : parameters()) {
+      if (!std::ranges::all_of(parameter.values, [](float value) { return std::isfinite(value); })) {
+        fail("step {}: '{}' is not finite; a lower --lr may help", state_.step, parameter.weight.name);
+      }
+    }
+    if (state_.finished) write_model();
+    save();
+  }
+
+  void write_model() {
+    Model model = learner_.base().model;
+    if (!tokenizer_.empty()) model.folder = tokenizer_;
+    const std::optional<Lora>& lora = learner_.lora();
+    if (!lora) return export_model(folder_->path(), model, parameters());
+    export_adapter(folder_->path(), model, *lora, parameters());
+    // An adapter is of no use without its base.
+    if (options_.merge || learner_.base().from_scratch)
+      export_merged_model(folder_->merged(), model, *lora, parameters());
+  }
+
+  RunResult result(LossCurves losses) const {
+    return {state_.finished, state_.step, learner_.schedule().steps, std::move(losses),
+            seconds_ > 0 ? tokens_ / seconds_ : 0};
+  }
+
+  const RunOptions& options_;
+  fs::path tokenizer_;
+  Ranks& ranks_;
+  /// Only the leader has these two.
+  std::unique_ptr<RunFolder> folder_;
+  std::optional<Metrics> metrics_;
+  RunState state_;
+  Learner learner_;
+  int64_t saved_step_ = 0;
+  Clock::time_point saved_at_ = Clock::now();
+  double tokens_ = 0;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+RunResult train(BaseModel base, const TrainingSettings& settings, Resources resources,
+                const RunOptions& options, Ranks& ranks) {
+  check_exportable(base.model);
+  return Run(std::move(base), settings, std::move(resources), options, ranks).go();
+}
+
+std::optional<StepResult> write_first_gradients(BaseModel base, TrainingSettings settings,
+                                                Resources resources, const fs::path& file, Ranks& ranks) {
+  const RunState state = share(ranks, {.started = std::time(nullptr)});
+  settings.steps = 1;
+  settings.warmup = 0;
+  Learner learner(std::move(base), std::move(settings), std::move(resources), ranks, state.started);
+  if (ranks.count() > 1) agree(ranks, state, learner.identity());
+  learner.load(0);
+  const std::optional<StepResult> result = learner.compute_gradients(0);
+  if (result && ranks.leads()) export_gradients(file, learner.trainer().parameters());
+  return result;
+}
+
+}  // namespace ck
