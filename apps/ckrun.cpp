@@ -81,7 +81,7 @@ int run(const Arguments& arguments) {
     throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
   }
   const LoadedModel loaded = load(model, compute);
-  Reporter reporter(compute.json, explain, profile);
+  Reporter reporter(compute, explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
   if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
   if (explain && !text.has_prompt() && text.logits_file.empty())

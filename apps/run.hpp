@@ -37,7 +37,8 @@ struct TextOptions {
 /// Where a run's findings go: to the terminal as they come, or with --json into one object.
 class Reporter {
  public:
-  Reporter(bool json, bool explain, bool profile) : json_(json), explain_(explain), profiling_(profile) {}
+  Reporter(const ComputeOptions& compute, bool explain, bool profile)
+      : json_(compute.json), threads_(compute.threads), explain_(explain), profiling_(profile) {}
 
   bool json() const { return json_; }
   /// Null without --profile.
@@ -51,6 +52,7 @@ class Reporter {
 
  private:
   bool json_;
+  int threads_;
   bool explain_;
   bool profiling_;
   Profile profile_;

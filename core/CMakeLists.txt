@@ -7,4 +7,5 @@ target_include_directories(ckernel_abi INTERFACE
 foreach(module support ir ops loops plan runtime einsum model text chat generate train)
   add_subdirectory(${module})
 endforeach()
+add_subdirectory(report)
 add_subdirectory(api)

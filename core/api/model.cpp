@@ -49,7 +49,8 @@ void fill_info(ck_model& model) {
   model.stop_tokens = language.stop_ids();
   model.sampling = {.struct_size = sizeof model.sampling,
                     .temperature = config.do_sample ? config.temperature : 0,
-                    .top_k = config.top_k,
+                    // To transformers, a top_p of 0 is not "off": it keeps one token.
+                    .top_k = config.top_p == 0 ? 1 : config.top_k,
                     .top_p = config.top_p,
                     .min_p = config.min_p,
                     .repetition_penalty = config.repetition_penalty};

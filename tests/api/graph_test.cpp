@@ -154,6 +154,8 @@ BOOST_AUTO_TEST_CASE(the_registry_describes_arguments_and_attributes) {
   BOOST_TEST(named(attention.args, attention.arg_count, "k_cache").access == CK_ACCESS_STATE);
   const ck_attr_info& head_dim = named(attention.attrs, attention.attr_count, "head_dim");
   BOOST_TEST((head_dim.type == CK_VALUE_INTEGER && head_dim.fallback == nullptr));
+  const ck_op_info& any_rank = named(info.ops, info.op_count, "tensor_op");
+  BOOST_TEST((any_rank.args[0]->axes == nullptr));
   BOOST_TEST(fails_with("status 3: no backend 'absent'", [] { new_registry("absent"); }));
 }
 

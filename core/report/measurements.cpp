@@ -1,0 +1,55 @@
+#include "report/measurements.hpp"
+
+#include "support/json.hpp"
+
+namespace ck::report {
+namespace {
+
+// Far outside what any machine gives, and far inside what keeps every product and logarithm finite.
+double read_amount(const Json& json, bool may_be_zero) {
+  const double value = json.number();
+  if (!(value >= 1e-12 && value <= 1e12) && !(may_be_zero && value == 0)) {
+    json.reject("expected a number from 1e-12 to 1e12");
+  }
+  return value;
+}
+
+Machine read_machine(const Json& root) {
+  return {std::string(root.at("cpu").string()), static_cast<int>(root.at("threads").integer(1, max_threads))};
+}
+
+Profile::Row read_row(const Json& json) {
+  const double seconds = read_amount(json.at("seconds"), true);
+  // What took no time has no rate.
+  const auto total = [&](const char* rate) {
+    return seconds == 0 ? 0 : read_amount(json.at(rate), true) * 1e9 * seconds;
+  };
+  return {.mode = std::string(json.at("mode").string()),
+          .op = std::string(json.at("op").string()),
+          .kernel = std::string(json.at("kernel").string()),
+          .shape = std::string(json.string_or("weight", "")),
+          .calls = json.at("calls").integer(1, INT64_MAX),
+          .seconds = seconds,
+          .flops = total("gflops"),
+          .bytes = total("gb_s")};
+}
+
+}  // namespace
+
+Measurements read_profile(const fs::path& file) {
+  const Json root = Json::load(file);
+  if (!root.find("profile")) root.reject("there is no \"profile\"; `ckrun --profile --json` writes one");
+  Measurements measurements{read_machine(root)};
+  for (const Json& row : root.at("profile").items()) measurements.rows.push_back(read_row(row));
+  if (measurements.rows.empty()) root.at("profile").reject("it is empty");
+  return measurements;
+}
+
+MachineLimits read_limits(const fs::path& file) {
+  const Json root = Json::load(file);
+  if (!root.find("fma_gflops")) root.reject("there is no \"fma_gflops\"; `ckbench limits --json` writes it");
+  return {read_machine(root), read_amount(root.at("fma_gflops"), false),
+          read_amount(root.at("read_gb_s"), false)};
+}
+
+}  // namespace ck::report

@@ -1,0 +1,35 @@
+// What the commands have measured, read back from their JSON.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/profile.hpp"
+#include "support/file.hpp"
+
+namespace ck::report {
+
+struct Machine {
+  std::string cpu;
+  int threads = 1;
+};
+
+struct MachineLimits {
+  Machine machine;
+  double fma_gflops = 0;
+  double read_gb_s = 0;
+};
+
+struct Measurements {
+  Machine machine;
+  std::vector<Profile::Row> rows;
+  std::optional<MachineLimits> limits;
+};
+
+/// The output of `ckrun --profile --json`. It has no limits.
+Measurements read_profile(const fs::path& file);
+/// The output of `ckbench limits --json`.
+MachineLimits read_limits(const fs::path& file);
+
+}  // namespace ck::report
