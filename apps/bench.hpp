@@ -14,6 +14,7 @@ namespace ck::cli {
 int bench_model(const Arguments& arguments);
 int bench_train(const Arguments& arguments);
 int bench_kernels(const Arguments& arguments);
+int bench_einsum(const Arguments& arguments);
 int bench_limits(const Arguments& arguments);
 
 /// What no kernel can beat on this machine. Each reading is the best of a few tries.

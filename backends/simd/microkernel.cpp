@@ -5,10 +5,28 @@
 namespace ck::simd {
 namespace {
 
+/// The strides of whole panels, as constants.
+template <ck_dtype Dtype>
+struct PanelStrides {
+  static constexpr int64_t b_line = panel_width * element_bytes(Dtype);
+  static constexpr int64_t runs = 1;
+  static constexpr int64_t a_run = 0;
+  static constexpr bool fetches_rows = false;
+};
+
+// Each panel asks for its share of the next tile's rows, so that few requests are open at a time.
+void fetch_next_rows(const Product& p, const float* run, int64_t first_panel, int panels) {
+  for (int64_t panel = first_panel; panel < first_panel + panels; ++panel) {
+    for (int64_t r = panel; r < tile_rows; r += p.panels) {
+      for (int64_t k = 0; k < p.depth; k += cache_line) __builtin_prefetch(run + (p.rows + r) * p.a_stride + k);
+    }
+  }
+}
+
 template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
-[[gnu::flatten]] void multiply_tile(const Product& p, int64_t first_panel) {
+[[gnu::flatten]] void multiply_tile(const Product& p, const auto& strides, int64_t first_panel) {
   constexpr int vectors = 2 * Panels;
-  constexpr int64_t line_bytes = panel_width * element_bytes(Dtype);
+  const int64_t line_bytes = strides.b_line;
   float* const c = p.c + first_panel * panel_width;
   const int64_t a_stride = Transposed ? 1 : p.a_stride;
   const int64_t a_step = Transposed ? p.a_stride : 1;
@@ -21,9 +39,12 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
         [&](int v) { sums[r][v] = p.accumulate ? load(c + r * c_stride + v * lanes) : splat(0); });
   });
   const std::byte* line = p.b + first_panel * b_stride;
-  const float* const end = p.a + p.depth * a_step;
+  for (int64_t run = 0; run < strides.runs; ++run) {
+  const float* const start = p.a + run * strides.a_run;
+  const float* const end = start + p.depth * a_step;
+  if (strides.fetches_rows) fetch_next_rows(p, start, first_panel, Panels);
 #pragma GCC unroll 4
-  for (const float* a = p.a; a != end; a += a_step, line += line_bytes) {
+  for (const float* a = start; a != end; a += a_step, line += line_bytes) {
     Vec b[vectors];
     unrolled<Panels>([&](int i) { load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]); });
     unrolled<Rows>([&](int r) {
@@ -31,21 +52,22 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
       unrolled<vectors>([&](int v) { sums[r][v] = fma(x, b[v], sums[r][v]); });
     });
   }
+  }
   unrolled<Rows>(
       [&](int r) { unrolled<vectors>([&](int v) { store(c + r * c_stride + v * lanes, sums[r][v]); }); });
 }
 
 template <ck_dtype Dtype, bool Transposed, int Rows, int Panels = panels_at_once(Rows)>
-void multiply_panels(const Product& product, int64_t panel = 0) {
+void multiply_panels(const Product& product, const auto& strides, int64_t panel = 0) {
   for (; panel + Panels <= product.panels; panel += Panels)
-    multiply_tile<Dtype, Transposed, Rows, Panels>(product, panel);
-  if constexpr (Panels > 1) multiply_panels<Dtype, Transposed, Rows, Panels / 2>(product, panel);
+    multiply_tile<Dtype, Transposed, Rows, Panels>(product, strides, panel);
+  if constexpr (Panels > 1) multiply_panels<Dtype, Transposed, Rows, Panels / 2>(product, strides, panel);
 }
 
-template <ck_dtype Dtype, bool Transposed, int Rows = tile_rows>
-void multiply_rows(const Product& product) {
-  if (product.rows == Rows) return multiply_panels<Dtype, Transposed, Rows>(product);
-  if constexpr (Rows > 1) multiply_rows<Dtype, Transposed, Rows - 1>(product);
+template <ck_dtype Dtype, bool Transposed, int Rows = tile_rows, class AnyStrides = PanelStrides<Dtype>>
+void multiply_rows(const Product& product, const AnyStrides& strides = {}) {
+  if (product.rows == Rows) return multiply_panels<Dtype, Transposed, Rows>(product, strides);
+  if constexpr (Rows > 1) multiply_rows<Dtype, Transposed, Rows - 1>(product, strides);
 }
 
 }  // namespace
@@ -61,5 +83,7 @@ void multiply(const Product& product) {
       return multiply_rows<CK_FP32, false>(product);
   }
 }
+
+void multiply(const Product& product, const Strides& strides) { multiply_rows<CK_FP32, false>(product, strides); }
 
 }  // namespace ck::simd

@@ -26,6 +26,8 @@ class Differentiation {
 
   /// A new buffer of the argument's shape.
   virtual std::string scratch(size_t arg) = 0;
+  /// A view, with two axes, of a buffer that has the argument's shape.
+  virtual std::string matrix_view(size_t arg, const std::string& buffer) = 0;
   /// Makes a buffer one term of an input's gradient, if that is wanted.
   virtual void add_term(size_t arg, const std::string& buffer) = 0;
   /// Takes back the sum of the terms so far, for a node that can add it in passing. May be empty.

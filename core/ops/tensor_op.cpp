@@ -32,8 +32,18 @@ void check_ids(const OpInstance& op, size_t arg) {
   }
 }
 
+// An operation that is given as loops has a nest, but no ids.
 double iterations(const OpInstance& op) {
   double count = 1;
+  const std::vector<double>& nest = list_of(op, CK_TENSOR_OP_NEST);
+  for (size_t loop = 0; loop < nest.size(); loop += CK_LOOP_FIELDS) {
+    const double* fields = &nest[loop];
+    count *= fields[CK_LOOP_SIZE];
+    if (fields[CK_LOOP_OUTER] < 0) continue;
+    const double blocks = nest[static_cast<size_t>(fields[CK_LOOP_OUTER]) * CK_LOOP_FIELDS + CK_LOOP_SIZE];
+    count *= (blocks - 1 + fields[CK_LOOP_LAST_SIZE] / fields[CK_LOOP_SIZE]) / blocks;
+  }
+  if (!nest.empty()) return std::round(count);
   for (const TensorIndex& index : indices_of(op)) count *= static_cast<double>(index.size);
   return count;
 }
@@ -78,7 +88,8 @@ OpSpec tensor_op_spec() {
                          {"contract", "copy", "add", "sub", "mul", "div", "min", "max"}}},
               .loops = {shared_loop},
               .refine = refine,
-              .flops = flops};
+              .flops = flops,
+.gradient = tensor_op_gradient};
   for (const ArgSpec& arg : spec.args)
     spec.attrs.push_back({axes_attr(arg), AttrType::list, std::vector<double>()});
   spec.attrs.push_back({"nest", AttrType::list, std::vector<double>()});

@@ -21,6 +21,7 @@ inline constexpr char shared_loop = 's';
 
 OpSpec tensor_op_spec();
 OpCases tensor_op_cases();
+void tensor_op_gradient(Differentiation& d);
 
 /// One id of a tensor operation.
 struct TensorIndex {

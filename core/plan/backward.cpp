@@ -54,6 +54,7 @@ class Derivation final : public Differentiation {
 
   bool wants(size_t arg) const override { return op().operands[arg] && dependents_.contains(owner(arg)); }
   Name scratch(size_t arg) override { return editor_.add_like(bound(arg), "d_" + bound(arg) + ".term"); }
+  Name matrix_view(size_t arg, const Name& buffer) override { return as_matrix(buffer, bound(arg)); }
 
   void add_term(size_t arg, const Name& buffer) override {
     if (wants(arg)) terms_[owner(arg)].push_back(buffer);

@@ -50,6 +50,13 @@ Step make_step(OpInstance op, KernelChoice choice, int threads) {
 
 }  // namespace
 
+void add_step(Plan& plan, OpInstance op, KernelChoice choice, int threads) {
+  plan.workspace_bytes =
+      std::max(plan.workspace_bytes, round_up(choice.plan.workspace_bytes, MemoryPlan::alignment));
+  plan.shared_bytes = std::max(plan.shared_bytes, round_up(choice.plan.shared_bytes, MemoryPlan::alignment));
+  plan.steps.push_back(make_step(std::move(op), std::move(choice), threads));
+}
+
 Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels, PlanOptions options) {
   Plan plan{lower(graph, options.lowering, ops)};
   fuse(plan.graph, ops, kernels);
@@ -66,11 +73,7 @@ Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& ker
         options.state[op.operands[i]->buffer] = choice.plan.layouts[i];
       }
     }
-    plan.workspace_bytes =
-        std::max(plan.workspace_bytes, round_up(choice.plan.workspace_bytes, MemoryPlan::alignment));
-    plan.shared_bytes =
-        std::max(plan.shared_bytes, round_up(choice.plan.shared_bytes, MemoryPlan::alignment));
-    plan.steps.push_back(make_step(std::move(op), std::move(choice), options.threads));
+    add_step(plan, std::move(op), std::move(choice), options.threads);
     plan.steps.back().passes = std::move(passes);
   }
   plan_memory(plan);

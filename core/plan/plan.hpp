@@ -48,6 +48,9 @@ struct PlanOptions {
   StateLayouts state;
 };
 
+/// Cuts the op's loops into tasks, and makes room for its scratch.
+void add_step(Plan& plan, OpInstance op, KernelChoice choice, int threads);
+
 /// Lowers and fuses a validated graph, then chooses kernels, loops and offsets.
 Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels, PlanOptions options);
 

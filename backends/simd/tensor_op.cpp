@@ -1,0 +1,318 @@
+// Tensor operations. Each block is packed into dense fp32 matrices, worked on, and unpacked into the output.
+#include <algorithm>
+
+#include "simd/math.hpp"
+#include "simd/microkernel.hpp"
+#include "simd/sweep.hpp"
+#include "simd/tensor_block.hpp"
+
+namespace ck::simd {
+namespace {
+
+enum Method {
+  /// On the microkernel, with vectors along the m loops or along the n loops.
+  product_along_m,
+  product_along_n,
+  /// A sum with no matrix in it: each element of the output is a row.
+  dot_products,
+  elementwise,
+};
+
+enum Param { method_param, right_start_param, sums_start_param, cached_elements_param };
+
+/// The microkernel's rows of the left matrix stay in L1 up to this depth.
+constexpr int64_t max_depth = 320;
+constexpr double max_block_elements = 1 << 28;
+
+bool is_product(int64_t method) { return method == product_along_m || method == product_along_n; }
+
+std::array<Part, 4> parts_of(int64_t method) {
+  if (method == product_along_m) return {batch_part, column_part, row_part, depth_part};
+  if (method == product_along_n) return {batch_part, row_part, column_part, depth_part};
+  return {row_part, row_part, row_part, depth_part};
+}
+
+// Short seq loops over k join the block, which changes neither the order of a product's sums nor their bits.
+void deepen(Nest& nest) {
+  const std::span<Loop> loops = nest.loops();
+  int64_t depth = 1;
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+    if (loop->type != CK_DIM_K) continue;
+    depth *= loop->size;
+    if (depth > max_depth || loop->outer >= 0) return;
+    loop->exec = CK_EXEC_PRIM;
+  }
+}
+
+Nest nest_for(const ck_node* node, int64_t method) {
+  Nest nest(node);
+  if (is_product(method)) deepen(nest);
+  return nest;
+}
+
+/// How a block's three matrices are packed.
+struct Packing {
+  Dense left, right, sums;
+
+  Packing(const Block& block, int64_t method)
+      : left(block.dense(row_part, depth_part, is_product(method))),
+        right(is_product(method) ? block.dense(depth_part, column_part, true) : left),
+        sums(block.dense(row_part, column_part, is_product(method))) {}
+};
+
+// In cycles for each element of the output: padding to whole tiles, against transposing the sums.
+double product_cost(const Nest& nest, int64_t method) {
+  const Block block(nest, parts_of(method));
+  double depth = 1;
+  bool transposes = true;
+  for (const Loop& loop : nest.loops()) {
+    const Part part = parts_of(method)[loop.type];
+    if (part == depth_part) depth *= static_cast<double>(loop.size);
+    if (part == column_part && loop.strides[CK_TENSOR_OP_OUT] == 1) transposes = false;
+  }
+  const int64_t rows = block.extent(row_part);
+  const int64_t columns = block.extent(column_part);
+  const auto padded =
+      static_cast<double>(std::max<int64_t>(rows, tile_rows / 2) * round_up(columns, panel_width));
+  return padded / static_cast<double>(rows * columns) * depth / panel_width + (transposes ? 0.5 : 0);
+}
+
+Method choose_method(const ck_node* node, const Nest& nest) {
+  const auto has = [&](int64_t type) { return std::ranges::count(nest.loops(), type, &Loop::type) != 0; };
+  if (!has(CK_DIM_K)) return elementwise;
+  if (node->args[CK_TENSOR_OP_IN1] == nullptr || !(has(CK_DIM_M) || has(CK_DIM_N))) return dot_products;
+  return product_cost(nest, product_along_m) <= product_cost(nest, product_along_n) ? product_along_m
+                                                                                    : product_along_n;
+}
+
+const char* plan_tensor_op(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
+  if (const char* refusal = check_primitives(host, node, plan)) return refusal;
+  const Method method = choose_method(node, Nest(node));
+  const Nest nest = nest_for(node, method);
+  const Block block(nest, parts_of(method));
+  const auto extent = [&](Part part) { return static_cast<double>(block.extent(part)); };
+  const double elements =
+      extent(row_part) * extent(column_part) + (extent(row_part) + extent(column_part)) * extent(depth_part);
+  if (extent(batch_part) * elements > max_block_elements) return "the prim loops span too large a block";
+
+  const Packing packing(block, method);
+  plan->params[method_param] = method;
+  plan->params[right_start_param] = round_up(packing.left.size, panel_width);
+  plan->params[sums_start_param] =
+      plan->params[right_start_param] + round_up(packing.right.size, panel_width);
+  plan->params[cached_elements_param] = host->l2_bytes / 2 / int64_t{sizeof(float)};
+  plan->workspace_bytes = (plan->params[sums_start_param] + packing.sums.size) * sizeof(float);
+  return nullptr;
+}
+
+// The sum of all lanes of four chains, as one alone would wait for each FMA.
+float dot(const float* x, const float* y, int64_t size) {
+  Vec sums[4] = {splat(0), splat(0), splat(0), splat(0)};
+  const auto add = [&](Vec& sum, auto at, int64_t start) {
+    sum = fma(at.load(x + start), y == nullptr ? splat(1) : at.load(y + start), sum);
+  };
+  int64_t done = 0;
+  for (; done + 4 * lanes <= size; done += 4 * lanes)
+    unrolled<4>([&](int i) { add(sums[i], WholeVector{i * lanes}, done); });
+  sweep(size - done, [&](auto at) { add(sums[0], at, done); });
+  return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+// x = main(x, y)
+void combine(int64_t main, float* x, const float* y, int64_t size) {
+  const auto apply = [&](auto operation) {
+    sweep(size, [&](auto at) { at.store(x, operation(at.load(x), at.load(y))); });
+  };
+  // min and max keep only their second operand's NaN. This is that of the first, or else zero.
+  const auto nan_of = [](Vec b) { return min(splat(0), max(splat(0), b)); };
+  switch (main) {
+    case CK_MAIN_ADD:
+      return apply([](Vec a, Vec b) { return a + b; });
+    case CK_MAIN_SUB:
+      return apply([](Vec a, Vec b) { return a - b; });
+    case CK_MAIN_DIV:
+      return apply([](Vec a, Vec b) { return a / b; });
+    case CK_MAIN_MIN:
+      return apply([&](Vec a, Vec b) { return min(b, a) + nan_of(b); });
+    case CK_MAIN_MAX:
+      return apply([&](Vec a, Vec b) { return max(b, a) + nan_of(b); });
+    default:
+      return apply([](Vec a, Vec b) { return a * b; });
+  }
+}
+
+/// The size of the fewest nearly equal pieces of at most `limit`.
+int64_t even_piece(int64_t size, int64_t limit) {
+  return ceil_div(size, ceil_div(size, std::max<int64_t>(limit, 1)));
+}
+
+// A product of any size. A part of the right matrix stays in L2, and every tile of rows passes over it.
+void multiply_matrices(const Product& whole, const Strides& strides, int64_t cached_elements) {
+  const int64_t depth = even_piece(whole.depth, max_depth);
+  const int64_t runs = even_piece(strides.runs, max_depth / whole.depth);
+  const int64_t panels = even_piece(whole.panels, cached_elements / (runs * depth * panel_width));
+  Product part = whole;
+  Strides part_strides = strides;
+  for (int64_t panel = 0; panel < whole.panels; panel += panels) {
+    part.panels = std::min(panels, whole.panels - panel);
+    for (int64_t run = 0; run < strides.runs; run += runs) {
+      part_strides.runs = std::min(runs, strides.runs - run);
+      for (int64_t k = 0; k < whole.depth; k += depth) {
+        part.depth = std::min(depth, whole.depth - k);
+        part.b = whole.b + (run * whole.depth + k) * strides.b_line + panel * whole.b_stride;
+        part.accumulate = whole.accumulate || run > 0 || k > 0;
+        // Tiles of nearly equal height, as a low one leaves the FMA units waiting.
+        for (int64_t r = 0; r < whole.rows; r += part.rows) {
+          const int64_t rest = whole.rows - r;
+          part.rows = rest > 4 * tile_rows ? tile_rows : even_piece(rest, tile_rows);
+          part.a = whole.a + r * whole.a_stride + run * strides.a_run + k;
+          part.c = whole.c + r * whole.c_stride + panel * panel_width;
+          multiply(part, part_strides);
+        }
+      }
+    }
+  }
+}
+
+/// One call of the kernel.
+class Operation {
+ public:
+  explicit Operation(const ck_call* call)
+      : call_(call),
+        args_(call->node->args),
+        method_(call->params[method_param]),
+        main_(call->node->attrs[CK_TENSOR_OP_MAIN]->integer),
+        last_touch_(call->node->attrs[CK_TENSOR_OP_LAST_TOUCH]->integer),
+        nest_(nest_for(call->node, method_)),
+        left_{method_ == product_along_m ? CK_TENSOR_OP_IN1 : CK_TENSOR_OP_IN0,
+              static_cast<float*>(call->workspace)},
+        right_{method_ == product_along_m ? CK_TENSOR_OP_IN0 : CK_TENSOR_OP_IN1,
+               left_.packed + call->params[right_start_param]},
+        sums_(left_.packed + call->params[sums_start_param]) {}
+
+  void run() {
+    const auto is_outer = [](const Loop& loop) { return loop.exec == CK_EXEC_SEQ && loop.type != CK_DIM_K; };
+    nest_.walk(call_, is_outer, [&](const Offsets& at) {
+      const Block block(nest_, parts_of(method_));
+      method_ == elementwise ? map(block, at) : contract(block, at);
+    });
+  }
+
+ private:
+  /// An input, and which of its blocks is packed.
+  struct Input {
+    int arg;
+    float* packed;
+    int64_t offset = -1;
+    LoopSet remainders;
+  };
+
+  Place place(int arg, const Offsets& at) const {
+    const ck_dtype dtype = args_[arg]->dtype;
+    return {static_cast<std::byte*>(args_[arg]->data) + at[arg] * element_bytes(dtype), dtype};
+  }
+
+  const float* pack(Input& input, const Block& block, const Dense& dense, const Offsets& at) const {
+    if (args_[input.arg] == nullptr) return nullptr;
+    if (input.offset != at[input.arg] || input.remainders != block.remainders(dense))
+      block.pack(input.arg, place(input.arg, at), dense, input.packed);
+    input.offset = at[input.arg];
+    input.remainders = block.remainders(dense);
+    return input.packed;
+  }
+
+  void touch_last(float* values, int64_t size) const {
+    if (last_touch_ == CK_FUNCTION_NONE) return;
+    with_function(last_touch_, [&](auto activate) {
+      sweep(size, [&](auto at) { at.store(values, activate(at.load(values))); });
+    });
+  }
+
+  void map(const Block& block, const Offsets& at) {
+    const bool has_bias = args_[CK_TENSOR_OP_BIAS] != nullptr;
+    if (args_[CK_TENSOR_OP_IN1] == nullptr && !has_bias && last_touch_ == CK_FUNCTION_NONE)
+      return block.copy(place(CK_TENSOR_OP_IN0, at), place(CK_TENSOR_OP_OUT, at));
+    const Dense dense = Packing(block, method_).sums;
+    block.pack(CK_TENSOR_OP_IN0, place(CK_TENSOR_OP_IN0, at), dense, sums_);
+    if (const float* in1 = pack(right_, block, dense, at)) combine(main_, sums_, in1, dense.size);
+    if (has_bias) {
+      block.pack(CK_TENSOR_OP_BIAS, place(CK_TENSOR_OP_BIAS, at), dense, left_.packed);
+      combine(CK_MAIN_ADD, sums_, left_.packed, dense.size);
+    }
+    touch_last(sums_, dense.size);
+    block.unpack(sums_, dense, place(CK_TENSOR_OP_OUT, at));
+  }
+
+  void contract(const Block& block, const Offsets& at) {
+    const Dense dense = Packing(block, method_).sums;
+    bool started = args_[CK_TENSOR_OP_BIAS] != nullptr;
+    if (started) block.pack(CK_TENSOR_OP_BIAS, place(CK_TENSOR_OP_BIAS, at), dense, sums_);
+    const auto is_outer_sum = [](const Loop& loop) {
+      return loop.exec == CK_EXEC_SEQ && loop.type == CK_DIM_K;
+    };
+    nest_.walk(at, is_outer_sum, [&](const Offsets& terms) {
+      const Block slice(nest_, parts_of(method_));
+      method_ == dot_products ? add_dots(slice, terms, started) : add_products(slice, terms, started);
+      started = true;
+    });
+    touch_last(sums_, dense.size);
+    block.unpack(sums_, dense, place(CK_TENSOR_OP_OUT, at));
+  }
+
+  void add_dots(const Block& block, const Offsets& at, bool accumulate) {
+    const Dense dense = Packing(block, method_).left;
+    const float* x = pack(left_, block, dense, at);
+    const float* y = pack(right_, block, dense, at);
+    for (int64_t r = 0; r < block.extent(row_part); ++r) {
+      const float sum = dot(x + r * dense.line, y == nullptr ? nullptr : y + r * dense.line, dense.line);
+      sums_[r] = accumulate ? sums_[r] + sum : sum;
+    }
+  }
+
+  void add_products(const Block& block, const Offsets& at, bool accumulate) {
+    const Packing packing(block, method_);
+    const std::optional<RowsInPlace> in_place =
+        args_[left_.arg]->dtype == CK_FP32 ? block.rows_in_place(left_.arg) : std::nullopt;
+    const RowsInPlace rows = in_place.value_or(RowsInPlace{packing.left.line, 1, 0});
+    const float* left = in_place ? static_cast<const float*>(place(left_.arg, at).data)
+                                 : pack(left_, block, packing.left, at);
+    const float* right = pack(right_, block, packing.right, at);
+    for (int64_t i = 0; i < block.extent(batch_part); ++i) {
+      multiply_matrices({.rows = block.extent(row_part),
+                         .panels = ceil_div(block.extent(column_part), panel_width),
+                         .depth = block.extent(depth_part) / rows.runs,
+                         .a = left + i * packing.left.matrix,
+                         .a_stride = rows.stride,
+                         .b_dtype = CK_FP32,
+                         .b = reinterpret_cast<const std::byte*>(right + i * packing.right.matrix),
+                         .b_stride = panel_width * sizeof(float),
+                         .c = sums_ + i * packing.sums.matrix,
+                         .c_stride = packing.sums.line,
+                         .accumulate = accumulate},
+                        {.b_line = packing.right.line * int64_t{sizeof(float)},
+                         .runs = rows.runs,
+                         .a_run = rows.run_stride, .fetches_rows = true},
+                        call_->params[cached_elements_param]);
+    }
+  }
+
+  const ck_call* call_;
+  const ck_tensor* const* args_;
+  int64_t method_;
+  int64_t main_;
+  int64_t last_touch_;
+  Nest nest_;
+  Input left_;
+  Input right_;
+  float* sums_;
+};
+
+}  // namespace
+
+constinit const ck_kernel tensor_op = vector_kernel(
+    "tensor_op", takes<fp32 | bf16, fp32 | bf16, fp32 | bf16, fp32 | bf16>,
+    {.attr_count = CK_TENSOR_OP_NEST + 1, .plan = plan_tensor_op, .run = [](const ck_call* call) {
+       Operation(call).run();
+     }});
+
+}  // namespace ck::simd
