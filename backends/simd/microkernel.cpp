@@ -18,7 +18,8 @@ struct PanelStrides {
 void fetch_next_rows(const Product& p, const float* run, int64_t first_panel, int panels) {
   for (int64_t panel = first_panel; panel < first_panel + panels; ++panel) {
     for (int64_t r = panel; r < tile_rows; r += p.panels) {
-      for (int64_t k = 0; k < p.depth; k += cache_line) __builtin_prefetch(run + (p.rows + r) * p.a_stride + k);
+      for (int64_t k = 0; k < p.depth; k += cache_line)
+        __builtin_prefetch(run + (p.rows + r) * p.a_stride + k);
     }
   }
 }
@@ -40,18 +41,18 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
   });
   const std::byte* line = p.b + first_panel * b_stride;
   for (int64_t run = 0; run < strides.runs; ++run) {
-  const float* const start = p.a + run * strides.a_run;
-  const float* const end = start + p.depth * a_step;
-  if (strides.fetches_rows) fetch_next_rows(p, start, first_panel, Panels);
+    const float* const start = p.a + run * strides.a_run;
+    const float* const end = start + p.depth * a_step;
+    if (strides.fetches_rows) fetch_next_rows(p, start, first_panel, Panels);
 #pragma GCC unroll 4
-  for (const float* a = start; a != end; a += a_step, line += line_bytes) {
-    Vec b[vectors];
-    unrolled<Panels>([&](int i) { load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]); });
-    unrolled<Rows>([&](int r) {
-      const Vec x = splat(a[r * a_stride]);
-      unrolled<vectors>([&](int v) { sums[r][v] = fma(x, b[v], sums[r][v]); });
-    });
-  }
+    for (const float* a = start; a != end; a += a_step, line += line_bytes) {
+      Vec b[vectors];
+      unrolled<Panels>([&](int i) { load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]); });
+      unrolled<Rows>([&](int r) {
+        const Vec x = splat(a[r * a_stride]);
+        unrolled<vectors>([&](int v) { sums[r][v] = fma(x, b[v], sums[r][v]); });
+      });
+    }
   }
   unrolled<Rows>(
       [&](int r) { unrolled<vectors>([&](int v) { store(c + r * c_stride + v * lanes, sums[r][v]); }); });
@@ -84,6 +85,8 @@ void multiply(const Product& product) {
   }
 }
 
-void multiply(const Product& product, const Strides& strides) { multiply_rows<CK_FP32, false>(product, strides); }
+void multiply(const Product& product, const Strides& strides) {
+  multiply_rows<CK_FP32, false>(product, strides);
+}
 
 }  // namespace ck::simd

@@ -291,7 +291,8 @@ class Operation {
                          .accumulate = accumulate},
                         {.b_line = packing.right.line * int64_t{sizeof(float)},
                          .runs = rows.runs,
-                         .a_run = rows.run_stride, .fetches_rows = true},
+                         .a_run = rows.run_stride,
+                         .fetches_rows = true},
                         call_->params[cached_elements_param]);
     }
   }

@@ -89,7 +89,7 @@ OpSpec tensor_op_spec() {
               .loops = {shared_loop},
               .refine = refine,
               .flops = flops,
-.gradient = tensor_op_gradient};
+              .gradient = tensor_op_gradient};
   for (const ArgSpec& arg : spec.args)
     spec.attrs.push_back({axes_attr(arg), AttrType::list, std::vector<double>()});
   spec.attrs.push_back({"nest", AttrType::list, std::vector<double>()});

@@ -45,7 +45,9 @@ class Rule {
   }
 
  private:
-  IndexedBuffer indexed(size_t arg, std::string buffer) const { return {std::move(buffer), ids_of(d_.op(), arg)}; }
+  IndexedBuffer indexed(size_t arg, std::string buffer) const {
+    return {std::move(buffer), ids_of(d_.op(), arg)};
+  }
   IndexedBuffer value(size_t arg) { return indexed(arg, d_.value(arg)); }
 
   // The result has the shape of argument `like`.
@@ -75,7 +77,8 @@ class Rule {
     const std::string d_sums = d_.scratch(out);
     ByName<Value> attrs = d_.attrs();
     attrs.erase("last_touch");
-    d_.emit(tensor_op_name, {{"in0", d_.value(in0)}, {"in1", d_.value(in1)}, {"out", sums}, {"bias", d_.value(bias)}},
+    d_.emit(tensor_op_name,
+            {{"in0", d_.value(in0)}, {"in1", d_.value(in1)}, {"out", sums}, {"bias", d_.value(bias)}},
             std::move(attrs));
     d_.emit("activation_backward",
             {{"d_out", d_.matrix_view(out, d_.gradient(out))},
