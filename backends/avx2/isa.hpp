@@ -118,10 +118,12 @@ inline Vec to_floats(Words value) { return _mm256_cvtepi32_ps(__m256i(value)); }
 /// Unsigned bytes times signed ones. Each pair of neighbours is summed to 16 bits, and saturates.
 inline Words multiply_bytes(Words a, Words b) { return Words(_mm256_maddubs_epi16(__m256i(a), __m256i(b))); }
 inline Words add_shorts(Words a, Words b) { return Words(_mm256_add_epi16(__m256i(a), __m256i(b))); }
-/// The sum of each lane's two signed halves, times `factor`.
-inline Words widen_shorts(Words shorts, int16_t factor) {
-  return Words(_mm256_madd_epi16(__m256i(shorts), _mm256_set1_epi16(factor)));
-}
+/// Signed halves times signed ones. Each lane's two products are summed.
+inline Words multiply_shorts(Words a, Words b) { return Words(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
+/// Each lane's halves, moved down by a byte.
+inline Words high_bytes(Words value) { return Words(_mm256_srli_epi16(__m256i(value), 8)); }
+/// Holds a value in its register. The compiler would regroup integer sums, and run out of registers.
+inline void pin(Words& value) { asm volatile("" : "+x"(value)); }
 /// For whole numbers from -127 to 127.
 inline void store_int8(int8_t* to, Vec value) {
   const __m256i words = _mm256_cvtps_epi32(value);

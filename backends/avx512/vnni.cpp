@@ -8,13 +8,16 @@ namespace {
 
 using namespace simd;
 
+template <int Bits>
 struct WordSums {
-  template <int Bits, int Count>
-  static Words of(const Words* codes, const int8_t* inputs) {
-    Words total{};
-    unrolled<Count>([&](int j) { total = dot_bytes(total, codes[j], splat_codes(inputs + 4 * j)); });
-    return total;
+  static constexpr bool wide = false;
+  static constexpr int chain = run_length;
+
+  static Words multiply_add(Words sum, Words weights, Words inputs) {
+    return dot_bytes(sum, weights, inputs);
   }
+  static Words multiply(Words weights, Words inputs) { return dot_bytes(Words{}, weights, inputs); }
+  static Words total(Words sum) { return sum; }
 };
 
 }  // namespace

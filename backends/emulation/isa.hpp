@@ -122,11 +122,16 @@ inline Words multiply_bytes(const Words& a, const Words& b) {
 inline Words add_shorts(const Words& a, const Words& b) {
   return each_word([&](int i) { return two_shorts(a[i] + b[i], (a[i] >> 16) + (b[i] >> 16)); });
 }
-inline Words widen_shorts(const Words& shorts, int16_t factor) {
+inline Words multiply_shorts(const Words& a, const Words& b) {
   return each_word([&](int i) {
-    return (static_cast<int16_t>(shorts[i]) + static_cast<int16_t>(shorts[i] >> 16)) * factor;
+    const auto product = [&](int shift) {
+      return static_cast<int16_t>(a[i] >> shift) * static_cast<int16_t>(b[i] >> shift);
+    };
+    return static_cast<uint32_t>(product(0)) + static_cast<uint32_t>(product(16));
   });
 }
+inline Words high_bytes(const Words& value) { return value >> 8 & 0x00FF00FFU; }
+inline void pin(Words& /*value*/) {}
 inline void store_int8(int8_t* to, const Vec& value) {
   for (int i = 0; i < lanes; ++i) to[i] = static_cast<int8_t>(std::lrint(value[i]));
 }

@@ -22,19 +22,20 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   }
   const int64_t rows = std::min(node->loops[0], max_block_rows);
   const int64_t depth = columns(node->args[input_arg]);
-  const int64_t tile_columns = panels_at_once(std::min<int64_t>(rows, tile_rows)) * panel_width;
   const int64_t budget = host->l2_bytes / 2 / (weight_bytes * weights.together);
 
   // With a single tile of rows each weight is used once, and there is nothing to keep in cache.
   const bool reuses = rows > tile_rows;
-  const int64_t depth_blocks = reuses ? ceil_div(depth * 2 * tile_columns, budget) : 1;
+  // With fewer columns, a tile of rows would not repay its way from L3.
+  const int64_t least_columns = reuses ? 4 * panel_width : 2 * panel_width;
+  const int64_t depth_blocks = reuses ? ceil_div(depth * least_columns, budget) : 1;
   const int64_t depth_block = ceil_div(depth, depth_blocks);
-  const int64_t block_columns =
-      reuses ? std::clamp(budget / depth_block / tile_columns * tile_columns, tile_columns, max_block_columns)
-             : max_streamed_columns;
+  const int64_t block_columns = reuses ? std::clamp(budget / depth_block / least_columns * least_columns,
+                                                    least_columns, max_block_columns)
+                                       : max_streamed_columns;
 
   plan->tiles[0] = tile_rows;
-  plan->tiles[1] = std::min(tile_columns, 2 * panel_width);
+  plan->tiles[1] = least_columns;
   plan->max_blocks[0] = max_block_rows;
   plan->max_blocks[1] = block_columns;
   plan->params[depth_block_param] = depth_block;

@@ -7,36 +7,28 @@
 namespace ck::simd {
 namespace {
 
-/// Dot products by way of 16-bit sums, which are widened before they could overflow.
+/// Dot products by way of 16-bit sums, which are widened before they could overflow. Even one pair of
+/// 8-bit products can, so those weights are multiplied as 16-bit numbers.
+template <int Bits>
 struct ShortSums {
-  template <int Bits, int Count>
-  [[gnu::always_inline]] static Words of(const Words* codes, const int8_t* inputs, int16_t factor = 1) {
-    if constexpr (Bits == 8) {
-      // Even one pair of 8-bit products can overflow, so the two nibbles are multiplied apart.
-      Words low[Count];
-      Words high[Count];
-#pragma GCC unroll 8
-      for (int j = 0; j < Count; ++j) {
-        low[j] = codes[j] & 0x0F0F0F0FU;
-        high[j] = codes[j] >> 4 & 0x0F0F0F0FU;
-      }
-      return of<4, Count>(low, inputs) + of<4, Count>(high, inputs, 16);
-    } else {
-      constexpr int chain =
-          std::min(Count, std::numeric_limits<int16_t>::max() / (2 * 128 * ((1 << Bits) - 1)));
-      static_assert(Count % chain == 0);
-      Words total{};
-      Words shorts{};
-#pragma GCC unroll 8
-      for (int j = 0; j < Count; ++j) {
-        const Words products = multiply_bytes(codes[j], splat_codes(inputs + 4 * j));
-        shorts = j % chain == 0 ? products : add_shorts(shorts, products);
-        if (j % chain == chain - 1) total += widen_shorts(shorts, factor);
-      }
-      return total;
-    }
+  static constexpr bool wide = Bits == 8;
+  static constexpr int chain =
+      wide ? run_length : std::numeric_limits<int16_t>::max() / (2 * 128 * ((1 << Bits) - 1));
+
+  static Words multiply_add(Words sum, Words weights, Words inputs) {
+    return wide ? sum + multiply_shorts(weights, inputs) : add_shorts(sum, multiply_bytes(weights, inputs));
   }
+  static Words multiply(Words weights, Words inputs) {
+    return wide ? multiply_shorts(weights, inputs) : multiply_bytes(weights, inputs);
+  }
+  static Words total(Words sum) { return wide ? sum : multiply_shorts(sum, Words{} + 0x00010001U); }
 };
+
+void widen(const InputRun& run, WideRun& wide) {
+  for (int i = 0; i < run_length; i += 4) {
+    unrolled<4>([&](int k) { wide.codes[i + k] = int16_t{run.codes[i + k % 2 * 2 + k / 2]}; });
+  }
+}
 
 [[gnu::flatten]] void round_run(const float* from, InputRun& run) {
   constexpr int vectors = run_length / lanes;
@@ -74,6 +66,7 @@ const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kern
                            WeightArgs weights) {
   for (int arg = weights.first; arg < weights.end; ++arg) {
     if (const char* refusal = request_layout(node, plan, arg, quantized_layout)) return refusal;
+    if (node->args[arg]->dtype == CK_Q8_0) plan->params[widens_param] = 1;
   }
   const int64_t rows = node->loops[0];
   const int64_t block_columns = rows == 1 ? 4096 : 256;
@@ -82,9 +75,11 @@ const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kern
   plan->tiles[0] = strip_rows;
   plan->tiles[1] = streams * lanes;
   plan->max_blocks[1] = block_columns;
-  plan->params[0] = sums_stride;
-  plan->workspace_bytes = std::min(rows, strip_rows) * sums_stride * sizeof(float);
-  plan->shared_bytes = rows * (columns(node->args[input_arg]) / run_length) * sizeof(InputRun);
+  plan->params[integer_stride_param] = sums_stride;
+  plan->workspace_bytes =
+      std::min(round_up(rows, integer_tile_rows), strip_rows) * sums_stride * sizeof(float);
+  plan->shared_bytes =
+      StagedInput::count(node) * (sizeof(InputRun) + plan->params[widens_param] * sizeof(WideRun));
   plan->stage_items = rows;
   return nullptr;
 }
@@ -92,11 +87,14 @@ const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kern
 void stage_quantized(const ck_call* call) {
   const ck_tensor* input = call->node->args[input_arg];
   const int64_t runs = columns(input) / run_length;
+  const StagedInput staged(call->node, call->shared);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     const int64_t strip = t / strip_rows * strip_rows;
     const int64_t rows = std::min(strip_rows, input->shape[0] - strip);
-    InputRun* const to = static_cast<InputRun*>(call->shared) + strip * runs + (t - strip);
-    for (int64_t i = 0; i < runs; ++i) round_run(row(input, t) + i * run_length, to[i * rows]);
+    for (int64_t i = 0, at = strip * runs + (t - strip); i < runs; ++i, at += rows) {
+      round_run(row(input, t) + i * run_length, staged.runs[at]);
+      if (call->params[widens_param] != 0) widen(staged.runs[at], staged.wide_runs[at]);
+    }
   }
 }
 

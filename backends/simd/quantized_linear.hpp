@@ -21,17 +21,27 @@ struct InputRun {
 };
 static_assert(sizeof(InputRun) == 64);
 
+/// The same codes in 16 bits, for 8-bit weights. Of each four, the even two come before the odd two.
+struct WideRun {
+  int16_t codes[run_length];
+};
+
 /// The input is staged in strips of this many rows, each as [runs, rows].
 inline constexpr int64_t strip_rows = 32;
 /// A product of one row takes this many panels at once, to give memory several streams to fetch.
 inline constexpr int streams = 4;
 
-/// c[rows, panels * lanes] = a * b, for one strip a.
+/// A product of more rows goes in tiles of this many rows and panels.
+inline constexpr int integer_tile_rows = vector_registers / 4;
+inline constexpr int integer_tile_panels = 2;
+
+/// c[rows, panels * lanes] = a * b, for one strip a. Both `a` and `c` have room for whole tiles.
 struct QuantizedProduct {
   int64_t rows;
   int64_t panels;
   int64_t runs;
   const InputRun* a;
+  const WideRun* wide_a;
   ck_dtype b_dtype;
   const std::byte* b;
   /// In bytes, from one panel to the next.
@@ -47,18 +57,36 @@ struct RunDots {
 
 /// `sum` plus one run's share.
 template <ck_dtype Dtype>
-inline Vec add_run(Vec sum, const RunScales& scales, const InputRun& input, const RunDots& dots) {
+[[gnu::always_inline]] inline Vec add_run(Vec sum, const RunScales& scales, const InputRun& input,
+                                          const RunDots& dots) {
   using F = Format<Dtype>;
-  unrolled<F::parts>([&](int part) {
+#pragma GCC unroll 2
+  for (int part = 0; part < F::parts; ++part) {
     const int32_t offset = F::bits == 4   ? input.offset4
                            : F::bits == 5 ? input.offset5
                            : F::bits == 6 ? input.offset6[part]
                                           : input.offset8;
     const Words dot = dots.of_part[part] + (F::has_minimum ? 0 : static_cast<uint32_t>(offset));
     sum = fma(to_floats(dot), scales.of_part[part] * splat(input.scale), sum);
-  });
+  }
   return F::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;
 }
+
+enum QuantizedParam { integer_stride_param, widens_param };
+
+/// Where `stage` puts the input.
+struct StagedInput {
+  StagedInput(const ck_node* node, void* shared)
+      : runs(static_cast<InputRun*>(shared)), wide_runs(reinterpret_cast<WideRun*>(runs + count(node))) {}
+
+  /// The last tile may read past the last row.
+  static int64_t count(const ck_node* node) {
+    return node->loops[0] * (columns(node->args[input_arg]) / run_length) + integer_tile_rows;
+  }
+
+  InputRun* runs;
+  WideRun* wide_runs;
+};
 
 const char* plan_quantized(const ck_host* host, const ck_node* node, ck_kernel_plan* plan,
                            WeightArgs weights);
@@ -76,13 +104,16 @@ struct QuantizedMethod {
   static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
                                    const auto& finish) {
     const int64_t runs = columns(matrices[0]) / run_length;
-    const Blocking blocking{strip_rows, runs, runs, round_up(wanted.count, lanes), call->params[0]};
+    const StagedInput staged(call->node, call->shared);
+    const Blocking blocking{strip_rows, runs, runs, round_up(wanted.count, integer_tile_panels * lanes),
+                            call->params[integer_stride_param]};
     const auto multiply_tile = [&](size_t w, const Tile& tile) {
       const int64_t panel_bytes = quantized_panel_bytes(matrices[w]);
       multiply({.rows = tile.rows,
-                .panels = blocking.width / lanes,
+                .panels = ceil_div(wanted.count, lanes),
                 .runs = runs,
-                .a = static_cast<const InputRun*>(call->shared) + tile.row * runs,
+                .a = staged.runs + tile.row * runs,
+                .wide_a = staged.wide_runs + tile.row * runs,
                 .b_dtype = matrices[w]->dtype,
                 .b = static_cast<const std::byte*>(matrices[w]->data) + wanted.first / lanes * panel_bytes,
                 .b_stride = panel_bytes,

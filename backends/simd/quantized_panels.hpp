@@ -90,21 +90,23 @@ inline RunScales unpack_scales(const std::byte* block, int run) {
 // Below 8 bits, four words hold the low nibbles, of word j beside those of word j + 4. The words after
 // them hold the higher bits of word 0, then of word 1, and so on, from the bottom of each byte up.
 template <ck_dtype Dtype>
-inline RunCodes unpack_codes(const std::byte* block, int run) {
+[[gnu::always_inline]] inline Words unpack_word(const std::byte* block, int run, int j) {
   using F = Format<Dtype>;
   const std::byte* const from = block + F::codes_offset + run * F::run_bytes;
+  Words word = F::bits == 8 ? load_words(from, j) : load_words(from, j % 4) >> (j / 4 * 4) & 0x0F0F0F0FU;
+  if constexpr (F::bits == 5 || F::bits == 6) {
+    constexpr int high_bits = F::bits - 4;
+    const Words high = load_words(from, 4 + j * high_bits / 8);
+    const int place = j * high_bits % 8;
+    word |= (place > 4 ? high >> (place - 4) : high << (4 - place)) & (((1U << high_bits) - 1) * 0x10101010U);
+  }
+  return word;
+}
+
+template <ck_dtype Dtype>
+inline RunCodes unpack_codes(const std::byte* block, int run) {
   RunCodes codes;
-  unrolled<words_per_run>([&](int j) {
-    codes.words[j] =
-        F::bits == 8 ? load_words(from, j) : load_words(from, j % 4) >> (j / 4 * 4) & 0x0F0F0F0FU;
-    if constexpr (F::bits == 5 || F::bits == 6) {
-      constexpr int high_bits = F::bits - 4;
-      const Words high = load_words(from, 4 + j * high_bits / 8);
-      const int place = j * high_bits % 8;
-      codes.words[j] |=
-          (place > 4 ? high >> (place - 4) : high << (4 - place)) & (((1U << high_bits) - 1) * 0x10101010U);
-    }
-  });
+  unrolled<words_per_run>([&](int j) { codes.words[j] = unpack_word<Dtype>(block, run, j); });
   return codes;
 }
 

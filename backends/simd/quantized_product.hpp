@@ -5,79 +5,136 @@
 
 namespace ck::simd {
 
-/// Four input codes in every lane.
-inline Words splat_codes(const int8_t* codes) {
+/// One step's input codes in every lane.
+inline Words splat_codes(const void* codes, int step) {
   uint32_t word = 0;
-  std::memcpy(&word, codes, sizeof word);
+  std::memcpy(&word, static_cast<const std::byte*>(codes) + step * sizeof word, sizeof word);
   return Words{} + word;
 }
 
-template <class Dot, ck_dtype Dtype>
-[[gnu::always_inline]] inline RunDots dots_of(const RunCodes& codes, const InputRun& input) {
+/// One run's exact dot products, for a tile of rows and panels. A `Dot`, for some bits, has:
+///   wide                     whether it multiplies 16-bit numbers, and not bytes
+///   multiply, multiply_add   one step of a sum, of unsigned weights and signed inputs
+///   chain                    how many steps such a sum can take
+///   total                    that sum in 32 bits
+template <template <int> class Dots, ck_dtype Dtype, int Rows, int Panels>
+struct RunTile {
   using F = Format<Dtype>;
-  constexpr int words = words_per_run / F::parts;
-  RunDots dots{Dot::template of<F::bits, words>(codes.words, input.codes)};
-  if constexpr (F::parts == 2)
-    dots.of_part[1] = Dot::template of<F::bits, words>(codes.words + words, input.codes + 4 * words);
-  return dots;
-}
+  using Dot = Dots<F::bits>;
+  static constexpr int steps = words_per_run * (Dot::wide ? 2 : 1);
+  static constexpr int chain = std::min(Dot::chain, steps / F::parts);
+  static_assert(steps / F::parts % chain == 0);
+
+  [[gnu::always_inline]] static Words weights(const std::byte* block, int run, int step) {
+    const Words word = unpack_word<Dtype>(block, run, Dot::wide ? step / 2 : step);
+    if constexpr (!Dot::wide) return word;
+    return step % 2 == 0 ? word & 0x00FF00FFU : high_bytes(word);
+  }
+
+  /// The rows begin at `p.a[at]`. It calls `weights_at(panel, step)`.
+  [[gnu::always_inline]] RunTile(const QuantizedProduct& p, int64_t at, const auto& weights_at) {
+    Words sums[Rows][Panels];
+#pragma GCC unroll 16
+    for (int step = 0; step < steps; ++step) {
+      Words b[Panels];
+#pragma GCC unroll 4
+      for (int i = 0; i < Panels; ++i) b[i] = weights_at(i, step);
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r) {
+        const Words a =
+            Dot::wide ? splat_codes(p.wide_a[at + r].codes, step) : splat_codes(p.a[at + r].codes, step);
+#pragma GCC unroll 4
+        for (int i = 0; i < Panels; ++i) {
+          Words sum = step % chain == 0 ? Dot::multiply(b[i], a) : Dot::multiply_add(sums[r][i], b[i], a);
+          pin(sum);
+          sums[r][i] = sum;
+          if (step % chain == chain - 1) dots[r][i].of_part[step * F::parts / steps] += Dot::total(sum);
+        }
+      }
+    }
+  }
+
+  RunDots dots[Rows][Panels] = {};
+};
 
 // Decode reads each weight once, so it is unpacked in registers and the sums stay there too.
-template <class Dot, ck_dtype Dtype, int Panels>
-[[gnu::flatten]] void multiply_one_row(const QuantizedProduct& p, int64_t first_panel, int64_t spacing) {
+template <template <int> class Dot, ck_dtype Dtype, int Panels>
+[[gnu::flatten]] void multiply_one_row(const QuantizedProduct p, int64_t first_panel, int64_t spacing) {
   using F = Format<Dtype>;
+  using Run = RunTile<Dot, Dtype, 1, Panels>;
   constexpr int64_t fetch_ahead = 1024;
+  constexpr int64_t share = F::block_bytes / F::runs;
   Vec sums[Panels];
   unrolled<Panels>([&](int i) { sums[i] = splat(0); });
   const std::byte* blocks = p.b + first_panel * p.b_stride;
-  for (const InputRun* input = p.a; input != p.a + p.runs; input += F::runs, blocks += F::block_bytes) {
-    for (int run = 0; run < F::runs; ++run) {
+  const auto block = [&](int i) { return blocks + i * spacing * p.b_stride; };
+  for (int64_t at = 0; at < p.runs; blocks += F::block_bytes) {
+    for (int run = 0; run < F::runs; ++run, ++at) {
       unrolled<Panels>([&](int i) {
-        const std::byte* const block = blocks + i * spacing * p.b_stride;
-        constexpr int64_t share = F::block_bytes / F::runs;
         unrolled<ceil_div(share, 64)>(
-            [&](int line) { __builtin_prefetch(block + fetch_ahead + run * share + 64 * line); });
-        const RunDots dots = dots_of<Dot, Dtype>(unpack_codes<Dtype>(block, run), input[run]);
-        sums[i] = add_run<Dtype>(sums[i], unpack_scales<Dtype>(block, run), input[run], dots);
+            [&](int line) { __builtin_prefetch(block(i) + fetch_ahead + run * share + 64 * line); });
       });
+      const Run tile(p, at, [&](int i, int step) __attribute__((always_inline)) {
+        return Run::weights(block(i), run, step);
+      });
+#pragma GCC unroll 4
+      for (int i = 0; i < Panels; ++i)
+        sums[i] = add_run<Dtype>(sums[i], unpack_scales<Dtype>(block(i), run), p.a[at], tile.dots[0][i]);
     }
   }
   unrolled<Panels>([&](int i) { store(p.c + (first_panel + i * spacing) * lanes, sums[i]); });
 }
 
-// Prefill keeps a run of weights in registers while every row of the strip passes over it.
-template <class Dot, ck_dtype Dtype>
-[[gnu::flatten]] void add_run_to_rows(const std::byte* block, int run, const InputRun* input, int64_t rows,
-                                      float* sums, int64_t stride) {
-  const RunCodes codes = unpack_codes<Dtype>(block, run);
-  const RunScales scales = unpack_scales<Dtype>(block, run);
-#pragma GCC unroll 2
-  for (const InputRun* const end = input + rows; input != end; ++input, sums += stride) {
-    store(sums, add_run<Dtype>(load(sums), scales, *input, dots_of<Dot, Dtype>(codes, *input)));
-  }
-}
-
-/// Runs of a strip that stay in L1 while every panel passes over them.
-inline constexpr int64_t runs_in_cache = 8;
-
-template <class Dot, ck_dtype Dtype>
-void multiply_strip(const QuantizedProduct& p) {
+// Prefill unpacks a run of weights once, and every tile of the strip passes over it.
+template <template <int> class Dot, ck_dtype Dtype>
+[[gnu::flatten]] void add_run_to_rows(const QuantizedProduct p, int64_t first_panel, int64_t index) {
   using F = Format<Dtype>;
-  for (int64_t r = 0; r < p.rows; ++r) std::fill_n(p.c + r * p.c_stride, p.panels * lanes, 0.0F);
-  for (int64_t first = 0; first < p.runs; first += runs_in_cache) {
-    for (int64_t panel = 0; panel < p.panels; ++panel) {
-      for (int64_t i = first; i < std::min(p.runs, first + runs_in_cache); ++i) {
-        add_run_to_rows<Dot, Dtype>(p.b + panel * p.b_stride + i / F::runs * F::block_bytes,
-                                    static_cast<int>(i % F::runs), p.a + i * p.rows, p.rows,
-                                    p.c + panel * lanes, p.c_stride);
-      }
+  using Run = RunTile<Dot, Dtype, integer_tile_rows, integer_tile_panels>;
+  const auto run = static_cast<int>(index % F::runs);
+  Words weights[integer_tile_panels][Run::steps];
+  RunScales scales[integer_tile_panels];
+#pragma GCC unroll 2
+  for (int i = 0; i < integer_tile_panels; ++i) {
+    const std::byte* block =
+        p.b + std::min(first_panel + i, p.panels - 1) * p.b_stride + index / F::runs * F::block_bytes;
+#pragma GCC unroll 16
+    for (int step = 0; step < Run::steps; ++step) weights[i][step] = Run::weights(block, run, step);
+    scales[i] = unpack_scales<Dtype>(block, run);
+  }
+  const auto weights_at = [&](int i, int step) __attribute__((always_inline)) {
+    Words loaded = weights[i][step];
+    pin(loaded);
+    return loaded;
+  };
+  float* sums = p.c + first_panel * lanes;
+  for (int64_t at = index * p.rows; at < (index + 1) * p.rows; at += integer_tile_rows) {
+    const Run tile(p, at, weights_at);
+#pragma GCC unroll 8
+    for (int r = 0; r < integer_tile_rows; ++r, sums += p.c_stride) {
+      const InputRun input = p.a[at + r];
+#pragma GCC unroll 2
+      for (int i = 0; i < integer_tile_panels; ++i)
+        store(sums + i * lanes, add_run<Dtype>(load(sums + i * lanes), scales[i], input, tile.dots[r][i]));
     }
   }
 }
 
-/// `Dot::of<Bits, Count>(words, inputs)` gives, in each lane, the exact dot product of the unsigned
-/// codes in `Count` words with 4 * Count signed inputs.
-template <class Dot>
+/// Runs of a strip that stay in L1 while every panel passes over them.
+inline constexpr int64_t runs_in_cache = 6;
+
+template <template <int> class Dot, ck_dtype Dtype>
+void multiply_strip(const QuantizedProduct& p) {
+  for (int64_t r = 0; r < round_up(p.rows, integer_tile_rows); ++r)
+    std::fill_n(p.c + r * p.c_stride, round_up(p.panels, integer_tile_panels) * lanes, 0.0F);
+  for (int64_t first = 0; first < p.runs; first += runs_in_cache) {
+    for (int64_t panel = 0; panel < p.panels; panel += integer_tile_panels) {
+      for (int64_t i = first; i < std::min(p.runs, first + runs_in_cache); ++i)
+        add_run_to_rows<Dot, Dtype>(p, panel, i);
+    }
+  }
+}
+
+template <template <int> class Dot>
 void multiply_on_vectors(const QuantizedProduct& product) {
   with_quantized(product.b_dtype, [&]<ck_dtype Dtype>() {
     if (product.rows > 1) return multiply_strip<Dot, Dtype>(product);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "plan/fusion.hpp"
+#include "plan/last_rows.hpp"
 #include "plan/memory.hpp"
 #include "plan/tensor_loops.hpp"
 #include "support/arithmetic.hpp"
@@ -59,6 +60,7 @@ void add_step(Plan& plan, OpInstance op, KernelChoice choice, int threads) {
 
 Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels, PlanOptions options) {
   Plan plan{lower(graph, options.lowering, ops)};
+  compute_last_rows_only(plan.graph, ops);
   fuse(plan.graph, ops, kernels);
 
   const BufferIndex buffers(plan.graph);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ops/registry.hpp"
+
+namespace ck {
+
+/// Where only the last rows of a value are used, the row-wise nodes before it compute only those.
+/// In a prompt, that spares all tokens but one most of the last layer.
+void compute_last_rows_only(Graph& graph, const OpRegistry& ops);
+
+}  // namespace ck
