@@ -105,6 +105,25 @@ BOOST_AUTO_TEST_CASE(a_value_that_is_needed_elsewhere_is_not_fused_away) {
       "scalar.rmsnorm scalar.linear scalar.linear scalar.activation scalar.mul scalar.linear scalar.add ");
 }
 
+BOOST_AUTO_TEST_CASE(rows_that_nothing_uses_are_not_computed) {
+  Graph graph = gated_mlp();
+  graph.dimensions["output_tokens"] = 1;
+  buffer_named(graph, "y").role = Role::activation;
+  add_buffer(graph, "last", Role::output, {"output_tokens", "width"});
+  add_node(graph, "last_rows", {{"input", "y"}, {"out", "last"}});
+  const auto rows_of_steps = [&] {
+    std::string rows;
+    for (const Step& step : plan(graph).steps)
+      rows += fmt::format("{} {}, ", step.op.spec->name, step.op.loop_extents()[0]);
+    return rows;
+  };
+  BOOST_TEST(rows_of_steps() ==
+             "last_rows 1, rmsnorm 1, gated_linear 1, last_rows 1, linear 1, last_rows 1, ");
+  buffer_named(graph, "gated").role = Role::output;
+  BOOST_TEST(rows_of_steps() ==
+             "rmsnorm 3, gated_linear 3, last_rows 1, last_rows 1, linear 1, last_rows 1, ");
+}
+
 BOOST_AUTO_TEST_CASE(fusion_never_bypasses_a_better_kernel) {
   offer("add");
   BOOST_TEST(kernels_for(gated_mlp()) == std::string(fully_fused) + "plugin.add ");
