@@ -20,7 +20,7 @@ def time_pytorch(args: argparse.Namespace) -> dict[str, float]:
 
     torch.set_num_threads(args.threads)
     model = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32)
-    model.train()  # type: ignore[no-untyped-call]
+    model.train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
     ids = torch.randint(model.config.vocab_size, (args.batch, args.length))
 

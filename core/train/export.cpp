@@ -64,8 +64,8 @@ void write_weights(const fs::path& file, std::vector<WeightValues> weights, DTyp
 }
 
 WeightValues values_of(const Parameter& parameter, std::span<const float> values) {
-  FloatRows read = [values, length = std::ssize(values) / parameter.shape[0]](
-                             int64_t first, int64_t rows, float* out) {
+  FloatRows read = [values, length = std::ssize(values) / parameter.shape[0]](int64_t first, int64_t rows,
+                                                                              float* out) {
     std::ranges::copy(values.subspan(first * length, rows * length), out);
   };
   return {source_of(parameter.weight), parameter.shape, [read = std::move(read)] { return read; }};
