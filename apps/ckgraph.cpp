@@ -5,6 +5,7 @@
 #include "cli/compute_options.hpp"
 #include "graph_einsum.hpp"
 #include "graph_show.hpp"
+#include "graph_emit.hpp"
 #include "ir/graph_json.hpp"
 #include "ops/validate.hpp"
 #include "runtime/sequence.hpp"
@@ -100,12 +101,13 @@ int lower(const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
-  const std::array<Subcommand, 5> subcommands{{
+  const std::array<Subcommand, 6> subcommands{{
       {"build", "Write a model's graph", build},
       {"einsum", "Write an einsum's graph", graph_einsum},
       {"check", "Validate a graph file", check},
       {"lower", "Write the planned graph of one step", lower},
       {"show", "Write an HTML report", graph_show},
+      {"emit", "Write a program for another compiler", graph_emit},
   }};
   return dispatch("ckgraph", "Builds and inspects IR v2 graphs.", subcommands, arguments);
 }

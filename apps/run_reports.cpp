@@ -46,6 +46,10 @@ json::object to_json(const BackendFile& file, const ck_host& host) {
   json::object object{{"file", file.path.string()}, {"usable", file.problem.empty()}};
   if (file.backend) object["name"] = file.backend->name;
   if (file.backend) object["automatic"] = file.backend->automatic;
+  if (file.backend && file.backend->emitter) {
+    const std::vector<std::string>& formats = file.backend->emitter->formats;
+    object["formats"] = json::array(formats.begin(), formats.end());
+  }
   if (!file.problem.empty()) object["problem"] = file.problem;
   json::array& kernels = object["kernels"].emplace_array();
   for (const ck_kernel& kernel : kernels_of(file)) {
@@ -65,6 +69,8 @@ std::string to_text(const BackendFile& file, const ck_host& host) {
                                   : fmt::format("\n{}\n", file.path.string());
   if (!file.problem.empty()) text += fmt::format("  turned down: {}\n", file.problem);
   if (file.problem.empty() && !file.backend->automatic) text += "  used only when asked for by name\n";
+  if (file.backend && file.backend->emitter)
+    text += fmt::format("  ckgraph emit writes: {}\n", fmt::join(file.backend->emitter->formats, " "));
   std::map<std::string, std::vector<std::string_view>> alike;
   for (const ck_kernel& kernel : kernels_of(file)) {
     const ck_features missing = kernel.features & ~host.features;

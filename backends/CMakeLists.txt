@@ -1,6 +1,7 @@
 set(entry "${CMAKE_CURRENT_SOURCE_DIR}/entry.cpp")
 
 add_subdirectory(scalar)
+add_subdirectory(hlir)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_subdirectory(simd)
   add_subdirectory(avx2)

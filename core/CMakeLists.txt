@@ -4,7 +4,7 @@ set_target_properties(ckernel_abi PROPERTIES EXPORT_NAME abi)
 target_include_directories(ckernel_abi INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 
-foreach(module support ir ops loops plan runtime einsum model text chat generate train)
+foreach(module support ir ops loops plan runtime einsum model text chat generate train emit)
   add_subdirectory(${module})
 endforeach()
 add_subdirectory(report)

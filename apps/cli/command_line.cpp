@@ -63,6 +63,15 @@ void CommandLine::option(const char* name, const char* placeholder,
       name, po::value<std::string>()->value_name(placeholder)->notifier(notify), help);
 }
 
+void CommandLine::repeated(const char* name, const char* placeholder,
+                           std::function<void(const std::string&)> take, const char* help) {
+  const auto notify = [flag = fmt::format("--{}", name), take = std::move(take)](const Arguments& all) {
+    for (const std::string& given : all) about(flag, [&] { take(given); });
+  };
+  options_->sections.back().add_options()(
+      name, po::value<Arguments>()->value_name(placeholder)->notifier(notify), help);
+}
+
 void CommandLine::positional(std::string& value) { options_->positionals.push_back(&value); }
 
 void CommandLine::text(const char* name, const char* placeholder, std::string& value, const char* help) {

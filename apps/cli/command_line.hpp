@@ -36,6 +36,9 @@ class CommandLine {
   /// `take` gets the option's text, and throws an Error if it is not valid.
   void option(const char* name, const char* placeholder, std::function<void(const std::string&)> take,
               const char* help);
+  /// The same for an option that may be given several times.
+  void repeated(const char* name, const char* placeholder, std::function<void(const std::string&)> take,
+                const char* help);
   void positional(std::string& value);
 
   /// A name or a path, which an unset shell variable must not turn into "absent".

@@ -153,6 +153,16 @@ Tensor read_tensor(const StoredTensor& stored) {
 
 using NamedStream = ByName<StreamedTensor>::value_type;
 
+// With the widest types first and a padded header, readers that map the file find every tensor aligned.
+std::vector<const NamedStream*> file_order(const ByName<StreamedTensor>& tensors) {
+  std::vector<const NamedStream*> order;
+  for (const NamedStream& entry : tensors) order.push_back(&entry);
+  std::ranges::sort(order, {}, [](const NamedStream* entry) {
+    return std::pair(-byte_size(entry->second.dtype, 1), std::string_view(entry->first));
+  });
+  return order;
+}
+
 std::string make_header(const std::vector<const NamedStream*>& order, const ByName<std::string>& metadata) {
   boost::json::object entries;
   if (!metadata.empty()) entries[metadata_key].emplace_object();
@@ -232,12 +242,7 @@ void write_tensors(const fs::path& path, const ByName<Tensor>& tensors) {
 void stream_tensors(const fs::path& path, const ByName<StreamedTensor>& tensors,
                     const ByName<std::string>& metadata) {
   if (tensors.contains(metadata_key)) fail("{}: a tensor cannot be named {}", path.string(), metadata_key);
-  // With the widest types first and a padded header, readers that map the file find every tensor aligned.
-  std::vector<const NamedStream*> order;
-  for (const NamedStream& entry : tensors) order.push_back(&entry);
-  std::ranges::sort(order, {}, [](const NamedStream* entry) {
-    return std::pair(-byte_size(entry->second.dtype, 1), std::string_view(entry->first));
-  });
+  const std::vector<const NamedStream*> order = file_order(tensors);
   const std::string header = make_header(order, metadata);
 
   OutputFile file(path);
@@ -255,6 +260,17 @@ void stream_tensors(const fs::path& path, const ByName<StreamedTensor>& tensors,
     }
   }
   file.commit();
+}
+
+ByName<int64_t> stream_offsets(const ByName<StreamedTensor>& tensors) {
+  const std::vector<const NamedStream*> order = file_order(tensors);
+  int64_t end = length_bytes + std::ssize(make_header(order, {}));
+  ByName<int64_t> offsets;
+  for (const NamedStream* entry : order) {
+    const auto& [name, tensor] = *entry;
+    offsets[name] = std::exchange(end, end + byte_size(tensor.dtype, element_count(tensor.shape)));
+  }
+  return offsets;
 }
 
 }  // namespace ck

@@ -34,5 +34,7 @@ struct StreamedTensor {
 /// The file appears only once it is whole. `metadata` goes into its header.
 void stream_tensors(const fs::path& path, const ByName<StreamedTensor>& tensors,
                     const ByName<std::string>& metadata = {});
+/// Where in its file stream_tensors puts each tensor, if there is no metadata.
+ByName<int64_t> stream_offsets(const ByName<StreamedTensor>& tensors);
 
 }  // namespace ck

@@ -1,5 +1,5 @@
 ckernel_module(host
-  SOURCES backend.cpp cpu.cpp discovery.cpp op_table.cpp resources.cpp
+  SOURCES backend.cpp cpu.cpp discovery.cpp emitter_table.cpp op_table.cpp resources.cpp
   PUBLIC ckernel_abi ckernel_support
   PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH backends_from_core

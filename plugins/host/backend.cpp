@@ -36,6 +36,7 @@ Backend Backend::from_table(const ck_backend* table) {
   backend.kernels =
       read_list("kernel", ours.kernels, ours.kernel_count, offsetof(ck_kernel, enter), checked_kernel);
   backend.ops = read_list("op", ours.ops, ours.op_count, offsetof(ck_op, check), read_op);
+  if (ours.emitter != nullptr) backend.emitter = read_emitter(*ours.emitter);
   return backend;
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <ckernel/backend.h>
 
+#include "host/emitter_table.hpp"
 #include "host/op_table.hpp"
 #include "host/structs.hpp"
 #include "support/file.hpp"
@@ -28,6 +30,8 @@ struct Backend {
   bool automatic = true;
   std::vector<ck_kernel> kernels;
   std::vector<OpTable> ops;
+  /// Set for a graph backend.
+  std::optional<EmitterTable> emitter;
   /// Keeps the code loaded.
   std::shared_ptr<void> library;
 };

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include <boost/dll/runtime_symbol_info.hpp>
+#include <fmt/format.h>
 
 #include "host/cpu.hpp"
 
@@ -76,6 +77,25 @@ std::shared_ptr<const Backend> find_requested(const std::string& request,
   return chosen.backend;
 }
 
+BackendSet gather(const std::string& request, bool strict) {
+  BackendSet set{detect_host()};
+  const std::vector<BackendFile> files = discover_backends(set.host);
+  if (request != "auto") {
+    set.preferred = find_requested(request, files, set.host);
+    set.backends.push_back(set.preferred);
+    if (strict) return set;
+  }
+  for (const BackendFile& file : files) {
+    if (!file.backend) warn("{}: {}", file.path.string(), file.problem);
+    if (!file.problem.empty() || !file.backend->automatic) continue;
+    const bool below = !set.preferred || (file.backend->name != set.preferred->name &&
+                                          file.backend->priority() <= set.preferred->priority());
+    if (below) set.backends.push_back(file.backend);
+  }
+  if (set.backends.empty()) fail_not_found("usable backend");
+  return set;
+}
+
 }  // namespace
 
 std::vector<fs::path> backend_folders() {
@@ -103,21 +123,20 @@ std::vector<BackendFile> discover_backends(const ck_host& host) {
 }
 
 BackendSet select_backends(const std::string& request, bool strict) {
-  BackendSet set{detect_host()};
-  const std::vector<BackendFile> files = discover_backends(set.host);
-  if (request != "auto") {
-    set.preferred = find_requested(request, files, set.host);
-    set.backends.push_back(set.preferred);
-    if (strict) return set;
+  BackendSet set = gather(request, strict);
+  if (set.preferred && set.preferred->emitter && set.preferred->kernels.empty()) {
+    throw BackendUnavailable(
+        fmt::format("backend '{0}' runs nothing here: it writes programs for another compiler. Use\n"
+                    "  ckgraph emit MODEL --backend={0} --format={1} -o DIR",
+                    request, fmt::join(set.preferred->emitter->formats, "|")));
   }
-  for (const BackendFile& file : files) {
-    if (!file.backend) warn("{}: {}", file.path.string(), file.problem);
-    if (!file.problem.empty() || !file.backend->automatic) continue;
-    const bool below = !set.preferred || (file.backend->name != set.preferred->name &&
-                                          file.backend->priority() <= set.preferred->priority());
-    if (below) set.backends.push_back(file.backend);
-  }
-  if (set.backends.empty()) fail_not_found("usable backend");
+  return set;
+}
+
+BackendSet select_graph_backend(const std::string& request) {
+  BackendSet set = gather(request, false);
+  if (!set.preferred || !set.preferred->emitter)
+    throw BackendUnavailable(fmt::format("'{}' is not a graph backend, so it cannot emit", request));
   return set;
 }
 

@@ -40,4 +40,7 @@ struct BackendSet {
 /// leaves what it lacks to those of no higher priority, or with `strict` to none.
 BackendSet select_backends(const std::string& request = "auto", bool strict = false);
 
+/// The same for a graph backend, which becomes the preferred one. The others only define ops.
+BackendSet select_graph_backend(const std::string& request);
+
 }  // namespace ck

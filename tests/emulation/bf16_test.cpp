@@ -15,7 +15,7 @@ namespace {
 std::vector<std::string> usable_backends() {
   std::vector<std::string> names;
   for (const BackendFile& file : discover_backends(detect_host())) {
-    if (file.problem.empty()) names.push_back(file.backend->name);
+    if (file.problem.empty() && !file.backend->emitter) names.push_back(file.backend->name);
   }
   BOOST_REQUIRE(names.size() >= 3);
   return names;

@@ -1,6 +1,6 @@
 # The public headers compile as C99 and as C++, and no struct has padding, where a new member could hide.
 foreach(language c cpp)
-  file(GENERATE OUTPUT headers.${language} CONTENT "#include <ckernel/backend.h>\n#include <ckernel/ckernel.h>\n#include <ckernel/ops.h>\n")
+  file(GENERATE OUTPUT headers.${language} CONTENT "#include <ckernel/backend.h>\n#include <ckernel/ckernel.h>\n#include <ckernel/emitter.h>\n#include <ckernel/ops.h>\n")
   list(APPEND header_checks "${CMAKE_CURRENT_BINARY_DIR}/headers.${language}")
 endforeach()
 add_library(header_checks OBJECT ${header_checks})

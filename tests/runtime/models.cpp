@@ -9,7 +9,7 @@ namespace ck::test {
 std::vector<std::string> usable_backends() {
   std::vector<std::string> names;
   for (const BackendFile& file : discover_backends(detect_host())) {
-    if (file.problem.empty()) names.push_back(file.backend->name);
+    if (file.problem.empty() && !file.backend->emitter) names.push_back(file.backend->name);
   }
   if (names.empty()) fail("no backend was found");
   return names;

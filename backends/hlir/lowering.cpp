@@ -1,0 +1,173 @@
+// The built-in ops in HLIR's. <ckernel/ops.h> has the formulas.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "node.hpp"
+#include "sdk/rope.hpp"
+#include "text.hpp"
+
+namespace ck::hlir {
+namespace {
+
+Value relu(Value x) { return binary(Kind::max, x, splat(x, 0)); }
+
+// StableHLO has no erf. This is formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7 of it.
+Value exact_gelu(Value x) {
+  constexpr std::array coefficients{-1.453152027, 1.421413741, -0.284496736, 0.254829592};
+  const Value size = binary(Kind::max, x, -x);
+  const Value z = size * (1 / std::numbers::sqrt2);
+  const Value one = splat(x, 1);
+  const Value t = one / (z * 0.3275911 + one);
+  Value polynomial = t * 1.061405429;
+  for (const double coefficient : coefficients) polynomial = (polynomial + coefficient) * t;
+  const Value erfc = polynomial * unary(Kind::exp, -(z * z));
+  const Value shortfall = size * erfc * 0.5;
+  return relu(x) - shortfall;
+}
+
+Value tanh_gelu(Value x) {
+  const Value inner = (x * x * x * 0.044715 + x) * std::sqrt(2 / std::numbers::pi);
+  return (unary(Kind::tanh, inner) + 1) * x * 0.5;
+}
+
+void lower_embedding(Node& node) {
+  const Value table = node.stored("table");
+  node.write("out", gather_rows(table, node.indices("ids", table.extent(0))));
+}
+
+void lower_last_rows(Node& node) {
+  const Value input = node.read("input");
+  node.write("out", slice(input, 0, input.extent(0) - node.shape("out")[0], input.extent(0)));
+}
+
+template <Kind Operation>
+void lower_binary(Node& node) {
+  const Value a = node.read("a");
+  node.write("out", binary(Operation, a, node.read("b")));
+}
+
+void lower_activation(Node& node) {
+  const Value result = activate(node.attr("function").integer, node.read("input"));
+  node.write("out", node.has("factor") ? result * node.read("factor") : result);
+}
+
+/// RMSNorm is LayerNorm with neither the mean nor beta.
+template <bool Centred>
+void lower_norm(Node& node) {
+  const Value gamma = node.read("gamma");
+  const Value input = node.read("input");
+  const int64_t run = gamma.extent(0);
+  const Ints runs{input.type().size() / run, run};
+  const auto mean = [&](Value x) { return reduce_add(x, {1}) * (1 / static_cast<double>(run)); };
+
+  Value x = reshape(input, runs);
+  if (Centred) x = x - broadcast(mean(x), {0}, runs);
+  x = x * broadcast(unary(Kind::rsqrt, mean(x * x) + node.attr("eps").real), {0}, runs);
+  x = x * broadcast(gamma, {1}, runs);
+  node.write("out", Centred ? x + broadcast(node.read("beta"), {1}, runs) : x);
+}
+
+Value project(Node& node, const char* weight, const char* bias) {
+  const Value input = node.read("input");
+  const Value product =
+      dot_general(input, node.read(weight), {.left_contracted = {1}, .right_contracted = {1}});
+  return node.has(bias) ? product + broadcast(node.read(bias), {1}, product.shape()) : product;
+}
+
+void lower_linear(Node& node) {
+  const Value result = activate(node.attr("activation").integer, project(node, "weight", "bias"));
+  node.write("out", node.has("residual") ? result + node.read("residual") : result);
+}
+
+void lower_gated_linear(Node& node) {
+  const Value gate = activate(node.attr("activation").integer, project(node, "gate_weight", "gate_bias"));
+  node.write("out", gate * project(node, "up_weight", "up_bias"));
+}
+
+void lower_qkv_linear(Node& node) {
+  node.write("q", project(node, "wq", "bq"));
+  node.write("k", project(node, "wk", "bk"));
+  node.write("v", project(node, "wv", "bv"));
+}
+
+void lower_rope_table(Node& node) {
+  constexpr int64_t max_frequencies = 1 << 16;
+  const Ints shape = node.shape("cos");
+  if (shape[1] > max_frequencies) refuse(shape[1], " frequencies are over the limit of ", max_frequencies);
+  std::vector<double> values(shape[1]);
+  for (int64_t i = 0; i < shape[1]; ++i)
+    values[i] = sdk::rope_frequency(node.attr("theta"), node.attr("divisors"), i, shape[1]);
+
+  const Value positions = broadcast(node.read("positions"), {0}, shape);
+  const Value frequencies = constant(*positions.function, {Element::f32, {shape[1]}}, std::move(values));
+  const Value angles = positions * broadcast(frequencies, {1}, shape);
+  const double magnitude = node.attr("magnitude").real;
+  node.write("cos", unary(Kind::cos, angles) * magnitude);
+  node.write("sin", unary(Kind::sin, angles) * magnitude);
+}
+
+void lower_rope(Node& node) {
+  const int64_t inverse = node.attr("inverse").integer;
+  if (inverse != 0 && inverse != 1) refuse("hlir cannot express 'inverse' of ", inverse);
+  const Value input = node.read("input");
+  const int64_t half = node.shape("cos")[1];
+  const Value heads = reshape(input, {input.extent(0), input.extent(1) / (2 * half), 2 * half});
+  const Value first = slice(heads, 2, 0, half);
+  const Value second = slice(heads, 2, half, 2 * half);
+  const Value cos = broadcast(node.read("cos"), {0, 2}, first.shape());
+  const Value sin = broadcast(inverse == 1 ? -node.read("sin") : node.read("sin"), {0, 2}, first.shape());
+  const std::array products{first * cos, second * sin, second * cos, first * sin};
+  const Value new_first = products[0] - products[1];
+  node.write("out", concatenate(new_first, products[2] + products[3], 2));
+}
+
+struct Rule {
+  std::string_view op;
+  void (*lower)(Node& node);
+};
+
+constexpr auto rules = std::to_array<Rule>({
+    {"embedding", lower_embedding},
+    {"last_rows", lower_last_rows},
+    {"add", lower_binary<Kind::add>},
+    {"mul", lower_binary<Kind::mul>},
+    {"activation", lower_activation},
+    {"rmsnorm", lower_norm<false>},
+    {"layernorm", lower_norm<true>},
+    {"linear", lower_linear},
+    {"gated_linear", lower_gated_linear},
+    {"qkv_linear", lower_qkv_linear},
+    {"rope_table", lower_rope_table},
+    {"rope", lower_rope},
+    {"attention", lower_attention},
+    {"tensor_op", lower_tensor_op},
+});
+
+}  // namespace
+
+Value activate(int64_t function, Value x) {
+  switch (function) {
+    case CK_FUNCTION_NONE:
+      return x;
+    case CK_FUNCTION_SILU:
+      return x / (unary(Kind::exp, -x) + 1);
+    case CK_FUNCTION_GELU:
+      return exact_gelu(x);
+    case CK_FUNCTION_GELU_TANH:
+      return tanh_gelu(x);
+    case CK_FUNCTION_RELU:
+      return relu(x);
+    default:
+      refuse("hlir cannot express activation function number ", function);
+  }
+}
+
+void lower(std::string_view op, Node& node) {
+  const auto* rule = std::ranges::find(rules, op, &Rule::op);
+  if (rule == rules.end()) refuse("hlir cannot express its op '", op, "'");
+  rule->lower(node);
+}
+
+}  // namespace ck::hlir

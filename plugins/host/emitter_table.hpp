@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <ckernel/emitter.h>
+
+namespace ck {
+
+/// A graph backend's emitter, checked and copied.
+struct EmitterTable {
+  std::vector<std::string> formats;
+  std::vector<std::string> settings;
+  decltype(ck_emitter::emit) emit = nullptr;
+};
+
+/// Fails with the cause if it is malformed.
+EmitterTable read_emitter(const ck_emitter& emitter);
+
+}  // namespace ck

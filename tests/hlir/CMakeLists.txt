@@ -1,0 +1,17 @@
+add_subdirectory(sdk)
+
+# The sources that every emitted project has, compiled once.
+set(project "${PROJECT_SOURCE_DIR}/backends/hlir/project")
+add_library(hlir_project STATIC "${project}/device.cpp" "${project}/main.cpp" "${project}/runner.cpp")
+target_link_libraries(hlir_project PRIVATE dtu_sdk topsrt)
+target_compile_options(hlir_project PRIVATE -fno-sanitize=all)
+set_target_properties(hlir_project PROPERTIES CXX_STANDARD 14)
+
+ckernel_test(hlir
+  SOURCES emit_test.cpp module_test.cpp project_test.cpp specimens.cpp ../apps/commands.cpp
+  LIBRARIES backend_hlir_kernels ckernel_emit)
+target_include_directories(test_hlir PRIVATE .. "${PROJECT_SOURCE_DIR}/backends")
+target_compile_definitions(test_hlir PRIVATE
+  CKERNEL_SOURCE="${PROJECT_SOURCE_DIR}" CKERNEL_TESTS_BUILD="${CMAKE_CURRENT_BINARY_DIR}"
+  CKERNEL_CXX="${CMAKE_CXX_COMPILER}" CKERNEL_CMAKE="${CMAKE_COMMAND}" CKERNEL_GENERATOR="${CMAKE_GENERATOR}")
+add_dependencies(test_hlir ckgraph ckrun hlir_project)
