@@ -4,8 +4,8 @@
 
 #include "cli/compute_options.hpp"
 #include "graph_einsum.hpp"
-#include "graph_show.hpp"
 #include "graph_emit.hpp"
+#include "graph_show.hpp"
 #include "ir/graph_json.hpp"
 #include "ops/validate.hpp"
 #include "runtime/sequence.hpp"
