@@ -47,7 +47,7 @@ int check(const Arguments& arguments) {
   if (!line.parse(arguments)) return success;
   if (file.empty()) throw UsageError("a FILE is needed");
 
-  Graph graph = read_graph(Json::load(file), file);
+  Graph graph = load_graph(file);
   const std::string summary =
       fmt::format("{}: valid, {} nodes, {} buffers\n", file, graph.nodes.size(), graph.buffers.size());
   BackendSet backends = select_backends(backend);

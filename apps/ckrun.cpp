@@ -80,7 +80,7 @@ int run(const Arguments& arguments) {
   if (!text.logits_file.empty() && (!files.outputs.empty() || !perplexity.empty())) {
     throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
   }
-  const LoadedModel loaded = load(model, compute);
+  const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
   Reporter reporter(compute, explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
   if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);

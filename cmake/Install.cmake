@@ -2,6 +2,9 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS ckernel ckernel_abi EXPORT ckernel LIBRARY COMPONENT library NAMELINK_COMPONENT development)
+install(TARGETS ckernel_compat EXPORT ckernel_compat
+  LIBRARY COMPONENT compat-library NAMELINK_COMPONENT compat-development)
+install(DIRECTORY core/compat/include/ TYPE INCLUDE COMPONENT compat-development)
 # A backend needs the headers alone.
 foreach(component development headers)
   install(DIRECTORY core/include/ckernel TYPE INCLUDE COMPONENT ${component})
@@ -12,6 +15,8 @@ install(DIRECTORY schemas DESTINATION "${CMAKE_INSTALL_DATADIR}/ckernel" COMPONE
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/ckernel")
 install(EXPORT ckernel NAMESPACE ckernel:: FILE ckernelTargets.cmake DESTINATION "${package_dir}"
   COMPONENT development)
+install(EXPORT ckernel_compat NAMESPACE ckernel:: FILE ckernelCompatTargets.cmake DESTINATION "${package_dir}"
+  COMPONENT compat-development)
 write_basic_package_version_file(ckernelConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/ckernelConfig.cmake "${PROJECT_BINARY_DIR}/ckernelConfigVersion.cmake"
   DESTINATION "${package_dir}" COMPONENT development)
@@ -20,3 +25,6 @@ file(RELATIVE_PATH include_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INST
 configure_file(cmake/ckernel.pc.in ckernel.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/ckernel.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig"
   COMPONENT development)
+configure_file(cmake/ckernel-compat.pc.in ckernel-compat.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/ckernel-compat.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig"
+  COMPONENT compat-development)

@@ -9,3 +9,4 @@ foreach(module support ir ops loops plan runtime einsum model text chat generate
 endforeach()
 add_subdirectory(report)
 add_subdirectory(api)
+add_subdirectory(compat)

@@ -17,3 +17,4 @@ foreach(suite helpers graphs support ir ops loops host plan backends plugins emu
 endforeach()
 add_subdirectory(api)
 add_subdirectory(abi)
+add_subdirectory(compat)

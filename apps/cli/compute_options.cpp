@@ -33,10 +33,12 @@ Model ModelArguments::open() const {
   return open_model(name, options);
 }
 
-LoadedModel load(const ModelArguments& model, const ComputeOptions& compute) {
+LoadedModel load(const ModelArguments& model, const ComputeOptions& compute, bool as_written) {
   BackendSet backends = select_backends(compute.backend, compute.strict);
   Model opened = model.open();
   return about(model.name, [&] {
+    if (as_written && opened.backward)
+      opened.graph = lower(std::move(opened.graph), {Mode::backward}, OpRegistry());
     return LoadedModel{std::make_unique<Engine>(std::move(opened.graph), opened.weights, std::move(backends)),
                        opened.folder};
   });

@@ -36,6 +36,7 @@ struct LoadedModel {
 };
 
 /// Selects the backends first, so that one that is unavailable fails before any download.
-LoadedModel load(const ModelArguments& model, const ComputeOptions& compute);
+/// With `as_written`, a backward pass in C-Kernel-Engine's dialect gives that pass, and not its model.
+LoadedModel load(const ModelArguments& model, const ComputeOptions& compute, bool as_written = false);
 
 }  // namespace ck::cli

@@ -13,6 +13,7 @@ inline constexpr int64_t graph_version = 2;
 inline constexpr int64_t graph_revision = 1;
 
 /// Checks the form of the file, not the sense of the graph. `root` is the parsed `file`.
+/// A file without a revision is in C-Kernel-Engine's dialect, which load_graph() upgrades.
 Graph read_graph(const Json& root, const fs::path& file);
 
 /// `memory` is recorded for a lowered graph.

@@ -109,14 +109,9 @@ void check_version(const Json& root) {
   if (root.at("version").integer() != graph_version) {
     root.at("version").reject(fmt::format("this release reads version {} graphs", graph_version));
   }
-  const auto revision = root.find("revision");
-  if (!revision) {
-    root.reject(
-        "there is no \"revision\": this is C-Kernel-Engine's dialect, which this release cannot load");
-  }
-  if (revision->integer(1, max_extent) > graph_revision) {
-    revision->reject(
-        fmt::format("the file is from a newer ckernel; this one reads up to {}", graph_revision));
+  const Json revision = root.at("revision");
+  if (revision.integer(1, max_extent) > graph_revision) {
+    revision.reject(fmt::format("the file is from a newer ckernel; this one reads up to {}", graph_revision));
   }
 }
 

@@ -18,16 +18,6 @@ constexpr std::array<std::string_view, 4> derived_suffixes{".attn.bias", ".attn.
 
 bool reads_tensor(const Buffer& buffer) { return buffer.role == Role::weight && buffer.alias_of.empty(); }
 
-/// The checkpoint's spelling of `name`, or `name` itself if it has none.
-std::string stored_name(const std::string& name, const Checkpoint& checkpoint) {
-  if (checkpoint.tensors().contains(name)) return name;
-  for (const std::string_view prefix : body_prefixes) {
-    std::string other = name.starts_with(prefix) ? name.substr(prefix.size()) : std::string(prefix) + name;
-    if (checkpoint.tensors().contains(other)) return other;
-  }
-  return name;
-}
-
 // As in transformers: either tensor may stand for both, and two that differ stay apart.
 void settle_tied_head(Decoder& decoder, const std::string& head, const Checkpoint& checkpoint) {
   const std::string embedding = stored_name(decoder.parts.embedding + ".weight", checkpoint);
@@ -58,6 +48,15 @@ void adopt_dtypes(Graph& graph, const Checkpoint& checkpoint) {
 }
 
 }  // namespace
+
+std::string stored_name(const std::string& name, const Checkpoint& checkpoint) {
+  if (checkpoint.tensors().contains(name)) return name;
+  for (const std::string_view prefix : body_prefixes) {
+    std::string other = name.starts_with(prefix) ? name.substr(prefix.size()) : std::string(prefix) + name;
+    if (checkpoint.tensors().contains(other)) return other;
+  }
+  return name;
+}
 
 Graph build_graph(Decoder decoder, const Checkpoint& checkpoint) {
   const std::string head = stored_name(decoder.parts.head + ".weight", checkpoint);

@@ -9,6 +9,9 @@
 
 namespace ck {
 
+/// The checkpoint's spelling of `name`, or `name` itself if it has none.
+std::string stored_name(const std::string& name, const Checkpoint& checkpoint);
+
 /// The decoder's graph, with the checkpoint's tensor names and dtypes. Fails unless every weight is
 /// stored and every stored weight is used.
 Graph build_graph(Decoder decoder, const Checkpoint& checkpoint);

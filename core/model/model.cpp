@@ -3,6 +3,7 @@
 #include "ir/graph_json.hpp"
 #include "ir/structure.hpp"
 #include "model/config.hpp"
+#include "model/dialect_graph.hpp"
 #include "model/folder.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/hub/hub.hpp"
@@ -118,6 +119,20 @@ Model open_graph(Graph graph, const ModelOptions& options) {
   return model;
 }
 
+Model open_dialect(const Json& root, const fs::path& file, const ModelOptions& options) {
+  const dialect::Description described = dialect::recognise(root, file);
+  const bool backward = described.pass == dialect::Pass::backward;
+  return about(file.string(), [&]() -> Model {
+    if (options.weights.empty()) return {.graph = upgrade(described), .backward = backward};
+    const Location weights = locate(options.weights, HubFiles::with_weights);
+    const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights.path);
+    Graph graph = upgrade(described, file, *checkpoint, weights.folder());
+    graph.checkpoint = weights.name;
+    return {
+        .graph = std::move(graph), .weights = checkpoint, .folder = weights.folder(), .backward = backward};
+  });
+}
+
 Model open_file(const fs::path& file, const ModelOptions& options) {
   if (!is_present(file)) {
     fail("{}: there is no such file or folder; a model on the hub is named hf:ORG/NAME", file.string());
@@ -128,6 +143,7 @@ Model open_file(const fs::path& file, const ModelOptions& options) {
     fail("{}: weights alone are not a model; name the folder that holds {}", file.string(), files::config);
   }
   const Json root = Json::load(file);
+  if (dialect::is_dialect(root)) return open_dialect(root, file, options);
   if (root.find("nodes")) {
     Graph graph = read_graph(root, file);
     for (const std::string& key : unread_config_keys(graph)) {
@@ -148,6 +164,11 @@ Model open_by_kind(const std::string& name, const ModelOptions& options) try {
 }
 
 }  // namespace
+
+Graph load_graph(const fs::path& file) {
+  const Json root = Json::load(file);
+  return dialect::is_dialect(root) ? open_dialect(root, file, {}).graph : read_graph(root, file);
+}
 
 Model open_model(const std::string& name, const ModelOptions& options) {
   if (options.random_weights && !options.weights.empty()) {

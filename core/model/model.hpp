@@ -30,10 +30,15 @@ struct Model {
   fs::path folder;
   /// The config file that the graph was built from. Empty for a graph file or a GGUF file.
   fs::path config;
+  /// The file holds a backward pass in C-Kernel-Engine's dialect. `graph` is the forward one behind it.
+  bool backward = false;
 };
 
 /// `name` is a Hugging Face folder, a GGUF file, a config file, a graph file or
 /// `hf:ORG/NAME[/FILE.gguf][@REVISION]`.
 Model open_model(const std::string& name, const ModelOptions& options = {});
+
+/// Reads a graph file alone, upgrading one in C-Kernel-Engine's dialect.
+Graph load_graph(const fs::path& file);
 
 }  // namespace ck

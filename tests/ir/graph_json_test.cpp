@@ -53,7 +53,7 @@ BOOST_AUTO_TEST_CASE(faults_are_named_with_their_place) {
   const char* const faults[][3] = {
       {R"("version": 2)", R"("version": 9)", "g.json: version: this release reads version 2"},
       {R"("revision": 1)", R"("revision": 2)", "revision: the file is from a newer ckernel"},
-      {R"("revision": 1)", R"("revision": null)", "C-Kernel-Engine's dialect"},
+      {R"("revision": 1)", R"("revision": null)", "revision"},
       {R"("attrs")", R"("atrs")", "nodes[0].atrs: unknown key"},
       {R"("fp32")", R"("q9")", "buffers[0].dtype: unknown dtype \"q9\""},
       {R"("role": "input")", R"("role": "in")", "buffers[0].role: unknown role"},

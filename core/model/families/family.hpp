@@ -57,6 +57,7 @@ struct LlamaVariant {
   int64_t first_sliding_layer = 0;
 };
 
+PartNames llama_parts();
 /// Leaves out the biases.
 Decoder read_llama_variant(const Json& config, const LlamaVariant& variant);
 LlamaVariant qwen_variant(const Json& config);

@@ -48,6 +48,22 @@ std::vector<DecoderLayer> read_layers(const Json& config, const LlamaVariant& va
 
 }  // namespace
 
+PartNames llama_parts() {
+  return {.embedding = "model.embed_tokens",
+          .layers = "model.layers.",
+          .attention_norm = "input_layernorm",
+          .q = "self_attn.q_proj",
+          .k = "self_attn.k_proj",
+          .v = "self_attn.v_proj",
+          .attention_out = "self_attn.o_proj",
+          .mlp_norm = "post_attention_layernorm",
+          .gate = "mlp.gate_proj",
+          .up = "mlp.up_proj",
+          .down = "mlp.down_proj",
+          .final_norm = "model.norm",
+          .head = "lm_head"};
+}
+
 Decoder read_llama_variant(const Json& config, const LlamaVariant& variant) {
   Decoder decoder;
   decoder.vocab_size = read_size(config, "vocab_size", variant.default_vocab_size);
@@ -64,19 +80,7 @@ Decoder read_llama_variant(const Json& config, const LlamaVariant& variant) {
   decoder.rope = read_rope(config, decoder);
   decoder.tied_head = config.boolean_or("tie_word_embeddings", false);
 
-  decoder.parts = {.embedding = "model.embed_tokens",
-                   .layers = "model.layers.",
-                   .attention_norm = "input_layernorm",
-                   .q = "self_attn.q_proj",
-                   .k = "self_attn.k_proj",
-                   .v = "self_attn.v_proj",
-                   .attention_out = "self_attn.o_proj",
-                   .mlp_norm = "post_attention_layernorm",
-                   .gate = "mlp.gate_proj",
-                   .up = "mlp.up_proj",
-                   .down = "mlp.down_proj",
-                   .final_norm = "model.norm",
-                   .head = "lm_head"};
+  decoder.parts = llama_parts();
   return decoder;
 }
 
