@@ -23,7 +23,7 @@ class Emitted:
         manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
         self.programs = {program["name"]: program for program in manifest["programs"]}
         self.executables = {}
-        self.resident = {}
+        self.resident: dict[str, Array] = {}
         for name, program in self.programs.items():
             text = respell((folder / program["file"]).read_text())
             options = get_compile_options(num_replicas=1, num_partitions=1)

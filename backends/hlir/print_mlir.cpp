@@ -84,7 +84,7 @@ class FunctionPrinter {
   bool returns_tuple() const { return !stable_ && function_.results().size() != 1; }
 
   std::string result_type() const {
-    const std::string listed = types(function_.results());
+    std::string listed = types(function_.results());
     if (function_.results().size() == 1) return listed;
     return returns_tuple() ? cat("tuple<", listed, ">") : cat("(", listed, ")");
   }
