@@ -130,7 +130,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
                      given.gradients);
 
   if (given.explain) outcome.fields["explain"] = plan;
-  if (given.profile) outcome.fields["profile"] = profile_json(profile);
+  if (given.profile) add_profile(outcome.fields, profile, given.compute.threads);
   if (given.profile && !given.compute.json) notify(profile.table());
   if (ranks->leads()) print(given.compute.json ? format_json(outcome.fields) : outcome.text);
   std::exchange(ranks, nullptr)->leave();

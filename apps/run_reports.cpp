@@ -6,7 +6,6 @@
 
 #include "cli/profile_json.hpp"
 #include "host/cpu.hpp"
-#include "host/resources.hpp"
 #include "run.hpp"
 #include "support/json_format.hpp"
 
@@ -102,11 +101,7 @@ void Reporter::explain(const Session& session, const Lowering& lowering, bool te
 void Reporter::finish(json::object fields) {
   if (json_) {
     if (!plans_.empty()) fields["explain"] = std::exchange(plans_, {});
-    if (profiling_) {
-      fields["profile"] = profile_json(profile_);
-      fields["cpu"] = cpu_name();
-      fields["threads"] = threads_ == 0 ? default_thread_count() : threads_;
-    }
+    if (profiling_) add_profile(fields, profile_, threads_);
     print(format_json(fields));
   } else if (profiling_) {
     report(profile_.table());

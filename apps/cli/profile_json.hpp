@@ -2,11 +2,14 @@
 
 #include <boost/json/value.hpp>
 
+#include "host/cpu.hpp"
+#include "host/resources.hpp"
 #include "runtime/profile.hpp"
 
 namespace ck::cli {
 
-inline boost::json::array profile_json(const Profile& profile) {
+/// Adds the profile and its machine, as `ckgraph show` reads them. 0 threads stands for the default count.
+inline void add_profile(boost::json::object& fields, const Profile& profile, int threads) {
   boost::json::array rows;
   for (const Profile::Row& row : profile.rows()) {
     rows.emplace_back(boost::json::object{{"mode", row.mode},
@@ -18,7 +21,9 @@ inline boost::json::array profile_json(const Profile& profile) {
                                           {"gflops", row.flops / row.seconds / 1e9},
                                           {"gb_s", row.bytes / row.seconds / 1e9}});
   }
-  return rows;
+  fields["profile"] = std::move(rows);
+  fields["cpu"] = cpu_name();
+  fields["threads"] = threads == 0 ? default_thread_count() : threads;
 }
 
 }  // namespace ck::cli

@@ -48,7 +48,7 @@ T& required(T* pointer, const char* name) {
 template <class... T>
 void clear_results(T*... results) {
   ((results == nullptr ? void() : void(*results = {})), ...);
-  if (((results == nullptr) || ...)) misuse("a pointer for the result is null");
+  if ((!results || ...)) misuse("a pointer for the result is null");
 }
 
 inline std::string required_text(const char* text, const char* name) { return &required(text, name); }

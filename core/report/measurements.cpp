@@ -8,9 +8,8 @@ namespace {
 // Far outside what any machine gives, and far inside what keeps every product and logarithm finite.
 double read_amount(const Json& json, bool may_be_zero) {
   const double value = json.number();
-  if (!(value >= 1e-12 && value <= 1e12) && !(may_be_zero && value == 0)) {
-    json.reject("expected a number from 1e-12 to 1e12");
-  }
+  if (may_be_zero && value == 0) return 0;
+  if (value < 1e-12 || value > 1e12) json.reject("expected a number from 1e-12 to 1e12");
   return value;
 }
 

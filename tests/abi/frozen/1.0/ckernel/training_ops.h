@@ -40,7 +40,8 @@ enum {
  * "linear_cross_entropy": the output head and its loss. With logits[t,n] = the sum over k of
  * input[t,k] * weight[n,k], loss[t] = -shares[t] * log(softmax(logits[t])[labels[t]]).
  * d_input?[t,k] = and d_weight?[n,k] += the gradients of the sum of the losses. The host has checked
- * the labels. Scratch must not grow as t times n. Loops: t.
+ * the labels. A row whose share is 0 counts for nothing, whatever it holds. Scratch must not grow
+ * as t times n. Loops: t.
  */
 enum {
   CK_LOSS_INPUT,
