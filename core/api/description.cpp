@@ -6,7 +6,7 @@
 namespace ck::api {
 namespace {
 
-// In the order of CK_ROLE_*, CK_MODE_* and CK_ACCESS_*.
+// In the order of CK_BUFFER_*, CK_MODE_* and CK_ACCESS_*.
 constexpr std::array roles{Role::input,  Role::output, Role::activation,
                            Role::weight, Role::state,  Role::grad};
 constexpr std::array<std::optional<Mode>, 4> modes{std::nullopt, Mode::prefill, Mode::decode, Mode::backward};

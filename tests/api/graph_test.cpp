@@ -22,9 +22,9 @@ Owned<ck_graph> projection() {
     const ck_buffer_info buffer{sizeof buffer, name, role, dtype, axes.data(), axes.size(), CK_NO_LAYER};
     ok(ck_graph_add_buffer(graph.get(), &buffer));
   };
-  add("x", CK_ROLE_INPUT, CK_FP32, {tokens, in});
-  add("w", CK_ROLE_WEIGHT, CK_BF16, {out, in});
-  add("y", CK_ROLE_OUTPUT, CK_FP32, {tokens, out});
+  add("x", CK_BUFFER_INPUT, CK_FP32, {tokens, in});
+  add("w", CK_BUFFER_WEIGHT, CK_BF16, {out, in});
+  add("y", CK_BUFFER_OUTPUT, CK_FP32, {tokens, out});
   const std::array<ck_binding, 3> bindings{{{"input", "x"}, {"weight", "w"}, {"out", "y"}}};
   const ck_value relu{.name = "activation", .type = CK_VALUE_TEXT, .text = "relu"};
   const ck_node_info node{sizeof node, "project", "linear", bindings.data(), bindings.size(), &relu, 1};

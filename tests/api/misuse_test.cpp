@@ -126,7 +126,7 @@ BOOST_AUTO_TEST_CASE(unknown_constants_and_impossible_values_are_refused) {
        [&] { open_graph(dir.path(), CK_OPEN_RANDOM_WEIGHTS | CK_OPEN_WITHOUT_WEIGHTS); }},
       {"9 is not a mode", [&] { new_plan(new_model(graph), 9); }},
       {"9 is not a role", [&] { add_buffer({sizeof(ck_buffer_info), "b", 9}); }},
-      {"99 is not a dtype", [&] { add_buffer({sizeof(ck_buffer_info), "b", CK_ROLE_INPUT, 99}); }},
+      {"99 is not a dtype", [&] { add_buffer({sizeof(ck_buffer_info), "b", CK_BUFFER_INPUT, 99}); }},
       {"9 is not a type", [&] { add_attr({"a", 9}); }},
       {"not finite", [&] { add_attr({.name = "a", .type = CK_VALUE_REAL, .real = NAN}); }},
       {"'value' is 0", [&] { ok(ck_graph_set_dimension(graph.get(), "d", 0)); }},

@@ -121,13 +121,14 @@ typedef struct ck_array {
 
 /* ---- Graphs. Their parts mean what they do in the graph file. ---- */
 
+/* A buffer's role. */
 enum {
-  CK_ROLE_INPUT = 0,
-  CK_ROLE_OUTPUT = 1,
-  CK_ROLE_ACTIVATION = 2,
-  CK_ROLE_WEIGHT = 3,
-  CK_ROLE_STATE = 4,
-  CK_ROLE_GRAD = 5
+  CK_BUFFER_INPUT = 0,
+  CK_BUFFER_OUTPUT = 1,
+  CK_BUFFER_ACTIVATION = 2,
+  CK_BUFFER_WEIGHT = 3,
+  CK_BUFFER_STATE = 4,
+  CK_BUFFER_GRAD = 5
 };
 enum { CK_MODE_ANY = 0, CK_MODE_PREFILL = 1, CK_MODE_DECODE = 2, CK_MODE_BACKWARD = 3 };
 enum { CK_NO_LAYER = -1 };
@@ -153,7 +154,7 @@ typedef struct ck_binding {
 typedef struct ck_buffer_info {
   size_t struct_size;
   const char* name;
-  /* CK_ROLE_INPUT and so on. */
+  /* CK_BUFFER_INPUT and so on. */
   uint32_t role;
   ck_dtype dtype;
   const ck_axis* axes;
