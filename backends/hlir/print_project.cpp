@@ -39,7 +39,7 @@ std::string print_model(const Programs& programs, const char* weights_file, cons
 std::string port_object(const Port& port) {
   return cat("        {\"name\": ", json_string(port.name), ", \"role\": \"", role_name(port.role),
              "\", \"dtype\": \"", info(port.type.element).dtype, "\", \"shape\": [", join(port.type.shape),
-             "]", port.role == CK_ROLE_WEIGHT ? cat(", \"offset\": ", port.offset) : "",
+             "]", port.role == CK_EMIT_WEIGHT ? cat(", \"offset\": ", port.offset) : "",
              port.limit > 0 ? cat(", \"limit\": ", port.limit) : "", "}");
 }
 

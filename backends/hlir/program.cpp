@@ -59,7 +59,7 @@ Program::Program(const ck_emit_graph& graph) : name(graph.name) {
   check_dtypes(graph);
   Function& main = module.main();
   std::vector<BufferState> buffers(graph.buffer_count);
-  const std::vector<size_t> taken = buffers_of(graph, {CK_ROLE_INPUT, CK_ROLE_WEIGHT, CK_ROLE_STATE});
+  const std::vector<size_t> taken = buffers_of(graph, {CK_EMIT_INPUT, CK_EMIT_WEIGHT, CK_EMIT_STATE});
   for (const size_t i : taken) buffers[i].value = main.add_input(type_of(*graph.buffers[i]->tensor));
 
   for (const ck_emit_node* abi : std::span(graph.nodes, graph.node_count)) {
@@ -77,7 +77,7 @@ Program::Program(const ck_emit_graph& graph) : name(graph.name) {
   }
 
   for (const size_t i : taken) inputs.push_back(port_of(*graph.buffers[i], buffers[i]));
-  for (const size_t i : buffers_of(graph, {CK_ROLE_OUTPUT, CK_ROLE_STATE})) {
+  for (const size_t i : buffers_of(graph, {CK_EMIT_OUTPUT, CK_EMIT_STATE})) {
     outputs.push_back(port_of(*graph.buffers[i], buffers[i]));
     main.add_result(buffers[i].value.value());
   }

@@ -12,8 +12,8 @@ namespace ck::hlir {
 /// An input or a result of a program.
 struct Port {
   std::string name;
-  /// CK_ROLE_INPUT and so on.
-  uint64_t role = CK_ROLE_INPUT;
+  /// CK_EMIT_INPUT and so on.
+  uint64_t role = CK_EMIT_INPUT;
   Type type;
   /// For a weight: where it lies in the weights file.
   int64_t offset = 0;

@@ -77,10 +77,9 @@ class Slice {
   int64_t block_size() const { return block_rows() * width_; }
   int64_t width() const { return width_; }
 
-  void for_each_block(const auto& visit) const {
-    for (int64_t first = 0; first < tokens_; first += block_rows()) {
-      visit(Rows{first, std::min(block_rows(), tokens_ - first), width_, stride_});
-    }
+  /// Empty at the end.
+  Rows block_at(int64_t first) const {
+    return {first, std::min(block_rows(), tokens_ - first), width_, stride_};
   }
 
  private:
@@ -101,14 +100,11 @@ struct Forward {
   float* scratch_output;
 
   void run(const Slice& slice) const {
-    const auto room =
+    const auto [ones, zeros, dense, spare, means] =
         temporaries(slice.width(), slice.width(), slice.block_size(), slice.block_size(), slice.block_rows());
-    slice.for_each_block([&](const Rows& rows) {
-      const auto [ones, zeros, dense, spare, means] = room;
-      if (rows.first == 0) {
-        std::fill_n(ones, rows.width, 1.0F);
-        std::fill_n(zeros, rows.width, 0.0F);
-      }
+    std::fill_n(ones, slice.width(), 1.0F);
+    std::fill_n(zeros, slice.width(), 0.0F);
+    for (Rows rows = slice.block_at(0); rows.count > 0; rows = slice.block_at(rows.first + rows.count)) {
       const float* x = rows.widen(input, scratch_input, dense);
       float* y = rows.place_in(scratch_output, spare);
       run_op("layernorm",
@@ -118,7 +114,7 @@ struct Forward {
       rows.narrow(y, scratch_output, output);
       if (mean != nullptr || rstd != nullptr)
         write_caches(rows, x, ones, mean == nullptr ? means : mean + rows.first, spare);
-    });
+    }
   }
 
   void write_caches(const Rows& rows, const float* x, const float* ones, float* means, float* centred) const {
@@ -149,13 +145,11 @@ struct Backward {
 
   void run(const Slice& slice) const {
     const int64_t block = slice.block_size();
-    const auto room = temporaries(block, block, block, slice.width(), slice.block_rows(), slice.block_rows());
-    slice.for_each_block([&](const Rows& rows) {
-      const auto [dense, unit, spare, weights, shift, stretch] = room;
-      if (rows.first == 0) {
-        run_op("cast", {{gamma, 1, rows.width}, {weights, 1, rows.width}},
-               {{"scale", -1.0 / static_cast<double>(rows.width)}});
-      }
+    const auto [dense, unit, spare, weights, shift, stretch] =
+        temporaries(block, block, block, slice.width(), slice.block_rows(), slice.block_rows());
+    run_op("cast", {{gamma, 1, slice.width()}, {weights, 1, slice.width()}},
+           {{"scale", -1.0 / static_cast<double>(slice.width())}});
+    for (Rows rows = slice.block_at(0); rows.count > 0; rows = slice.block_at(rows.first + rows.count)) {
       rows.by_row("sub", rows.widen(input, scratch_input, dense), mean + rows.first, spare);
       rows.by_row("mul", spare, rstd + rows.first, unit);
       const float* d_out = rows.widen(d_output, scratch_d_output, dense);
@@ -176,7 +170,7 @@ struct Backward {
       float* result = rows.place_in(scratch_d_input, spare);
       rows.by_row("mul", unscaled, rstd + rows.first, result);
       rows.narrow(result, scratch_d_input, d_input);
-    });
+    }
   }
 };
 

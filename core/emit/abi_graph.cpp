@@ -12,10 +12,10 @@ const char* c_name(const char* kind, const std::string& name) {
 }
 
 uint64_t abi_role(Role role) {
-  if (role == Role::input) return CK_ROLE_INPUT;
-  if (role == Role::output) return CK_ROLE_OUTPUT;
-  if (role == Role::weight) return CK_ROLE_WEIGHT;
-  return is_updated(role) ? CK_ROLE_STATE : CK_ROLE_ACTIVATION;
+  if (role == Role::input) return CK_EMIT_INPUT;
+  if (role == Role::output) return CK_EMIT_OUTPUT;
+  if (role == Role::weight) return CK_EMIT_WEIGHT;
+  return is_updated(role) ? CK_EMIT_STATE : CK_EMIT_ACTIVATION;
 }
 
 }  // namespace

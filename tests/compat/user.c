@@ -3,6 +3,14 @@
 #include <ckernel_ir_v2.h>
 #include <stdio.h>
 
+/* None of ckernel's own names may clash with those. */
+#include <ckernel/backend.h>
+#include <ckernel/blocks.h>
+#include <ckernel/ckernel.h>
+#include <ckernel/emitter.h>
+#include <ckernel/tensor_op.h>
+#include <ckernel/training_ops.h>
+
 int main(void) {
   const CKModelConfig config = {
       .num_layers = 2, .hidden_size = 32, .intermediate_size = 48, .num_heads = 2, .num_kv_heads = 1};

@@ -36,8 +36,8 @@ struct Activation {
 
   std::array<int64_t, 2> shape{2, 3};
   ck_tensor tensor{sizeof tensor, nullptr, shape.data(), 2, CK_FP32};
-  ck_emit_buffer x{sizeof x, "x", CK_ROLE_INPUT, &tensor};
-  ck_emit_buffer y{sizeof y, "y", CK_ROLE_OUTPUT, &tensor};
+  ck_emit_buffer x{sizeof x, "x", CK_EMIT_INPUT, &tensor};
+  ck_emit_buffer y{sizeof y, "y", CK_EMIT_OUTPUT, &tensor};
   ck_emit_arg input{sizeof input, "input", 0, &tensor};
   ck_emit_arg out{sizeof out, "out", 1, &tensor};
   ck_emit_arg later_arg{sizeof later_arg, "mask", 0, &tensor};

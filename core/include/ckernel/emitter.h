@@ -16,13 +16,13 @@ extern "C" {
 #endif
 
 /* State lasts from step to step, and starts as zeros. */
-enum { CK_ROLE_INPUT, CK_ROLE_OUTPUT, CK_ROLE_ACTIVATION, CK_ROLE_WEIGHT, CK_ROLE_STATE };
+enum { CK_EMIT_INPUT, CK_EMIT_OUTPUT, CK_EMIT_ACTIVATION, CK_EMIT_WEIGHT, CK_EMIT_STATE };
 
 typedef struct ck_emit_buffer {
   size_t struct_size;
   /* Weights and state of the same name are the same memory in all the graphs of a job. */
   const char* name;
-  /* CK_ROLE_INPUT and so on. */
+  /* CK_EMIT_INPUT and so on. */
   uint64_t role;
   /* It has no data. */
   const ck_tensor* tensor;
