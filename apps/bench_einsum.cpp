@@ -21,13 +21,16 @@ using loops::Configuration;
 struct Request {
   EinsumArguments einsum;
   int64_t repeat = 5;
+  std::optional<double> seconds = 0.5;
   ComputeOptions compute;
 };
 
 struct Result {
   std::string name;
   double flops;
+  /// Of the fastest run, which is the least disturbed.
   double seconds;
+  double median_seconds;
   /// Measured next to the runs, as a machine's speed drifts.
   double fma_gflops;
 };
@@ -44,19 +47,14 @@ void fill_randomly(std::span<std::byte> memory, DType dtype) {
     std::memcpy(&memory[at], bytes.data(), std::min(bytes.size(), memory.size() - at));
 }
 
-// The best of the tries, like the peak that it is compared with. A try lasts at least 20 ms.
 Result measure(std::string name, double flops, const Request& request, const std::function<void()>& run) {
   Limits limits(request.compute.threads);
   const double peak = limits.fma_gflops();
   run();
-  double best = std::numeric_limits<double>::infinity();
-  for (int64_t i = 0; i < request.repeat; ++i) {
-    double seconds = 0;
-    double runs = 0;
-    for (; seconds < 0.02; ++runs) seconds += seconds_for(run);
-    best = std::min(best, seconds / runs);
-  }
-  return {std::move(name), flops, best, std::max(peak, limits.fma_gflops())};
+  std::vector<double> runs;
+  for (double total = 0; std::ssize(runs) < request.repeat || total < request.seconds;)
+    total += runs.emplace_back(seconds_for(run));
+  return {std::move(name), flops, std::ranges::min(runs), median(runs), std::max(peak, limits.fma_gflops())};
 }
 
 Result time_einsum(const Request& request, BackendSet backends) {
@@ -116,12 +114,17 @@ std::vector<Result> time_standard_cases(const Request& request, const BackendSet
 void print_results(const std::vector<Result>& results, const ComputeOptions& compute) {
   const int threads = Workers(compute.threads).count();
   boost::json::array rows;
-  std::string table =
-      fmt::format("{}, {} threads\n{:>10} {:>9} {:>8}\n", cpu_name(), threads, "ms", "GFLOP/s", "of peak");
-  for (const auto& [name, flops, seconds, peak] : results) {
+  std::string table = fmt::format("{}, {} threads\n{:>10} {:>9} {:>8} {:>8}\n", cpu_name(), threads, "ms",
+                                  "GFLOP/s", "of peak", "median");
+  for (const auto& [name, flops, seconds, median_seconds, peak] : results) {
     const double gflops = flops / seconds / 1e9;
-    rows.push_back({{"case", name}, {"seconds", seconds}, {"gflops", gflops}, {"fma_gflops", peak}});
-    table += fmt::format("{:10.3f} {:9.1f} {:7.0f}%  {}\n", seconds * 1e3, gflops, 100 * gflops / peak, name);
+    rows.push_back({{"case", name},
+                    {"seconds", seconds},
+                    {"median_seconds", median_seconds},
+                    {"gflops", gflops},
+                    {"fma_gflops", peak}});
+    table += fmt::format("{:10.3f} {:9.1f} {:7.0f}% {:7.0f}%  {}\n", seconds * 1e3, gflops,
+                         100 * gflops / peak, 100 * flops / median_seconds / 1e9 / peak, name);
   }
   print(compute.json ? format_json({{"cpu", cpu_name()}, {"threads", threads}, {"results", rows}}) : table);
 }
@@ -133,7 +136,9 @@ int bench_einsum(const Arguments& arguments) {
                    "Times an einsum, or without SPEC four standard lists of loops, beside the FMA peak.");
   Request request;
   request.einsum.add_to(line);
-  line.integer("repeat", request.repeat, 1, max_count, "Tries, of which the best counts. Default: 5");
+  line.integer("repeat", request.repeat, 1, max_count,
+               "The fewest runs, of which the fastest counts. Default: 5");
+  line.real("seconds", request.seconds, 0, 60, "Go on for at least this long. Default: 0.5");
   request.compute.add_to(line);
   if (!line.parse(arguments)) return success;
   const BackendSet backends = select_backends(request.compute.backend, request.compute.strict);

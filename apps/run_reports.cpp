@@ -23,6 +23,7 @@ json::array to_json(const Plan& plan) {
         {"node", node.name},
         {"op", node.op},
         {"kernel", node.kernel},
+        {"passes", json::array(step.passes.begin(), step.passes.end())},
         {"loops", step.loops.describe(step.op.spec->loops)},
         {"declined", json::array(step.kernel.declined.begin(), step.kernel.declined.end())},
         {"outranked", json::array(step.kernel.outranked.begin(), step.kernel.outranked.end())},

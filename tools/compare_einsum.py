@@ -28,13 +28,19 @@ import torch
 TREE_1 = "100,72,128,128,3,71,305,32,3"
 TREE_2 = "60,60,20,20,8,8,8,8,8,8"
 CASES = {
-    "tree1": ("[[8,4],[7,3,8]->[7,3,4]],[[[2,6,7],[1,5,6]->[1,2,5,7]],[0,5]->[0,1,2,7]]->[0,1,2,3,4]", TREE_1),
+    "tree1": (
+        "[[8,4],[7,3,8]->[7,3,4]],[[[2,6,7],[1,5,6]->[1,2,5,7]],[0,5]->[0,1,2,7]]->[0,1,2,3,4]",
+        TREE_1,
+    ),
     "tree2": (
         "[[[[3,6,8,9]->[8,6,9,3]],[[2,5,7,9]->[7,5,2,9]]->[7,8,5,6,2,3]],[0,4,5,6]->[0,4,7,8,2,3]],"
         "[1,4,7,8]->[0,1,2,3]",
         TREE_2,
     ),
-    "tree3": ("[[7,3,8],[8,4]->[7,3,4]],[[0,5],[[5,1,6],[6,2,7]->[5,1,2,7]]->[0,1,2,7]]->[0,1,2,3,4]", TREE_1),
+    "tree3": (
+        "[[7,3,8],[8,4]->[7,3,4]],[[0,5],[[5,1,6],[6,2,7]->[5,1,2,7]]->[0,1,2,7]]->[0,1,2,3,4]",
+        TREE_1,
+    ),
     "tree4": ("[1,4,7,8],[[0,4,5,6],[[2,5,7,9],[3,6,8,9]->[2,5,7,3,6,8]]->[0,4,2,7,3,8]]->[0,1,2,3]", TREE_2),
     "tree5": (
         "[[2,7,3],[3,8,4]->[2,7,8,4]],[[4,9,0],[[0,5,1],[1,6,2]->[0,5,6,2]]->[4,9,5,6,2]]->[5,6,7,8,9]",
@@ -116,7 +122,7 @@ def compare(name: str, options: argparse.Namespace) -> tuple[float, float]:
     sizes = dict(zip(string.ascii_lowercase, map(int, numbers.split(",")), strict=False))
     dims = numbers if spec.startswith("[") else ",".join(f"{letter}={size}" for letter, size in sizes.items())
     command = [options.ckbench, "einsum", spec, "--dims", dims, "--json"]
-    command += ["--threads", str(options.threads), "--repeat", str(options.repeat)]
+    command += ["--threads", str(options.threads), "--repeat", str(options.repeat), "--seconds", "0"]
     ours = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["results"][0]
     over_tblis = best_seconds(with_tblis(parse(spec), sizes), options.repeat) / ours["seconds"]
     run_torch = with_torch(parse(spec), sizes)
@@ -142,7 +148,9 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     pytblis.set_num_threads(options.threads)
 
-    subprocess.run([options.ckbench, "einsum", "--threads", str(options.threads)], check=True)
+    subprocess.run(
+        [options.ckbench, "einsum", "--threads", str(options.threads), "--seconds", "3"], check=True
+    )
     print("GFLOP/s ckernel  of peak    torch    TBLIS  / torch  / TBLIS")
     over_torch, over_tblis = zip(*(compare(name, options) for name in options.cases), strict=True)
     means = statistics.geometric_mean(over_torch), statistics.geometric_mean(over_tblis)

@@ -11,18 +11,7 @@ struct PanelStrides {
   static constexpr int64_t b_line = panel_width * element_bytes(Dtype);
   static constexpr int64_t runs = 1;
   static constexpr int64_t a_run = 0;
-  static constexpr bool fetches_rows = false;
 };
-
-// Each panel asks for its share of the next tile's rows, so that few requests are open at a time.
-void fetch_next_rows(const Product& p, const float* run, int64_t first_panel, int panels) {
-  for (int64_t panel = first_panel; panel < first_panel + panels; ++panel) {
-    for (int64_t r = panel; r < tile_rows; r += p.panels) {
-      for (int64_t k = 0; k < p.depth; k += cache_line)
-        __builtin_prefetch(run + (p.rows + r) * p.a_stride + k);
-    }
-  }
-}
 
 template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
 [[gnu::flatten]] void multiply_tile(const Product& p, const auto& strides, int64_t first_panel) {
@@ -43,7 +32,6 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
   for (int64_t run = 0; run < strides.runs; ++run) {
     const float* const start = p.a + run * strides.a_run;
     const float* const end = start + p.depth * a_step;
-    if (strides.fetches_rows) fetch_next_rows(p, start, first_panel, Panels);
 #pragma GCC unroll 4
     for (const float* a = start; a != end; a += a_step, line += line_bytes) {
       Vec b[vectors];

@@ -38,9 +38,6 @@ struct Product {
 /// Each element is one chain of FMAs in the order of depth, whatever the shape of the product.
 void multiply(const Product& product);
 
-/// In fp32 elements.
-inline constexpr int64_t cache_line = 16;
-
 /// For operands that are no panels and plain rows. b is fp32, and a is not transposed.
 struct Strides {
   /// In bytes, from one line of a panel to the next.
@@ -48,8 +45,6 @@ struct Strides {
   /// A batch-reduce product: each row of a is `runs` runs of `depth` elements, `a_run` apart.
   int64_t runs;
   int64_t a_run;
-  /// The rows of a that come next are fetched into the cache meanwhile.
-  bool fetches_rows;
 };
 
 void multiply(const Product& product, const Strides& strides);

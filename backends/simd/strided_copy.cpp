@@ -10,6 +10,9 @@ namespace {
 
 using Loops = std::span<CopyLoop>;
 
+/// In elements of each stream. Short runs end before the hardware has begun to fetch ahead.
+constexpr int64_t fetch_distance = 80;
+
 float widen(float value) { return value; }
 float widen(Bf16 value) { return ck_bf16_to_fp32(value.bits); }
 void put(float* to, float value) { *to = value; }
@@ -72,14 +75,25 @@ void copy_runs(Loops loops, CopyLoop run, const From* source, To* target) {
   }
 }
 
+/// In elements. Each tile asks the cache for the one that lies `ahead` on the far side.
+struct TileStrides {
+  int64_t from;
+  int64_t to;
+  int64_t ahead;
+};
+
 template <class From, class To>
-[[gnu::flatten]] void transpose_run(CopyLoop run, const From* from, int64_t from_stride, To* to,
-                                    int64_t to_stride) {
+[[gnu::flatten]] void transpose_run(CopyLoop run, TileStrides strides, const From* from, To* to) {
   by_whole_vectors(run.size, [&](int64_t start) {
+    unrolled<lanes>([&](int i) {
+      const int64_t ahead = start + strides.ahead;
+      __builtin_prefetch(run.from == 1 ? static_cast<const void*>(from + ahead + i * strides.from)
+                                       : to + ahead + i * strides.to);
+    });
     Vec tile[lanes];
-    unrolled<lanes>([&](int i) { tile[i] = WholeVector{start * run.from + i * from_stride}.load(from); });
+    unrolled<lanes>([&](int i) { tile[i] = WholeVector{start * run.from + i * strides.from}.load(from); });
     transpose(tile);
-    unrolled<lanes>([&](int i) { WholeVector{start * run.to + i * to_stride}.store(to, tile[i]); });
+    unrolled<lanes>([&](int i) { WholeVector{start * run.to + i * strides.to}.store(to, tile[i]); });
   });
 }
 
@@ -88,12 +102,15 @@ template <class From, class To>
 template <class From, class To>
 void copy_transposed(Loops loops, CopyLoop run, size_t place, const From* source, To* target) {
   const CopyLoop band = loops[place];
-  const int64_t from_stride = run.from == 1 ? band.from : run.from;
-  const int64_t to_stride = run.to == 1 ? band.to : run.to;
+  const CopyLoop next =
+      place + 1 < loops.size() ? loops.back() : CopyLoop{1, lanes * band.from, lanes * band.to};
+  const int64_t runs_ahead = ceil_div(fetch_distance, run.size);
+  const TileStrides strides = run.from == 1 ? TileStrides{band.from, run.to, runs_ahead * next.from}
+                                            : TileStrides{run.from, band.to, runs_ahead * next.to};
   walk(loops.first(place), source, target, [&](const From* outer_from, To* outer_to) {
     by_whole_vectors(band.size, [&](int64_t start) {
       walk(loops.subspan(place + 1), outer_from + start * band.from, outer_to + start * band.to,
-           [=](const From* from, To* to) { transpose_run(run, from, from_stride, to, to_stride); });
+           [=](const From* from, To* to) { transpose_run(run, strides, from, to); });
     });
   });
 }

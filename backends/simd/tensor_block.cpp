@@ -1,14 +1,13 @@
 #include "simd/tensor_block.hpp"
 
-#include "simd/microkernel.hpp"
-
 namespace ck::simd {
 namespace {
 
+constexpr int64_t cache_line = 64 / sizeof(float);
 /// Below this, starting a run costs the microkernel more than packing would.
 constexpr int64_t shortest_run = 16;
 
-using CopyLoops = std::array<CopyLoop, CK_NEST_MAX_LOOPS>;
+using CopyLoops = std::array<CopyLoop, CK_NEST_MAX_LOOPS + 1>;
 
 }  // namespace
 
@@ -33,8 +32,21 @@ Dense Block::dense(Part outer, Part inner, bool padded) const {
   return {outer, inner, line, matrix, extents_[batch_part] * matrix};
 }
 
+Dense Block::right_matrix() const {
+  const auto innermost = std::ranges::find(axes(), column_part, &Axis::part);
+  if (innermost == axes().end() || innermost->size % panel_width != 0)
+    return dense(depth_part, column_part, true);
+  const int64_t matrix = extents_[depth_part] * extents_[column_part];
+  return {depth_part,
+          column_part,
+          panel_width,
+          matrix,
+          extents_[batch_part] * matrix,
+          extents_[depth_part] * panel_width};
+}
+
 int64_t Block::dense_stride(const Axis& axis, const Dense& dense) const {
-  if (axis.part == dense.inner) return axis.step;
+  if (axis.part == dense.inner) return axis.step / panel_width * dense.panel + axis.step % panel_width;
   if (axis.part == dense.outer) return axis.step * dense.line;
   return axis.part == batch_part ? axis.step * dense.matrix : 0;
 }
@@ -52,7 +64,12 @@ void Block::pack(int arg, Place tensor, const Dense& dense, float* packed) const
   size_t count = 0;
   for (const Axis& axis : axes()) {
     const int64_t stride = dense_stride(axis, dense);
-    if (stride != 0) loops[count++] = {axis.size, axis.strides[arg], stride};
+    if (stride == 1 && dense.panel != panel_width) {
+      loops[count++] = {panel_width, axis.strides[arg], 1};
+      loops[count++] = {axis.size / panel_width, axis.strides[arg] * panel_width, dense.panel};
+    } else if (stride != 0) {
+      loops[count++] = {axis.size, axis.strides[arg], stride};
+    }
   }
   copy_strided({loops.data(), count}, tensor, {packed, CK_FP32}, Far::source);
 }
@@ -101,9 +118,14 @@ std::optional<RowsInPlace> Block::rows_in_place(int arg) const {
   return rows.stride >= 0 && extents_[batch_part] == 1 ? std::optional(rows) : std::nullopt;
 }
 
-int64_t Block::out_row_stride() const {
-  const bool is_matrix = extents_[batch_part] == 1 && even_stride(column_part, CK_TENSOR_OP_OUT) == 1;
-  return is_matrix ? std::max<int64_t>(even_stride(row_part, CK_TENSOR_OP_OUT), 0) : 0;
+std::optional<Dense> Block::out_in_place() const {
+  const int64_t line = even_stride(row_part, CK_TENSOR_OP_OUT);
+  if (extents_[batch_part] > 1 || line < 0 || even_stride(column_part, CK_TENSOR_OP_OUT) != 1 ||
+      extents_[column_part] % panel_width != 0) {
+    return std::nullopt;
+  }
+  const int64_t size = extents_[row_part] * line;
+  return Dense{row_part, column_part, line, size, size};
 }
 
 }  // namespace ck::simd

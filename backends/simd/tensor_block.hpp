@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "sdk/nest.hpp"
+#include "simd/panels.hpp"
 #include "simd/strided_copy.hpp"
 
 namespace ck::simd {
@@ -20,6 +21,8 @@ struct Dense {
   int64_t line;
   int64_t matrix;
   int64_t size;
+  /// The elements from one panel's width of a line to the next.
+  int64_t panel = panel_width;
 };
 
 /// The rows of the left matrix where they lie in their tensor. Each is `runs` runs of contiguous elements.
@@ -44,6 +47,8 @@ class Block {
   }
   /// With `padded`, lines are whole panels, and fall into different sets of a cache.
   Dense dense(Part outer, Part inner, bool padded) const;
+  /// The right matrix: in panels if those divide its innermost loop, and else in padded lines.
+  Dense right_matrix() const;
 
   /// `tensor` is where the block begins in argument `arg`.
   void pack(int arg, Place tensor, const Dense& dense, float* packed) const;
@@ -53,8 +58,8 @@ class Block {
 
   /// Empty unless the block is a single matrix that the microkernel can read as it is.
   std::optional<RowsInPlace> rows_in_place(int arg) const;
-  /// The stride of the rows of `out`, if the block is a single matrix there with contiguous rows. Else 0.
-  int64_t out_row_stride() const;
+  /// Empty unless the block is a single matrix in `out`, with contiguous rows of whole panels.
+  std::optional<Dense> out_in_place() const;
 
  private:
   struct Axis {

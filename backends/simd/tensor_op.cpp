@@ -18,10 +18,12 @@ enum Method {
   elementwise,
 };
 
-enum Param { method_param, right_start_param, sums_start_param, cached_elements_param };
+enum Param { method_param, right_start_param, sums_start_param, l1_elements_param, l2_elements_param };
 
 /// The microkernel's rows of the left matrix stay in L1 up to this depth.
 constexpr int64_t max_depth = 320;
+/// Below this, loading and storing a tile of sums takes too large a share of the time.
+constexpr int64_t min_depth = 128;
 constexpr double max_block_elements = 1 << 28;
 
 bool is_product(int64_t method) { return method == product_along_m || method == product_along_n; }
@@ -34,13 +36,13 @@ std::array<Part, 4> parts_of(int64_t method) {
 
 // Short seq loops over k join the block, which changes neither the order of a product's sums nor their bits.
 void deepen(Nest& nest) {
-  const std::span<Loop> loops = nest.loops();
   int64_t depth = 1;
-  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
-    if (loop->type != CK_DIM_K) continue;
-    depth *= loop->size;
-    if (depth > max_depth || loop->outer >= 0) return;
-    loop->exec = CK_EXEC_PRIM;
+  for (size_t i = nest.loops().size(); i-- > 0;) {
+    Loop& loop = nest.loops()[i];
+    if (loop.type != CK_DIM_K) continue;
+    depth *= loop.size;
+    if (depth > max_depth || loop.outer >= 0) return;
+    loop.exec = CK_EXEC_PRIM;
   }
 }
 
@@ -56,7 +58,7 @@ struct Packing {
 
   Packing(const Block& block, int64_t method)
       : left(block.dense(row_part, depth_part, is_product(method))),
-        right(is_product(method) ? block.dense(depth_part, column_part, true) : left),
+        right(is_product(method) ? block.right_matrix() : left),
         sums(block.dense(row_part, column_part, is_product(method))) {}
 };
 
@@ -98,9 +100,12 @@ const char* plan_tensor_op(const ck_host* host, const ck_node* node, ck_kernel_p
   const Packing packing(block, method);
   plan->params[method_param] = method;
   plan->params[right_start_param] = round_up(packing.left.size, panel_width);
-  plan->params[sums_start_param] =
-      plan->params[right_start_param] + round_up(packing.right.size, panel_width);
-  plan->params[cached_elements_param] = host->l2_bytes / 2 / int64_t{sizeof(float)};
+  // A remainder may need padded lines where a whole block is in panels.
+  const int64_t right_size =
+      is_product(method) ? block.dense(depth_part, column_part, true).size : packing.right.size;
+  plan->params[sums_start_param] = plan->params[right_start_param] + round_up(right_size, panel_width);
+  plan->params[l1_elements_param] = host->l1_bytes / 2 / int64_t{sizeof(float)};
+  plan->params[l2_elements_param] = host->l2_bytes / 3 / int64_t{sizeof(float)};
   plan->workspace_bytes = (plan->params[sums_start_param] + packing.sums.size) * sizeof(float);
   return nullptr;
 }
@@ -146,11 +151,22 @@ int64_t even_piece(int64_t size, int64_t limit) {
   return ceil_div(size, ceil_div(size, std::max<int64_t>(limit, 1)));
 }
 
-// A product of any size. A part of the right matrix stays in L2, and every tile of rows passes over it.
-void multiply_matrices(const Product& whole, const Strides& strides, int64_t cached_elements) {
-  const int64_t depth = even_piece(whole.depth, max_depth);
-  const int64_t runs = even_piece(strides.runs, max_depth / whole.depth);
-  const int64_t panels = even_piece(whole.panels, cached_elements / (runs * depth * panel_width));
+// The start of each row of sums. The hardware follows the rows from there.
+void fetch_tile(const float* sums, int64_t stride) {
+  unrolled<tile_rows>([&](int r) {
+    __builtin_prefetch(sums + r * stride);
+    __builtin_prefetch(sums + r * stride + panel_width);
+  });
+}
+
+// A product of any size. A part of the right matrix stays in L2, or a narrow one in L1, and every tile of
+// rows passes over it.
+void multiply_matrices(const Product& whole, const Strides& strides, const int64_t* params) {
+  const int64_t depth_in_l1 = params[l1_elements_param] / (whole.panels * panel_width);
+  const int64_t most = depth_in_l1 >= min_depth ? std::min(depth_in_l1, max_depth) : max_depth;
+  const int64_t depth = even_piece(whole.depth, most);
+  const int64_t runs = even_piece(strides.runs, most / whole.depth);
+  const int64_t panels = even_piece(whole.panels, params[l2_elements_param] / (runs * depth * panel_width));
   Product part = whole;
   Strides part_strides = strides;
   for (int64_t panel = 0; panel < whole.panels; panel += panels) {
@@ -167,6 +183,7 @@ void multiply_matrices(const Product& whole, const Strides& strides, int64_t cac
           part.rows = rest > 4 * tile_rows ? tile_rows : even_piece(rest, tile_rows);
           part.a = whole.a + r * whole.a_stride + run * strides.a_run + k;
           part.c = whole.c + r * whole.c_stride + panel * panel_width;
+          fetch_tile(part.c + part.rows * part.c_stride, part.c_stride);
           multiply(part, part_strides);
         }
       }
@@ -207,6 +224,12 @@ class Operation {
     LoopSet remainders;
   };
 
+  struct BlockSums {
+    float* data;
+    Dense dense;
+    bool started;
+  };
+
   Place place(int arg, const Offsets& at) const {
     const ck_dtype dtype = args_[arg]->dtype;
     return {static_cast<std::byte*>(args_[arg]->data) + at[arg] * element_bytes(dtype), dtype};
@@ -221,10 +244,13 @@ class Operation {
     return input.packed;
   }
 
-  void touch_last(float* values, int64_t size) const {
+  void touch_last(float* first, int64_t size, int64_t rows = 1, int64_t stride = 0) const {
     if (last_touch_ == CK_FUNCTION_NONE) return;
     with_function(last_touch_, [&](auto activate) {
-      sweep(size, [&](auto at) { at.store(values, activate(at.load(values))); });
+      for (int64_t r = 0; r < rows; ++r) {
+        float* const values = first + r * stride;
+        sweep(size, [&](auto at) { at.store(values, activate(at.load(values))); });
+      }
     });
   }
 
@@ -243,33 +269,44 @@ class Operation {
     block.unpack(sums_, dense, place(CK_TENSOR_OP_OUT, at));
   }
 
+  // Empty unless the microkernel can work in the output itself.
+  std::optional<Dense> sums_in_place(const Block& block) const {
+    const bool fits = is_product(method_) && args_[CK_TENSOR_OP_OUT]->dtype == CK_FP32;
+    return fits ? block.out_in_place() : std::nullopt;
+  }
+
   void contract(const Block& block, const Offsets& at) {
-    const Dense dense = Packing(block, method_).sums;
-    bool started = args_[CK_TENSOR_OP_BIAS] != nullptr;
-    if (started) block.pack(CK_TENSOR_OP_BIAS, place(CK_TENSOR_OP_BIAS, at), dense, sums_);
+    const Place out = place(CK_TENSOR_OP_OUT, at);
+    const std::optional<Dense> in_place = sums_in_place(block);
+    BlockSums sums{in_place ? static_cast<float*>(out.data) : sums_,
+                   in_place.value_or(Packing(block, method_).sums), args_[CK_TENSOR_OP_BIAS] != nullptr};
+    if (sums.started && place(CK_TENSOR_OP_BIAS, at).data != sums.data)
+      block.pack(CK_TENSOR_OP_BIAS, place(CK_TENSOR_OP_BIAS, at), sums.dense, sums.data);
     const auto is_outer_sum = [](const Loop& loop) {
       return loop.exec == CK_EXEC_SEQ && loop.type == CK_DIM_K;
     };
     nest_.walk(at, is_outer_sum, [&](const Offsets& terms) {
       const Block slice(nest_, parts_of(method_));
-      method_ == dot_products ? add_dots(slice, terms, started) : add_products(slice, terms, started);
-      started = true;
+      method_ == dot_products ? add_dots(slice, terms, sums) : add_products(slice, terms, sums);
+      sums.started = true;
     });
-    touch_last(sums_, dense.size);
-    block.unpack(sums_, dense, place(CK_TENSOR_OP_OUT, at));
+    if (in_place)
+      return touch_last(sums.data, block.extent(column_part), block.extent(row_part), sums.dense.line);
+    touch_last(sums.data, sums.dense.size);
+    block.unpack(sums.data, sums.dense, out);
   }
 
-  void add_dots(const Block& block, const Offsets& at, bool accumulate) {
+  void add_dots(const Block& block, const Offsets& at, const BlockSums& sums) {
     const Dense dense = Packing(block, method_).left;
     const float* x = pack(left_, block, dense, at);
     const float* y = pack(right_, block, dense, at);
     for (int64_t r = 0; r < block.extent(row_part); ++r) {
       const float sum = dot(x + r * dense.line, y == nullptr ? nullptr : y + r * dense.line, dense.line);
-      sums_[r] = accumulate ? sums_[r] + sum : sum;
+      sums.data[r] = sums.started ? sums.data[r] + sum : sum;
     }
   }
 
-  void add_products(const Block& block, const Offsets& at, bool accumulate) {
+  void add_products(const Block& block, const Offsets& at, const BlockSums& sums) {
     const Packing packing(block, method_);
     const std::optional<RowsInPlace> in_place =
         args_[left_.arg]->dtype == CK_FP32 ? block.rows_in_place(left_.arg) : std::nullopt;
@@ -285,15 +322,14 @@ class Operation {
                          .a_stride = rows.stride,
                          .b_dtype = CK_FP32,
                          .b = reinterpret_cast<const std::byte*>(right + i * packing.right.matrix),
-                         .b_stride = panel_width * sizeof(float),
-                         .c = sums_ + i * packing.sums.matrix,
-                         .c_stride = packing.sums.line,
-                         .accumulate = accumulate},
+                         .b_stride = packing.right.panel * int64_t{sizeof(float)},
+                         .c = sums.data + i * sums.dense.matrix,
+                         .c_stride = sums.dense.line,
+                         .accumulate = sums.started},
                         {.b_line = packing.right.line * int64_t{sizeof(float)},
                          .runs = rows.runs,
-                         .a_run = rows.run_stride,
-                         .fetches_rows = true},
-                        call_->params[cached_elements_param]);
+                         .a_run = rows.run_stride},
+                        call_->params);
     }
   }
 

@@ -16,6 +16,8 @@ constexpr double multiply_cost = 1.0 / 16;
 /// A register tile is loaded and stored once for each block of a sum, which takes as long as this many steps.
 constexpr double tile_overhead = 8;
 constexpr double block_cost = 1000;
+/// The part of a block by which the slowest thread is late.
+constexpr double lag = 0.2;
 
 /// Moving part of a tensor: for each element, and for each contiguous run.
 struct MoveCost {
@@ -50,7 +52,7 @@ std::vector<int64_t> block_sizes(const Dimension& dimension, int64_t max_kernel_
   for (int64_t limit = 2; limit / 2 < most; limit *= 2) {
     for (const int64_t bound : {std::min(limit, most), std::min(limit + limit / 2, most)}) {
       const int64_t even = ceil_div(dimension.size, ceil_div(dimension.size, bound));
-      const int64_t size = bound < cache_line ? even : std::min(round_up(even, cache_line), bound);
+      const int64_t size = bound <= cache_line ? even : std::min(round_up(even, cache_line), bound);
       if (size > sizes.back()) sizes.push_back(size);
     }
   }
@@ -100,7 +102,7 @@ class Search {
     return true;
   }
 
-  // Takes the best move: one block grows or shrinks a little, perhaps at the expense of another.
+  // Takes the best move: one block takes another size, and if it grows, perhaps at the expense of another.
   bool improve() {
     double lowest = cost() * (1 - 1e-4);
     std::vector<int> best;
@@ -111,13 +113,13 @@ class Search {
       best = picks_;
     };
     for (size_t i = 0; i < picks_.size(); ++i) {
-      for (const int steps : {1, 2, -1, -2}) {
-        if (!shift(i, steps)) continue;
+      for (int steps = -picks_[i]; picks_[i] + steps < std::ssize(sizes_[i]); ++steps) {
+        if (steps == 0 || !shift(i, steps)) continue;
         consider();
         for (size_t other = 0; other < picks_.size() && steps > 0; ++other) {
-          if (other == i || !shift(other, -1)) continue;
-          consider();
-          shift(other, 1);
+          const int pick = picks_[other];
+          while (other != i && shift(other, -1)) consider();
+          picks_[other] = pick;
         }
         shift(i, -steps);
       }
@@ -165,8 +167,8 @@ class Search {
     const bool keeps_in1 = count.k == 1 && (size.m < size.n || count.n == 1);
     const double packings_in0 = keeps_in0 ? 1 : count.n;
     const double packings_in1 = keeps_in1 ? 1 : count.m;
-    double total = whole_.in0() * packings_in0 * (move_cost(0, whole_.in0()) + spill) +
-                   whole_.in1() * packings_in1 * (move_cost(1, whole_.in1()) + spill) +
+    double total = whole_.in0() * (packings_in0 * move_cost(0, whole_.in0()) + count.n * spill) +
+                   whole_.in1() * (packings_in1 * move_cost(1, whole_.in1()) + count.m * spill) +
                    whole_.out() * (move_cost(2, whole_.out()) + spill) +
                    whole_.out() * whole_.k * compute_cost(size) + count.out() * count.k * block_cost;
 
@@ -174,8 +176,10 @@ class Search {
     for (const DimType type : {DimType::m, DimType::n, DimType::k})
       total *= std::max(1.0, std::min(min_size_, whole[type]) / size[type]);
     // The threads finish with the one that has the most blocks, and those are whole ones.
-    const double share = std::ceil(count.out() / threads_) * size.out() / whole_.out();
-    return total * std::min(share, 1 / threads_ + size.out() / whole_.out());
+    const double block_share = size.out() / whole_.out();
+    const double share =
+        std::min(std::ceil(count.out() / threads_) * block_share, 1 / threads_ + block_share);
+    return total * (share + (threads_ > 1 ? lag * block_share : 0));
   }
 
   const Dimensions& dimensions_;

@@ -156,6 +156,9 @@ void split_dimensions(Dimensions& dimensions, const Options& options) {
     if (dimension.exec_type != ExecType::seq && blocks[i] < dimension.size)
       outer.push_back(cut(dimension, blocks[i]));
   }
+  // A block of one element still gets a dimension, or identify_primitives would pick a larger one.
+  if (!is_given && std::ranges::count(dimensions, ExecType::undefined, &Dimension::exec_type) == 0)
+    dimensions.push_back({.type = DimType::c, .size = 1, .origin = static_cast<int>(dimensions.size())});
   const auto block = std::ranges::stable_partition(dimensions, [](const Dimension& d) {
     return d.exec_type == ExecType::shared || d.exec_type == ExecType::seq;
   });

@@ -9,6 +9,7 @@
 
 #include "conformance/isolation.hpp"
 #include "conformance/random.hpp"
+#include "ops/tensor_op.hpp"
 #include "plan/kernel_choice.hpp"
 #include "support/arithmetic.hpp"
 
@@ -296,6 +297,7 @@ class Lister {
 
   void add_large(const DTypes& dtypes) {
     Case chosen = without_optionals(usual(dtypes));
+    if (spec_.name == tensor_op_name) chosen.dtypes[CK_TENSOR_OP_IN1] = dtypes[CK_TENSOR_OP_IN1];
     for (const FreeSize& size : op_.sizes) chosen.sizes[size.letter] = size.large;
     chosen = in_whole_blocks(chosen);
     for (const int64_t rows : {int64_t{1}, op_.sizes.front().large}) {

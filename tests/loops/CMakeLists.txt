@@ -1,1 +1,1 @@
-ckernel_test(loops SOURCES loop_nest_test.cpp LIBRARIES ckernel_loops)
+ckernel_test(loops SOURCES loop_nest_test.cpp optimizer_test.cpp LIBRARIES ckernel_loops)
