@@ -39,7 +39,8 @@ def load_model(folder: Path, dtype: Any) -> Any:
     model, report = AutoModelForCausalLM.from_pretrained(folder, dtype="auto", output_loading_info=True)
     if any(report.values()) or model.dtype != dtype:
         sys.exit(f"{folder}: transformers loads it as {model.dtype}, with {report}")
-    return model
+    # Loaded as bf16, its fp32 norm weights are rounded.
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
 
 
 def load_adapter(folder: Path) -> Any:
@@ -67,6 +68,22 @@ class Checker:
         out = self.work / name
         self.run("cktrain", model, f"--data={self.data}", f"--out={out}", "--steps=4", "--lr=0.02", *options)
         return out
+
+    def check_padding(self) -> None:
+        """The embedding of a padding token gets no gradient from its lookups."""
+        folder = self.work / "padded"
+        shutil.copytree(MODELS / "mistral", folder)
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | {"pad_token_id": TOKENS[9]}))
+        data, file = self.work / "one.jsonl", self.work / "gradients.safetensors"
+        data.write_text(json.dumps({"input_ids": TOKENS}))
+        self.run("cktrain", folder, f"--data={data}", "--dtype=fp32", f"--gradients={file}")
+        model: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+        model(torch.tensor([TOKENS]), labels=torch.tensor([TOKENS])).loss.backward()
+        error = distance(load_file(file)["model.embed_tokens.weight"], model.model.embed_tokens.weight.grad)
+        print(f"the embedding's gradient, with a padding token: {error:.1e}")
+        if not error < MAX_RELATIVE_RMS:
+            sys.exit("it differs from PyTorch's")
 
     def ckrun_logits(self, folder: Path) -> Any:
         file = self.work / "logits.safetensors"
@@ -105,6 +122,7 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as work:
         checker = Checker(programs, Path(work))
+        checker.check_padding()
         for source in sorted(MODELS.iterdir()):
             checker.check(source)
 

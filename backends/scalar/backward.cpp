@@ -54,6 +54,7 @@ void run_embedding_backward(const ck_call* call) {
   const ck_tensor* d_out = args[CK_EMBEDDING_BACKWARD_D_OUT];
   const auto* ids = row<const int32_t>(args[CK_EMBEDDING_BACKWARD_IDS]);
   for (int64_t t = 0; t < d_out->shape[0]; ++t) {
+    if (ids[t] == call->node->attrs[CK_EMBEDDING_BACKWARD_PADDING_ID]->integer) continue;
     float* d_entry = row(args[CK_EMBEDDING_BACKWARD_D_TABLE], ids[t]);
     for (int64_t e = call->begin[0]; e < call->end[0]; ++e) d_entry[e] += row(d_out, t)[e];
   }
@@ -104,8 +105,8 @@ constinit const ck_kernel linear_weight_backward =
     describe("linear_weight_backward", takes<fp32, fp32 | bf16, fp32>, {.run = run_weight_backward});
 constinit const ck_kernel bias_backward =
     describe("bias_backward", takes<fp32, fp32>, {.run = run_bias_backward});
-constinit const ck_kernel embedding_backward =
-    describe("embedding_backward", takes<fp32, int32, fp32>, {.run = run_embedding_backward});
+constinit const ck_kernel embedding_backward = describe("embedding_backward", takes<fp32, int32, fp32>,
+                                                        {.attr_count = 1, .run = run_embedding_backward});
 constinit const ck_kernel activation_backward =
     describe("activation_backward", takes<fp32, fp32, fp32, fp32, fp32>,
              {.attr_count = 1, .plan = check_function, .run = run_activation_backward});

@@ -34,6 +34,7 @@ void run_embedding(const ck_call* call) {
   const int64_t first = call->begin[0];
   for (int64_t t = 0; t < d_out->shape[0]; ++t) {
     const int64_t id = row<const int32_t>(args[CK_EMBEDDING_BACKWARD_IDS])[t];
+    if (id == call->node->attrs[CK_EMBEDDING_BACKWARD_PADDING_ID]->integer) continue;
     add_to(row(args[CK_EMBEDDING_BACKWARD_D_TABLE], id) + first, row(d_out, t) + first, call->end[0] - first);
   }
 }
@@ -163,8 +164,9 @@ constexpr ck_kernel norm_kernel{.attr_count = 1, .plan = Norm::plan, .stage = No
 
 constinit const ck_kernel bias_backward =
     vector_kernel("bias_backward", takes<fp32, fp32>, {.plan = plan_columns, .run = run_bias});
-constinit const ck_kernel embedding_backward = vector_kernel("embedding_backward", takes<fp32, int32, fp32>,
-                                                             {.plan = plan_columns, .run = run_embedding});
+constinit const ck_kernel embedding_backward =
+    vector_kernel("embedding_backward", takes<fp32, int32, fp32>,
+                  {.attr_count = 1, .plan = plan_columns, .run = run_embedding});
 constinit const ck_kernel activation_backward =
     vector_kernel("activation_backward", takes<fp32, fp32, fp32, fp32, fp32>,
                   {.attr_count = 1, .plan = check_function, .run = run_activation});

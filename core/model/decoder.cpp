@@ -79,6 +79,7 @@ class GraphBuilder {
     graph_.meta["family"] = decoder_.family;
     graph_.meta["has_pos_emb"] = learns_positions();
     graph_.meta["tie_word_embeddings"] = decoder_.tied_head;
+    if (decoder_.padding_id) graph_.meta["pad_token_id"] = *decoder_.padding_id;
     graph_.meta["fused_qkv"] = !parts_.qkv.empty();
     graph_.meta["gated_mlp"] = !parts_.gate.empty();
   }

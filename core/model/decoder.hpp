@@ -71,6 +71,8 @@ struct Decoder {
   bool attention_out_bias = false;
   bool mlp_bias = false;
   bool tied_head = false;
+  /// The token whose embedding gets no gradient from being looked up.
+  std::optional<int64_t> padding_id;
 
   PartNames parts;
   /// The layers' matrices are stored as [in, out].

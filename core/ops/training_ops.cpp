@@ -87,6 +87,10 @@ OpSpec bias_backward() {
 OpSpec embedding_backward() {
   return {.name = "embedding_backward",
           .args = {in("d_out", "te"), indices("ids", 'v'), updated("d_table", "ve")},
+          .attrs = {{.name = "padding_id",
+                     .type = AttrType::integer,
+                     .fallback = int64_t{-1},
+                     .sample = int64_t{0}}},
           .loops = "e",
           .flops = [](const OpInstance& op) { return product(op, "te"); },
           .bytes = [](const OpInstance& op) { return 12 * product(op, "te"); }};

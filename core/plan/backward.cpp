@@ -222,12 +222,23 @@ class Derivation final : public Differentiation {
   ByName<Name> recomputed_;
 };
 
+// The embedding of the padding token learns nothing from being looked up, as in transformers.
+void spare_padding(Graph& graph) {
+  const auto padding = graph.meta.find("pad_token_id");
+  for (Node& node : graph.nodes) {
+    if (padding != graph.meta.end() && node.op == "embedding_backward" && node.bound("ids") == names::tokens)
+      node.attrs["padding_id"] = padding->second;
+  }
+}
+
 }  // namespace
 
 Graph derive_backward(Graph forward, const BackwardOptions& options, const OpRegistry& ops) {
   if (forward.mode) fail("the graph is already lowered to {}", name_of(*forward.mode));
   to_training_form(forward);
-  return Derivation(forward, options, ops).run();
+  Graph backward = Derivation(forward, options, ops).run();
+  spare_padding(backward);
+  return backward;
 }
 
 }  // namespace ck

@@ -80,8 +80,9 @@ std::vector<float> transposed(const Parts& parts, int64_t rows, int64_t columns)
   return result;
 }
 
-StreamedTensor tensor_of(const Parts& parts, DType dtype) {
+StreamedTensor tensor_of(const Parts& parts, DType matrix_dtype) {
   const Shape shape = joined_shape(parts);
+  const DType dtype = shape.size() > 1 ? matrix_dtype : DType::fp32;
   if (parts.front().source.transpose) {
     return {dtype, {shape[1], shape[0]}, [=](const ByteSink& sink) {
               emit(transposed(parts, shape[0], shape[1]), dtype, sink);

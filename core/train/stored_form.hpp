@@ -19,7 +19,8 @@ struct WeightValues {
 };
 
 /// Joins the parts of fused tensors, and undoes transposition and the reordering of heads. Fails unless
-/// the weights make up whole tensors, with no row in two of them.
+/// the weights make up whole tensors, with no row in two of them. `dtype` is for matrices: vectors stay
+/// fp32, as they were in training.
 ByName<StreamedTensor> stored_form(std::vector<WeightValues> weights, DType dtype);
 
 }  // namespace ck

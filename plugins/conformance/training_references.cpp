@@ -242,7 +242,9 @@ void embedding_backward(const Problem& in, Solution& out) {
   const int64_t width = extent(in, 'e');
   Sums sums = sums_from(in, CK_EMBEDDING_BACKWARD_D_TABLE, 0);
   for (int64_t t = 0; const double id : in.args[CK_EMBEDDING_BACKWARD_IDS]) {
-    add_row(sums[std::llround(id) * width], {1}, run_of(in.args[CK_EMBEDDING_BACKWARD_D_OUT], t++, width));
+    const Row d_out = run_of(in.args[CK_EMBEDDING_BACKWARD_D_OUT], t++, width);
+    if (std::llround(id) != in.op.integer(CK_EMBEDDING_BACKWARD_PADDING_ID))
+      add_row(sums[std::llround(id) * width], {1}, d_out);
   }
   finish(sums, out[CK_EMBEDDING_BACKWARD_D_TABLE]);
 }

@@ -79,6 +79,9 @@ Decoder read_llama_variant(const Json& config, const LlamaVariant& variant) {
   decoder.activation = read_activation(config, "hidden_act", "silu");
   decoder.rope = read_rope(config, decoder);
   decoder.tied_head = config.boolean_or("tie_word_embeddings", false);
+  // A negative id counts from the end, as in PyTorch.
+  if (const auto padding = config.find("pad_token_id"); padding && padding->is_number())
+    decoder.padding_id = padding->integer() + (padding->integer() < 0 ? decoder.vocab_size : 0);
 
   decoder.parts = llama_parts();
   return decoder;
