@@ -49,42 +49,50 @@ endfunction()
 #   EMULATED       installs it only with `--component emulation`.
 function(ckernel_backend name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "EMULATED" "ENTRY;EXTENDS" "SOURCES;ISA;LIBRARIES")
-  set(kernels backend_${name}_kernels)
+  set(kernels ckernel_backend_${name}_kernels)
   add_library(${kernels} STATIC ${arg_SOURCES})
   target_compile_options(${kernels} PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
   target_include_directories(${kernels} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${kernels} PRIVATE ckernel_sdk ${arg_LIBRARIES})
   if(arg_EXTENDS)
     # The other's archive comes second, so the linker has a table already and leaves that one out.
-    set(other backend_${arg_EXTENDS}_kernels)
+    set(other ckernel_backend_${arg_EXTENDS}_kernels)
     target_compile_options(${kernels} PRIVATE $<TARGET_PROPERTY:${other},COMPILE_OPTIONS>)
     target_include_directories(${kernels} PRIVATE $<TARGET_PROPERTY:${other},INCLUDE_DIRECTORIES>)
     target_link_libraries(${kernels} PRIVATE ${other})
   endif()
 
-  add_library(backend_${name} MODULE ${arg_ENTRY})
-  target_link_libraries(backend_${name} PRIVATE ckernel_abi ${kernels})
-  target_link_options(backend_${name} PRIVATE
+  add_library(ckernel_backend_${name} MODULE ${arg_ENTRY})
+  target_link_libraries(ckernel_backend_${name} PRIVATE ckernel_abi ${kernels})
+  target_link_options(ckernel_backend_${name} PRIVATE
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map")
-  set_target_properties(backend_${name} PROPERTIES
+  set_target_properties(ckernel_backend_${name} PROPERTIES
     PREFIX "" OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CKERNEL_BACKEND_DIR}")
-  add_dependencies(backends backend_${name})
+  add_dependencies(ckernel_backends ckernel_backend_${name})
   set(component backend-${name})
   if(arg_EMULATED)
     set(component emulation EXCLUDE_FROM_ALL)
   endif()
-  install(TARGETS backend_${name} LIBRARY DESTINATION "${CKERNEL_BACKEND_DIR}" COMPONENT ${component})
+  install(TARGETS ckernel_backend_${name} LIBRARY DESTINATION "${CKERNEL_BACKEND_DIR}" COMPONENT ${component})
 endfunction()
-add_custom_target(backends)
+add_custom_target(ckernel_backends)
 
 # ckernel_program(NAME SOURCES ... LIBRARIES ...) makes an installed command.
 function(ckernel_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
-  add_dependencies(${name} backends)
-  add_dependencies(programs ${name})
+  add_dependencies(${name} ckernel_backends)
+  add_dependencies(ckernel_programs ${name})
   install(TARGETS ${name} RUNTIME COMPONENT tools)
 endfunction()
-add_custom_target(programs)
+add_custom_target(ckernel_programs)
+
+# Every target's name starts with "ck", to keep clear of a parent project's. Without one there are short names too.
+if(PROJECT_IS_TOP_LEVEL)
+  foreach(group backends programs)
+    add_custom_target(${group})
+    add_dependencies(${group} ckernel_${group})
+  endforeach()
+endif()

@@ -2,11 +2,11 @@
 # the flags favour the time to compile over the time to run.
 ckernel_backend(avx512-emulated EMULATED ENTRY "${entry}" SOURCES avx512_table.cpp ../avx512/vnni.cpp
   LIBRARIES ckernel_simd ISA -Og -Wno-psabi)
-target_include_directories(backend_avx512-emulated_kernels PRIVATE ../avx512)
+target_include_directories(ckernel_backend_avx512-emulated_kernels PRIVATE ../avx512)
 
-add_library(tile_model STATIC tile_isa.cpp)
-target_include_directories(tile_model PUBLIC . ../amx)
-target_link_libraries(tile_model PUBLIC ckernel_abi)
-target_compile_options(tile_model PUBLIC -Wno-psabi)
+add_library(ckernel_tile_model STATIC tile_isa.cpp)
+target_include_directories(ckernel_tile_model PUBLIC . ../amx)
+target_link_libraries(ckernel_tile_model PUBLIC ckernel_abi)
+target_compile_options(ckernel_tile_model PUBLIC -Wno-psabi)
 ckernel_backend(amx-emulated EMULATED ENTRY "${entry}" EXTENDS avx512-emulated SOURCES amx_table.cpp
-  LIBRARIES amx_sources tile_model)
+  LIBRARIES ckernel_amx_sources ckernel_tile_model)

@@ -16,5 +16,5 @@ set_target_properties(ckernel PROPERTIES
   VERSION ${api_major}.${api_minor}.0 SOVERSION ${api_major}
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/ckernel.map"
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}")
-add_dependencies(ckernel backends)
-add_dependencies(programs ckernel)
+add_dependencies(ckernel ckernel_backends)
+add_dependencies(ckernel_programs ckernel)

@@ -12,5 +12,5 @@ set_target_properties(ckernel_compat PROPERTIES
   VERSION 1.0.0 SOVERSION 1 EXPORT_NAME compat
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/compat.map"
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}")
-add_dependencies(ckernel_compat backends)
-add_dependencies(programs ckernel_compat)
+add_dependencies(ckernel_compat ckernel_backends)
+add_dependencies(ckernel_programs ckernel_compat)

@@ -5,7 +5,7 @@ add_dependencies(test_apps ckbench ckgraph ckrun)
 
 ckernel_test(cktrain SOURCES cktrain_resume_test.cpp cktrain_test.cpp commands.cpp training.cpp LIBRARIES ckernel_model)
 add_dependencies(test_cktrain ckrun cktrain)
-if(TARGET mpi_module AND MPIEXEC_EXECUTABLE)
+if(TARGET ckernel_mpi_module AND MPIEXEC_EXECUTABLE)
   target_sources(test_cktrain PRIVATE cktrain_mpi_test.cpp)
   target_compile_definitions(test_cktrain PRIVATE CKERNEL_MPIRUN="${MPIEXEC_EXECUTABLE}")
 endif()

@@ -10,7 +10,7 @@ target_link_libraries(test_conformance PRIVATE ckernel_helpers ckernel_conforman
 add_dependencies(test_conformance backends)
 
 foreach(name scalar avx2 avx512 amx avx512-emulated amx-emulated)
-  if(TARGET backend_${name})
+  if(TARGET ckernel_backend_${name})
     string(REPLACE "-" "_" suite ${name})
     add_test(NAME conformance_${suite} COMMAND test_conformance --run_test=${suite} --log_level=test_suite)
     set_tests_properties(conformance_${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "this CPU lacks")

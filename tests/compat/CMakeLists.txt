@@ -7,7 +7,7 @@ ckernel_test(compat SOURCES bf16_test.cpp ir_v2_test.cpp loading_test.cpp LIBRAR
 
 # The library chooses its backends once in a process.
 foreach(backend scalar avx512-emulated amx-emulated)
-  if(TARGET backend_${backend})
+  if(TARGET ckernel_backend_${backend})
     add_test(NAME compat_on_${backend} COMMAND test_compat --run_test=bf16)
     set_tests_properties(compat_on_${backend} PROPERTIES ENVIRONMENT CKERNEL_COMPAT_BACKEND=${backend})
   endif()
