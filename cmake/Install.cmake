@@ -11,6 +11,18 @@ foreach(component development headers)
 endforeach()
 install(DIRECTORY schemas DESTINATION "${CMAKE_INSTALL_DATADIR}/ckernel" COMPONENT schemas)
 
+get_target_property(programs ckernel_programs MANUALLY_ADDED_DEPENDENCIES)
+list(FILTER programs EXCLUDE REGEX "^ckernel")
+foreach(program IN LISTS programs)
+  install(FILES packaging/man/${program}.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1" COMPONENT tools)
+  install(FILES packaging/completion/ckernel.bash RENAME ${program}
+    DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions" COMPONENT tools)
+  install(FILES packaging/completion/ckernel.fish RENAME ${program}.fish
+    DESTINATION "${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d" COMPONENT tools)
+endforeach()
+install(FILES packaging/completion/ckernel.zsh RENAME _ckernel
+  DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions" COMPONENT tools)
+
 # The library's dependencies are private, so its targets are the whole package.
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/ckernel")
 install(EXPORT ckernel NAMESPACE ckernel:: FILE ckernelTargets.cmake DESTINATION "${package_dir}"

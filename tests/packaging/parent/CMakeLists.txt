@@ -1,0 +1,26 @@
+# An outside project that fetches ckernel from -DREPOSITORY=URL at -DTAG=COMMIT, and has tests of its own.
+cmake_minimum_required(VERSION 3.25)
+project(parent LANGUAGES C)
+include(CTest)
+include(FetchContent)
+
+FetchContent_Declare(ckernel GIT_REPOSITORY "${REPOSITORY}" GIT_TAG "${TAG}")
+FetchContent_MakeAvailable(ckernel)
+
+add_executable(generate "${ckernel_SOURCE_DIR}/examples/generate.c")
+target_link_libraries(generate PRIVATE ckernel::ckernel ckernel::abi)
+
+function(check_unobtrusive folder)
+  get_directory_property(tests DIRECTORY "${folder}" TESTS)
+  get_directory_property(options DIRECTORY "${folder}" COMPILE_OPTIONS)
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  list(FILTER targets EXCLUDE REGEX "^ck")
+  if(tests OR targets OR "-Werror" IN_LIST options)
+    message(SEND_ERROR "${folder} has the tests '${tests}', the targets '${targets}' and the options '${options}'")
+  endif()
+  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    check_unobtrusive("${child}")
+  endforeach()
+endfunction()
+check_unobtrusive("${ckernel_SOURCE_DIR}")
