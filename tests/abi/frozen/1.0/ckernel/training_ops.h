@@ -70,8 +70,12 @@ enum { CK_WEIGHT_BACKWARD_D_OUT, CK_WEIGHT_BACKWARD_INPUT, CK_WEIGHT_BACKWARD_D_
 /* "bias_backward": d_bias[n] += the sum over t of d_out[t,n]. Loops: n. */
 enum { CK_BIAS_BACKWARD_D_OUT, CK_BIAS_BACKWARD_D_BIAS };
 
-/* "embedding_backward": d_table[ids[t],e] += d_out[t,e]. The host has checked the ids. Loops: e. */
+/*
+ * "embedding_backward": d_table[ids[t],e] += d_out[t,e], unless ids[t] is `padding_id`. The host has
+ * checked the ids. Loops: e.
+ */
 enum { CK_EMBEDDING_BACKWARD_D_OUT, CK_EMBEDDING_BACKWARD_IDS, CK_EMBEDDING_BACKWARD_D_TABLE };
+enum { CK_EMBEDDING_BACKWARD_PADDING_ID };
 
 /*
  * "activation_backward": d_input = d_out * factor? * function'(input), and d_factor? = d_out *
