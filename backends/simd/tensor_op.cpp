@@ -18,12 +18,22 @@ enum Method {
   elementwise,
 };
 
-enum Param { method_param, right_start_param, sums_start_param, l1_elements_param, l2_elements_param };
+enum Param {
+  method_param,
+  right_start_param,
+  sums_start_param,
+  totals_start_param,
+  l1_elements_param,
+  l2_elements_param
+};
 
 /// The microkernel's rows of the left matrix stay in L1 up to this depth.
 constexpr int64_t max_depth = 320;
 /// Below this, loading and storing a tile of sums takes too large a share of the time.
 constexpr int64_t min_depth = 128;
+/// One fp32 chain of more terms would drift, so a longer sum is made in parts of about `part_depth`.
+constexpr double max_chain = 1 << 14;
+constexpr int64_t part_depth = 1 << 11;
 constexpr double max_block_elements = 1 << 28;
 
 bool is_product(int64_t method) { return method == product_along_m || method == product_along_n; }
@@ -62,21 +72,28 @@ struct Packing {
         sums(block.dense(row_part, column_part, is_product(method))) {}
 };
 
+double whole_depth(const Nest& nest) {
+  double depth = 1;
+  for (const Loop& loop : nest.loops()) {
+    if (loop.type == CK_DIM_K) depth *= static_cast<double>(loop.size);
+  }
+  return depth;
+}
+
 // In cycles for each element of the output: padding to whole tiles, against transposing the sums.
 double product_cost(const Nest& nest, int64_t method) {
   const Block block(nest, parts_of(method));
-  double depth = 1;
   bool transposes = true;
   for (const Loop& loop : nest.loops()) {
     const Part part = parts_of(method)[loop.type];
-    if (part == depth_part) depth *= static_cast<double>(loop.size);
     if (part == column_part && loop.strides[CK_TENSOR_OP_OUT] == 1) transposes = false;
   }
   const int64_t rows = block.extent(row_part);
   const int64_t columns = block.extent(column_part);
   const auto padded =
       static_cast<double>(std::max<int64_t>(rows, tile_rows / 2) * round_up(columns, panel_width));
-  return padded / static_cast<double>(rows * columns) * depth / panel_width + (transposes ? 0.5 : 0);
+  return padded / static_cast<double>(rows * columns) * whole_depth(nest) / panel_width +
+         (transposes ? 0.5 : 0);
 }
 
 Method choose_method(const ck_node* node, const Nest& nest) {
@@ -106,7 +123,10 @@ const char* plan_tensor_op(const ck_host* host, const ck_node* node, ck_kernel_p
   plan->params[sums_start_param] = plan->params[right_start_param] + round_up(right_size, panel_width);
   plan->params[l1_elements_param] = host->l1_bytes / 2 / int64_t{sizeof(float)};
   plan->params[l2_elements_param] = host->l2_bytes / 3 / int64_t{sizeof(float)};
-  plan->workspace_bytes = (plan->params[sums_start_param] + packing.sums.size) * sizeof(float);
+  const int64_t sums_end = plan->params[sums_start_param] + packing.sums.size;
+  const bool in_parts = whole_depth(nest) > max_chain;
+  plan->params[totals_start_param] = in_parts ? sums_end : 0;
+  plan->workspace_bytes = (sums_end + (in_parts ? packing.sums.size : 0)) * sizeof(float);
   return nullptr;
 }
 
@@ -269,9 +289,15 @@ class Operation {
     block.unpack(sums_, dense, place(CK_TENSOR_OP_OUT, at));
   }
 
+  /// The finished parts of a long sum. Null for a short one.
+  float* totals() const {
+    const int64_t start = call_->params[totals_start_param];
+    return start == 0 ? nullptr : left_.packed + start;
+  }
+
   // Empty unless the microkernel can work in the output itself.
   std::optional<Dense> sums_in_place(const Block& block) const {
-    const bool fits = is_product(method_) && args_[CK_TENSOR_OP_OUT]->dtype == CK_FP32;
+    const bool fits = is_product(method_) && args_[CK_TENSOR_OP_OUT]->dtype == CK_FP32 && totals() == nullptr;
     return fits ? block.out_in_place() : std::nullopt;
   }
 
@@ -285,11 +311,20 @@ class Operation {
     const auto is_outer_sum = [](const Loop& loop) {
       return loop.exec == CK_EXEC_SEQ && loop.type == CK_DIM_K;
     };
+    if (totals() != nullptr) std::fill_n(totals(), sums.dense.size, 0.0F);
+    int64_t chain = 0;
     nest_.walk(at, is_outer_sum, [&](const Offsets& terms) {
       const Block slice(nest_, parts_of(method_));
+      if (totals() != nullptr && chain >= part_depth) {
+        combine(CK_MAIN_ADD, totals(), sums.data, sums.dense.size);
+        sums.started = false;
+        chain = 0;
+      }
+      chain += slice.extent(depth_part);
       method_ == dot_products ? add_dots(slice, terms, sums) : add_products(slice, terms, sums);
       sums.started = true;
     });
+    if (totals() != nullptr) combine(CK_MAIN_ADD, sums.data, totals(), sums.dense.size);
     if (in_place)
       return touch_last(sums.data, block.extent(column_part), block.extent(row_part), sums.dense.line);
     touch_last(sums.data, sums.dense.size);

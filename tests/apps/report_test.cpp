@@ -53,7 +53,9 @@ BOOST_FIXTURE_TEST_SUITE(report, Reports)
 
 BOOST_AUTO_TEST_CASE(a_folder_without_weights_gives_folded_layers_kernels_and_arenas) {
   const std::string page = output_of({"show", path("model"), "--backend=scalar", "--dtype=bf16"});
-  BOOST_TEST(count_of(page, "Layers 0–29 <em>×30</em>") == 2U);
+  // In prefill the last layer differs, as it finishes only the last token.
+  BOOST_TEST(count_of(page, "Layers 0–28 <em>×29</em>") == 1U);
+  BOOST_TEST(count_of(page, "Layers 0–29 <em>×30</em>") == 1U);
   BOOST_TEST(count_of(page, "<td class=name>layers.0.attention<") == 2U);
   BOOST_TEST(count_of(page, "<td class=name>layers.1.") == 0U);
   // The caches are in fp16, for 30 layers, 64 positions and 16 columns.

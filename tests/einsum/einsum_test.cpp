@@ -113,6 +113,16 @@ BOOST_AUTO_TEST_CASE(edges_match_a_naive_loop) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_long_sum_does_not_drift) {
+  check({{"mk", "kn"}, "mn", {{'m', 2}, {'n', 3}, {'k', 20'011}}});
+  constexpr int64_t depth = 300'000;
+  const Graph graph = build_graph(parse("ab,bc->ac", fmt::format("a=2,b={},c=2", depth)), DType::fp32);
+  const ByName<Tensor> inputs{{"in0", to_tensor(Values(2 * depth, 0.1), {2, depth}, DType::fp32)},
+                              {"in1", to_tensor(Values(2 * depth, 1), {depth, 2}, DType::fp32)}};
+  for (const double sum : to_values(evaluate(graph, inputs, "auto").at("out")))
+    BOOST_TEST(std::abs(sum / (0.1 * depth) - 1) < 1e-4);
+}
+
 BOOST_AUTO_TEST_CASE(sizes_of_many_blocks_match_a_naive_loop) {
   check({{"mk", "kn"}, "mn", {{'m', 1031}, {'n', 19}, {'k', 1033}}});
   check({{"kmj", "njk"}, "nm", {{'m', 23}, {'n', 37}, {'j', 67}, {'k', 131}}});
