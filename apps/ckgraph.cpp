@@ -3,6 +3,7 @@
 #include <boost/json/value.hpp>
 
 #include "cli/compute_options.hpp"
+#include "cli/overwriting.hpp"
 #include "graph_einsum.hpp"
 #include "graph_emit.hpp"
 #include "graph_show.hpp"
@@ -22,6 +23,11 @@ void require_output(const std::string& output) {
   if (output.empty()) throw UsageError("-o FILE is needed");
 }
 
+void spare_model(const std::string& output, const std::string& name, const fs::path& folder,
+                 const Graph& graph) {
+  if (!rewrites_graph(output, name)) refuse_overwriting(output, places_of(name, folder, graph));
+}
+
 int build(const Arguments& arguments) {
   CommandLine line("ckgraph build MODEL -o FILE",
                    "Writes the graph of a Hugging Face folder, a GGUF file, a config.json or hf:ORG/NAME.");
@@ -32,9 +38,10 @@ int build(const Arguments& arguments) {
   if (!line.parse(arguments)) return success;
   require_output(output);
 
-  const Graph graph = model.open().graph;
-  about(model.name, [&] { validate(graph, OpRegistry()); });
-  write_graph(graph, output);
+  const Model opened = model.open();
+  spare_model(output, model.name, opened.folder, opened.graph);
+  about(model.name, [&] { validate(opened.graph, OpRegistry()); });
+  write_graph(opened.graph, output);
   return success;
 }
 
@@ -85,6 +92,7 @@ int lower(const Arguments& arguments) {
 
   const LoadedModel loaded = load(model, compute);
   const Graph& graph = loaded.engine->graph();
+  spare_model(output, model.name, loaded.folder, graph);
   Lowering lowering{*mode};
   if (graph.dimensions.contains(names::context)) {
     const int64_t positions = context_for(graph, context.value_or(0));

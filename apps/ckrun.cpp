@@ -1,5 +1,6 @@
 #include <boost/json/value.hpp>
 
+#include "cli/overwriting.hpp"
 #include "model/safetensors.hpp"
 #include "run.hpp"
 
@@ -81,6 +82,8 @@ int run(const Arguments& arguments) {
     throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
   }
   const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
+  refuse_overwriting(files.outputs.empty() ? text.logits_file : files.outputs,
+                     places_of(model.name, loaded.folder, loaded.engine->graph()), {files.inputs});
   Reporter reporter(compute, explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
   if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);

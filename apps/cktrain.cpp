@@ -6,6 +6,7 @@
 #include <boost/json/value.hpp>
 
 #include "cktrain_options.hpp"
+#include "cli/overwriting.hpp"
 #include "cli/profile_json.hpp"
 #include "model/folder.hpp"
 #include "model/hub/hub.hpp"
@@ -71,7 +72,7 @@ Outcome describe(const std::optional<StepResult>& result, const fs::path& file) 
            {"labelled_tokens", result->labelled_tokens}}};
 }
 
-Outcome describe(const RunResult& result, const fs::path& out) {
+Outcome describe(const RunResult& result) {
   Outcome outcome{
       result.finished ? success : stopped_code(),
       fmt::format("{} {} of {} steps", result.finished ? "Finished" : "Stopped after", result.steps_done,
@@ -91,8 +92,10 @@ Outcome describe(const RunResult& result, const fs::path& out) {
   };
   add(result.losses.training, "Training loss", "loss");
   add(result.losses.validation, "Validation loss", "validation_loss");
-  outcome.text += result.finished ? fmt::format("The result is in {}.\n", out.string())
+  outcome.text += result.finished ? fmt::format("The result is in {}.\n", result.output.string())
                                   : "To go on, repeat the command with --resume.\n";
+  if (!result.merged.empty())
+    outcome.text += fmt::format("The merged model is in {}.\n", result.merged.string());
   return outcome;
 }
 
@@ -121,10 +124,12 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   }
   given.settings.tokenizer = tokenizer_folder(given.tokenizer);
   BaseModel base = open_base_model(given.model.name, given.model.options, given.settings.seed);
+  std::vector<fs::path> places = places_of(given.model.name, base.model.folder, base.model.graph);
+  places.push_back(given.settings.tokenizer);
+  refuse_overwriting(given.gradients, places, {given.settings.data, given.settings.validation});
   Outcome outcome =
       given.gradients.empty()
-          ? describe(train(std::move(base), given.settings, std::move(resources), given.run, *ranks),
-                     given.run.out)
+          ? describe(train(std::move(base), given.settings, std::move(resources), given.run, *ranks))
           : describe(write_first_gradients(std::move(base), given.settings, std::move(resources),
                                            given.gradients, *ranks),
                      given.gradients);

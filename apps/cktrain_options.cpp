@@ -32,6 +32,8 @@ class Parser {
     check();
     settings_.shuffle = !in_order_;
     settings_.epochs = epochs_.value_or(settings_.epochs);
+    // PEFT's word for the default.
+    if (targets_.size() == 1) targets_.erase("all-linear");
     if (rank_) {
       settings_.lora = {
           *rank_, alpha_.value_or(2 * static_cast<double>(*rank_)), {targets_.begin(), targets_.end()}};
@@ -112,7 +114,7 @@ class Parser {
       if (targets_.empty()) fail("expected names such as q_proj,v_proj");
     };
     line_.option("lora-targets", "A,B", take_targets,
-                 "Such as q_proj,v_proj. Default: every linear map in the layers");
+                 "Such as q_proj,v_proj. Default: all-linear, every linear map in the layers");
     line_.flag("merge", to_.run.merge, "Also write the model with the adapters added in, to DIR/merged");
   }
 

@@ -4,6 +4,7 @@
 
 #include "bench.hpp"
 #include "cli/compute_options.hpp"
+#include "cli/overwriting.hpp"
 #include "host/cpu.hpp"
 #include "host/resources.hpp"
 #include "model/folder.hpp"
@@ -66,6 +67,7 @@ int graph_show(const Arguments& arguments) {
   model.options.without_weights = !has_weights(model.name);
   const LoadedModel loaded = load(model, compute);
   const Graph& graph = loaded.engine->graph();
+  refuse_overwriting(output, places_of(model.name, loaded.folder, graph), {profile, limits});
   const int threads = compute.threads == 0 ? default_thread_count() : compute.threads;
   std::vector<Plan> plans;
   for (const Mode mode : modes_of(graph)) {

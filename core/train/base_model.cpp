@@ -4,11 +4,14 @@
 #include "model/gguf/file.hpp"
 #include "support/arithmetic.hpp"
 #include "support/json.hpp"
+#include "support/notices.hpp"
 #include "train/digest.hpp"
 #include "train/initial_weights.hpp"
 
 namespace ck {
 namespace {
+
+constexpr double default_deviation = 0.02;
 
 void refuse_gguf(const std::string& name) {
   if (!name.empty() && (gguf::is_gguf(name) || name.find(".gguf@") != std::string::npos)) {
@@ -25,13 +28,27 @@ void warn_of_dropout(const Json& config, bool gpt2) {
   if (!asked.empty()) warn("dropout is not applied, though the config asks for {}", asked);
 }
 
-std::shared_ptr<const WeightSource> new_weights(const Json& config, const Graph& graph, uint64_t seed) {
-  InitialWeights::Options options{seed, config.number_or("initializer_range", 0.02)};
+/// A graph file has no settings for training, so they are those of its checkpoint.
+Json training_config(const std::string& name, const Model& model) {
+  if (!model.config.empty()) return Json::load(model.config);
+  if (!model.folder.empty() && is_present(model.folder / files::config))
+    return Json::load(model.folder / files::config);
+  notify(
+      fmt::format("{} has no checkpoint with a {} beside it, so the defaults are used: no dropout, and an "
+                  "initializer_range of {} for new weights.",
+                  name, files::config, default_deviation));
+  return Json::parse("{}", name);
+}
+
+InitialWeights::Options initial_options(const Json& config, const Graph& graph, uint64_t seed) {
+  InitialWeights::Options options{seed, config.number_or("initializer_range", default_deviation)};
   if (options.deviation < 0) config.at("initializer_range").reject("it cannot be negative");
   for (const Buffer& buffer : graph.buffers)
     options.layers = std::max<int64_t>(options.layers, buffer.layer + 1);
-  if (const auto padding = config.find("pad_token_id")) options.padding_row = padding->integer();
-  return std::make_shared<InitialWeights>(options);
+  if (const auto padding = graph.meta.find("pad_token_id"); padding != graph.meta.end()) {
+    if (const auto* id = std::get_if<int64_t>(&padding->second)) options.padding_row = *id;
+  }
+  return options;
 }
 
 }  // namespace
@@ -83,13 +100,16 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
     if (buffer.dtype == DType::fp16) buffer.dtype = DType::fp32;
   }
 
-  const Json config = Json::load(fs::is_regular_file(name) ? fs::path(name) : model.folder / files::config);
+  const Json config = training_config(name, model);
   warn_of_dropout(config, config.string_or("model_type", "") == "gpt2");
-  base.description = config.dump();
+  const bool is_graph_file = model.config.empty();
+  base.description = (is_graph_file ? Json::load(name) : config).dump();
   base.from_scratch = !model.weights || options.random_weights;
   if (base.from_scratch) {
     seed = options.random_weights.value_or(seed);
-    model.weights = new_weights(config, model.graph, seed);
+    const InitialWeights::Options initial = initial_options(config, model.graph, seed);
+    model.weights = std::make_shared<InitialWeights>(initial);
+    if (is_graph_file) base.description += fmt::format("{} ", initial.deviation);
     if (options.random_weights) base.description += std::to_string(seed);
   }
   return base;

@@ -72,6 +72,10 @@ bool DataReader::read_more() {
 
 Passage DataReader::take(size_t size, size_t advance) {
   Passage passage{place_, std::string(ahead().substr(0, size))};
+  if (const size_t nul = passage.text.find('\0'); nul != std::string::npos) {
+    fail("{}: line {}: not UTF-8 text: it has a NUL byte, as UTF-16 does", file_.path().string(),
+         place_.line + std::ranges::count(ahead().substr(0, nul), '\n'));
+  }
   if (place_.offset == 0) remove_byte_order_mark(passage.text);
   place_.line += std::ranges::count(ahead().substr(0, advance), '\n');
   place_.offset += static_cast<int64_t>(advance);

@@ -11,13 +11,25 @@ namespace ck {
 namespace {
 
 constexpr int64_t scan_bytes = 1 << 18;
+constexpr int64_t start_bytes = 8192;
+
+/// The first bytes, without white space.
+std::string start_of(const InputFile& file) {
+  std::string start(std::min(file.size(), start_bytes), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  remove_byte_order_mark(start);
+  std::erase_if(start,
+                [](char byte) { return std::string_view(" \t\r\n").find(byte) != std::string_view::npos; });
+  return start;
+}
 
 bool holds_records(const InputFile& file) {
+  const std::string start = start_of(file);
+  if (start.starts_with("[{\"")) {
+    fail("{}: it is a JSON array, and not JSON Lines; jq -c '.[]' converts it", file.path().string());
+  }
   const fs::path extension = file.path().extension();
-  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") return true;
-  std::string start = DataReader(file, {}).piece().value_or(Passage()).text;
-  std::erase_if(start, [](unsigned char byte) { return byte <= ' '; });
-  return start.starts_with("{\"");
+  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" || start.starts_with("{\"");
 }
 
 Json parse_line(const std::string& text) {

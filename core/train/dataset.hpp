@@ -14,6 +14,7 @@ class Dataset {
   /// Reads and checks the whole file once. It remembers at most `max_marks` places in it.
   Dataset(const fs::path& path, const Encoder& encoder, int threads, size_t max_marks = 1 << 16);
 
+  bool is_plain_text() const { return plain_; }
   int64_t size() const;
   Example at(int64_t index) const;
   /// The size of the longest sample.

@@ -1,5 +1,10 @@
 #include "train/encoder.hpp"
 
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
 #include "support/error.hpp"
 #include "text/utf8.hpp"
 
@@ -22,6 +27,15 @@ void refuse_keys(const Json& object, std::initializer_list<std::string_view> key
     const std::optional<Json> value = object.find(key);
     if (value && value->dump() != "[]") value->reject("this is not supported");
   }
+}
+
+// A template may write any role, but only "assistant" is learnt, so a misspelt one would pass unnoticed.
+std::string read_role(const Json& role) {
+  constexpr std::array<std::string_view, 5> known{"system", "developer", "user", "assistant", "tool"};
+  if (std::ranges::count(known, role.string()) == 0) {
+    role.reject(fmt::format("expected one of {}, found {}", fmt::join(known, ", "), role.dump()));
+  }
+  return std::string(role.string());
 }
 
 /// The list under `key`, which is empty or has `size` items.
@@ -103,6 +117,9 @@ std::vector<TokenId> Encoder::checked(std::vector<TokenId> ids) const {
 }
 
 LabelledTokens Encoder::read_ids(const Json& record) const {
+  for (const std::string_view key : {"completion_mask", "assistant_masks"}) {
+    if (const auto mask = record.find(key)) mask->reject(R"(this is not supported; use "labels" with -100)");
+  }
   const auto id_of = [&](const Json& item) {
     return static_cast<TokenId>(item.integer(0, options_.vocab - 1));
   };
@@ -123,7 +140,7 @@ std::vector<LabelledTokens> Encoder::read_chat(const Json& record) const {
   std::vector<ChatMessage> messages;
   for (const Json& item : record.at("messages").items()) {
     refuse_keys(item, {"tool_calls", "reasoning_content", "weight"});
-    messages.push_back({std::string(item.at("role").string()), std::string(item.at("content").string())});
+    messages.push_back({read_role(item.at("role")), std::string(item.at("content").string())});
   }
   if (!chat_template_) fail(R"({}, so "messages" cannot be used)", template_problem_);
   std::vector<LabelledTokens> sequences =

@@ -257,6 +257,26 @@ void export_adapter(const fs::path& folder, const Model& model, const Lora& lora
   write_json(folder / adapter_config, describe_adapter(model, lora));
 }
 
+void merge_exported_adapter(const fs::path& folder, const Model& model, const Lora& lora,
+                            const fs::path& adapter_folder) {
+  const std::shared_ptr<const Checkpoint> stored = open_checkpoint(adapter_folder / adapter_weights);
+  const BufferIndex buffers(lora.graph);
+  ByName<std::vector<float>> values;
+  std::vector<Parameter> parameters;
+  for (const std::string& name : lora.trained()) {
+    const Buffer& weight = buffers.at(name);
+    const Shape shape = lora.graph.shape_of(weight);
+    const std::span<float> matrix = values.try_emplace(name, element_count(shape)).first->second;
+    stored->open(weight, shape)(0, shape[0], std::as_writable_bytes(matrix).data());
+    parameters.push_back({.weight = weight, .shape = shape, .values = matrix});
+  }
+  export_merged_model(folder, model, lora, parameters);
+}
+
+fs::path exported_name(const fs::path& folder) {
+  return is_present(folder / graph_file) ? folder / graph_file : folder;
+}
+
 void export_gradients(const fs::path& file, Parameters parameters) {
   std::vector<WeightValues> gradients;
   for (const Parameter& parameter : parameters) gradients.push_back(values_of(parameter, parameter.gradient));

@@ -28,6 +28,13 @@ void export_merged_model(const fs::path& folder, const Model& model, const Lora&
 void export_adapter(const fs::path& folder, const Model& model, const Lora& lora,
                     std::span<const Parameter> parameters);
 
+/// export_merged_model, with the adapters that export_adapter has left in `adapter_folder`.
+void merge_exported_adapter(const fs::path& folder, const Model& model, const Lora& lora,
+                            const fs::path& adapter_folder);
+
+/// What to give as MODEL for a folder that was exported: its graph.json if it has one, or else itself.
+fs::path exported_name(const fs::path& folder);
+
 /// As fp32, under the names and in the layouts of the checkpoint's tensors, or of PEFT's.
 void export_gradients(const fs::path& file, std::span<const Parameter> parameters);
 

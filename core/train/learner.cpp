@@ -38,7 +38,9 @@ Schedule schedule_for(const TrainingSettings& settings, int64_t steps_per_epoch,
   const Schedule schedule{steps, settings.warmup.value_or(steps / 20),
                           settings.learning_rate.value_or(usual_rate), settings.min_learning_rate};
   if (schedule.floor > schedule.peak) fail("--min-lr {} is above --lr {}", schedule.floor, schedule.peak);
-  if (schedule.warmup > steps) warn("the warm-up of {} steps is longer than the run", schedule.warmup);
+  if (schedule.warmup >= steps) {
+    warn("the warm-up of {} steps takes the whole run, so the rate never reaches --lr", schedule.warmup);
+  }
   return schedule;
 }
 

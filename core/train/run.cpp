@@ -64,6 +64,7 @@ class Run {
   RunResult go() {
     if (state_.finished) {
       notify("This run has finished already.");
+      if (folder_ && options_.merge) merge_again();
       return result(folder_ ? read_losses(folder_->metrics(), state_.metrics_bytes) : LossCurves());
     }
     load();
@@ -108,9 +109,10 @@ class Run {
   void announce() {
     size_t count = 0;
     for (const Parameter& parameter : parameters()) count += parameter.values.size();
-    notify(fmt::format("{} {} parameters in {}: {} examples, {} steps at a rate of up to {}{}.",
+    notify(fmt::format("{} {} parameters in {}: {} examples read as {}, {} steps at a rate of up to {}{}.",
                        learner_.base().from_scratch ? "Training from scratch" : "Fine-tuning", count,
                        name_of(learner_.base().precision()), learner_.feed().training_examples(),
+                       learner_.feed().data().is_plain_text() ? "plain text" : "JSON Lines",
                        learner_.schedule().steps, learner_.schedule().peak,
                        state_.step > 0 ? fmt::format(", resumed after step {}", state_.step) : ""));
   }
@@ -186,9 +188,20 @@ class Run {
     save();
   }
 
-  void write_model() {
+  Model model_to_write() const {
     Model model = learner_.base().model;
     if (!tokenizer_.empty()) model.folder = tokenizer_;
+    return model;
+  }
+
+  // The checkpoint of a finished run has no parameters, so they come from the adapter's file.
+  void merge_again() {
+    merge_exported_adapter(folder_->merged(), model_to_write(), learner_.lora().value(), folder_->path());
+    folder_->sync();
+  }
+
+  void write_model() {
+    const Model model = model_to_write();
     const std::optional<Lora>& lora = learner_.lora();
     if (!lora) return export_model(folder_->path(), model, parameters());
     export_adapter(folder_->path(), model, *lora, parameters());
@@ -198,8 +211,12 @@ class Run {
   }
 
   RunResult result(LossCurves losses) const {
-    return {state_.finished, state_.step, learner_.schedule().steps, std::move(losses),
-            seconds_ > 0 ? tokens_ / seconds_ : 0};
+    RunResult result{state_.finished, state_.step, learner_.schedule().steps, std::move(losses),
+                     seconds_ > 0 ? tokens_ / seconds_ : 0};
+    if (!folder_ || !state_.finished) return result;
+    result.output = exported_name(folder_->path());
+    if (has_weights(folder_->merged())) result.merged = exported_name(folder_->merged());
+    return result;
   }
 
   const RunOptions& options_;

@@ -24,6 +24,9 @@ struct RunResult {
   LossCurves losses;
   /// Over the steps of this process. 0 if it took none.
   double tokens_per_second = 0;
+  /// What a finished run has written, each a folder or a graph file. Only the leading rank has them.
+  fs::path output;
+  fs::path merged;
 };
 
 RunResult train(BaseModel base, const TrainingSettings& settings, Resources resources,

@@ -116,6 +116,22 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_of_format_1_is_resumed) {
   BOOST_TEST(metrics("run").size() == 79U);
 }
 
+BOOST_AUTO_TEST_CASE(a_finished_lora_run_is_merged_later_to_the_same_bits) {
+  // In GPT-2, the parts of c_attn share their tensors.
+  for (const char* family : {"llama", "gpt2"}) {
+    model = fixture("models") / family;
+    const Words lora{"--lora=2", "--lr=0.01"};
+    train("at_once", lora + Words{"--merge"});
+    train("out", lora);
+    BOOST_TEST(exits_with(1, "--merge --resume", {"ckrun", path() / "out", "--tokens=1"}));
+    BOOST_TEST(contains(call(command("out", lora + Words{"--merge", "--resume"})).out, "out/merged."));
+    for (const char* file : {"merged/model.safetensors", "merged/config.json"}) {
+      BOOST_TEST((bytes(fs::path("out") / file) == bytes(fs::path("at_once") / file)));
+    }
+    for (const char* folder : {"out", "at_once"}) fs::remove_all(path() / folder);
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test

@@ -82,6 +82,40 @@ BOOST_AUTO_TEST_CASE(without_the_mpi_module_several_ranks_are_refused) {
   BOOST_TEST(exits_with(1, "cannot run as 2 ranks", {alone, model, "--data", data, "--out", path() / "out"}));
 }
 
+BOOST_AUTO_TEST_CASE(a_graph_file_takes_its_settings_from_the_config_of_its_checkpoint) {
+  model = path() / "graph.json";
+  BOOST_REQUIRE(call({"ckgraph", "build", fixture("models/gpt2"), "-o", model}).code == 0);
+  BOOST_TEST(exits_with(0, "dropout is not applied", command("out", {})));
+
+  const fs::path bare = write("bare/config.json", bytes(fixture("models/llama/config.json")));
+  BOOST_REQUIRE(call({"ckgraph", "build", bare, "-o", model}).code == 0);
+  const Outcome outcome = call(command("new", {}));
+  BOOST_TEST(contains(outcome.err, "the defaults are used"));
+  BOOST_TEST(contains(outcome.out, "new/graph.json."));
+}
+
+BOOST_AUTO_TEST_CASE(the_opening_line_says_how_the_data_was_read) {
+  BOOST_TEST(exits_with(0, "13 examples read as JSON Lines", command("records", {})));
+  model = write("new/config.json", R"({"model_type": "gpt2", "n_embd": 8, "n_head": 1, "n_layer": 1,
+      "vocab_size": 482})");
+  data = write("book.txt", "some text");
+  BOOST_TEST(
+      exits_with(0, "read as plain text", command("text", {"--tokenizer", fixture("tokenizers/gpt2")})));
+}
+
+BOOST_AUTO_TEST_CASE(all_linear_is_the_default_of_the_lora_targets) {
+  train("default", {"--lora=2"});
+  train("named", {"--lora=2", "--lora-targets=all-linear"});
+  BOOST_TEST(same_runs("named", "default", "adapter_model.safetensors"));
+  BOOST_TEST(bytes("named/adapter_config.json") == bytes("default/adapter_config.json"));
+}
+
+BOOST_AUTO_TEST_CASE(a_warm_up_that_never_ends_gets_a_warning) {
+  BOOST_TEST(
+      exits_with(0, "warm-up of 2 steps takes the whole run", command("a", {"--steps=2", "--warmup=2"})));
+  BOOST_TEST(!contains(call(command("b", {"--steps=2", "--warmup=1"})).err, "warm-up"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test

@@ -72,6 +72,10 @@ BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
       {R"({"input_ids": [1, 2, 3, 4, 5]})", "its 5 tokens are more than the sequence length of 4"},
       {R"({"input_ids": [1, 2], "labels": [1]})", "record: labels: it has 1 items for 2 ids"},
       {R"({"input_ids": [1, 2], "attention_mask": [1, 0]})", "record: attention_mask[1]: padding"},
+      {R"({"input_ids": [1, 2], "completion_mask": [0, 1]})", "record: completion_mask: this is not"},
+      {R"({"input_ids": [1, 2], "assistant_masks": [0, 1]})", "record: assistant_masks: this is not"},
+      {R"({"messages": [{"role": "Assistant", "content": "a"}]})",
+       R"(record: messages[0].role: expected one of system, developer, user, assistant, tool, found "Assistant")"},
       {R"({"text": 5})", "record: text: expected a string"},
       {"{\"text\": \"\xFF\"}", "each line must be one JSON object"},
       {R"({"messages": [{"role": "assistant", "tool_calls": [1]}]})",
@@ -172,6 +176,25 @@ BOOST_AUTO_TEST_CASE(a_batch_is_sized_for_the_records_that_there_are) {
   const std::vector<std::vector<int64_t>> chats{{10, 20, 5, 5}, {8, 9, 10, 11}};
   BOOST_TEST(choose_batch_size(chats, 20, 80, 1).tokens == 40);
   BOOST_TEST(choose_batch_size(chats, 20, 80, 2).tokens == 20);
+}
+
+BOOST_AUTO_TEST_CASE(a_json_array_and_utf_16_are_refused_under_any_name) {
+  const Encoder encoder(encoding("gpt2", 4));
+  std::string wide;
+  for (const char letter : numbered_records(2)) wide += {letter, '\0'};
+  const std::pair<std::string, const char*> cases[] = {
+      {R"([{"text": "a"}])", "it is a JSON array, and not JSON Lines; jq -c '.[]'"},
+      {"\xEF\xBB\xBF[\r\n  {\r\n    \"text\": \"a\"\r\n  }\r\n]", "it is a JSON array"},
+      {wide, "line 1: not UTF-8"},
+      {"\xFF\xFE" + wide, "line 1: not UTF-8"},
+      {numbered_records(2) + wide, "line 3: not UTF-8"}};
+  for (const char* name : {"d.txt", "d.json", "d.jsonl"}) {
+    for (const auto& [content, cause] : cases) {
+      const fs::path file = write(name, content);
+      BOOST_TEST(fails_with(cause, [&] { Dataset(file, encoder, 1); }));
+    }
+  }
+  BOOST_TEST(Dataset(write("d.txt", "[1] A footnote."), encoder, 1).is_plain_text());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "helpers/testing.hpp"
+#include "ir/graph_json.hpp"
 #include "train/base_model.hpp"
 #include "train/schedule.hpp"
 
@@ -42,6 +43,22 @@ BOOST_AUTO_TEST_CASE(new_weights_have_the_distributions_of_transformers) {
       moment(values_of(model, "final_norm.bias"), 2) + moment(values_of(model, "layers.0.q.bias"), 2) == 0);
   BOOST_TEST((up != values_of(model, "layers.1.up.weight")));
   BOOST_TEST((up != values_of(open_base_model(config, {}, 2).model, "layers.0.up.weight")));
+}
+
+BOOST_AUTO_TEST_CASE(a_graph_file_starts_from_the_weights_that_its_config_would) {
+  const fs::path config = write("model/config.json", R"({"model_type": "llama", "hidden_size": 16,
+      "num_attention_heads": 2, "intermediate_size": 8, "num_hidden_layers": 1, "vocab_size": 50,
+      "initializer_range": 0.5, "pad_token_id": 3})");
+  Graph graph = open_model(config).graph;
+  graph.checkpoint = config.parent_path();
+  write_graph(graph, path() / "graph.json");
+  const auto embedding = [](const fs::path& file) {
+    return values_of(open_base_model(file, {.random_weights = 1}, 0).model, "embedding.weight");
+  };
+  const std::vector<float> values = embedding(path() / "graph.json");
+  BOOST_TEST((values == embedding(config)));
+  BOOST_TEST(std::abs(std::sqrt(moment(values, 2)) - 0.5) < 0.05);
+  BOOST_TEST(moment(std::span(values).subspan(48, 16), 2) == 0);
 }
 
 BOOST_AUTO_TEST_CASE(the_schedule_is_that_of_transformers) {
