@@ -98,7 +98,10 @@ std::string format_bytes(int64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   double value = static_cast<double>(bytes) / 1000;
   std::string_view prefixes = "kMGTPE";
-  for (; value >= 1000; value /= 1000) prefixes.remove_prefix(1);
+  while (value >= 1000) {
+    value /= 1000;
+    prefixes.remove_prefix(1);
+  }
   return fmt::format("{:.1f} {}B", value, prefixes.front());
 }
 

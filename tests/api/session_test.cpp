@@ -13,8 +13,8 @@ namespace {
 
 template <class T>
 std::vector<T> elements_of(const Tensor& tensor) {
-  const auto* first = reinterpret_cast<const T*>(tensor.bytes.data());
-  return {first, first + tensor.bytes.size() / sizeof(T)};
+  const std::span elements(reinterpret_cast<const T*>(tensor.bytes.data()), tensor.bytes.size() / sizeof(T));
+  return {elements.begin(), elements.end()};
 }
 
 /// A small model, with what transformers makes of it.
