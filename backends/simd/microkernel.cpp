@@ -1,7 +1,5 @@
 #include "simd/microkernel.hpp"
 
-#include "simd/sweep.hpp"
-
 namespace ck::simd {
 namespace {
 
@@ -13,6 +11,8 @@ struct PanelStrides {
   static constexpr int64_t a_run = 0;
 };
 
+// Plain loops, as GCC stops inlining lambdas once this file has many tiles, and the sums then leave their
+// registers.
 template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
 [[gnu::flatten]] void multiply_tile(const Product& p, const auto& strides, int64_t first_panel) {
   constexpr int vectors = 2 * Panels;
@@ -23,11 +23,10 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
   const int64_t b_stride = p.b_stride;
   const int64_t c_stride = p.c_stride;
 
-  Vec sums[Rows][vectors];
-  unrolled<Rows>([&](int r) {
-    unrolled<vectors>(
-        [&](int v) { sums[r][v] = p.accumulate ? load(c + r * c_stride + v * lanes) : splat(0); });
-  });
+  Vec sums[Rows * vectors];
+#pragma GCC unroll 24
+  for (int i = 0; i < Rows * vectors; ++i)
+    sums[i] = p.accumulate ? load(c + i / vectors * c_stride + i % vectors * lanes) : splat(0);
   const std::byte* line = p.b + first_panel * b_stride;
   for (int64_t run = 0; run < strides.runs; ++run) {
     const float* const start = p.a + run * strides.a_run;
@@ -35,15 +34,18 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
 #pragma GCC unroll 4
     for (const float* a = start; a != end; a += a_step, line += line_bytes) {
       Vec b[vectors];
-      unrolled<Panels>([&](int i) { load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]); });
-      unrolled<Rows>([&](int r) {
+#pragma GCC unroll 4
+      for (int i = 0; i < Panels; ++i) load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]);
+#pragma GCC unroll 6
+      for (int r = 0; r < Rows; ++r) {
         const Vec x = splat(a[r * a_stride]);
-        unrolled<vectors>([&](int v) { sums[r][v] = fma(x, b[v], sums[r][v]); });
-      });
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; ++v) sums[r * vectors + v] = fma(x, b[v], sums[r * vectors + v]);
+      }
     }
   }
-  unrolled<Rows>(
-      [&](int r) { unrolled<vectors>([&](int v) { store(c + r * c_stride + v * lanes, sums[r][v]); }); });
+#pragma GCC unroll 24
+  for (int i = 0; i < Rows * vectors; ++i) store(c + i / vectors * c_stride + i % vectors * lanes, sums[i]);
 }
 
 template <ck_dtype Dtype, bool Transposed, int Rows, int Panels = panels_at_once(Rows)>

@@ -32,6 +32,16 @@ endif()
 add_symbols_test(untidy_symbols "$<TARGET_FILE:stub_untidy>")
 set_tests_properties(untidy_symbols PROPERTIES PASS_REGULAR_EXPRESSION "exports.*started.*initialiser")
 
+# A register tile whose parts the compiler has not inlined is correct, but three times as slow.
+foreach(name avx2 avx512)
+  if(TARGET ckernel_backend_${name} AND CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_CXX_FLAGS)
+    add_test(NAME whole_tiles_${name} COMMAND "${CMAKE_NM}" --demangle $<TARGET_FILE:ckernel_backend_${name}>)
+    set_tests_properties(whole_tiles_${name} PROPERTIES
+      PASS_REGULAR_EXPRESSION "ck::simd::multiply\\("
+      FAIL_REGULAR_EXPRESSION "multiply_tile<[^\n]*lambda;add_run_to_rows<[^\n]*lambda;load_line<;RunTile<")
+  endif()
+endforeach()
+
 # The example is copied out of the tree and built as a stranger would, against the installed headers.
 set(example "${CMAKE_CURRENT_BINARY_DIR}/example")
 add_test(NAME example_build COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}/plugins/example"
