@@ -1,98 +1,94 @@
-"""Times ckernel and a peer in turns, on the same weights and threads, and prints medians and ratios.
+"""Times ckernel and its peers in turns, on the same GGUF files and threads.
 
-The peer is PyTorch for a Hugging Face model id, and llama.cpp for a GGUF file.
+Prints tokens a second as median (least to most), and ckernel's speed as a multiple of each peer's.
+A peer that is not installed, or cannot load a file, is left out with a note.
 """
 
 import argparse
-import json
-import os
+import shlex
 import statistics
-import subprocess
-import time
+import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
-CKBENCH = Path(__file__).resolve().parent.parent / "build/bin/ckbench"
+import engines
+from engines import PHASES, Job, Turn
+from timing import CORES, summary
 
-
-class Speed(NamedTuple):
-    prefill: float
-    decode: float
+LIBRARIES = {"PyTorch": engines.pytorch, "OpenVINO": engines.openvino}
 
 
-Timer = Callable[[], Speed]
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+", type=Path, metavar="FILE.gguf")
+    parser.add_argument(
+        "--llama-bench",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "COMMAND"),
+        help="a natively compiled llama-bench, with any options of its own. May be repeated",
+    )
+    parser.add_argument("--libraries", nargs="*", choices=LIBRARIES, default=LIBRARIES, help="default: all")
+    parser.add_argument("--threads", type=int, default=CORES)
+    parser.add_argument("--other-threads", nargs="+", type=int, default=[], help="time ckernel on these too")
+    parser.add_argument("--prompt", type=int, default=512)
+    parser.add_argument("--generate", type=int, default=64)
+    parser.add_argument("--depth", type=int, default=0, help="tokens in the KV cache beforehand")
+    parser.add_argument("--rounds", type=int, default=5)
+    return parser.parse_args()
 
 
-def json_from(*command: object) -> Any:
-    return json.loads(subprocess.run(list(map(str, command)), check=True, capture_output=True).stdout)
+def load_engines(job: Job, args: argparse.Namespace) -> dict[str, Turn]:
+    turns = {"ckernel": engines.ckernel(job)}
+    for threads in args.other_threads:
+        turns[f"ckernel on {threads}"] = engines.ckernel(job._replace(threads=threads))
+    peers: dict[str, Callable[[Job], Turn]] = {name: LIBRARIES[name] for name in args.libraries}
+    for name, command in args.llama_bench:
+        peers[name] = partial(engines.llama_bench, command=shlex.split(command))
+    for name, load in peers.items():
+        try:
+            turns[name] = load(job)
+        except (ImportError, RuntimeError) as error:
+            print(f"{name} is left out: {str(error).strip().splitlines()[-1]}", file=sys.stderr)
+    return turns
 
 
-def ckernel(model: str, args: argparse.Namespace) -> Timer:
-    def run() -> Speed:
-        sizes = ["--prompt", args.prompt, "--generate", args.generate, "--threads", args.threads]
-        dtype = [] if args.llama_bench else ["--dtype", args.dtype]
-        result = json_from(CKBENCH, "model", model, "--repeat=1", "--json", *sizes, *dtype)
-        return Speed(result["prefill_tok_s"], result["decode_tok_s"])
+def report(results: dict[str, list[dict[str, float]]]) -> None:
+    def values(engine: str, key: str) -> list[float]:
+        return [result[key] for result in results[engine] if key in result]
 
-    return run
+    def cell(engine: str, phase: str) -> str:
+        speeds = values(engine, f"{phase}_tok_s")
+        if not speeds:
+            return "-"
+        if engine == "ckernel":
+            share = statistics.median(values(engine, f"{phase}_share_of_limit"))
+            return f"{summary(speeds):22}{share:.0%} of the limit"
+        ratio = statistics.median(values("ckernel", f"{phase}_tok_s")) / statistics.median(speeds)
+        return f"{summary(speeds):22}{ratio:.2f}x"
 
-
-def llama_cpp(args: argparse.Namespace) -> Timer:
-    def run() -> Speed:
-        sizes = ["-p", args.prompt, "-n", args.generate, "-t", args.threads]
-        rows = json_from(args.llama_bench, "-m", args.model, "-r", 1, "-fa", "0,1", "-o", "json", *sizes)
-        # With and without flash attention: the peer gets the better of each.
-        return Speed(*(max(row["avg_ts"] for row in rows if row[key]) for key in ("n_prompt", "n_gen")))
-
-    return run
-
-
-def pytorch(args: argparse.Namespace) -> Timer:
-    import torch
-    from transformers import AutoModelForCausalLM
-
-    torch.set_num_threads(args.threads)
-    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16}[args.dtype]
-    model = AutoModelForCausalLM.from_pretrained(args.model, dtype=dtype)
-    ids = torch.randint(model.config.vocab_size, (1, max(args.prompt, args.generate)))
-
-    def run() -> Speed:
-        with torch.inference_mode():
-            start = time.perf_counter()
-            model(ids[:, : args.prompt], logits_to_keep=1)
-            middle = time.perf_counter()
-            cache = None
-            for i in range(args.generate):
-                cache = model(ids[:, i : i + 1], past_key_values=cache).past_key_values
-            return Speed(args.prompt / (middle - start), args.generate / (time.perf_counter() - middle))
-
-    run()
-    return run
+    for engine in results:
+        cells = "".join(f"{phase} {cell(engine, phase):42}" for phase in PHASES)
+        print(f"  {engine:14}{cells}".rstrip(), flush=True)
 
 
-def summary(values: list[float]) -> str:
-    return f"{statistics.median(values):7.1f} ({min(values):.0f} to {max(values):.0f})"
+def compare(job: Job, args: argparse.Namespace) -> None:
+    turns = load_engines(job, args)
+    results: dict[str, list[dict[str, float]]] = {name: [] for name in turns}
+    for index in range(args.rounds):
+        print(f"{job.model.name}: round {index + 1} of {args.rounds}", file=sys.stderr)
+        for name, turn in turns.items():
+            results[name].append(turn())
+    print(f"{job.model.name}, {job.threads} threads, depth {job.depth}")
+    report(results)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="ORG/NAME, or a GGUF file")
-    parser.add_argument("--llama-bench", help="a natively compiled llama-bench, for a GGUF file")
-    parser.add_argument("--dtype", choices=["fp32", "bf16"], default="fp32", help="against PyTorch")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--prompt", type=int, default=512)
-    parser.add_argument("--generate", type=int, default=128)
-    parser.add_argument("--rounds", type=int, default=5)
-    args = parser.parse_args()
-
-    ours = ckernel(args.model if args.llama_bench else f"hf:{args.model}", args)
-    peer, theirs = ("llama.cpp", llama_cpp(args)) if args.llama_bench else ("PyTorch", pytorch(args))
-    rounds = [(ours(), theirs()) for _ in range(args.rounds)]
-    for index, phase in enumerate(Speed._fields):
-        our_speeds, their_speeds = ([speeds[side][index] for speeds in rounds] for side in (0, 1))
-        ratio = statistics.median(our_speeds) / statistics.median(their_speeds)
-        print(f"{phase:8} tok/s: ckernel {summary(our_speeds)}, {peer} {summary(their_speeds)}, {ratio:.2f}x")
+    args = parse_arguments()
+    for model in args.models:
+        compare(Job(model, args.threads, args.prompt, args.generate, args.depth), args)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,12 @@ PyTorch runs eagerly in fp32, with fused AdamW. Each turn is a process of its ow
 
 import argparse
 import json
-import os
 import resource
 import statistics
 import sys
 import time
 
-from compare_speed import CKBENCH, json_from, summary
+from timing import CKBENCH, CORES, json_from, summary
 
 
 def time_pytorch(args: argparse.Namespace) -> dict[str, float]:
@@ -41,7 +40,7 @@ def time_pytorch(args: argparse.Namespace) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="ORG/NAME")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--threads", type=int, default=CORES)
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--length", type=int, default=256)
     parser.add_argument("--repeat", type=int, default=2, help="steps in a turn, after one to warm up")

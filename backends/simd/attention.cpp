@@ -77,6 +77,8 @@ class Batch {
     const int64_t first = std::max(block, seen.first / panel_width * panel_width);
     const int64_t count = std::min(block + key_block, seen.end) - first;
     if (count <= 0) return;
+    // The next block comes from memory while this one is multiplied.
+    const auto ahead = [&](int64_t block_bytes) { return count == key_block ? block_bytes : usual_fetch_ahead; };
     multiply({.rows = rows,
               .panels = ceil_div(count, panel_width),
               .depth = op_.head_dim,
@@ -86,7 +88,8 @@ class Batch {
               .b = keys_.key(kv_head_, first),
               .b_stride = keys_.key_panel_bytes(),
               .c = scores_,
-              .c_stride = key_block});
+              .c_stride = key_block,
+.fetch_ahead = ahead(keys_.key_block_bytes())});
     for (int64_t r = 0; r < rows; ++r) {
       float* const sums = sums_ + (first_row + r) * stride_;
       weigh(queries_[first_row + r], scores_ + r * key_block, first, round_up(count, panel_width),
@@ -102,7 +105,8 @@ class Batch {
               .b_stride = values_.value_panel_bytes(),
               .c = sums_ + first_row * stride_,
               .c_stride = stride_,
-              .accumulate = true});
+              .accumulate = true,
+.fetch_ahead = ahead(values_.value_block_bytes())});
   }
 
   const Heads& op_;

@@ -23,6 +23,8 @@ class KvCache {
   ck_dtype dtype() const { return dtype_; }
   int64_t key_panel_bytes() const { return bytes(head_dim_ * panel_width); }
   int64_t value_panel_bytes() const { return bytes(key_block * panel_width); }
+  int64_t key_block_bytes() const { return bytes(key_block * head_dim_); }
+  int64_t value_block_bytes() const { return ceil_div(head_dim_, panel_width) * value_panel_bytes(); }
   int64_t key_head_bytes() const { return bytes(slots_ * head_dim_); }
   int64_t value_head_bytes() const { return bytes(slots_ * round_up(head_dim_, panel_width)); }
 
@@ -32,8 +34,7 @@ class KvCache {
            bytes(slot % panel_width);
   }
   std::byte* value(int64_t head, int64_t slot) const {
-    const int64_t block_bytes = ceil_div(head_dim_, panel_width) * value_panel_bytes();
-    return data_ + head * value_head_bytes() + slot / key_block * block_bytes +
+    return data_ + head * value_head_bytes() + slot / key_block * value_block_bytes() +
            bytes(slot % key_block * panel_width);
   }
 

@@ -3,6 +3,8 @@
 namespace ck::simd {
 namespace {
 
+void prefetch_to_l2(const std::byte* address) { __builtin_prefetch(address, 0, 2); }
+
 /// The strides of whole panels, as constants.
 template <ck_dtype Dtype>
 struct PanelStrides {
@@ -22,6 +24,7 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
   const int64_t a_step = Transposed ? p.a_stride : 1;
   const int64_t b_stride = p.b_stride;
   const int64_t c_stride = p.c_stride;
+  const int64_t fetch_ahead = p.fetch_ahead;
 
   Vec sums[Rows * vectors];
 #pragma GCC unroll 24
@@ -35,7 +38,10 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
     for (const float* a = start; a != end; a += a_step, line += line_bytes) {
       Vec b[vectors];
 #pragma GCC unroll 4
-      for (int i = 0; i < Panels; ++i) load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]);
+      for (int i = 0; i < Panels; ++i) {
+        load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]);
+        prefetch_to_l2(line + i * b_stride + fetch_ahead);
+      }
 #pragma GCC unroll 6
       for (int r = 0; r < Rows; ++r) {
         const Vec x = splat(a[r * a_stride]);

@@ -16,6 +16,8 @@ constexpr int panels_at_once(int64_t rows) {
   return panels;
 }
 
+inline constexpr int64_t usual_fetch_ahead = 512;
+
 /// c[rows, panels * panel_width] (+)= a[rows, depth] * b, where b is in panels.
 struct Product {
   /// At most tile_rows.
@@ -33,6 +35,8 @@ struct Product {
   bool accumulate;
   /// `a` is stored as [depth, rows]. Only with an fp32 `b`.
   bool a_transposed = false;
+  /// With each line of b, the one this many bytes on is prefetched.
+  int64_t fetch_ahead = usual_fetch_ahead;
 };
 
 /// Each element is one chain of FMAs in the order of depth, whatever the shape of the product.

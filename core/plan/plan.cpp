@@ -17,7 +17,7 @@ namespace {
 // Costs are in operations.
 constexpr double flops_per_byte = 8;
 constexpr double min_cost_of_thread = 50'000;
-constexpr double min_cost_of_task = 2'000'000;
+constexpr double min_cost_of_task = 10'000'000;
 constexpr double max_tasks_per_thread = 16;
 
 int64_t task_target(const OpInstance& op, int threads) {
