@@ -1,10 +1,13 @@
 // Times each conformance case as a graph of one node, so that it runs just as it would in a model.
+#include <set>
+
 #include <boost/json/value.hpp>
 
 #include "bench.hpp"
 #include "cli/compute_options.hpp"
 #include "conformance/case_list.hpp"
 #include "conformance/inputs.hpp"
+#include "einsum/expression.hpp"
 #include "host/cpu.hpp"
 #include "model/random_weights.hpp"
 #include "ops/tensor_op.hpp"
@@ -28,6 +31,7 @@ struct Request {
   conformance::Suite suite = conformance::Suite::large;
   std::string op;
   std::optional<DType> dtype;
+  ByName<int64_t> sizes;
 };
 
 bool parse(const Arguments& arguments, Request& request) {
@@ -43,8 +47,13 @@ bool parse(const Arguments& arguments, Request& request) {
   line.option(
       "suite", "NAME", [&](const std::string& given) { request.suite = conformance::parse_suite(given); },
       "large (default) for the sizes of a model, standard or small");
+  line.option(
+      "dims", "SIZES", [&](const std::string& given) { request.sizes = einsum::read_sizes(given); },
+      "With --op: other sizes for its cases, as in t=512,n=576,k=1536");
   request.compute.add_to(line);
-  return line.parse(arguments);
+  if (!line.parse(arguments)) return false;
+  if (!request.sizes.empty() && request.op.empty()) throw UsageError("--dims needs --op");
+  return true;
 }
 
 ByName<int64_t> dimensions_of(const OpInstance& op) {
@@ -143,6 +152,21 @@ bool keeps(const Case& chosen, DType dtype) {
   return false;
 }
 
+std::vector<Case> wanted_cases(std::vector<Case> cases, const Request& request) {
+  for (Case& chosen : cases) {
+    for (const auto& [name, size] : request.sizes) {
+      if (name.size() != 1 || !chosen.sizes.contains(name[0]))
+        fail("--dims: '{}' is not among the sizes of the case '{}'", name, chosen.name());
+      chosen.sizes[name[0]] = size;
+    }
+  }
+  std::set<std::string> names;
+  std::erase_if(cases, [&](const Case& chosen) {
+    return (request.dtype && !keeps(chosen, *request.dtype)) || !names.insert(chosen.name()).second;
+  });
+  return cases;
+}
+
 }  // namespace
 
 int bench_kernels(const Arguments& arguments) {
@@ -163,8 +187,8 @@ int bench_kernels(const Arguments& arguments) {
   json::array rows;
   for (const ck_kernel& kernel : backend.kernels) {
     if (!request.op.empty() && kernel.op != request.op) continue;
-    for (const Case& chosen : list_cases(kernel, ops.at(kernel.op), set.host, request.suite, seed)) {
-      if (request.dtype && !keeps(chosen, *request.dtype)) continue;
+    for (const Case& chosen :
+         wanted_cases(list_cases(kernel, ops.at(kernel.op), set.host, request.suite, seed), request)) {
       const std::optional<Timing> timing = time_case(set, kernel, chosen, threads);
       if (!timing) continue;
       rows.push_back(json::object{{"kernel", kernel.name},

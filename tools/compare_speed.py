@@ -20,7 +20,9 @@ LIBRARIES = {"PyTorch": engines.pytorch, "OpenVINO": engines.openvino}
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("models", nargs="+", type=Path, metavar="FILE.gguf")
     parser.add_argument(
         "--llama-bench",

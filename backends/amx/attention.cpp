@@ -4,19 +4,15 @@
 
 #include <numeric>
 
-#include "simd/softmax.hpp"
+#include "simd/stretches.hpp"
 #include "weights.hpp"
 
 namespace ck::amx {
 namespace {
 
+using simd::key_block;
 using simd::Query;
 using simd::Slots;
-
-/// Softmax goes through the slots in blocks of this size, which so fixes the order of its sums.
-constexpr int64_t key_block = 128;
-/// Queries that go through the cache together.
-constexpr int64_t batch_rows = 4 * strip_rows;
 
 static_assert(panel_width == step_depth,
               "slots and head_dim are each the columns of one product and the depth of the other");
@@ -63,9 +59,12 @@ Unit unit_of(const ck_node* node) { return Unit(node->loops[0] * Attention(node)
 /// A batch of queries of one KV head, in the call's workspace.
 class Batch {
  public:
+  /// Queries that go through the cache together.
+  static constexpr int64_t max_rows = 4 * strip_rows;
+
   static size_t workspace_bytes(int64_t width) {
-    return (strip_rows * key_block + batch_rows * width) * (sizeof(float) + sizeof(uint16_t)) +
-           step_depth * width * sizeof(uint16_t) + batch_rows * sizeof(Query);
+    return (strip_rows * key_block + max_rows * width) * (sizeof(float) + sizeof(uint16_t)) +
+           step_depth * width * sizeof(uint16_t) + max_rows * sizeof(Query);
   }
 
   Batch(const ck_call* call, const Attention& op, int64_t kv_head)
@@ -76,9 +75,9 @@ class Batch {
         width_(round_up(op.head_dim, step_depth)),
         scores_(static_cast<float*>(call->workspace)),
         sums_(scores_ + strip_rows * key_block),
-        weights_(reinterpret_cast<uint16_t*>(sums_ + batch_rows * width_)),
+        weights_(reinterpret_cast<uint16_t*>(sums_ + max_rows * width_)),
         scaled_(weights_ + strip_rows * key_block),
-        last_step_(scaled_ + batch_rows * width_),
+        last_step_(scaled_ + max_rows * width_),
         queries_(reinterpret_cast<Query*>(last_step_ + step_depth * width_)) {}
 
   void add(Slots slots, const float* query, float* out) {
@@ -87,7 +86,7 @@ class Batch {
                     [&](auto at) { return at.load(query) * scale; });
     std::fill_n(sums_ + size_ * width_, width_, 0.0F);
     queries_[size_] = {slots.first, slots.end, out};
-    if (++size_ == batch_rows) flush();
+    if (++size_ == max_rows) flush();
   }
 
   void flush() {
@@ -99,6 +98,9 @@ class Batch {
     for (int64_t r = 0; r < size_; ++r) write_average(queries_[r], sums_ + r * width_, op_.head_dim);
     size_ = 0;
   }
+
+  /// One of the queries that were flushed last.
+  const Query& flushed(int64_t r) const { return queries_[r]; }
 
  private:
   void attend(int64_t first_row, int64_t rows, int64_t block) {
@@ -180,37 +182,43 @@ simd::Vec rounded_to_fp16(simd::Vec value) {
   return simd::load_fp16(narrow.data());
 }
 
-// The items are the keys of each head, and then the values of each.
-void fill_caches(const ck_call* call) {
+void fill_cache(const ck_call* call, int64_t item) {
   const auto* args = call->node->args;
   const Attention op(call->node);
   // A strip of one row is a plain array.
   const Unit plain(1);
   auto* const narrow = static_cast<uint16_t*>(call->workspace);
-  for (int64_t item = call->begin[0]; item < call->end[0]; ++item) {
-    const bool keys = item < op.kv_heads;
-    const int64_t head = item % op.kv_heads;
-    const CacheHead cache(args[keys ? CK_ATTENTION_K_CACHE : CK_ATTENTION_V_CACHE], head);
-    for (int64_t t = 0; t < call->node->loops[0]; ++t) {
-      const float* from = row(args[keys ? CK_ATTENTION_K : CK_ATTENTION_V], t) + head * op.head_dim;
-      plain.store_row(narrow, op.head_dim, [&](auto at) { return rounded_to_fp16(at.load(from)); });
-      if (keys) {
-        store_column(cache.key(op.positions[t]), narrow, op.head_dim);
-      } else {
-        uint16_t* const to = cache.value(op.positions[t]);
-        for (int64_t d = 0; d < op.head_dim; ++d) to[place_in_panels(d, 0, key_block)] = narrow[d];
-      }
+  const bool keys = item < op.kv_heads;
+  const int64_t head = item % op.kv_heads;
+  const CacheHead cache(args[keys ? CK_ATTENTION_K_CACHE : CK_ATTENTION_V_CACHE], head);
+  for (int64_t t = 0; t < call->node->loops[0]; ++t) {
+    const float* from = row(args[keys ? CK_ATTENTION_K : CK_ATTENTION_V], t) + head * op.head_dim;
+    plain.store_row(narrow, op.head_dim, [&](auto at) { return rounded_to_fp16(at.load(from)); });
+    if (keys) {
+      store_column(cache.key(op.positions[t]), narrow, op.head_dim);
+    } else {
+      uint16_t* const to = cache.value(op.positions[t]);
+      for (int64_t d = 0; d < op.head_dim; ++d) to[place_in_panels(d, 0, key_block)] = narrow[d];
     }
   }
 }
 
+using Decode = simd::Stretches<Batch, plan_attention, fill_cache>;
+
 }  // namespace
 
+constinit const ck_kernel decode_attention =
+    describe("attention", takes<fp32, fp32, fp32, int32, fp32, fp16, fp16>,
+             on_tiles({.name = "tile_decode_attention",
+                       .attr_count = 3,
+                       .plan = Decode::plan,
+                       .stage = Decode::stage,
+                       .run = Decode::run}));
 constinit const ck_kernel attention = describe("attention", takes<fp32, fp32, fp32, int32, fp32, fp16, fp16>,
                                                on_tiles({.name = "tile_attention",
                                                          .attr_count = 3,
                                                          .plan = plan_attention,
-                                                         .stage = fill_caches,
+                                                         .stage = simd::for_each_item<fill_cache>,
                                                          .run = attend_in_batches<Batch>}));
 
 }  // namespace ck::amx

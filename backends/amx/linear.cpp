@@ -44,7 +44,7 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   const int64_t sums_stride = weights.together * block_columns + simd::lanes;
 
   plan->tiles[0] = unit.height();
-  plan->tiles[1] = unit.uses_tiles() ? panel_width : max_vector_panels * panel_width;
+  plan->tiles[1] = unit.uses_tiles() ? panel_width : 2 * panel_width;
   plan->max_blocks[0] = max_block_rows;
   plan->max_blocks[1] = block_columns;
   plan->params[depth_block_param] = depth_block;

@@ -4,11 +4,9 @@
 #pragma once
 
 #include "simd/panels.hpp"
+#include "simd/softmax.hpp"
 
 namespace ck::simd {
-
-/// Softmax goes through the slots in blocks of this size, which so fixes the order of its sums.
-inline constexpr int64_t key_block = 128;
 
 class KvCache {
  public:

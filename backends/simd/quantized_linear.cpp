@@ -25,9 +25,11 @@ struct ShortSums {
 };
 
 void widen(const InputRun& run, WideRun& wide) {
-  for (int i = 0; i < run_length; i += 4) {
-    unrolled<4>([&](int k) { wide.codes[i + k] = int16_t{run.codes[i + k % 2 * 2 + k / 2]}; });
-  }
+  using Pairs [[gnu::vector_size(run_length)]] = int16_t;
+  Pairs pairs;
+  std::memcpy(&pairs, run.codes, sizeof pairs);
+  const Pairs halves[] = {pairs << 8 >> 8, pairs >> 8};
+  std::memcpy(&wide, halves, sizeof wide);
 }
 
 [[gnu::flatten]] void round_run(const float* from, InputRun& run) {
@@ -75,6 +77,8 @@ const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kern
   plan->tiles[0] = strip_rows;
   plan->tiles[1] = streams * lanes;
   plan->max_blocks[1] = block_columns;
+  // Tasks are then cut by rows too, and write longer stretches of each.
+  plan->max_blocks[0] = 4 * strip_rows;
   plan->params[integer_stride_param] = sums_stride;
   plan->workspace_bytes =
       std::min(round_up(rows, integer_tile_rows), strip_rows) * sums_stride * sizeof(float);

@@ -21,9 +21,9 @@ struct InputRun {
 };
 static_assert(sizeof(InputRun) == 64);
 
-/// The same codes in 16 bits, for 8-bit weights. Of each four, the even two come before the odd two.
+/// The same codes in 16 bits, for 8-bit weights. Those at even places come first, and then the odd ones.
 struct WideRun {
-  int16_t codes[run_length];
+  int16_t codes[2][run_length / 2];
 };
 
 /// The input is staged in strips of this many rows, each as [runs, rows].

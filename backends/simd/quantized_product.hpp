@@ -41,8 +41,8 @@ struct RunTile {
       for (int i = 0; i < Panels; ++i) b[i] = weights_at(i, step);
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
-        const Words a =
-            Dot::wide ? splat_codes(p.wide_a[at + r].codes, step) : splat_codes(p.a[at + r].codes, step);
+        const Words a = Dot::wide ? splat_codes(p.wide_a[at + r].codes[step % 2], step / 2)
+                                  : splat_codes(p.a[at + r].codes, step);
 #pragma GCC unroll 4
         for (int i = 0; i < Panels; ++i) {
           Words sum = step % chain == 0 ? Dot::multiply(b[i], a) : Dot::multiply_add(sums[r][i], b[i], a);

@@ -13,6 +13,9 @@ namespace ck::simd {
 
 using sdk::Slots;
 
+/// Softmax goes through the slots in blocks of this size, which so fixes the order of its sums.
+inline constexpr int64_t key_block = 128;
+
 struct Query {
   int64_t first_slot;
   int64_t end_slot;

@@ -35,6 +35,9 @@ struct Expression {
   }
 };
 
+/// Reads sizes such as "a=3,b=4". One without a name gets the number of its place.
+ByName<int64_t> read_sizes(std::string_view text);
+
 /// Reads NumPy's notation, as in "ab,bc,cd->ad", and chooses the order of the contractions; or reads a
 /// tree, as in "[0,1],[1,2]->[0,2]". `sizes` is like "a=3,b=4", or for a tree a list in the order of ids.
 Expression parse(std::string_view notation, std::string_view sizes);

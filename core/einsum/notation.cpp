@@ -29,23 +29,6 @@ std::vector<std::string_view> split_at_commas(std::string_view text) {
   return parts;
 }
 
-ByName<int64_t> read_sizes(std::string_view text) {
-  ByName<int64_t> sizes;
-  if (text.empty()) return sizes;
-  for (const std::string_view entry : split_at_commas(text)) {
-    const size_t equals = entry.find('=');
-    const bool is_named = equals != std::string_view::npos;
-    const std::string name = is_named ? std::string(entry.substr(0, equals)) : std::to_string(sizes.size());
-    const std::string_view number = is_named ? entry.substr(equals + 1) : entry;
-    int64_t size = 0;
-    const auto [end, error] = std::from_chars(number.begin(), number.end(), size);
-    if (error != std::errc() || end != number.end() || size < 1 || size > max_size)
-      fail("the size in \"{}\" is not a whole number from 1 to {}", entry, max_size);
-    if (!sizes.emplace(name, size).second) fail("index '{}' has two sizes", name);
-  }
-  return sizes;
-}
-
 int64_t id_of(Expression& expression, std::string_view name) {
   auto& names = expression.names;
   const auto id = std::ranges::find(names, name) - names.begin();
@@ -192,6 +175,23 @@ class TreeReader {
 };
 
 }  // namespace
+
+ByName<int64_t> read_sizes(std::string_view text) {
+  ByName<int64_t> sizes;
+  if (text.empty()) return sizes;
+  for (const std::string_view entry : split_at_commas(text)) {
+    const size_t equals = entry.find('=');
+    const bool is_named = equals != std::string_view::npos;
+    const std::string name = is_named ? std::string(entry.substr(0, equals)) : std::to_string(sizes.size());
+    const std::string_view number = is_named ? entry.substr(equals + 1) : entry;
+    int64_t size = 0;
+    const auto [end, error] = std::from_chars(number.begin(), number.end(), size);
+    if (error != std::errc() || end != number.end() || size < 1 || size > max_size)
+      fail("the size in \"{}\" is not a whole number from 1 to {}", entry, max_size);
+    if (!sizes.emplace(name, size).second) fail("index '{}' has two sizes", name);
+  }
+  return sizes;
+}
 
 Expression parse(std::string_view notation, std::string_view sizes) {
   const std::string text = without_spaces(notation);

@@ -11,4 +11,12 @@ BOOST_AUTO_TEST_CASE(ckbench_reports_both_phases_of_a_bare_config) {
   BOOST_TEST(result.at("decode_tok_s").number() > 0);
 }
 
+BOOST_AUTO_TEST_CASE(ckbench_times_a_kernel_at_given_sizes) {
+  const Json result = call_for_json(
+      {"ckbench", "kernels", "--backend=scalar", "--op=linear", "--dtype=fp16", "--dims=t=3,n=5,k=7"});
+  BOOST_TEST_REQUIRE(!result.at("cases").items().empty());
+  for (const Json& timed : result.at("cases").items())
+    BOOST_TEST(contains(timed.at("case").string(), "k=7 n=5 t=3"));
+}
+
 }  // namespace ck::test
