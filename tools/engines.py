@@ -33,16 +33,17 @@ def llama_bench(job: Job, command: list[str]) -> Turn:
     usage = output_of(command[0], "--help").split()
     options: dict[str, object] = {"-m": job.model, "-t": job.threads, "-r": 1, "-o": "json", "-fa": "0,1"}
     options |= {"-p": job.prompt, "-n": job.generate}
-    if "-rtr," in usage:  # ik_llama.cpp repacks its weights only on request.
-        options["-rtr"] = 1
     if job.depth and "-d," in usage:
         options["-d"] = job.depth
     elif job.depth:  # It can then time only decode.
         options |= {"-p": 0, "-n": 0, "-gp": f"{job.depth},{job.generate}"}
     arguments = [word for option in options.items() if option[0] not in command for word in option]
+    # ik_llama.cpp can repack its weights, which helps some types and harms others.
+    settings = [[], ["-rtr", "1"]] if "-rtr," in usage and "-rtr" not in command else [[]]
 
     def turn() -> dict[str, float]:
-        rows = sorted(json_from(*command, *arguments), key=lambda row: row["avg_ts"])
+        rows = [row for setting in settings for row in json_from(*command, *arguments, *setting)]
+        rows.sort(key=lambda row: row["avg_ts"])
         return {"decode_tok_s" if row["n_gen"] else "prefill_tok_s": row["avg_ts"] for row in rows}
 
     return turn
@@ -59,7 +60,7 @@ def pytorch(job: Job) -> Turn:
     stored = max(gguf.GGUFReader(job.model).tensors, key=lambda tensor: tensor.n_bytes).tensor_type.name
     dtypes = {"F32": torch.float32, "BF16": torch.bfloat16, "F16": torch.float16}
     if stored not in dtypes:
-        raise RuntimeError(f"it does not compute on {stored} weights")
+        raise RuntimeError("it does not compute on quantised weights")
     torch.set_num_threads(job.threads)
     model = AutoModelForCausalLM.from_pretrained(
         job.model.parent, gguf_file=job.model.name, dtype=dtypes[stored]
@@ -70,7 +71,7 @@ def pytorch(job: Job) -> Turn:
     def tokens_per_second(steps: list[int]) -> float:
         start = time.perf_counter()
         for count in steps:
-            model(torch.from_numpy(random_tokens(count)), past_key_values=cache, logits_to_keep=1)
+            model(torch.from_numpy(random_tokens(count)), cache=cache, logits_to_keep=1)
         seconds = time.perf_counter() - start
         if cache.get_seq_length() > job.depth:
             cache.crop(job.depth - cache.get_seq_length())

@@ -64,7 +64,7 @@ void widen(const InputRun& run, WideRun& wide) {
 
 }  // namespace
 
-const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan,
+const char* plan_quantized(const ck_host* host, const ck_node* node, ck_kernel_plan* plan,
                            WeightArgs weights) {
   for (int arg = weights.first; arg < weights.end; ++arg) {
     if (const char* refusal = request_layout(node, plan, arg, quantized_layout)) return refusal;
@@ -80,6 +80,8 @@ const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kern
   // Tasks are then cut by rows too, and write longer stretches of each.
   plan->max_blocks[0] = 4 * strip_rows;
   plan->params[integer_stride_param] = sums_stride;
+  constexpr int64_t strip_run_bytes = strip_rows * (sizeof(InputRun) + sizeof(WideRun));
+  plan->params[runs_in_cache_param] = ceil_div(host->l1_bytes * 3 / 4, strip_run_bytes);
   plan->workspace_bytes =
       std::min(round_up(rows, integer_tile_rows), strip_rows) * sums_stride * sizeof(float);
   plan->shared_bytes =

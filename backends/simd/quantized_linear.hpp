@@ -40,6 +40,8 @@ struct QuantizedProduct {
   int64_t rows;
   int64_t panels;
   int64_t runs;
+  /// How many of them stay in L1 while every panel passes over them.
+  int64_t runs_in_cache;
   const InputRun* a;
   const WideRun* wide_a;
   ck_dtype b_dtype;
@@ -72,7 +74,7 @@ template <ck_dtype Dtype>
   return F::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;
 }
 
-enum QuantizedParam { integer_stride_param, widens_param };
+enum QuantizedParam { integer_stride_param, widens_param, runs_in_cache_param };
 
 /// Where `stage` puts the input.
 struct StagedInput {
@@ -112,6 +114,7 @@ struct QuantizedMethod {
       multiply({.rows = tile.rows,
                 .panels = ceil_div(wanted.count, lanes),
                 .runs = runs,
+                .runs_in_cache = call->params[runs_in_cache_param],
                 .a = staged.runs + tile.row * runs,
                 .wide_a = staged.wide_runs + tile.row * runs,
                 .b_dtype = matrices[w]->dtype,

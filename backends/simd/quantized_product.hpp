@@ -119,16 +119,13 @@ template <template <int> class Dot, ck_dtype Dtype>
   }
 }
 
-/// Runs of a strip that stay in L1 while every panel passes over them.
-inline constexpr int64_t runs_in_cache = 6;
-
 template <template <int> class Dot, ck_dtype Dtype>
 void multiply_strip(const QuantizedProduct& p) {
   for (int64_t r = 0; r < round_up(p.rows, integer_tile_rows); ++r)
     std::fill_n(p.c + r * p.c_stride, round_up(p.panels, integer_tile_panels) * lanes, 0.0F);
-  for (int64_t first = 0; first < p.runs; first += runs_in_cache) {
+  for (int64_t first = 0; first < p.runs; first += p.runs_in_cache) {
     for (int64_t panel = 0; panel < p.panels; panel += integer_tile_panels) {
-      for (int64_t i = first; i < std::min(p.runs, first + runs_in_cache); ++i)
+      for (int64_t i = first; i < std::min(p.runs, first + p.runs_in_cache); ++i)
         add_run_to_rows<Dot, Dtype>(p, panel, i);
     }
   }
