@@ -52,6 +52,8 @@ function(ckernel_backend name)
   set(kernels ckernel_backend_${name}_kernels)
   add_library(${kernels} STATIC ${arg_SOURCES})
   target_compile_options(${kernels} PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
+  # A parent project may have no build type, and unoptimised kernels are of no use.
+  target_compile_options(${kernels} PRIVATE $<$<CONFIG:>:-O2>)
   target_include_directories(${kernels} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${kernels} PRIVATE ckernel_sdk ${arg_LIBRARIES})
   if(arg_EXTENDS)

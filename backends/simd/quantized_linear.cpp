@@ -28,18 +28,25 @@ void widen(const InputRun& run, WideRun& wide) {
   using Pairs [[gnu::vector_size(run_length)]] = int16_t;
   Pairs pairs;
   std::memcpy(&pairs, run.codes, sizeof pairs);
-  const Pairs halves[] = {pairs << 8 >> 8, pairs >> 8};
-  std::memcpy(&wide, halves, sizeof wide);
+  const Pairs even = pairs << 8 >> 8;
+  const Pairs odd = pairs >> 8;
+  std::memcpy(wide.codes[0], &even, sizeof even);
+  std::memcpy(wide.codes[1], &odd, sizeof odd);
 }
 
-[[gnu::flatten]] void round_run(const float* from, InputRun& run) {
-  constexpr int vectors = run_length / lanes;
+constexpr int vectors = run_length / lanes;
+
+[[gnu::flatten]] float scale_of(const float* from) {
   Vec largest = splat(0);
   unrolled<vectors>([&](int v) {
     const Vec x = load(from + v * lanes);
     largest = max(largest, max(x, splat(0) - x));
   });
-  const float scale = std::max(max_of_lanes(largest) / 127, std::numeric_limits<float>::min());
+  return std::max(max_of_lanes(largest) / 127, std::numeric_limits<float>::min());
+}
+
+[[gnu::flatten]] void round_run(const float* from, InputRun& run) {
+  const float scale = run.scale;
   Vec totals[2] = {splat(0), splat(0)};
   unrolled<vectors>([&](int v) {
     const Vec codes = round(load(from + v * lanes) / splat(scale));
@@ -53,7 +60,6 @@ void widen(const InputRun& run, WideRun& wide) {
     return;
   }
   const auto sum = static_cast<int32_t>(first + second);
-  run.scale = scale;
   run.minus_sum = -scale * (first + second);
   run.offset4 = -8 * sum;
   run.offset5 = -16 * sum;
@@ -97,10 +103,15 @@ void stage_quantized(const ck_call* call) {
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     const int64_t strip = t / strip_rows * strip_rows;
     const int64_t rows = std::min(strip_rows, input->shape[0] - strip);
-    for (int64_t i = 0, at = strip * runs + (t - strip); i < runs; ++i, at += rows) {
-      round_run(row(input, t) + i * run_length, staged.runs[at]);
-      if (call->params[widens_param] != 0) widen(staged.runs[at], staged.wide_runs[at]);
-    }
+    const int64_t first = strip * runs + (t - strip);
+    const float* const values = row(input, t);
+    // Each step waits for the one before, so a loop of its own lets several runs overlap.
+    for (int64_t i = 0; i < runs; ++i)
+      staged.runs[first + i * rows].scale = scale_of(values + i * run_length);
+    for (int64_t i = 0; i < runs; ++i) round_run(values + i * run_length, staged.runs[first + i * rows]);
+    if (call->params[widens_param] == 0) continue;
+    for (int64_t i = 0; i < runs; ++i)
+      widen(staged.runs[first + i * rows], staged.wide_runs[first + i * rows]);
   }
 }
 
