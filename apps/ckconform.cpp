@@ -14,6 +14,7 @@ using conformance::KernelReport;
 struct Request {
   std::string backend = "auto";
   conformance::Options options;
+  bool strict = false;
   bool json = false;
   /// As it was started, for the commands that replay failures.
   std::string program;
@@ -27,12 +28,19 @@ bool parse(const Arguments& arguments, Request& request) {
   line.text("backend", "NAME", request.backend,
             "A backend's name, its .so file, or auto (default) for each that auto may choose");
   line.text("op", "NAME", options.op, "Only the kernels of this op");
+  const auto take_dtype = [&](const std::string& given) {
+    options.dtype = parse_dtype(given);
+    if (!options.dtype) fail("there is no dtype \"{}\"", given);
+  };
+  line.option("dtype", "D", take_dtype, "Only the cases whose weights or caches have this dtype");
   line.option(
       "suite", "NAME", [&](const std::string& given) { options.suite = conformance::parse_suite(given); },
       "standard (default), small for CPU emulators, or large for the sizes of a model");
   line.text("case", "NAME", options.only_case, "Only this case, as a failure names it");
   line.integer("seed", options.seed, 0, max_seed, "Of the cases and their data. Default: 1");
   line.flag("exact", options.exact, "Refuse the licences to round factors to bf16");
+  line.flag("strict", request.strict,
+            "Fail if this CPU cannot run one of the kernels, instead of skipping it");
   line.flag("json", request.json, "Print the result as JSON");
   return line.parse(arguments);
 }
@@ -106,6 +114,10 @@ int run(const char* program, const Arguments& arguments) {
     print(format_json(json::object{{"passed", passed}, {"failed", failed}, {"kernels", kernels}}, 2));
   } else {
     print(fmt::format("{} cases passed, {} failed\n", passed, failed));
+  }
+  for (const KernelReport& report : reports) {
+    if (request.strict && !report.skipped.empty())
+      fail("kernel '{}' was not run, as {}", report.kernel, report.skipped);
   }
   if (passed == 0 && failed == 0) fail("no kernel ran a case");
   return conformance::conforms(reports) ? success : failure;

@@ -1,4 +1,5 @@
 #include <boost/json/value.hpp>
+#include <fmt/format.h>
 
 #include "cli/overwriting.hpp"
 #include "model/safetensors.hpp"
@@ -45,6 +46,20 @@ int explain_only(Engine& engine, const TextOptions& text, int threads, Reporter&
   return success;
 }
 
+void require_text_model(const std::string& name, const Graph& graph) {
+  std::vector<std::string_view> inputs;
+  bool takes_text = graph.dimensions.contains(names::context);
+  for (const Buffer& buffer : graph.buffers) {
+    if (buffer.role != Role::input) continue;
+    inputs.emplace_back(buffer.name);
+    takes_text &= buffer.name == names::tokens || buffer.name == names::positions;
+  }
+  if (takes_text) return;
+  throw UsageError(
+      fmt::format("{} is not a text model; give --outputs FILE, and --inputs FILE with its inputs: {}", name,
+                  fmt::join(inputs, ", ")));
+}
+
 int run(const Arguments& arguments) {
   CommandLine line("ckrun MODEL [options]",
                    "Runs a model. MODEL is a graph.json, a Hugging Face folder, a GGUF file or hf:ORG/NAME.");
@@ -86,9 +101,10 @@ int run(const Arguments& arguments) {
                      places_of(model.name, loaded.folder, loaded.engine->graph()), {files.inputs});
   Reporter reporter(compute, explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
-  if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
-  if (explain && !text.has_prompt() && text.logits_file.empty())
+  if (explain && !text.has_prompt() && text.logits_file.empty() && perplexity.empty())
     return explain_only(*loaded.engine, text, compute.threads, reporter);
+  require_text_model(model.name, loaded.engine->graph());
+  if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
   return run_text(loaded, text, compute.threads, reporter);
 }
 

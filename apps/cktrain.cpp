@@ -40,8 +40,6 @@ void handle_signals() {
   action.sa_handler = on_stop_signal;
   action.sa_flags = SA_RESTART;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
-  // A limit on file size then gives an error, as a full disk does.
-  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 int stopped_code() { return stop_signal == 0 ? interrupted : signal_exit_base + stop_signal; }

@@ -106,12 +106,12 @@ class Parser {
 
   void add_lora() {
     line_.section("LoRA");
-    line_.integer("lora", rank_, 1, max_count, "Train adapters of this rank, and write them for PEFT");
+    line_.integer("lora", rank_, 1, max_lora_rank, "Train adapters of this rank, and write them for PEFT");
     line_.real("lora-alpha", alpha_, 0, 1e6, "Default: twice the rank");
     const auto take_targets = [this](const std::string& list) {
       std::istringstream names(list);
       for (std::string name; std::getline(names >> std::ws, name, ',');) targets_.insert(name);
-      if (targets_.empty()) fail("expected names such as q_proj,v_proj");
+      if (targets_.empty() || targets_.contains("")) fail("expected names such as q_proj,v_proj");
     };
     line_.option("lora-targets", "A,B", take_targets,
                  "Such as q_proj,v_proj. Default: all-linear, every linear map in the layers");
@@ -119,6 +119,7 @@ class Parser {
   }
 
   void check() const {
+    const DType dtype = to_.model.options.dtype.value_or(DType::fp32);
     const std::pair<bool, const char*> faults[] = {
         {to_.model.name.empty(), "a MODEL is needed"},
         {settings_.data.empty(), "--data is needed"},
@@ -126,6 +127,11 @@ class Parser {
         {to_.run.resume && !to_.gradients.empty(), "--gradients and --resume exclude each other"},
         {!to_.model.options.weights.empty() && to_.model.options.random_weights,
          "--weights and --random-weights exclude each other"},
+        {dtype != DType::fp32 && dtype != DType::bf16, "training needs --dtype fp32 or bf16"},
+        {settings_.validation_share == 1, "--validation-share 1 leaves nothing to train on"},
+        {settings_.learning_rate && settings_.min_learning_rate > *settings_.learning_rate,
+         "--min-lr is above --lr"},
+        {alpha_ == 0, "--lora-alpha must be above 0"},
         {epochs_ && settings_.steps, "--epochs and --steps exclude each other"},
         {!settings_.validation.empty() && settings_.validation_share > 0,
          "--validation and --validation-share exclude each other"},

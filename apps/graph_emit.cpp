@@ -3,6 +3,7 @@
 #include <boost/json/value.hpp>
 
 #include "cli/compute_options.hpp"
+#include "cli/overwriting.hpp"
 #include "emit/emit.hpp"
 #include "support/json_format.hpp"
 
@@ -48,6 +49,9 @@ int graph_emit(const Arguments& arguments) {
     throw UsageError(error.what());
   }
   const Model opened = model.open();
+  options.check_target = [&](const fs::path& file) {
+    refuse_overwriting(file, places_of(model.name, opened.folder, opened.graph));
+  };
   const auto files = about(model.name, [&] { return emit(opened, emitter, backends, options); });
   if (json)
     print(format_json({{"folder", folder}, {"files", boost::json::array(files.begin(), files.end())}}));

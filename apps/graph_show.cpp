@@ -76,9 +76,9 @@ int graph_show(const Arguments& arguments) {
     }));
   }
 
-  OutputFile file(output);
   const auto measurements =
       profile.empty() ? std::nullopt : std::optional(measurements_from(profile, limits));
+  OutputFile file(output);
   file.write(page::render(model.name, graph, plans, measurements));
   file.commit();
   if (compute.json) print(format_json({{"file", output}}));

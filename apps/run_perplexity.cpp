@@ -3,6 +3,7 @@
 #include "generate/language.hpp"
 #include "generate/perplexity.hpp"
 #include "run.hpp"
+#include "support/text_file.hpp"
 
 namespace ck::cli {
 
@@ -10,8 +11,9 @@ int run_perplexity(const LoadedModel& model, const std::string& file, std::optio
                    int threads, Reporter& reporter) {
   constexpr int64_t default_window = 512;
   const Language language(model.folder, false);
-  const std::string text = read_text(file, Tokenizer::max_text_bytes);
-  const std::vector<TokenId> tokens = about(file, [&] { return language.encode(text); });
+  std::string text = read_text(file, Tokenizer::max_text_bytes);
+  const std::vector<TokenId> tokens =
+      about(file, [&] { return language.encode(plain_text(std::move(text))); });
   const std::vector<TokenId> added = language.tokenizer()->encode("");
   const bool adds_start = !added.empty() && added.front() == tokens.front();
 

@@ -13,6 +13,7 @@
 #include "model/safetensors.hpp"
 #include "run.hpp"
 #include "runtime/usual_step.hpp"
+#include "support/text_file.hpp"
 
 namespace ck::cli {
 namespace {
@@ -60,8 +61,8 @@ std::string read_standard_input() {
     if (text.size() > max_prompt_bytes)
       fail("standard input is over the limit of {}", format_bytes(max_prompt_bytes));
   }
-  remove_byte_order_mark(text);
-  if (text.ends_with('\n')) text.resize(text.size() - (text.ends_with("\r\n") ? 2 : 1));
+  text = about("standard input", [&] { return plain_text(std::move(text)); });
+  if (text.ends_with('\n')) text.pop_back();
   if (text.empty()) throw UsageError("standard input is empty; give --prompt or --tokens");
   return text;
 }

@@ -1,6 +1,8 @@
 #include "cli/command_line.hpp"
 
 #include <charconv>
+#include <cmath>
+#include <csignal>
 #include <cstdio>
 #include <deque>
 #include <sstream>
@@ -96,7 +98,12 @@ void CommandLine::real(const char* name, std::optional<double>& value, double mi
 }
 
 int64_t CommandLine::parse_integer(std::string_view text, int64_t min, int64_t max) {
-  return parse_number(text, min, max, "a whole number");
+  // Such as 1e4 or 10000.0. Further up, a double would round the number.
+  double value = 0;
+  const bool is_number = std::from_chars(text.begin(), text.end(), value).ptr == text.end();
+  const bool is_whole = is_number && value >= 1 && value < 0x1p53 && value == std::floor(value);
+  return parse_number(is_whole ? fmt::format("{:.0f}", value) : std::string(text), min, max,
+                      "a whole number");
 }
 
 bool CommandLine::parse(const Arguments& arguments) {
@@ -151,6 +158,8 @@ int dispatch(const char* program, const char* summary, std::span<const Subcomman
 }
 
 int run_main(const char* program, int argc, char** argv, const Command& command) {
+  // A limit on file size then gives an error, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   const auto complain = [program](std::string_view message, ExitCode code) {
     report(fmt::format("{}: {}\n", program, message));
     return code;

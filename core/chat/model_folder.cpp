@@ -5,6 +5,7 @@
 #include "chat/chat_template.hpp"
 #include "chat/limits.hpp"
 #include "support/json.hpp"
+#include "support/text_file.hpp"
 
 namespace ck {
 
@@ -95,8 +96,9 @@ std::optional<ChatTemplate> ChatTemplate::load(const fs::path& folder) {
   const fs::path config_path = folder / "tokenizer_config.json";
   const Json config = load_or_empty(config_path);
   if (const fs::path path = folder / "chat_template.jinja"; is_present(path)) {
-    return ChatTemplate(read_text(path, jinja::max_source_bytes), path.string(),
-                        special_tokens(folder, config));
+    const std::string source = read_text(path, jinja::max_source_bytes);
+    about(path.string(), [&] { check_text(source); });
+    return ChatTemplate(source, path.string(), special_tokens(folder, config));
   }
   const std::optional<Json> entry = config.find("chat_template");
   if (!entry) return std::nullopt;

@@ -138,6 +138,15 @@ std::vector<std::string> emit(const Model& model, const EmitterTable& emitter, c
   const WeightsFile weights(steps.graphs);
   const ByName<std::string> files = call_emitter(emitter, steps, weights, ops, options);
 
+  if (options.check_target) {
+    for (const auto& [name, content] : files) options.check_target(options.folder / name);
+    if (!weights.empty()) options.check_target(options.folder / weights_name);
+  }
+  if (!weights.empty() && !model.weights) {
+    warn("the model has no checkpoint, so there is no {}; give --weights PATH or --random-weights SEED",
+         weights_name);
+  }
+
   OutputFolder folder(options.folder, options.overwrite);
   for (const auto& [name, content] : files) {
     OutputFile file(folder.claim(name));
@@ -147,12 +156,7 @@ std::vector<std::string> emit(const Model& model, const EmitterTable& emitter, c
   if (!weights.empty()) {
     // Claimed even without a checkpoint, so that another model's weights cannot stay beside these files.
     const fs::path path = folder.claim(weights_name);
-    if (model.weights) {
-      weights.write(path, *model.weights);
-    } else {
-      warn("the model has no checkpoint, so there is no {}; give --weights PATH or --random-weights SEED",
-           weights_name);
-    }
+    if (model.weights) weights.write(path, *model.weights);
   }
   return folder.commit();
 }

@@ -1,6 +1,7 @@
 // Handing a model to a graph backend. <ckernel/emitter.h> is the other side.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct EmitOptions {
   fs::path folder;
   /// Replace files that the folder already has, instead of failing.
   bool overwrite = false;
+  /// If set, it sees each file's path before any is written, and throws to refuse.
+  std::function<void(const fs::path&)> check_target;
 };
 
 /// Fails unless the emitter has the format and the settings.

@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 
 #include "support/error.hpp"
+#include "support/utf8.hpp"
 #include "text/tokenizer_spec.hpp"
-#include "text/utf8.hpp"
 
 namespace ck::gguf {
 namespace {

@@ -1,9 +1,23 @@
 #include "generate/language.hpp"
 
 #include "generate/gguf_language.hpp"
+#include "model/folder.hpp"
 #include "support/error.hpp"
 
 namespace ck {
+namespace {
+
+Tokenizer load_tokenizer(const fs::path& folder) {
+  if (is_present(folder / files::tokenizer)) return Tokenizer::load(folder / files::tokenizer);
+  for (const char* older : {"tokenizer.model", "vocab.json"}) {
+    if (!is_present(folder / older)) continue;
+    fail("{}: there is no {}, and {} is not read; save_pretrained in transformers converts it",
+         folder.string(), files::tokenizer, older);
+  }
+  fail("{}: there is no {}", folder.string(), files::tokenizer);
+}
+
+}  // namespace
 
 std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat) {
   EncodeOptions options{.add_special_tokens = false};
@@ -20,7 +34,7 @@ Language::Language(const fs::path& path, bool chat) {
       gguf::is_gguf(path) ? std::optional(gguf::File::read(path)) : std::nullopt;
   config_ = file ? gguf::read_generation_config(*file) : load_generation_config(path);
   try {
-    tokenizer_ = file ? gguf::read_tokenizer(*file) : Tokenizer::load(path / "tokenizer.json");
+    tokenizer_ = file ? gguf::read_tokenizer(*file) : load_tokenizer(path);
   } catch (const Error& error) {
     tokenizer_problem_ = error.what();
   }

@@ -1,7 +1,9 @@
 #include <boost/json/value.hpp>
 
 #include "ir/graph_json.hpp"
+#include "support/error.hpp"
 #include "support/json_format.hpp"
+#include "support/utf8.hpp"
 
 namespace ck {
 namespace {
@@ -112,8 +114,12 @@ void write_graph(const Graph& graph, const fs::path& file, const MemoryPlan* mem
   json::array& nodes = root["nodes"].emplace_array();
   for (const Node& node : graph.nodes) nodes.emplace_back(to_json(node));
 
+  const std::string text = format_json(root, 2);
+  if (utf8::valid_size(text) < text.size()) {
+    fail("{}: JSON cannot hold the graph, as a name or the checkpoint's path is not UTF-8", file.string());
+  }
   OutputFile output(file);
-  output.write(format_json(root, 2));
+  output.write(text);
   output.commit();
 }
 

@@ -68,7 +68,7 @@ Decoder decoder_of(const Description& described) {
 
 void check_sizes(const Decoder& decoder) {
   if (decoder.vocab_size == 0 || decoder.context_window == 0) {
-    fail("config.{} is 0 or absent; set it, or name a checkpoint with a config by --weights",
+    fail("config.{} is 0 or absent; set it, or give weights that have a config beside them",
          decoder.vocab_size == 0 ? "vocab_size" : "context_window");
   }
   if (decoder.num_heads % decoder.num_kv_heads != 0) {
@@ -225,7 +225,7 @@ void warn_of_other_dtypes(const Graph& graph, const Description& described, cons
     const dialect::Buffer* said = buffer.layer > 0 ? nullptr : counterpart(buffer, described);
     if (said == nullptr || said->dtype == CK_DT_FP32 || dialect::dtypes[said->dtype] == name_of(buffer.dtype))
       continue;
-    return warn("{}: buffer '{}' is {}, but weights are used as stored, here as {}; --dtype converts them",
+    return warn("{}: buffer '{}' is {}, but weights are used as stored, here as {}, unless a dtype is chosen",
                 file.string(), said->name, dialect::dtypes[said->dtype], name_of(buffer.dtype));
   }
 }

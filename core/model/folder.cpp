@@ -17,12 +17,18 @@ std::string_view why_unread(std::string_view name) {
   }
   if (name.ends_with(".safetensors")) {
     return name.find("-of-") == std::string_view::npos
-               ? "has another name than model.safetensors; give it with --weights"
+               ? "has another name than model.safetensors; give it as the weights"
                : "is a shard, but model.safetensors.index.json is missing";
   }
   if (name.ends_with(".gguf")) return "is a GGUF file; name it, and not its folder";
   if ((name.starts_with("pytorch_model") && name.ends_with(".bin")) || name.ends_with(".pth")) {
     return "is a PyTorch pickle, which is not read; save the model as safetensors";
+  }
+  if (name == "tf_model.h5" || name == "flax_model.msgpack" || name.ends_with(".onnx")) {
+    return "is in a format that is not read; save the model as safetensors";
+  }
+  for (const std::string_view ending : {".part", ".crdownload", ".incomplete"}) {
+    if (name.ends_with(ending)) return "is an unfinished download";
   }
   return {};
 }

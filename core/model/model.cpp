@@ -66,7 +66,7 @@ Model open_config(const fs::path& config, const Location& home, const ModelOptio
 
 Model open_gguf(const Location& location, const ModelOptions& options) {
   if (!options.weights.empty())
-    fail("{}: a GGUF file brings its own weights, so --weights cannot be used", location.name);
+    fail("{}: a GGUF file brings its own weights, so no others can be given", location.name);
   const gguf::File file = gguf::File::read(location.path);
   const Decoder decoder = gguf::read_decoder(file);
   const std::shared_ptr<const Checkpoint> checkpoint = gguf::checkpoint_of(file);
@@ -88,6 +88,10 @@ Model open_hub_model(const std::string& name, const ModelOptions& options) {
 Model open_folder(const Location& folder, const ModelOptions& options) {
   if (!is_present(folder.path / files::config)) {
     if (!has_weights(folder.path)) refuse_other_weights(folder.path);
+    if (is_present(folder.path / "snapshots")) {
+      fail("{}: this is the hub's cache of a model; name hf:ORG/NAME, or a folder in snapshots/",
+           folder.name);
+    }
     fail("{}: there is no {}, so this is not a model's folder", folder.name, files::config);
   }
   Model model = open_config(folder.path / files::config, folder, options);
@@ -172,7 +176,7 @@ Graph load_graph(const fs::path& file) {
 
 Model open_model(const std::string& name, const ModelOptions& options) {
   if (options.random_weights && !options.weights.empty()) {
-    fail("--weights and --random-weights cannot be used together");
+    fail("given weights and random ones cannot be used together");
   }
   if (options.dtype && (bit(*options.dtype) & conversion_targets) == 0) {
     fail("weights cannot be {}, unless they are stored so", name_of(*options.dtype));

@@ -32,7 +32,7 @@ void RandomWeights::check(const Buffer& weight, const Shape& shape) const {
     fail("weight '{}': it needs an axis and a floating-point dtype", weight.name);
   }
   if ((bit(weight.dtype) & conversion_targets) == 0) {
-    fail("weight '{}': random weights cannot be {}; choose another --dtype", weight.name,
+    fail("weight '{}': random weights cannot be {}; choose another dtype", weight.name,
          name_of(weight.dtype));
   }
 }

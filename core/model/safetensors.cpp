@@ -13,6 +13,7 @@
 
 #include "support/arithmetic.hpp"
 #include "support/json.hpp"
+#include "support/text_file.hpp"
 
 namespace ck {
 namespace {
@@ -37,15 +38,6 @@ constexpr std::array<ElementType, 5> element_types{{{"F32", 4, DType::fp32},
                                                     {"I32", 4, DType::int32},
                                                     {"I64", 8, std::nullopt}}};
 
-/// The first bytes of what people take for a safetensors file.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 5> near_misses{{
-    {"version ", "this is a Git LFS pointer, not the file; run `git lfs pull`"},
-    {"GGUF", "it is a GGUF file"},
-    {"PK\3\4", "this is a PyTorch or zip archive, not a safetensors file"},
-    {"<!", "this is a web page, not a safetensors file"},
-    {"<html", "this is a web page, not a safetensors file"},
-}};
-
 [[noreturn]] void fail_cut_off(const InputFile& file, uint64_t needed) {
   fail("{}: the file is cut off, perhaps by an unfinished download: it has {} bytes and needs {}",
        file.path().string(), file.size(), needed);
@@ -57,10 +49,8 @@ std::string read_header(const InputFile& file) {
   file.read(0, std::as_writable_bytes(std::span(start)));
   const auto length = std::bit_cast<uint64_t>(start);
   if (length > max_header_bytes) {
-    for (const auto& [magic, cause] : near_misses) {
-      if (std::string_view(start.data(), start.size()).starts_with(magic)) {
-        fail("{}: {}", file.path().string(), cause);
-      }
+    if (const std::string_view what = mistaken_format(file); !what.empty()) {
+      fail("{}: not a safetensors file: {}", file.path().string(), what);
     }
     fail("{}: not a safetensors file, or its header is over the limit of {}", file.path().string(),
          format_bytes(max_header_bytes));

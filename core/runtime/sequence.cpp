@@ -6,7 +6,7 @@
 namespace ck {
 namespace {
 
-constexpr const char* not_a_decoder = "the graph is not a text model (use --inputs and --outputs)";
+constexpr const char* not_a_decoder = "the graph is not a text model";
 
 void require_text_model(const Graph& graph) {
   const Buffer* logits = BufferIndex(graph).find(names::logits);

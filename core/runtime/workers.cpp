@@ -21,7 +21,8 @@ Workers::Workers(int count)
     : count_(count == 0 ? default_thread_count() : count), tbb_(std::make_unique<Tbb>()) {
   if (count_ < 1 || count_ > max_threads) fail("the thread count must be from 1 to {}", max_threads);
   if (count_ > tbb::info::default_concurrency()) {
-    tbb_->more_threads_than_cpus.emplace(tbb::global_control::max_allowed_parallelism, count_);
+    // The least of all such limits binds the whole process, so ours must not hold back another arena.
+    tbb_->more_threads_than_cpus.emplace(tbb::global_control::max_allowed_parallelism, max_threads);
   }
   tbb_->arena.initialize(count_);
 }

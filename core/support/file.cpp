@@ -17,12 +17,22 @@ namespace {
   fail("{}: cannot {}: {}", path.string(), action, cause);
 }
 
+// A snapshot of the hub's cache that is copied without its blobs has such links.
+[[noreturn]] void fail_to_open(const fs::path& path) {
+  if (errno != ENOENT) fail_with_errno(path, "open");
+  std::error_code no_link;
+  const fs::path target = fs::read_symlink(path, no_link);
+  if (!no_link) fail("{}: it is a link to {}, which is missing", path.string(), target.string());
+  errno = ENOENT;
+  fail_with_errno(path, "open");
+}
+
 }  // namespace
 
 // O_NONBLOCK keeps a named pipe from hanging the open; it has no effect on regular files.
 InputFile::InputFile(fs::path path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_ < 0) fail_with_errno(path_, "open");
+  if (descriptor_ < 0) fail_to_open(path_);
   struct stat status{};
   if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
     close(descriptor_);
@@ -54,6 +64,8 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
   const fs::path& target = temporary_.empty() ? path_ : temporary_;
   descriptor_ = open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_with_errno(path_, "write");
+  if (fs::is_regular_file(status))
+    fchmod(descriptor_, static_cast<mode_t>(status.permissions() & fs::perms::all));
 }
 
 OutputFile::~OutputFile() {

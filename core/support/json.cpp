@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>
-#include <boost/json/stream_parser.hpp>
 #include <boost/json/value.hpp>
 
 #include "support/error.hpp"
+#include "support/json_parser.hpp"
+#include "support/text_file.hpp"
 
 namespace ck {
 
@@ -45,22 +45,12 @@ Json::Json(std::shared_ptr<const Document> document, const json::value* value)
 Json Json::load(const fs::path& path) { return parse(read_text(path, max_file_bytes), path.string()); }
 
 Json Json::parse(std::string_view text, std::string origin) {
-  if (text.starts_with("version https://git-lfs")) {
-    fail("{}: this is a Git LFS pointer, not the file; run `git lfs pull`", origin);
+  try {
+    const auto document = std::make_shared<const Document>(Document{origin, parse_json(text)});
+    return {document, &document->root};
+  } catch (const TextError& error) {
+    throw error.in(std::move(origin));
   }
-  json::parse_options options;
-  options.max_depth = max_depth;
-  json::stream_parser parser({}, options);
-  parser.reset(json::make_shared_resource<json::monotonic_resource>());
-  boost::system::error_code error;
-  const size_t consumed = parser.write(text.data(), text.size(), error);
-  if (!error) parser.finish(error);
-  if (error) {
-    const auto line = 1 + std::ranges::count(text.substr(0, consumed), '\n');
-    fail("{}: line {}: not valid UTF-8 JSON: {}", origin, line, error.message());
-  }
-  const auto document = std::make_shared<const Document>(Document{std::move(origin), parser.release()});
-  return {document, &document->root};
 }
 
 bool Json::is_null() const { return value_->is_null(); }

@@ -1,6 +1,7 @@
 #include "support/notices.hpp"
 
 #include <atomic>
+#include <cstdio>
 #include <mutex>
 
 #include "support/error.hpp"
@@ -27,7 +28,8 @@ bool notices_are_redirected() { return redirected; }
 
 void notify(const std::string& line) {
   const std::lock_guard lock(mutex);
-  if (!redirected) fmt::print(stderr, "{}\n", line);
+  // Unlike fmt::print it does not throw, so a log that is full does not end the work.
+  if (!redirected) std::fprintf(stderr, "%s\n", line.c_str());
   if (current_handler != nullptr) current_handler(line.c_str(), current_context);
 }
 

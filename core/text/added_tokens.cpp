@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "support/utf8.hpp"
 #include "text/regex.hpp"
-#include "text/utf8.hpp"
 
 namespace ck {
 namespace {

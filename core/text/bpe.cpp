@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "support/error.hpp"
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace ck {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace ck::byte_alphabet {
 

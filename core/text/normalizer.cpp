@@ -6,7 +6,7 @@
 
 #include <utf8proc.h>
 
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace ck {
 namespace {

@@ -3,9 +3,9 @@
 #include <ranges>
 #include <string>
 
+#include "support/utf8.hpp"
 #include "text/byte_alphabet.hpp"
 #include "text/regex.hpp"
-#include "text/utf8.hpp"
 
 namespace ck {
 namespace {

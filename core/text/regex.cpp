@@ -10,7 +10,7 @@
 #include <pcre2.h>
 
 #include "support/error.hpp"
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace ck {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
+#include "support/utf8.hpp"
 #include "text/byte_alphabet.hpp"
 #include "text/tokenizer_spec.hpp"
-#include "text/utf8.hpp"
 
 namespace ck {
 namespace {

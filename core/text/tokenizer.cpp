@@ -4,13 +4,13 @@
 #include <map>
 
 #include "support/error.hpp"
+#include "support/utf8.hpp"
 #include "text/added_tokens.hpp"
 #include "text/bpe.hpp"
 #include "text/normalizer.hpp"
 #include "text/pre_tokenizer.hpp"
 #include "text/text_stream.hpp"
 #include "text/tokenizer_spec.hpp"
-#include "text/utf8.hpp"
 
 namespace ck {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "support/error.hpp"
 #include "support/json.hpp"
+#include "support/utf8.hpp"
 #include "text/tokenizer_spec.hpp"
-#include "text/utf8.hpp"
 
 namespace ck {
 namespace {

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "support/error.hpp"
-#include "text/utf8.hpp"
+#include "support/text_file.hpp"
+#include "support/utf8.hpp"
 
 namespace ck {
 namespace {
@@ -42,6 +43,7 @@ std::optional<Passage> DataReader::line() {
     if (newline == std::string_view::npos && read_more()) continue;
     if (ahead().empty()) return std::nullopt;
     Passage passage = take(searched, std::min(searched + 1, ahead().size()));
+    remove_byte_order_mark(passage.text);  // Files that were joined have one each.
     if (passage.text.find_first_not_of(" \t\r") != std::string::npos) return passage;
     searched = 0;
   }
@@ -52,10 +54,6 @@ std::optional<Passage> DataReader::piece() {
   if (ahead().empty()) return std::nullopt;
   const bool last = ahead().size() <= piece_bytes;
   const std::string_view text = ahead().substr(0, last ? ahead().size() : find_cut(ahead()));
-  if (const size_t valid = utf8::valid_size(text); valid < text.size()) {
-    fail("{}: line {}: not UTF-8 text", file_.path().string(),
-         place_.line + std::ranges::count(text.substr(0, valid), '\n'));
-  }
   Passage passage = take(text.size(), text.size() - (last ? 0 : utf8::back(text).size));
   passage.text = utf8::replace_all(passage.text, "\r\n", "\n");
   return passage;
@@ -72,9 +70,11 @@ bool DataReader::read_more() {
 
 Passage DataReader::take(size_t size, size_t advance) {
   Passage passage{place_, std::string(ahead().substr(0, size))};
-  if (const size_t nul = passage.text.find('\0'); nul != std::string::npos) {
-    fail("{}: line {}: not UTF-8 text: it has a NUL byte, as UTF-16 does", file_.path().string(),
-         place_.line + std::ranges::count(ahead().substr(0, nul), '\n'));
+  try {
+    check_text(passage.text);
+  } catch (const TextError& error) {
+    // A piece may start within a line, so there is no column.
+    fail("{}: line {}: {}", file_.path().string(), place_.line + error.line - 1, error.cause);
   }
   if (place_.offset == 0) remove_byte_order_mark(passage.text);
   place_.line += std::ranges::count(ahead().substr(0, advance), '\n');

@@ -6,6 +6,7 @@
 #include "runtime/workers.hpp"
 #include "support/arithmetic.hpp"
 #include "support/progress.hpp"
+#include "support/text_file.hpp"
 
 namespace ck {
 namespace {
@@ -32,13 +33,12 @@ bool holds_records(const InputFile& file) {
   return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" || start.starts_with("{\"");
 }
 
-Json parse_line(const std::string& text) {
+Json parse_line(const fs::path& file, const Passage& line) {
   try {
-    return Json::parse(text, "record");
-  } catch (const Error& error) {
-    // The parser counts lines from the start of this one.
-    const std::string_view message = error.what();
-    fail("each line must be one JSON object: {}", message.substr(message.rfind(": ") + 2));
+    return Json::parse(line.text, "record");
+  } catch (const TextError& error) {
+    fail("{}: line {}, column {}: {} (each line must be one JSON object)", file.string(), line.place.line,
+         error.column, error.cause);
   }
 }
 
@@ -83,8 +83,9 @@ Example Dataset::at(int64_t index) const {
 }
 
 Dataset::Items Dataset::decode(const Passage& passage) const {
+  const std::optional<Json> record = plain_ ? std::nullopt : std::optional(parse_line(file_.path(), passage));
   return about(fmt::format("{}: line {}", file_.path().string(), passage.place.line), [&]() -> Items {
-    if (!plain_) return {.record = encoder_.encode(parse_line(passage.text))};
+    if (record) return {.record = encoder_.encode(*record)};
     return {passage.place.offset == 0 ? encoder_.begin_text(passage.text)
                                       : encoder_.continue_text(passage.text)};
   });

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "support/error.hpp"
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace ck {
 namespace {

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include <boost/json/parse.hpp>
 #include <boost/json/value.hpp>
 
 #include "ir/graph_json.hpp"
@@ -13,6 +12,8 @@
 #include "model/hub/hub.hpp"
 #include "support/error.hpp"
 #include "support/json_format.hpp"
+#include "support/json_parser.hpp"
+#include "support/utf8.hpp"
 #include "train/stored_form.hpp"
 
 namespace ck {
@@ -150,9 +151,7 @@ fs::path config_of(const Model& model) {
 }
 
 json::value config_with_dtype(const fs::path& path, DType dtype) {
-  json::parse_options options;
-  options.max_depth = Json::max_depth;
-  json::value config = json::parse(read_text(path, Json::max_file_bytes), {}, options);
+  json::value config = parse_json(read_text(path, Json::max_file_bytes));
   json::object& keys = config.as_object();
   const char* name = dtype == DType::bf16 ? "bfloat16" : "float32";
   keys["dtype"] = name;
@@ -215,7 +214,7 @@ json::object describe_adapter(const Model& model, const Lora& lora) {
     if (at != std::string::npos) config["revision"] = base.substr(at + 1);
     base = base.substr(0, at).substr(base.find(':') + 1);
   }
-  if (!base.empty()) config["base_model_name_or_path"] = base;
+  if (!base.empty() && utf8::valid_size(base) == base.size()) config["base_model_name_or_path"] = base;
   return config;
 }
 

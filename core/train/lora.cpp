@@ -13,7 +13,6 @@
 namespace ck {
 namespace {
 
-constexpr int64_t max_lora_rank = 4096;
 constexpr const char* rank_dimension = "lora_rank";
 
 bool is_named(std::string_view module, const std::string& target) {

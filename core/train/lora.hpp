@@ -10,6 +10,8 @@
 
 namespace ck {
 
+inline constexpr int64_t max_lora_rank = 4096;
+
 struct LoraOptions {
   int64_t rank = 8;
   double alpha = 8;

@@ -48,12 +48,18 @@ int64_t Metrics::sync() const {
 }
 
 void Metrics::append(std::string_view line) {
-  while (!line.empty()) {
-    const ssize_t count = write(file_.number(), line.data(), line.size());
-    file_.check(count >= 0, "write");
-    line.remove_prefix(count);
-    bytes_ += count;
+  try {
+    for (std::string_view rest = line; !rest.empty();) {
+      const ssize_t count = write(file_.number(), rest.data(), rest.size());
+      file_.check(count >= 0, "write");
+      rest.remove_prefix(count);
+    }
+  } catch (const Error&) {
+    // A full disk must not leave half a line.
+    file_.check(ftruncate(file_.number(), bytes_) == 0, "write");
+    throw;
   }
+  bytes_ += std::ssize(line);
 }
 
 }  // namespace ck

@@ -9,12 +9,22 @@
 namespace ck::conformance {
 namespace {
 
+bool is_selected(const Case& chosen, const Options& options) {
+  if (!options.only_case.empty() && chosen.name() != options.only_case) return false;
+  for (size_t i = 0; options.dtype && i < chosen.dtypes.size(); ++i) {
+    const ArgSpec& arg = chosen.spec->args[i];
+    if (chosen.dtypes[i] != options.dtype) continue;
+    if (is_weight(*chosen.spec, arg) || arg.direction == Direction::state) return true;
+  }
+  return !options.dtype;
+}
+
 // Fails on a fault that belongs to no one case.
 void run_cases(const Backend& backend, const ck_kernel& kernel, const OpSpec& spec, const ck_host& host,
                const Options& options, KernelReport& report) {
   std::string refusal = "none fits its op and its dtypes";
   for (const Case& chosen : list_cases(kernel, spec, host, options.suite, options.seed)) {
-    if (!options.only_case.empty() && chosen.name() != options.only_case) continue;
+    if (!is_selected(chosen, options)) continue;
     try {
       const std::string reason = run_trial({backend, kernel, chosen, host, options.seed, !options.exact});
       ++(reason.empty() ? report.passed : report.declined);
@@ -24,7 +34,7 @@ void run_cases(const Backend& backend, const ck_kernel& kernel, const OpSpec& sp
       if (report.failures.size() == max_failures) return;
     }
   }
-  const bool saw_all = options.suite == Suite::standard && options.only_case.empty();
+  const bool saw_all = options.suite == Suite::standard && options.only_case.empty() && !options.dtype;
   if (saw_all && report.passed == 0 && report.failures.empty())
     fail("it took none of the cases: {}", refusal);
 }

@@ -16,6 +16,8 @@ struct Options {
   /// Unless empty, only this op, and only the case of this name.
   std::string op;
   std::string only_case;
+  /// If set, only the cases whose weights or state have this dtype.
+  std::optional<DType> dtype;
   /// Refuses the licences of <ckernel/ops.h> to round to bf16. That for quantised weights always holds.
   bool exact = false;
 };

@@ -91,14 +91,16 @@ std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
   };
   const size_t block_bytes = ck_block_bytes(dtype);
   for (size_t block = 0; block < bytes.size(); block += block_bytes) {
-    // The largest codes throughout are what would overflow a sum in 16 bits. Such a block gets no
-    // minimum, which could cancel all its weights and so leave no size to measure the error by.
+    // The largest codes throughout are what would overflow a sum in 16 bits.
     const bool extreme = random.one_in(16);
     if (extreme)
       std::fill_n(&bytes[block], block_bytes, dtype == CK_Q8_0 ? std::byte{0x7F} : std::byte{0xFF});
-    put(block + (dtype == CK_Q6_K ? block_bytes - 2 : 0),
-        random.one_in(32) ? 0 : random.real() * spread / middle_code);
-    if (ck_zero_point(dtype) == 0) put(block + 2, extreme ? 0 : random.real() * spread);
+    const float scale = random.one_in(32) ? 0 : random.real() * spread / middle_code;
+    put(block + (dtype == CK_Q6_K ? block_bytes - 2 : 0), scale);
+    if (ck_zero_point(dtype) != 0) continue;
+    // Some of those blocks get the minimum that all but cancels their weights. Blocks of 32 add theirs.
+    const float cancelling = (sub_scale == 1 ? -scale : scale) * (2 * middle_code - 1);
+    put(block + 2, extreme && random.one_in(2) ? cancelling : random.real() * spread);
   }
   return bytes;
 }

@@ -52,6 +52,17 @@ Values decode(DType dtype, std::span<const std::byte> bytes, int64_t elements) {
   return {floats.begin(), floats.end()};
 }
 
+Values decode_minimums(DType dtype, std::span<const std::byte> bytes, int64_t elements) {
+  Values minimums;
+  if (!is_quantized(dtype) || ck_zero_point(static_cast<ck_dtype>(dtype)) != 0) return minimums;
+  for (int64_t index = 0; index < elements / CK_RUN_LENGTH; ++index) {
+    ck_quant_run run;
+    ck_read_run(static_cast<ck_dtype>(dtype), bytes.data(), index, &run);
+    minimums.insert(minimums.end(), CK_RUN_LENGTH, ck_run_minimum(&run));
+  }
+  return minimums;
+}
+
 Values rounded(DType dtype, std::span<const double> values) {
   return decode(dtype, encode(dtype, values), std::ssize(values));
 }

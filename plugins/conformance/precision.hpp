@@ -15,6 +15,8 @@ using Values = std::vector<double>;
 
 std::vector<std::byte> encode(DType dtype, std::span<const double> values);
 Values decode(DType dtype, std::span<const std::byte> bytes, int64_t elements);
+/// What its block takes off each weight, for the dtypes that have minimums. Empty for the others.
+Values decode_minimums(DType dtype, std::span<const std::byte> bytes, int64_t elements);
 /// What is left of the values once they are stored as `dtype`.
 Values rounded(DType dtype, std::span<const double> values);
 

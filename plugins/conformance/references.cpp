@@ -61,13 +61,21 @@ std::vector<Estimate> project(const Problem& in, int input, int weight, int bias
   const RoundedInput x =
       in.licensed ? licensed_input(matrix.dtype, in.args[input]) : RoundedInput{in.args[input]};
   const int64_t depth = extent(in, 'k');
+  // A weight may be its scaled code less a minimum. Kernels sum the two apart, and each sum has its own
+  // error, however much of them cancels.
+  const Values& minimums = in.minimums[weight];
+  Values scaled_codes(minimums.size());
+  std::ranges::transform(minimums, in.args[weight], scaled_codes.begin(), std::plus());
   std::vector<Estimate> sums;
   for (int64_t t = 0; t < extent(in, 't'); ++t) {
     for (int64_t n = 0; n < matrix.shape[0]; ++n) {
       // The bias may be the sum's first term.
       const double start = in.op.operands[bias] ? in.args[bias][n] : 0;
       const Row weights = run_of(in.args[weight], n, depth);
-      Estimate sum = dot(run_of(x.values, t, depth), weights);
+      const Row row = run_of(x.values, t, depth);
+      Estimate sum = minimums.empty()
+                         ? dot(row, weights)
+                         : dot(row, run_of(scaled_codes, n, depth)) - dot(row, run_of(minimums, n, depth));
       for (int64_t k = 0; k < depth && !x.slack.empty(); ++k)
         sum.error += x.slack[t * depth + k] * std::abs(weights[k]);
       sums.push_back(Estimate{start, std::abs(start) * sum_error(depth)} + sum);

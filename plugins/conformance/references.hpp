@@ -11,6 +11,8 @@ struct Problem {
   const OpInstance& op;
   /// For each argument: the values of an input, or of a state buffer before the step.
   const std::vector<Values>& args;
+  /// For each argument: see decode_minimums.
+  const std::vector<Values>& minimums;
   /// Computes as a kernel that uses the licences of <ckernel/ops.h> would.
   bool licensed = false;
 };

@@ -69,14 +69,17 @@ class Steps {
   void check(const ck_kernel& kernel, const KernelPlan& plan, const CaseNode& node) {
     const OpInstance& op = node.op;
     const Inputs inputs = make_inputs(node, trial_.chosen.data, random_);
+    std::vector<Values> minimums(args_.size());
     for (size_t i = 0; i < args_.size(); ++i) {
       if (!op.operands[i]) continue;
       const int64_t elements = element_count(op.operands[i]->shape);
       if (!inputs[i].empty()) args_[i] = decode(op.operands[i]->dtype, inputs[i], elements);
+      minimums[i] = decode_minimums(op.operands[i]->dtype, inputs[i], elements);
       if (op.operands[i]->role == Role::state) args_[i].resize(elements);
     }
     const Results results = orderly_.run(kernel, plan, op, inputs);
-    keep_state(op, results, check_values(results, {op, args_}, trial_.licensed || has_quantized_operand(op)));
+    keep_state(op, results,
+               check_values(results, {op, args_, minimums}, trial_.licensed || has_quantized_operand(op)));
     check_same_bits(results, scattered_.run(kernel, plan, op, inputs), op);
   }
 

@@ -71,14 +71,14 @@ CpuRegisters read_registers() {
 }
 
 // Linux keeps the tile registers from a process until it asks, and refuses if a signal stack is too small.
-bool request_tiles() {
+bool ask_linux_for_tiles() {
   constexpr int request_permission = 0x1023;
   constexpr int tile_data = 18;
   return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
 }
 #else
 CpuRegisters read_registers() { return {}; }
-bool request_tiles() { return false; }
+bool ask_linux_for_tiles() { return false; }
 #endif
 
 ck_features isa_cap() {
@@ -114,9 +114,13 @@ ck_features usable_features(const CpuRegisters& registers) {
   return registers.tile_palettes == 0 ? features & ~amx_features : features;
 }
 
+ck_features permitted_features(ck_features usable, bool (*request_tiles)()) {
+  return (usable & amx_features) == 0 || request_tiles() ? usable : usable & ~amx_features;
+}
+
 ck_host detect_host() {
-  ck_features features = usable_features(read_registers()) & isa_cap();
-  if ((features & amx_features) != 0 && !request_tiles()) features &= ~amx_features;
+  const ck_features features =
+      permitted_features(usable_features(read_registers()) & isa_cap(), ask_linux_for_tiles);
   return {.struct_size = sizeof(ck_host),
           .abi_major = CK_ABI_MAJOR,
           .abi_minor = CK_ABI_MINOR,

@@ -21,6 +21,8 @@ struct CpuRegisters {
 };
 
 ck_features usable_features(const CpuRegisters& registers);
+/// Leaves AMX out unless `request_tiles` gets Linux's permission. It is called only if there is AMX to use.
+ck_features permitted_features(ck_features usable, bool (*request_tiles)());
 
 /// This machine, as backends are told of it. CKERNEL_MAX_ISA caps the features.
 ck_host detect_host();

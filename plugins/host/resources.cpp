@@ -15,11 +15,13 @@ namespace ck {
 namespace {
 
 int physical_cores_allowed() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+  // Linux refuses a mask that is smaller than its own, which may be for up to 8,192 CPUs.
+  constexpr int max_cpus = 8192;
+  cpu_set_t allowed[max_cpus / CPU_SETSIZE];
+  if (sched_getaffinity(0, sizeof allowed, allowed) != 0) return 1;
   std::set<std::string> cores;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed)) continue;
+  for (int cpu = 0; cpu < max_cpus; ++cpu) {
+    if (!CPU_ISSET_S(cpu, sizeof allowed, allowed)) continue;
     std::string siblings = std::to_string(cpu);
     std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
         siblings;

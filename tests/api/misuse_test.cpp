@@ -141,6 +141,26 @@ BOOST_AUTO_TEST_CASE(unknown_constants_and_impossible_values_are_refused) {
   BOOST_TEST(ck_version()->api_major == CK_API_MAJOR);
 }
 
+BOOST_AUTO_TEST_CASE(messages_name_no_option_of_the_commands) {
+  const TempDir dir;
+  fs::copy(fixture("models/llama/config.json"), dir.path());
+  const fs::path other_name = dir.write("other.safetensors", "");
+  const std::string gguf = fixture("gguf/models/llama_k/model.gguf");
+  const std::function<void()> failures[] = {
+      [&] { open_graph(dir.path()); },
+      [&] { new_session(new_model(open_graph(dir.path() / "config.json"))); },
+      [&] { new_session(new_model(open_graph(gguf, CK_OPEN_RANDOM_WEIGHTS))); },
+      [&] {
+        const ck_open_options options{.struct_size = sizeof options, .weights = other_name.c_str()};
+        ck_graph* graph = nullptr;
+        ok(ck_graph_open(gguf.c_str(), &options, &graph));
+      }};
+  for (const auto& failure : failures) {
+    BOOST_TEST(fails_with("weight", failure));
+    BOOST_TEST(!contains(ck_last_error(), " --"), ck_last_error());
+  }
+}
+
 BOOST_AUTO_TEST_CASE(each_thread_has_its_own_error) {
   ck_graph_new(nullptr);
   std::string elsewhere = "unset";

@@ -3,9 +3,9 @@ ckernel_test(apps SOURCES ckbench_test.cpp ckgraph_test.cpp ckrun_test.cpp comma
 target_compile_definitions(test_apps PRIVATE CKERNEL_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_apps ckbench ckgraph ckrun)
 
-ckernel_test(cktrain SOURCES cktrain_resume_test.cpp cktrain_test.cpp commands.cpp overwriting_test.cpp
-  training.cpp LIBRARIES ckernel_model)
-add_dependencies(test_cktrain ckgraph ckrun cktrain)
+ckernel_test(cktrain SOURCES cktrain_resume_test.cpp cktrain_test.cpp commands.cpp ordinary_files_test.cpp
+  overwriting_test.cpp training.cpp writing_test.cpp LIBRARIES ckernel_model)
+add_dependencies(test_cktrain ckconform ckgraph ckrun cktrain)
 if(TARGET ckernel_mpi_module AND MPIEXEC_EXECUTABLE)
   target_sources(test_cktrain PRIVATE cktrain_mpi_test.cpp)
   target_compile_definitions(test_cktrain PRIVATE CKERNEL_MPIRUN="${MPIEXEC_EXECUTABLE}")

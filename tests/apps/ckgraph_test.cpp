@@ -55,7 +55,7 @@ BOOST_AUTO_TEST_CASE(built_and_lowered_graphs_fit_the_schema_and_are_the_same_mo
     }
     files.push_back(write(family + "-backward", {"lower", graph, "--mode=backward"}));
     BOOST_TEST(exits_with(0, "", {"ckgraph", "check", files.back()}));
-    BOOST_TEST(exits_with(1, "not a text model", {"ckrun", files.back(), "--tokens=1"}));
+    BOOST_TEST(exits_with(2, "not a text model", {"ckrun", files.back(), "--tokens=1"}));
   }
   const Outcome valid = check_schema(files);
   BOOST_TEST(valid.code == 0, valid.err);

@@ -73,6 +73,7 @@ BOOST_AUTO_TEST_CASE(generation_ends_at_the_count_the_context_or_a_stop_token) {
     return fmt::format("{} {}", result.at("finish_reason").string(), result.at("tokens").items().size());
   };
   BOOST_TEST(ending("--max-tokens=4") == "length 4");
+  BOOST_TEST(ending("--max-tokens=1e1") == "length 10");
   BOOST_TEST(ending("--context=10") == "context 7");
   BOOST_TEST(ending("--context=3") == "context 0");
   const int64_t first = ids("tokens", {"--tokens=1,2,3", "-n1"}).front();

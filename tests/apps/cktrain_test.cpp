@@ -58,13 +58,19 @@ BOOST_AUTO_TEST_CASE(dropout_is_said_to_be_left_out) {
 
 BOOST_AUTO_TEST_CASE(what_cannot_be_trained_is_refused_and_leaves_no_folder) {
   const std::tuple<int, const char*, Words> cases[] = {
-      {1, "needs --dtype fp32 or bf16, not q8_0", {"--dtype=q8_0"}},
       {1, "more than the model's window of 131", {"--seq-len=132"}},
       {1, "data.jsonl: line 1: its", {"--seq-len=2"}},
-      {1, "leaves none", {"--validation-share=1"}},
+      {1, "leaves none", {"--validation-share=0.99"}},
       {1, "text needs a tokenizer", {"--validation", write("a.txt", "some text")}},
       {1, "is not a folder with a tokenizer.json", {"--tokenizer", path()}},
       {1, "--min-lr 1 is above", {"--min-lr=1"}},
+      {2, "needs --dtype fp32 or bf16", {"--dtype=q8_0"}},
+      {2, "leaves nothing", {"--validation-share=1"}},
+      {2, "--min-lr is above --lr", {"--min-lr=1", "--lr=0.5"}},
+      {2, "--lora: expected a whole number from 1 to 4096", {"--lora=4097"}},
+      {2, "--lora-alpha must be above 0", {"--lora=1", "--lora-alpha=0"}},
+      {2, "--lora-targets: expected names", {"--lora=1", "--lora-targets=q_proj,,v_proj"}},
+      {2, "--steps: expected a whole number", {"--steps=1.5"}},
       {2, "exclude each other", {"--steps=1", "--epochs=1"}},
       {2, "need --lora", {"--merge"}},
       {3, "no backend 'absent'", {"--backend=absent"}}};

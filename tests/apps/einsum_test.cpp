@@ -28,6 +28,7 @@ BOOST_AUTO_TEST_CASE(an_einsum_is_written_run_and_explained) {
                            "after identify primitives: ", "after create shared loops: "}) {
     BOOST_TEST(contains(result.at("explain").dump(), pass));
   }
+  BOOST_TEST(exits_with(2, "--inputs FILE with its inputs: in0, in1, in2, in3", {"ckrun", graph}));
   BOOST_TEST(
       exits_with(1, "einsum 'a...': an ellipsis", {"ckgraph", "einsum", "a...", "--dims=a=2", "-o", graph}));
 }

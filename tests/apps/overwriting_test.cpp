@@ -36,6 +36,16 @@ BOOST_AUTO_TEST_CASE(no_command_writes_over_what_it_reads) {
   BOOST_TEST(call({"ckrun", model, "--tokens=1,2", "--logits", write("model/logits", "old")}).code == 0);
 }
 
+BOOST_AUTO_TEST_CASE(force_does_not_let_emit_replace_its_inputs) {
+  const fs::path weights = write("out/weights.safetensors", bytes(fs::path(model) / "model.safetensors"));
+  const std::string before = bytes(weights);
+  BOOST_TEST(exits_with(1, "would overwrite the input",
+                        {"ckgraph", "emit", model, "--weights", weights, "--backend=hlir", "--format=mlir",
+                         "--force", "-o", path() / "out"}));
+  BOOST_TEST((bytes(weights) == before));
+  BOOST_TEST(std::distance(fs::directory_iterator(path() / "out"), {}) == 1);
+}
+
 BOOST_AUTO_TEST_CASE(a_shard_is_one_of_the_files_of_a_model) {
   write("model/config.json", bytes(fs::path(model) / "config.json"));
   const fs::path shard = write("model/shard", bytes(fs::path(model) / "model.safetensors"));

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include <ckernel/blocks.h>
 #include <ckernel/ops.h>
 
 #include "conformance/conformance.hpp"
@@ -17,6 +18,8 @@ using conformance::KernelReport;
 enum class Fault {
   none,
   rounds_input,
+  flushes_subnormals,
+  rounds_minimums,
   wrong_tail,
   over_read,
   under_read,
@@ -82,6 +85,7 @@ float narrowed(float x, ck_dtype weights) {
   const uint32_t bits = ck_fp32_to_bits(x);
   const bool licensed = weights == CK_BF16;
   if (planted == Fault::loses_nan && std::isnan(x)) return 0;
+  if (planted == Fault::flushes_subnormals && std::fpclassify(x) == FP_SUBNORMAL) return 0;
   if (planted == Fault::truncates_input && licensed) return ck_bf16_to_fp32(bits >> 16);
   if (planted == Fault::rounds_ties_up && licensed && !std::isnan(x))
     return ck_bf16_to_fp32((bits + 0x8000) >> 16);
@@ -153,6 +157,38 @@ constexpr ck_kernel linear{.struct_size = sizeof(ck_kernel),
                            .run = run_linear,
                            .enter = [](const ck_node* /*node*/) { entered = true; },
                            .leave = [] { entered = false; }};
+
+// Sums the scaled codes and the minimums apart.
+void run_quantized(const ck_call* call) {
+  const auto* args = call->node->args;
+  const ck_tensor* weight = args[CK_LINEAR_WEIGHT];
+  const int64_t runs = weight->shape[1] / CK_RUN_LENGTH;
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    for (int64_t n = call->begin[1]; n < call->end[1]; ++n) {
+      const float* x = static_cast<const float*>(args[CK_LINEAR_INPUT]->data) + t * weight->shape[1];
+      float codes = 0;
+      float minimums = 0;
+      for (int64_t index = n * runs; index < (n + 1) * runs; ++index) {
+        ck_quant_run run;
+        ck_read_run(weight->dtype, weight->data, index, &run);
+        for (const uint8_t code : run.codes) {
+          codes += *x * (ck_run_scale(&run, 0) * static_cast<float>(code));
+          minimums += *x++ * ck_run_minimum(&run);
+        }
+      }
+      if (planted == Fault::rounds_minimums) minimums = ck_fp16_to_fp32(ck_fp32_to_fp16(minimums));
+      static_cast<float*>(args[CK_LINEAR_OUT]->data)[t * call->node->loops[1] + n] = codes - minimums;
+    }
+  }
+}
+
+constexpr std::array quantized_dtypes{fp32, CK_DTYPE_BIT(CK_Q4_1) | CK_DTYPE_BIT(CK_Q5_K), fp32};
+constexpr ck_kernel quantized{.struct_size = sizeof(ck_kernel),
+                              .name = "quantized",
+                              .op = "linear",
+                              .dtypes = quantized_dtypes.data(),
+                              .arg_count = quantized_dtypes.size(),
+                              .run = run_quantized};
 
 void run_rmsnorm(const ck_call* call) {
   const auto* args = call->node->args;
@@ -237,6 +273,20 @@ BOOST_AUTO_TEST_CASE(sound_kernels_pass) {
 BOOST_AUTO_TEST_CASE(the_licence_to_round_holds_unless_refused) {
   BOOST_TEST(first_cause(check(linear, Fault::rounds_input)) == "passed");
   BOOST_TEST(contains(first_cause(check(linear, Fault::rounds_input, {.exact = true})), "; expected"));
+}
+
+BOOST_AUTO_TEST_CASE(subnormals_may_be_taken_for_zero) {
+  BOOST_TEST(first_cause(check(linear, Fault::flushes_subnormals, {.exact = true})) == "passed");
+}
+
+BOOST_AUTO_TEST_CASE(minimums_may_be_summed_apart_but_only_in_fp32) {
+  const KernelReport both = check(quantized, Fault::none);
+  BOOST_TEST(first_cause(both) == "passed");
+  for (const DType dtype : {DType::q4_1, DType::q5_k}) {
+    const KernelReport report = check(quantized, Fault::rounds_minimums, {.dtype = dtype});
+    BOOST_TEST_REQUIRE(contains(first_cause(report), "; expected"));
+    BOOST_TEST(contains(report.failures.front().case_name, name_of(dtype)));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(each_fault_is_caught) {

@@ -44,6 +44,19 @@ BOOST_AUTO_TEST_CASE(auto_never_picks_an_emulated_backend) {
   for (const auto& backend : select_backends().backends) BOOST_TEST(!backend->name.ends_with("-emulated"));
 }
 
+// The optimiser may drop the stores that fill one on the stack. The layout is that of LDTILECFG in Intel's
+// manual.
+BOOST_AUTO_TEST_CASE(the_real_amx_library_holds_its_tile_configuration_as_a_constant) {
+  std::string config(64, '\0');
+  config[0] = 1;
+  for (int tile = 0; tile < 8; ++tile) {
+    config[16 + 2 * tile] = 64;
+    config[48 + tile] = 16;
+  }
+  const std::string library = read_text(backend_folders().front() / "amx.so", 1 << 30);
+  BOOST_TEST(library.find(config) != std::string::npos);
+}
+
 BOOST_AUTO_TEST_CASE(amx_fuses_a_bf16_model_and_keeps_one_copy_of_a_tied_head) {
   Engine engine = load("llama", DType::bf16, "amx-emulated");
   Sequence sequence(engine, {.threads = 1});

@@ -22,6 +22,15 @@ BOOST_AUTO_TEST_CASE(a_feature_counts_only_if_the_system_saves_its_registers) {
   BOOST_TEST(features_with(0x600E7).ends_with("avx512_bf16"));
 }
 
+BOOST_AUTO_TEST_CASE(amx_counts_only_once_linux_has_permitted_it) {
+  constexpr ck_features all = CK_CPU_AVX512F | CK_CPU_AMX_TILE | CK_CPU_AMX_BF16 | CK_CPU_AMX_INT8;
+  BOOST_TEST(permitted_features(all, [] { return true; }) == all);
+  BOOST_TEST(describe_features(permitted_features(all, [] { return false; })) == "avx512f");
+  // The permission makes every signal frame larger, so it is not asked for in vain.
+  BOOST_TEST(describe_features(permitted_features(
+                 CK_CPU_AVX2, []() -> bool { throw std::logic_error("asked"); })) == "avx2");
+}
+
 #ifdef __x86_64__
 BOOST_AUTO_TEST_CASE(detection_agrees_with_the_compilers) {
   const ScopedEnv uncapped("CKERNEL_MAX_ISA", nullptr);

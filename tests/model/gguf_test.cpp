@@ -25,6 +25,12 @@ std::string bytes_of(T value) {
 
 std::string text_of(std::string_view text) { return bytes_of<uint64_t>(text.size()) + std::string(text); }
 
+/// A string within so many lists.
+std::string nested_lists(int depth) {
+  const ValueType type = depth == 1 ? ValueType::string : ValueType::array;
+  return bytes_of(type) + bytes_of(uint64_t{1}) + (depth == 1 ? text_of("x") : nested_lists(depth - 1));
+}
+
 std::vector<std::byte> read_as(const Checkpoint& checkpoint, const std::string& tensor, DType dtype) {
   const Shape& shape = checkpoint.at(tensor).shape;
   std::vector<std::byte> bytes(byte_size(dtype, element_count(shape)));
@@ -76,6 +82,27 @@ BOOST_AUTO_TEST_CASE(only_llama_has_its_rows_reordered_and_k_by_its_own_heads) {
   BOOST_TEST(heads("qwen2", "layers.1.q.weight") == 0);
 }
 
+BOOST_AUTO_TEST_CASE(what_the_specification_allows_is_read_though_ggml_does_not_write_it) {
+  std::string header = "GGUF" + bytes_of(3U) + bytes_of(uint64_t{1}) + bytes_of(uint64_t{2});
+  header += text_of("some.lists") + bytes_of(ValueType::array) + nested_lists(3);
+  header += text_of("general.alignment") + bytes_of(ValueType::u32) + bytes_of(200U);
+  header += text_of("t") + bytes_of(1U) + bytes_of(uint64_t{1}) + bytes_of(0U) + bytes_of(uint64_t{0});
+  header.resize(200);
+  const TempDir dir;
+  const gguf::File file = gguf::File::read(dir.write("m.gguf", header + bytes_of(1.5F)));
+  BOOST_TEST(file.tensors.at("t").offset == 200);
+  BOOST_TEST(fails_with("expected a list of strings", [&] { file.metadata.at("some.lists").strings(); }));
+}
+
+BOOST_AUTO_TEST_CASE(blocks_of_another_quantization_version_are_refused) {
+  gguf::File file = gguf::File::read(tiny("llama_k"));
+  const std::string key = "general.quantization_version";
+  file.metadata.entries[key] = {key, ValueType::u32, false, bytes_of(2U)};
+  BOOST_TEST((gguf::checkpoint_of(file) != nullptr));
+  file.metadata.entries[key].bytes = bytes_of(3U);
+  BOOST_TEST(fails_with("only version 2", [&] { gguf::checkpoint_of(file); }));
+}
+
 BOOST_AUTO_TEST_CASE(a_damaged_header_is_refused_with_its_cause) {
   struct Damage {
     /// The new bytes go this far after the end of this text.
@@ -96,10 +123,10 @@ BOOST_AUTO_TEST_CASE(a_damaged_header_is_refused_with_its_cause) {
       {"GGUF", 20, bytes_of(uint64_t{90'000'000}), "past the end of the file"},
       {"general.architecture", 12, "gemma", "the architecture \"gemma\" is not supported"},
       {"general.alignment", 0, bytes_of(13U), "there is no value type 13"},
-      {"general.alignment", 0, bytes_of(9U) + bytes_of(9U), "lists of lists"},
+      {"general.alignment", 0, bytes_of(9U) + nested_lists(9), "nested more than 8 deep"},
       {"general.alignment", 0, bytes_of(9U) + bytes_of(10U) + bytes_of(huge), "the length of the list is"},
       {"general.alignment", 4, bytes_of(0U), "general.alignment: expected a whole number from 1"},
-      {"general.alignment", 4, bytes_of(48U), "a power of two"},
+      {"general.alignment", 4, bytes_of(12U), "a multiple of 8"},
       {"llama.block_count", 4, bytes_of(~0U), "llama.block_count: expected a whole number from 1 to 4096"},
       {"llama.block_count", 4, bytes_of(1U), "unused"},
       {tensor, 0, bytes_of(5U), "the number of axes is 5"},
@@ -154,6 +181,7 @@ BOOST_AUTO_TEST_CASE(a_setting_is_applied_or_refused) {
       {{"llama.logit_scale", ValueType::f32, false, bytes_of(0.5F)},
        "llama.logit_scale: this setting is not"},
       {{"llama.attention.causal", ValueType::boolean, false, bytes_of(false)}, "bidirectional"},
+      {{"llama.attention.causal", ValueType::boolean, false, "\2"}, "expected true or false"},
       {{"llama.rope.dimension_count", ValueType::u32, false, bytes_of(4U)}, "partial rotary"},
       {{"llama.attention.value_length", ValueType::u32, false, bytes_of(4U)}, "another length"},
       {{"llama.attention.head_count_kv", ValueType::u8, true, "\1\2"}, "differ by layer"},

@@ -24,7 +24,8 @@ struct Hub {
   Hub() {
     for (const char* variable :
          {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH",
-          "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
+          "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_HUB_DISABLE_IMPLICIT_TOKEN",
+          "HF_HUB_DISABLE_SYMLINKS"}) {
       environment.emplace_back(variable, nullptr);
     }
     environment.emplace_back("no_proxy", "*");
@@ -194,6 +195,18 @@ BOOST_AUTO_TEST_CASE(the_token_goes_to_the_hub_alone) {
   BOOST_TEST(fails_with("not one word", open_tiny));
 }
 
+BOOST_AUTO_TEST_CASE(the_token_and_the_links_can_be_turned_off) {
+  const ScopedEnv token("HF_TOKEN", "secret");
+  const ScopedEnv no_token("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1");
+  const ScopedEnv no_links("HF_HUB_DISABLE_SYMLINKS", "1");
+  open_tiny();
+  for (const Request& request : server.take_requests()) BOOST_TEST(request.authorization.empty());
+  BOOST_TEST((weights_arrived() && !fs::is_symlink(snapshot() / "model.safetensors")));
+  BOOST_TEST(fs::is_empty(repository() / "blobs"));
+  BOOST_TEST(content_of(home.path() / "hub/CACHEDIR.TAG")
+                 .starts_with("Signature: 8a477f597d28d172789f06886806bc55"));
+}
+
 BOOST_AUTO_TEST_CASE(a_broken_download_resumes_at_once_or_on_the_next_run) {
   alter_store = [](const Request& request, Reply& reply) {
     reply.sent_bytes = request.range == "bytes=2000-" ? 0 : 1000;
@@ -313,6 +326,9 @@ BOOST_AUTO_TEST_CASE(the_environment_places_the_cache) {
   BOOST_TEST(hub::cache_folder() == "/user/hf/hub");
   const ScopedEnv cache("HF_HUB_CACHE", "/models");
   BOOST_TEST(hub::cache_folder() == "/models");
+  const ScopedEnv unset("UNSET", nullptr);
+  const ScopedEnv unexpanded("HF_HUB_CACHE", "$HOME/a${XDG_CACHE_HOME}b/$UNSET/${HOME/$");
+  BOOST_TEST(hub::cache_folder() == "/user/a/cachesb/$UNSET/${HOME/$");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

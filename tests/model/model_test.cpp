@@ -7,6 +7,7 @@
 #include "ir/graph_json.hpp"
 #include "ir/structure.hpp"
 #include "model/safetensors.hpp"
+#include "support/notices.hpp"
 
 namespace ck::test {
 namespace {
@@ -123,7 +124,10 @@ BOOST_AUTO_TEST_CASE(a_stored_head_is_tied_only_if_it_equals_the_embedding) {
 
   copy.edit_tensors(
       [](ByName<Tensor>& tensors) { tensors.at("lm_head.weight").bytes.back() ^= std::byte{1}; });
+  static std::string notices;
+  redirect_notices([](const char* line, void* /*context*/) { notices += line; }, nullptr);
   const Model untied = copy.open();
+  BOOST_TEST((contains(notices, "warning: ") && contains(notices, "lm_head.weight")), notices);
   BOOST_TEST((buffer(untied, "head.weight").source == Source{"lm_head.weight"}));
   BOOST_TEST(!std::get<bool>(untied.graph.meta.at("tie_word_embeddings")));
 
@@ -159,7 +163,9 @@ BOOST_AUTO_TEST_CASE(near_misses_name_their_cause) {
       {"tiny.Q4_0.gguf", "name it, and not its folder"},
       {"model-00001-of-00002.safetensors", "model.safetensors.index.json is missing"},
       {"adapter_model.safetensors", "is an adapter"},
-      {"consolidated.safetensors", "give it with --weights"},
+      {"consolidated.safetensors", "give it as the weights"},
+      {"model.onnx", "is in a format that is not read"},
+      {"model.safetensors.crdownload", "is an unfinished download"},
       {"model.safetensors", "Git LFS pointer"},
   };
   for (const auto& [file, cause] : cases) {

@@ -72,7 +72,7 @@ BOOST_AUTO_TEST_CASE(bad_files_are_refused_with_the_cause) {
       {std::string(16, '\xFF'), "not a safetensors file"},
       {file_with("{    }", "").substr(0, 11), "cut off"},
       {file_with("[]", ""), "expected an object"},
-      {file_with("{", ""), "not valid UTF-8 JSON"},
+      {file_with("{", ""), "not valid JSON"},
       {one_tensor("F32", "1000,1000", "0,4", four), "takes 4000000 bytes, but its offsets span 4"},
       {one_tensor("F32", "4294967296,4294967296", "0,0", ""), "too large"},
       {one_tensor("F32", "-1", "0,4", four), "outside the range"},

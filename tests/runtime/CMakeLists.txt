@@ -3,6 +3,7 @@ target_include_directories(ckernel_test_models PUBLIC "${CMAKE_CURRENT_SOURCE_DI
 target_link_libraries(ckernel_test_models PUBLIC ckernel_model ckernel_runtime)
 
 ckernel_test(runtime
-  SOURCES allocation_test.cpp backward_test.cpp reference_test.cpp sequence_test.cpp threads_test.cpp
-  LIBRARIES ckernel_graphs ckernel_test_models)
+  SOURCES allocation_test.cpp backward_test.cpp process_test.cpp reference_test.cpp sequence_test.cpp
+    threads_test.cpp
+  LIBRARIES ckernel_graphs ckernel_test_models TBB::tbb)
 add_dependencies(test_runtime backends)

@@ -49,12 +49,14 @@ BOOST_AUTO_TEST_CASE(the_bits_do_not_depend_on_the_thread_count) {
 }
 
 BOOST_AUTO_TEST_CASE(sequences_on_two_threads_share_one_engine) {
-  const auto engine = engine_for(wide_model(DType::bf16), "auto");
-  std::vector<float> theirs;
-  std::thread other([&] { theirs = prefill_and_decode(*engine, 2); });
-  const std::vector<float> ours = prefill_and_decode(*engine, 2);
-  other.join();
-  BOOST_TEST((ours == theirs));
+  for (const std::string& backend : usable_backends()) {
+    const auto engine = engine_for(wide_model(DType::bf16), backend);
+    std::vector<float> theirs;
+    std::thread other([&] { theirs = prefill_and_decode(*engine, 2); });
+    const std::vector<float> ours = prefill_and_decode(*engine, 2);
+    other.join();
+    BOOST_TEST((ours == theirs), backend);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_rewind_leaves_no_trace) {

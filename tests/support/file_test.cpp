@@ -20,6 +20,13 @@ BOOST_AUTO_TEST_CASE(a_write_goes_through_a_symbolic_link) {
   BOOST_TEST(read_text(target, 100) == "new");
 }
 
+BOOST_AUTO_TEST_CASE(a_file_that_is_replaced_keeps_its_permissions) {
+  const TempDir dir;
+  constexpr fs::perms private_file = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(dir.write("out", "old"), private_file);
+  BOOST_TEST((fs::status(dir.write("out", "new")).permissions() == private_file));
+}
+
 BOOST_AUTO_TEST_CASE(failures_name_the_file_and_the_cause) {
   const TempDir dir;
   BOOST_TEST(

@@ -7,9 +7,9 @@
 #include "helpers/testing.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
+#include "support/utf8.hpp"
 #include "text/text_stream.hpp"
 #include "text/tokenizer.hpp"
-#include "text/utf8.hpp"
 
 namespace ck::test {
 namespace {

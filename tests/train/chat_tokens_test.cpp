@@ -4,7 +4,7 @@
 
 #include "generate/language.hpp"
 #include "helpers/testing.hpp"
-#include "text/utf8.hpp"
+#include "support/utf8.hpp"
 #include "train/trainer.hpp"
 
 namespace ck::test {

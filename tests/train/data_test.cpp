@@ -53,7 +53,7 @@ BOOST_AUTO_TEST_CASE(records_are_read_however_they_were_saved) {
   const fs::path file =
       write("data.txt",
             "\xEF\xBB\xBF{\"input_ids\": [1, 2, 3e0], \"text\": \"unused\"}\r\n\r\n  \n"
-            "{\"input_ids\": [9]}\n"
+            "\xEF\xBB\xBF{\"input_ids\": [9]}\n"
             R"({"labels": [-100, -100, 6, -100], "input_ids": [4, 5, 6, 7], "messages": null})");
   const Dataset data(file, encoder, 2);
   BOOST_REQUIRE(data.size() == 2);
@@ -64,7 +64,6 @@ BOOST_AUTO_TEST_CASE(records_are_read_however_they_were_saved) {
 BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
   const Encoder encoder(encoding("gpt2", 4));
   const std::pair<const char*, const char*> cases[] = {
-      {R"({"input_ids": [1, 2)", "each line must be one JSON object"},
       {"[1, 2]", "expected an object with"},
       {R"({"prompt": "a"})", "expected an object with"},
       {R"({"input_ids": [1, 600]})", "record: input_ids[1]: 600 is outside the range 0 to 599"},
@@ -77,13 +76,22 @@ BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
       {R"({"messages": [{"role": "Assistant", "content": "a"}]})",
        R"(record: messages[0].role: expected one of system, developer, user, assistant, tool, found "Assistant")"},
       {R"({"text": 5})", "record: text: expected a string"},
-      {"{\"text\": \"\xFF\"}", "each line must be one JSON object"},
+      {"{\"text\": \"\xFF\"}", "not UTF-8 text: it has the byte 0xFF"},
       {R"({"messages": [{"role": "assistant", "tool_calls": [1]}]})",
        "record: messages[0].tool_calls: this is not"},
       {R"({"messages": [{"role": "user", "content": "a"}]})", "the model has no chat template"}};
   for (const auto& [line, cause] : cases) {
     const fs::path file = write("bad.jsonl", fmt::format("{}\n{}\n{{\n", numbered_records(2), line));
     BOOST_TEST(fails_with(fmt::format("bad.jsonl: line 4: {}", cause), [&] { Dataset(file, encoder, 2); }));
+  }
+  const std::pair<const char*, const char*> malformed[] = {
+      {R"({"input_ids": [1, 2)", "column 20: not valid JSON: it ends early"},
+      {R"({"text": "é", "score": NaN})", "column 24: not valid JSON: it has no NaN"},
+      {R"({"text": "\ud83d"})", "column 17: not valid JSON: a \\u escape is one half of a surrogate pair"},
+      {R"({"text": "a"}{"text": "b"})", "column 14: not valid JSON: more follows"}};
+  for (const auto& [line, cause] : malformed) {
+    const fs::path file = write("bad.jsonl", fmt::format("{}\n{}\n", numbered_records(2), line));
+    BOOST_TEST(fails_with(fmt::format("bad.jsonl: line 4, {}", cause), [&] { Dataset(file, encoder, 2); }));
   }
   const fs::path text = write("bad.txt", std::string(20000, '\n') + "caf\xE9\n");
   BOOST_TEST(fails_with("bad.txt: line 20001: not UTF-8", [&] { Dataset(text, encoder, 1); }));
@@ -186,7 +194,9 @@ BOOST_AUTO_TEST_CASE(a_json_array_and_utf_16_are_refused_under_any_name) {
       {R"([{"text": "a"}])", "it is a JSON array, and not JSON Lines; jq -c '.[]'"},
       {"\xEF\xBB\xBF[\r\n  {\r\n    \"text\": \"a\"\r\n  }\r\n]", "it is a JSON array"},
       {wide, "line 1: not UTF-8"},
-      {"\xFF\xFE" + wide, "line 1: not UTF-8"},
+      {"\xFF\xFE" + wide, "line 1: it is UTF-16 text"},
+      {"PAR1\x15\xC8", "it is a Parquet file"},
+      {"\x1F\x8B\x08", "it is compressed with gzip"},
       {numbered_records(2) + wide, "line 3: not UTF-8"}};
   for (const char* name : {"d.txt", "d.json", "d.jsonl"}) {
     for (const auto& [content, cause] : cases) {

@@ -9,12 +9,14 @@
 #include <fmt/format.h>
 
 #include "support/arithmetic.hpp"
+#include "support/text_file.hpp"
 
 namespace ck::gguf {
 namespace {
 
 constexpr std::string_view magic = "GGUF";
 constexpr int64_t max_axes = 4;
+constexpr int max_list_depth = 8;
 constexpr int64_t max_parts = 65'535;
 constexpr int64_t any_size = std::numeric_limits<int64_t>::max();
 
@@ -42,7 +44,8 @@ class Cursor {
 
   /// The view is valid until the next call.
   std::string_view take(int64_t size) {
-    if (size > file_.size() - position_) fail("the header runs past the end of the file");
+    if (size > file_.size() - position_)
+      fail("the header runs past the end of the file; the download may be incomplete");
     if (size > max_header_bytes - position_)
       fail("the header is over the limit of {}", format_bytes(max_header_bytes));
     if (const int64_t loaded = std::ssize(bytes_); position_ + size > loaded) {
@@ -77,25 +80,39 @@ class Cursor {
   int64_t position_ = 0;
 };
 
-void check_version(Cursor& cursor) {
-  if (cursor.take(magic.size()) != magic) fail("it is not a GGUF file, as it does not start with \"GGUF\"");
+void check_version(Cursor& cursor, const InputFile& file) {
+  if (cursor.take(magic.size()) != magic) {
+    const std::string_view what = mistaken_format(file);
+    fail("not a GGUF file: {}", what.empty() ? "it does not start with \"GGUF\"" : what);
+  }
   const auto version = cursor.read<uint32_t>();
   if (version != 0 && version % 0x10000 == 0) fail("big-endian GGUF files are not supported");
   if (version != 2 && version != 3) fail("GGUF version {} is not supported; 2 and 3 are", version);
+}
+
+int64_t read_length(Cursor& cursor) { return cursor.count("the length of the list", max_header_bytes); }
+
+void skip_values(Cursor& cursor, ValueType type, int64_t count, int depth) {
+  if (type == ValueType::string) {
+    for (int64_t i = 0; i < count; ++i) cursor.string();
+  } else if (type == ValueType::array) {
+    if (depth == max_list_depth) fail("its lists are nested more than {} deep", max_list_depth);
+    for (int64_t i = 0; i < count; ++i) {
+      const auto inner = cursor.read<ValueType>();
+      skip_values(cursor, inner, read_length(cursor), depth + 1);
+    }
+  } else {
+    cursor.take(count * size_of(type));
+  }
 }
 
 void read_value(Cursor& cursor, Entry& entry) {
   entry.type = cursor.read<ValueType>();
   entry.is_list = entry.type == ValueType::array;
   if (entry.is_list) entry.type = cursor.read<ValueType>();
-  if (entry.type == ValueType::array) fail("lists of lists are not supported");
-  const int64_t count = entry.is_list ? cursor.count("the length of the list", max_header_bytes) : 1;
+  const int64_t count = entry.is_list ? read_length(cursor) : 1;
   const int64_t start = cursor.position();
-  if (entry.type == ValueType::string) {
-    for (int64_t i = 0; i < count; ++i) cursor.string();
-  } else {
-    cursor.take(count * size_of(entry.type));
-  }
+  skip_values(cursor, entry.type, count, 1);
   entry.bytes = cursor.since(start);
 }
 
@@ -114,7 +131,10 @@ int64_t read_alignment(const Metadata& metadata) {
   const Entry* entry = metadata.find("general.alignment");
   if (entry == nullptr) return 32;
   const int64_t alignment = entry->integer(1, 1 << 30);
-  if (!std::has_single_bit(static_cast<uint64_t>(alignment))) entry->reject("expected a power of two");
+  // The specification asks for the first, and ggml for the second.
+  if (alignment % 8 != 0 && !std::has_single_bit(static_cast<uint64_t>(alignment))) {
+    entry->reject("expected a multiple of 8 or a power of two");
+  }
   return alignment;
 }
 
@@ -168,7 +188,7 @@ File read_part(const fs::path& path) {
   const auto input = std::make_shared<const InputFile>(path);
   return about(path.string(), [&] {
     Cursor cursor(*input);
-    check_version(cursor);
+    check_version(cursor, *input);
     const int64_t tensors = cursor.count("the number of tensors", max_tensors);
     const int64_t keys = cursor.count("the number of keys", max_keys);
     File file{path, read_metadata(cursor, keys)};
@@ -249,7 +269,14 @@ File File::read(const fs::path& path) {
 }
 
 std::shared_ptr<const Checkpoint> checkpoint_of(const File& file) {
+  const Entry* version = file.metadata.find("general.quantization_version");
   for (const auto& [name, tensor] : file.tensors) {
+    // Another version may lay blocks out otherwise under the same names.
+    if (version != nullptr && tensor.dtype && is_quantized(*tensor.dtype)) {
+      about(file.path.string(), [&] {
+        if (version->number() != 2) version->reject("only version 2 is supported");
+      });
+    }
     if (tensor.dtype) continue;
     std::vector<std::string_view> known;
     std::ranges::copy_if(tensor_types, std::back_inserter(known),

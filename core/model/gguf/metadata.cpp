@@ -44,7 +44,7 @@ const Encoding& encoding_of(ValueType type) {
 int64_t size_of(ValueType type) { return encoding_of(type).bytes; }
 
 bool Entry::boolean() const {
-  if (is_list || type != ValueType::boolean) reject("expected true or false");
+  if (is_list || type != ValueType::boolean || (bytes[0] & ~1) != 0) reject("expected true or false");
   return !is_off();
 }
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "model/hub/environment.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
 
@@ -25,6 +26,14 @@ void check_space(const fs::path& folder, std::string_view file, int64_t needed) 
     fail("{} needs {}, but {} has only {} free", file, format_bytes(needed), folder.string(),
          format_bytes(available));
   }
+}
+
+// Backup programs leave out a folder that has this file.
+void tag_as_cache(const fs::path& cache) {
+  const fs::path path = cache / "CACHEDIR.TAG";
+  if (fs::exists(path)) return;
+  OpenFile tag(path);
+  tag.append("Signature: 8a477f597d28d172789f06886806bc55\n");
 }
 
 }  // namespace
@@ -113,21 +122,29 @@ void RepositoryCache::add(std::string_view commit, std::string_view file, const 
     notify(fmt::format("waiting for another download of {}", file));
     lock.lock();
   }
+  const fs::path link = snapshot(commit) / file;
   const fs::path blob = folder_ / "blobs" / etag;
-  if (!fs::exists(blob) || std::cmp_not_equal(fs::file_size(blob), size)) {
+  const fs::path target = avoids_links() ? link : blob;
+  tag_as_cache(folder_.parent_path());
+  if (!fs::exists(target) || std::cmp_not_equal(fs::file_size(target), size)) {
     const fs::path incomplete = blob.string() + ".incomplete";
     OpenFile partial(incomplete);
     if (partial.size() > size) partial.clear();
     check_space(blob.parent_path(), file, size - partial.size());
     complete(partial);
     partial.sync();
-    fs::rename(incomplete, blob);
+    fs::create_directories(target.parent_path());
+    fs::rename(incomplete, target);
   }
-  const fs::path link = snapshot(commit) / file;
   if (fs::exists(link)) return;
   fs::create_directories(link.parent_path());
   fs::remove(link);  // It may lead to a blob that was deleted.
-  fs::create_symlink(blob.lexically_relative(link.parent_path()), link);
+  std::error_code error;
+  fs::create_symlink(blob.lexically_relative(link.parent_path()), link, error);
+  if (error) {
+    fail("{}: cannot make the link: {}; on a disk without links, set HF_HUB_DISABLE_SYMLINKS=1",
+         link.string(), error.message());
+  }
 }
 
 }  // namespace ck::hub

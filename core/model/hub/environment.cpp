@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <initializer_list>
 
 #include "support/error.hpp"
@@ -26,9 +27,29 @@ bool is_on(std::initializer_list<const char*> names) {
                              [&](const char* word) { return strcasecmp(value.c_str(), word) == 0; });
 }
 
+/// Replaces $NAME and ${NAME}, if that variable is set.
+std::string expand_variables(std::string text) {
+  constexpr const char* letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+  for (size_t at = text.find('$'); at != std::string::npos; at = text.find('$', at)) {
+    const size_t braces = text[at + 1] == '{' ? 1 : 0;
+    const size_t begin = at + 1 + braces;
+    const size_t end = std::min(text.find_first_not_of(letters, begin), text.size());
+    const char* value = std::getenv(text.substr(begin, end - begin).c_str());
+    if (value == nullptr || (braces == 1 && text[end] != '}')) {
+      ++at;
+      continue;
+    }
+    text.replace(at, end + braces - at, value);
+    at += std::strlen(value);
+  }
+  return text;
+}
+
+// No shell has expanded a value that comes from an environment file.
 fs::path path_variable(std::initializer_list<const char*> names) {
   const std::string value = variable(names);
-  return value.starts_with("~/") ? variable({"HOME"}) + value.substr(1) : value;
+  return expand_variables(value == "~" || value.starts_with("~/") ? variable({"HOME"}) + value.substr(1)
+                                                                  : value);
 }
 
 /// Empty if nothing says where it is.
@@ -48,6 +69,7 @@ std::string stored_token() {
 }
 
 std::string token() {
+  if (is_on({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return {};
   std::string text = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
   if (text.empty()) text = stored_token();
   constexpr const char* blanks = " \t\r\n";
@@ -74,6 +96,8 @@ std::string endpoint() {
 }
 
 bool is_offline() { return is_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}); }
+
+bool avoids_links() { return is_on({"HF_HUB_DISABLE_SYMLINKS"}); }
 
 HttpOptions http_options() {
   HttpOptions options{.token = token(), .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"})};

@@ -12,6 +12,8 @@ fs::path cache_folder();
 /// Without a slash at the end.
 std::string endpoint();
 bool is_offline();
+/// Snapshots are to hold the files themselves, as on a disk that has no symbolic links.
+bool avoids_links();
 HttpOptions http_options();
 
 }  // namespace ck::hub

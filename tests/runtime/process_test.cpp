@@ -1,0 +1,75 @@
+// How the engine gets along with the rest of its process.
+#include <atomic>
+#include <ctime>
+#include <thread>
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+
+#include "helpers/testing.hpp"
+#include "models.hpp"
+
+namespace ck::test {
+namespace {
+
+/// Stands for the tile configuration, which any code on the thread may change.
+thread_local const ck_node* configured_for = nullptr;
+std::atomic<int> configured_calls = 0;
+std::atomic<int> other_calls = 0;
+
+void feed_some_tokens(Sequence& sequence) {
+  const std::vector<int32_t> prompt(40, 1);
+  sequence.step(prompt);
+  for (int32_t token = 0; token < 20; ++token) sequence.step({&token, 1});
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(process)
+
+BOOST_AUTO_TEST_CASE(a_thread_is_set_up_anew_for_each_node_of_each_step) {
+  BackendSet set = select_backends("scalar", true);
+  const auto backend = std::make_shared<Backend>(*set.preferred);
+  for (ck_kernel& kernel : backend->kernels) {
+    kernel.enter = [](const ck_node* node) { configured_for = node; };
+    kernel.leave = [] { configured_for = nullptr; };
+    kernel.run = [](const ck_call* call) {
+      ++(configured_for == call->node ? configured_calls : other_calls);
+    };
+  }
+  set.preferred = backend;
+  set.backends = {backend};
+  Model model = open_model(fixture("models/llama"));
+  Engine engine(std::move(model.graph), model.weights, set);
+  for (const int count : {1, 3}) {
+    Sequence sequence(engine, {count});
+    feed_some_tokens(sequence);
+  }
+  BOOST_TEST(configured_calls > 0);
+  BOOST_TEST(other_calls == 0);
+}
+
+BOOST_AUTO_TEST_CASE(an_idle_engine_uses_no_cpu) {
+  const auto engine = engine_for(open_model(fixture("models/llama")), "auto");
+  Sequence sequence(*engine, {2});
+  feed_some_tokens(sequence);
+  // TBB's workers look for more work for a while. One that went on would use CPU time in every nap.
+  bool idle = false;
+  for (int nap = 0; nap < 100 && !idle; ++nap) {
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    idle = std::clock() - before < CLOCKS_PER_SEC / 2000;
+  }
+  BOOST_TEST(idle);
+}
+
+BOOST_AUTO_TEST_CASE(one_arena_does_not_hold_back_a_larger_one) {
+  const Workers smaller(tbb::info::default_concurrency() + 1);
+  const Workers larger(smaller.count() + 2);
+  const size_t allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
+  BOOST_TEST(std::cmp_greater_equal(allowed, larger.count()));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace ck::test
