@@ -44,7 +44,10 @@ def panel(rows: list[dict[str, str]], left: float, title: str) -> tuple[list[str
     for row in rows:
         shapes.append(text(left - 8, y + 10, row["Weights"], 'text-anchor="end"'))
         for engine, speed in speeds_in(row).items():
-            shapes += [bar(left, y, speed * scale, engine), text(left + speed * scale + 4, y + 10, f"{speed:,.0f}")]
+            shapes += [
+                bar(left, y, speed * scale, engine),
+                text(left + speed * scale + 4, y + 10, f"{speed:,.0f}"),
+            ]
             y += BAR
         y += GAP
     return shapes, y

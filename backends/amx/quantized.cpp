@@ -54,8 +54,9 @@ void add_batch(const QuantizedProduct& p, int64_t panel, int64_t first_run, Batc
     float* const to = p.c + r * p.c_stride + panel * lanes;
     Vec sum = first_run == 0 ? splat(0) : load(to);
     for (int64_t i = 0; i < runs; ++i) {
-      sum = add_run<Dtype>(sum, batch.scales[i], inputs[i * strip_rows + r],
-                           {batch.dots[i][0][r], batch.dots[i][F::parts - 1][r]});
+      const RunTerms& input = inputs[i * strip_rows + r].terms;
+      const auto dot = [&](int part) { return start_of_dot<Dtype>(input, part) + batch.dots[i][part][r]; };
+      sum = add_run<Dtype>(sum, batch.scales[i], input, {dot(0), dot(F::parts - 1)});
     }
     store(to, sum);
   }

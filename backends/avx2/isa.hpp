@@ -11,6 +11,8 @@ namespace ck::simd {
 inline constexpr int64_t backend_priority = 100;
 inline constexpr int lanes = 8;
 inline constexpr int vector_registers = 16;
+/// Whether widening a weight takes a turn from the multiplications.
+inline constexpr bool widening_costs_fma = false;
 
 /// Has + - * and / lane by lane.
 using Vec = __m256;

@@ -21,6 +21,8 @@ inline constexpr ck_features required_features = CK_CPU_AVX2 | CK_CPU_FMA | CK_C
 inline constexpr int64_t backend_priority = 200;
 inline constexpr int lanes = 16;
 inline constexpr int vector_registers = 32;
+/// Whether widening a weight takes a turn from the multiplications.
+inline constexpr bool widening_costs_fma = true;
 
 /// Has + - * and / lane by lane.
 using Vec = __m512;

@@ -16,8 +16,8 @@ struct WordSums {
   static Words multiply_add(Words sum, Words weights, Words inputs) {
     return dot_bytes(sum, weights, inputs);
   }
-  static Words multiply(Words weights, Words inputs) { return dot_bytes(Words{}, weights, inputs); }
-  static Words total(Words sum) { return sum; }
+  static Words begin(Words dot, Words weights, Words inputs) { return dot_bytes(dot, weights, inputs); }
+  static Words end(Words /*dot*/, Words sum) { return sum; }
 };
 
 }  // namespace

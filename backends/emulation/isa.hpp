@@ -13,6 +13,7 @@ namespace ck::simd {
 inline constexpr int64_t backend_priority = 200;
 inline constexpr int lanes = 16;
 inline constexpr int vector_registers = 32;
+inline constexpr bool widening_costs_fma = true;
 
 struct Vec {
   float lane[lanes];

@@ -37,15 +37,15 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
 #pragma GCC unroll 4
     for (const float* a = start; a != end; a += a_step, line += line_bytes) {
       Vec b[vectors];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < Panels; ++i) {
         load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]);
-        prefetch_to_l2(line + i * b_stride + fetch_ahead);
+        if constexpr (Rows < tile_rows) prefetch_to_l2(line + i * b_stride + fetch_ahead);
       }
 #pragma GCC unroll 6
       for (int r = 0; r < Rows; ++r) {
         const Vec x = splat(a[r * a_stride]);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (int v = 0; v < vectors; ++v) sums[r * vectors + v] = fma(x, b[v], sums[r * vectors + v]);
       }
     }

@@ -10,7 +10,7 @@ inline constexpr int tile_rows = 6;
 /// How many panels a tile of `rows` rows takes at once. Fewer rows take more, which keeps the FMA
 /// units busy and gives memory several streams to fetch.
 constexpr int panels_at_once(int64_t rows) {
-  if (rows == 1) return 4;
+  if (rows == 1) return streams;
   int panels = 4;
   while (2 * panels * (rows + 1) + 2 > vector_registers) panels /= 2;
   return panels;
@@ -35,7 +35,7 @@ struct Product {
   bool accumulate;
   /// `a` is stored as [depth, rows]. Only with an fp32 `b`.
   bool a_transposed = false;
-  /// With each line of b, the one this many bytes on is prefetched.
+  /// With each line of b, a tile of fewer than tile_rows rows prefetches the one this many bytes on.
   int64_t fetch_ahead = usual_fetch_ahead;
 };
 

@@ -3,21 +3,31 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "simd/linear_ops.hpp"
 #include "simd/quantized_panels.hpp"
 
 namespace ck::simd {
 
-/// 32 inputs in one cache line, with what any dtype needs to make up for its zero point or its minimum.
-struct InputRun {
-  int8_t codes[run_length];
+/// A dot product is added to the bits of this float, which so grows by exactly that much. That spares
+/// the conversion from integer to float.
+inline constexpr float dot_origin = 0x1.8p23F;
+
+/// A run's scale, and what any dtype needs to make up for its zero point or its minimum.
+struct RunTerms {
   float scale;
   /// -scale * the sum of the codes.
   float minus_sum;
-  /// -2^(bits - 1) * the sum of the codes, for weights of 4, 5 and 8 bits, and for each half of 6 bits.
-  int32_t offset4, offset5, offset8, offset6[2];
-  int32_t unused;
+  /// Where a dot product starts: at the origin, less the weights' zero point times the sum of the codes.
+  /// For no zero point, for weights of 4, 5 and 8 bits, and for each half of 6 bits.
+  uint32_t start, start4, start5, start8, start6[2];
+};
+
+/// 32 inputs in one cache line.
+struct InputRun {
+  int8_t codes[run_length];
+  RunTerms terms;
 };
 static_assert(sizeof(InputRun) == 64);
 
@@ -28,12 +38,11 @@ struct WideRun {
 
 /// The input is staged in strips of this many rows, each as [runs, rows].
 inline constexpr int64_t strip_rows = 32;
-/// A product of one row takes this many panels at once, to give memory several streams to fetch.
-inline constexpr int streams = 4;
 
-/// A product of more rows goes in tiles of this many rows and panels.
-inline constexpr int integer_tile_rows = vector_registers / 4;
-inline constexpr int integer_tile_panels = 2;
+/// A product of several rows goes in tiles of this many rows and panels. Loads limit it, and a square needs
+/// fewest.
+inline constexpr int integer_tile_rows = 4;
+inline constexpr int integer_tile_panels = vector_registers / 8;
 
 /// c[rows, panels * lanes] = a * b, for one strip a. Both `a` and `c` have room for whole tiles.
 struct QuantizedProduct {
@@ -52,24 +61,32 @@ struct QuantizedProduct {
   int64_t c_stride;
 };
 
-/// For each part of a run, the dot product of its unsigned codes with those of the input.
+template <ck_dtype Dtype>
+[[gnu::always_inline]] inline Words start_of_dot(const RunTerms& input, int part) {
+  using F = Format<Dtype>;
+  return Words{} + (F::has_minimum ? input.start
+                    : F::bits == 4 ? input.start4
+                    : F::bits == 5 ? input.start5
+                    : F::bits == 6 ? input.start6[part]
+                                   : input.start8);
+}
+
+/// For each part of a run, its start plus the dot product of its unsigned codes with those of the input.
 struct RunDots {
   Words of_part[2];
 };
 
 /// `sum` plus one run's share.
 template <ck_dtype Dtype>
-[[gnu::always_inline]] inline Vec add_run(Vec sum, const RunScales& scales, const InputRun& input,
+[[gnu::always_inline]] inline Vec add_run(Vec sum, const RunScales& scales, const RunTerms& input,
                                           const RunDots& dots) {
   using F = Format<Dtype>;
 #pragma GCC unroll 2
   for (int part = 0; part < F::parts; ++part) {
-    const int32_t offset = F::bits == 4   ? input.offset4
-                           : F::bits == 5 ? input.offset5
-                           : F::bits == 6 ? input.offset6[part]
-                                          : input.offset8;
-    const Words dot = dots.of_part[part] + (F::has_minimum ? 0 : static_cast<uint32_t>(offset));
-    sum = fma(to_floats(dot), scales.of_part[part] * splat(input.scale), sum);
+    // A scale has at most 19 bits, so its product with the origin is exact, and cancels exactly.
+    const Vec scale = scales.of_part[part];
+    const Vec scaled = fma(std::bit_cast<Vec>(dots.of_part[part]), scale, scale * splat(-dot_origin));
+    sum = fma(scaled, splat(input.scale), sum);
   }
   return F::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;
 }

@@ -13,17 +13,18 @@ inline Words splat_codes(const void* codes, int step) {
 }
 
 /// One run's exact dot products, for a tile of rows and panels. A `Dot`, for some bits, has:
-///   wide                     whether it multiplies 16-bit numbers, and not bytes
-///   multiply, multiply_add   one step of a sum, of unsigned weights and signed inputs
-///   chain                    how many steps such a sum can take
-///   total                    that sum in 32 bits
+///   wide                  whether it multiplies 16-bit numbers, and not bytes
+///   begin, multiply_add   the first and the later steps of a sum, of unsigned weights and signed inputs
+///   chain                 how many steps such a sum can take
+///   end                   the dot product so far, which `begin` was given too, plus that sum
 template <template <int> class Dots, ck_dtype Dtype, int Rows, int Panels>
 struct RunTile {
   using F = Format<Dtype>;
   using Dot = Dots<F::bits>;
   static constexpr int steps = words_per_run * (Dot::wide ? 2 : 1);
-  static constexpr int chain = std::min(Dot::chain, steps / F::parts);
-  static_assert(steps / F::parts % chain == 0);
+  static constexpr int part_steps = steps / F::parts;
+  static constexpr int chain = std::min(Dot::chain, part_steps);
+  static_assert(part_steps % chain == 0);
 
   [[gnu::always_inline]] static Words weights(const std::byte* block, int run, int step) {
     const Words word = unpack_word<Dtype>(block, run, Dot::wide ? step / 2 : step);
@@ -37,18 +38,21 @@ struct RunTile {
 #pragma GCC unroll 16
     for (int step = 0; step < steps; ++step) {
       Words b[Panels];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < Panels; ++i) b[i] = weights_at(i, step);
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
         const Words a = Dot::wide ? splat_codes(p.wide_a[at + r].codes[step % 2], step / 2)
                                   : splat_codes(p.a[at + r].codes, step);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int i = 0; i < Panels; ++i) {
-          Words sum = step % chain == 0 ? Dot::multiply(b[i], a) : Dot::multiply_add(sums[r][i], b[i], a);
+          const int part = step / part_steps;
+          const Words dot = step % part_steps < chain ? start_of_dot<Dtype>(p.a[at + r].terms, part)
+                                                      : dots[r][i].of_part[part];
+          Words sum = step % chain == 0 ? Dot::begin(dot, b[i], a) : Dot::multiply_add(sums[r][i], b[i], a);
           pin(sum);
           sums[r][i] = sum;
-          if (step % chain == chain - 1) dots[r][i].of_part[step * F::parts / steps] += Dot::total(sum);
+          if (step % chain == chain - 1) dots[r][i].of_part[part] = Dot::end(dot, sum);
         }
       }
     }
@@ -77,9 +81,10 @@ template <template <int> class Dot, ck_dtype Dtype, int Panels>
       const Run tile(p, at, [&](int i, int step) __attribute__((always_inline)) {
         return Run::weights(block(i), run, step);
       });
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < Panels; ++i)
-        sums[i] = add_run<Dtype>(sums[i], unpack_scales<Dtype>(block(i), run), p.a[at], tile.dots[0][i]);
+        sums[i] =
+            add_run<Dtype>(sums[i], unpack_scales<Dtype>(block(i), run), p.a[at].terms, tile.dots[0][i]);
     }
   }
   unrolled<Panels>([&](int i) { store(p.c + (first_panel + i * spacing) * lanes, sums[i]); });
@@ -93,7 +98,7 @@ template <template <int> class Dot, ck_dtype Dtype>
   const auto run = static_cast<int>(index % F::runs);
   Words weights[integer_tile_panels][Run::steps];
   RunScales scales[integer_tile_panels];
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (int i = 0; i < integer_tile_panels; ++i) {
     const std::byte* block =
         p.b + std::min(first_panel + i, p.panels - 1) * p.b_stride + index / F::runs * F::block_bytes;
@@ -111,8 +116,8 @@ template <template <int> class Dot, ck_dtype Dtype>
     const Run tile(p, at, weights_at);
 #pragma GCC unroll 8
     for (int r = 0; r < integer_tile_rows; ++r, sums += p.c_stride) {
-      const InputRun input = p.a[at + r];
-#pragma GCC unroll 2
+      const RunTerms input = p.a[at + r].terms;
+#pragma GCC unroll 4
       for (int i = 0; i < integer_tile_panels; ++i)
         store(sums + i * lanes, add_run<Dtype>(load(sums + i * lanes), scales[i], input, tile.dots[r][i]));
     }
@@ -131,17 +136,19 @@ void multiply_strip(const QuantizedProduct& p) {
   }
 }
 
+// Panels are short, so each stream has its own stretch of them: memory serves streams that lie
+// far apart nearly twice as fast as streams within the same pages.
+template <template <int> class Dot, ck_dtype Dtype, int Streams = streams>
+void stream_panels(const QuantizedProduct& p, int64_t first = 0) {
+  const int64_t stretch = (p.panels - first) / Streams;
+  for (int64_t i = 0; i < stretch; ++i) multiply_one_row<Dot, Dtype, Streams>(p, first + i, stretch);
+  if constexpr (Streams > 1) stream_panels<Dot, Dtype, (Streams > 4 ? 4 : 1)>(p, first + stretch * Streams);
+}
+
 template <template <int> class Dot>
 void multiply_on_vectors(const QuantizedProduct& product) {
   with_quantized(product.b_dtype, [&]<ck_dtype Dtype>() {
-    if (product.rows > 1) return multiply_strip<Dot, Dtype>(product);
-    // Panels are short, so each stream has its own stretch of them: memory serves streams that lie
-    // far apart nearly twice as fast as streams within the same pages.
-    const int64_t stretch = product.panels / streams;
-    for (int64_t panel = 0; panel < stretch; ++panel)
-      multiply_one_row<Dot, Dtype, streams>(product, panel, stretch);
-    for (int64_t panel = stretch * streams; panel < product.panels; ++panel)
-      multiply_one_row<Dot, Dtype, 1>(product, panel, 0);
+    product.rows > 1 ? multiply_strip<Dot, Dtype>(product) : stream_panels<Dot, Dtype>(product);
   });
 }
 

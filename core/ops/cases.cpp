@@ -101,14 +101,15 @@ ByName<OpCases> builtin_cases() {
   const std::vector<Value> eps{1e-5, 1e-12, 0.25};
   const std::vector<Value> silu{std::string("silu")};
   const std::vector<FreeSize> product{rows(), width('n', 1536), depth('k')};
+  const std::vector<Corner> long_prompt{{{{'t', 263}, {'n', 70}, {'k', 131}}}};
   return {
       {"embedding", {{rows(), width('v', 4096), width('e', 576)}}},
       {"last_rows", {{rows('r'), {'s', 3, 0, {0, 40}}, width('e', 576)}, {}, last_rows_steps}},
       {"activation", {{rows(), width('e', 1536)}, {{"function", silu}}}},
       {"rmsnorm", {{rows(), {'h', 1, 1, {2, 5}}, depth('g')}, {{"eps", eps}}, rmsnorm_steps}},
       {"layernorm", {{rows(), depth('e')}, {{"eps", eps}}}},
-      {"linear", {product}},
-      {"gated_linear", {product, {{"activation", silu}}}},
+      {"linear", {.sizes = product, .corners = long_prompt}},
+      {"gated_linear", {.sizes = product, .attrs = {{"activation", silu}}, .corners = long_prompt}},
       {"qkv_linear", {{rows(), width('n', 576), {'w', 0, 0, {1, 2, 3}}, depth('k')}, {}, qkv_steps}},
       {"rope_table",
        {{rows(), {'s', 0, 0, {8}}, width('i', 32)},
