@@ -7,9 +7,6 @@ namespace ck::simd {
 
 using namespace sdk;
 
-/// A product of one row takes this many panels at once, as memory serves several streams faster than one.
-inline constexpr int streams = vector_registers / 4;
-
 /// The kernels that linear_ops.hpp makes of one method of multiplying.
 struct LinearKernels {
   ck_kernel linear, gated_linear, qkv_linear;

@@ -11,9 +11,11 @@ enum Param { depth_block_param, sums_stride_param, widened_offset_param };
 
 constexpr int64_t max_block_rows = 86 * tile_rows;
 constexpr int64_t max_block_columns = 512;
+constexpr int64_t least_streamed_columns = 32;
+static_assert(least_streamed_columns % panel_width == 0);
 constexpr int64_t max_streamed_columns = 2048;
 /// From this many rows on, widening a block of 16-bit weights beforehand repays itself.
-constexpr int64_t rows_for_widening = 43 * tile_rows;
+constexpr int64_t rows_for_widening = 22 * tile_rows;
 
 // A call keeps a block of weights in half of L2 and passes every tile of rows over it.
 const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_plan* plan, WeightArgs weights) {
@@ -30,7 +32,7 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   // With a single tile of rows each weight is used once, and there is nothing to keep in cache.
   const bool reuses = rows > tile_rows;
   // With fewer columns, a tile of rows would not repay its way from L3.
-  const int64_t least_columns = reuses && !widens ? 4 * panel_width : 2 * panel_width;
+  const int64_t least_columns = reuses ? (widens ? 2 : 4) * panel_width : least_streamed_columns;
   const int64_t depth_blocks = reuses ? ceil_div(depth * least_columns, budget) : 1;
   const int64_t depth_block = ceil_div(depth, depth_blocks);
   const int64_t block_columns = reuses ? std::clamp(budget / depth_block / least_columns * least_columns,

@@ -37,16 +37,18 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
 #pragma GCC unroll 4
     for (const float* a = start; a != end; a += a_step, line += line_bytes) {
       Vec b[vectors];
-#pragma GCC unroll 8
-      for (int i = 0; i < Panels; ++i) {
-        load_line<Dtype>(line + i * b_stride, b[2 * i], b[2 * i + 1]);
-        if constexpr (Rows < tile_rows) prefetch_to_l2(line + i * b_stride + fetch_ahead);
-      }
 #pragma GCC unroll 6
       for (int r = 0; r < Rows; ++r) {
         const Vec x = splat(a[r * a_stride]);
-#pragma GCC unroll 16
-        for (int v = 0; v < vectors; ++v) sums[r * vectors + v] = fma(x, b[v], sums[r * vectors + v]);
+#pragma GCC unroll 24
+        for (int v = 0; v < vectors; ++v) {
+          // Each line is loaded where it is first used, so that one row needs no registers for them.
+          if (r == 0 && v % 2 == 0) {
+            load_line<Dtype>(line + v / 2 * b_stride, b[v], b[v + 1]);
+            if constexpr (Rows < tile_rows) prefetch_to_l2(line + v / 2 * b_stride + fetch_ahead);
+          }
+          sums[r * vectors + v] = fma(x, b[v], sums[r * vectors + v]);
+        }
       }
     }
   }
@@ -54,11 +56,17 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
   for (int i = 0; i < Rows * vectors; ++i) store(c + i / vectors * c_stride + i % vectors * lanes, sums[i]);
 }
 
+// Takes the fewest tiles that will do, and of nearly equal width.
 template <ck_dtype Dtype, bool Transposed, int Rows, int Panels = panels_at_once(Rows)>
 void multiply_panels(const Product& product, const auto& strides, int64_t panel = 0) {
-  for (; panel + Panels <= product.panels; panel += Panels)
+  for (; panel < product.panels; panel += Panels) {
+    const int64_t left = product.panels - panel;
+    if constexpr (Panels > 1) {
+      if (left <= (Panels - 1) * ceil_div(left, panels_at_once(Rows)))
+        return multiply_panels<Dtype, Transposed, Rows, Panels - 1>(product, strides, panel);
+    }
     multiply_tile<Dtype, Transposed, Rows, Panels>(product, strides, panel);
-  if constexpr (Panels > 1) multiply_panels<Dtype, Transposed, Rows, Panels / 2>(product, strides, panel);
+  }
 }
 
 template <ck_dtype Dtype, bool Transposed, int Rows = tile_rows, class AnyStrides = PanelStrides<Dtype>>

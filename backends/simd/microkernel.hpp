@@ -10,7 +10,7 @@ inline constexpr int tile_rows = 6;
 /// How many panels a tile of `rows` rows takes at once. Fewer rows take more, which keeps the FMA
 /// units busy and gives memory several streams to fetch.
 constexpr int panels_at_once(int64_t rows) {
-  if (rows == 1) return streams;
+  if (rows == 1) return vector_registers / 2 - 4;
   int panels = 4;
   while (2 * panels * (rows + 1) + 2 > vector_registers) panels /= 2;
   return panels;

@@ -38,6 +38,8 @@ struct WideRun {
 
 /// The input is staged in strips of this many rows, each as [runs, rows].
 inline constexpr int64_t strip_rows = 32;
+/// A product of one row takes this many panels at once, to give memory several streams to fetch.
+inline constexpr int streams = vector_registers / 4;
 
 /// A product of several rows goes in tiles of this many rows and panels. Loads limit it, and a square needs
 /// fewest.
