@@ -3,7 +3,11 @@
 namespace ck::simd {
 namespace {
 
-void prefetch_to_l2(const std::byte* address) { __builtin_prefetch(address, 0, 2); }
+/// Starts to fetch one line of a panel into L2.
+template <ck_dtype Dtype>
+void prefetch_line(const std::byte* line) {
+  for (int64_t at = 0; at < panel_width * element_bytes(Dtype); at += 64) __builtin_prefetch(line + at, 0, 2);
+}
 
 /// The strides of whole panels, as constants.
 template <ck_dtype Dtype>
@@ -45,7 +49,7 @@ template <ck_dtype Dtype, bool Transposed, int Rows, int Panels>
           // Each line is loaded where it is first used, so that one row needs no registers for them.
           if (r == 0 && v % 2 == 0) {
             load_line<Dtype>(line + v / 2 * b_stride, b[v], b[v + 1]);
-            if constexpr (Rows < tile_rows) prefetch_to_l2(line + v / 2 * b_stride + fetch_ahead);
+            if constexpr (Rows < tile_rows) prefetch_line<Dtype>(line + v / 2 * b_stride + fetch_ahead);
           }
           sums[r * vectors + v] = fma(x, b[v], sums[r * vectors + v]);
         }
