@@ -99,7 +99,7 @@ int run(const Arguments& arguments) {
   const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
   refuse_overwriting(files.outputs.empty() ? text.logits_file : files.outputs,
                      places_of(model.name, loaded.folder, loaded.engine->graph()), {files.inputs});
-  Reporter reporter(compute, explain, profile);
+  Reporter reporter(compute, loaded.engine->graph(), explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
   if (explain && !text.has_prompt() && text.logits_file.empty() && perplexity.empty())
     return explain_only(*loaded.engine, text, compute.threads, reporter);

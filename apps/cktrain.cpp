@@ -8,6 +8,7 @@
 #include "cktrain_options.hpp"
 #include "cli/overwriting.hpp"
 #include "cli/profile_json.hpp"
+#include "ir/structure.hpp"
 #include "model/folder.hpp"
 #include "model/hub/hub.hpp"
 #include "mpi/launch.hpp"
@@ -125,6 +126,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   std::vector<fs::path> places = places_of(given.model.name, base.model.folder, base.model.graph);
   places.push_back(given.settings.tokenizer);
   refuse_overwriting(given.gradients, places, {given.settings.data, given.settings.validation});
+  const uint64_t parameters = given.profile ? parameter_count(base.model.graph) : 0;
   Outcome outcome =
       given.gradients.empty()
           ? describe(train(std::move(base), given.settings, std::move(resources), given.run, *ranks))
@@ -133,7 +135,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
                      given.gradients);
 
   if (given.explain) outcome.fields["explain"] = plan;
-  if (given.profile) add_profile(outcome.fields, profile, given.compute.threads);
+  if (given.profile) add_profile(outcome.fields, profile, given.compute.threads, parameters);
   if (given.profile && !given.compute.json) notify(profile.table());
   if (ranks->leads()) print(given.compute.json ? format_json(outcome.fields) : outcome.text);
   std::exchange(ranks, nullptr)->leave();

@@ -17,8 +17,9 @@ namespace {
 
 namespace page = ck::report;  // Here, `report` alone is a function.
 
-page::Measurements measurements_from(const std::string& profile, const std::string& limits_file) {
-  page::Measurements measurements = page::read_profile(profile);
+page::Measurements measurements_from(const Graph& graph, const std::string& profile,
+                                     const std::string& limits_file) {
+  page::Measurements measurements = page::read_profile(profile, graph);
   if (!limits_file.empty()) {
     measurements.limits = page::read_limits(limits_file);
   } else if (measurements.machine.cpu == cpu_name()) {
@@ -77,7 +78,7 @@ int graph_show(const Arguments& arguments) {
   }
 
   const auto measurements =
-      profile.empty() ? std::nullopt : std::optional(measurements_from(profile, limits));
+      profile.empty() ? std::nullopt : std::optional(measurements_from(graph, profile, limits));
   OutputFile file(output);
   file.write(page::render(model.name, graph, plans, measurements));
   file.commit();

@@ -37,8 +37,12 @@ struct TextOptions {
 /// Where a run's findings go: to the terminal as they come, or with --json into one object.
 class Reporter {
  public:
-  Reporter(const ComputeOptions& compute, bool explain, bool profile)
-      : json_(compute.json), threads_(compute.threads), explain_(explain), profiling_(profile) {}
+  Reporter(const ComputeOptions& compute, const Graph& graph, bool explain, bool profile)
+      : json_(compute.json),
+        threads_(compute.threads),
+        graph_(graph),
+        explain_(explain),
+        profiling_(profile) {}
 
   bool json() const { return json_; }
   /// Null without --profile.
@@ -53,6 +57,7 @@ class Reporter {
  private:
   bool json_;
   int threads_;
+  const Graph& graph_;
   bool explain_;
   bool profiling_;
   Profile profile_;

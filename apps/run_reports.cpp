@@ -6,6 +6,7 @@
 
 #include "cli/profile_json.hpp"
 #include "host/cpu.hpp"
+#include "ir/structure.hpp"
 #include "run.hpp"
 #include "support/json_format.hpp"
 
@@ -102,7 +103,7 @@ void Reporter::explain(const Session& session, const Lowering& lowering, bool te
 void Reporter::finish(json::object fields) {
   if (json_) {
     if (!plans_.empty()) fields["explain"] = std::exchange(plans_, {});
-    if (profiling_) add_profile(fields, profile_, threads_);
+    if (profiling_) add_profile(fields, profile_, threads_, parameter_count(graph_));
     print(format_json(fields));
   } else if (profiling_) {
     report(profile_.table());

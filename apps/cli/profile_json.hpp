@@ -8,8 +8,10 @@
 
 namespace ck::cli {
 
-/// Adds the profile and its machine, as `ckgraph show` reads them. 0 threads stands for the default count.
-inline void add_profile(boost::json::object& fields, const Profile& profile, int threads) {
+/// Adds the profile, its machine and the size of its model, as `ckgraph show` reads them. 0 threads stands
+/// for the default count.
+inline void add_profile(boost::json::object& fields, const Profile& profile, int threads,
+                        uint64_t parameters) {
   boost::json::array rows;
   for (const Profile::Row& row : profile.rows()) {
     rows.emplace_back(boost::json::object{{"mode", row.mode},
@@ -22,6 +24,7 @@ inline void add_profile(boost::json::object& fields, const Profile& profile, int
                                           {"gb_s", row.bytes / row.seconds / 1e9}});
   }
   fields["profile"] = std::move(rows);
+  fields["parameters"] = parameters;
   fields["cpu"] = cpu_name();
   fields["threads"] = threads == 0 ? default_thread_count() : threads;
 }

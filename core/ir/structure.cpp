@@ -51,6 +51,7 @@ void check_alias(const Buffer& alias, const Graph& graph, const BufferIndex& buf
   const Buffer& target = buffers.at(alias.alias_of);
   if (!target.alias_of.empty()) fail("its target '{}' is an alias too", target.name);
   if (alias.source) fail("an alias has no source of its own");
+  if (!alias.gradient_of.empty()) fail("an alias has no \"gradient_of\" of its own");
   if (alias.dtype != target.dtype) {
     fail("it is {}, but its target '{}' is {}", name_of(alias.dtype), target.name, name_of(target.dtype));
   }
@@ -126,6 +127,15 @@ void check_structure(const Graph& graph) {
   }
   check_config(graph);
   check_heads(graph.dimensions);
+}
+
+uint64_t parameter_count(const Graph& graph) {
+  uint64_t count = 0;
+  for (const Buffer& buffer : graph.buffers) {
+    if (buffer.role == Role::weight && buffer.alias_of.empty())
+      count += element_count(graph.shape_of(buffer));
+  }
+  return count;
 }
 
 std::vector<std::string> unread_config_keys(const Graph& graph) {

@@ -14,6 +14,9 @@ inline constexpr int64_t max_buffer_bytes = int64_t{1} << 42;
 /// The checks that need no op specs: names, shapes, aliases, and that `config` tells the truth.
 void check_structure(const Graph& graph);
 
+/// The elements of all weights, with those that are shared counted once.
+uint64_t parameter_count(const Graph& graph);
+
 /// The keys of `config` that have no effect on what is computed.
 std::vector<std::string> unread_config_keys(const Graph& graph);
 

@@ -6,6 +6,7 @@
 #include <ckernel/training_ops.h>
 
 #include "ops/gradient.hpp"
+#include "ops/validate.hpp"
 #include "plan/graph_editor.hpp"
 #include "plan/training_form.hpp"
 #include "support/error.hpp"
@@ -235,9 +236,13 @@ void spare_padding(Graph& graph) {
 
 Graph derive_backward(Graph forward, const BackwardOptions& options, const OpRegistry& ops) {
   if (forward.mode) fail("the graph is already lowered to {}", name_of(*forward.mode));
+  // So far the graph was checked as inference has it, and its conditions may give training other nodes.
+  forward.mode = Mode::backward;
+  validate(forward, ops);
   to_training_form(forward);
   Graph backward = Derivation(forward, options, ops).run();
   spare_padding(backward);
+  about("the backward graph", [&] { validate(backward, ops); });
   return backward;
 }
 

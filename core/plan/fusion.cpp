@@ -38,8 +38,13 @@ class Dataflow {
         readers(buffer.name).size() != 1) {
       return nullptr;
     }
-    return writer->second->op == "linear" && writer->second->bound("residual").empty() ? writer->second
-                                                                                       : nullptr;
+    // Fusion moves it down, perhaps past an update of a sum that it reads.
+    const auto is_sum = [&](const Binding& binding) {
+      return buffers_.storage(binding.buffer).role == Role::grad;
+    };
+    const Node& node = *writer->second;
+    const bool moves = node.op == "linear" && std::ranges::none_of(node.bindings, is_sum);
+    return moves && node.bound("residual").empty() ? &node : nullptr;
   }
 
   bool activates(const Node& linear) const {
@@ -127,7 +132,8 @@ std::optional<Fusion> join_projections(const Node& node, const Dataflow& flow) {
            other->bound("residual").empty() && !flow.activates(*other) &&
            flow.is_weight_or_absent(other->bound("weight")) && flow.is_weight_or_absent(other->bound("bias"));
   };
-  if (!joinable(&node)) return std::nullopt;
+  // A weight could be read twice by one node, which would then be two of the three.
+  if (!joinable(&node) || flow.is_weight_or_absent(node.bound("input"))) return std::nullopt;
   const std::vector<const Node*>& parts = flow.readers(node.bound("input"));
   if (parts.size() != 3 || parts[0] != &node || !std::ranges::all_of(parts, joinable)) return std::nullopt;
   Node fused = fused_node(node, "qkv_linear",

@@ -5,9 +5,10 @@
 namespace ck {
 namespace {
 
-std::string free_name(const std::string& wanted, const auto& is_taken) {
+// `repeats` spares trying the same numbers again, for a name that is wanted thousands of times.
+std::string free_name(const std::string& wanted, ByName<int>& repeats, const auto& is_taken) {
   std::string name = wanted;
-  for (int number = 2; is_taken(name); ++number) name = fmt::format("{}.{}", wanted, number);
+  while (is_taken(name)) name = fmt::format("{}.{}", wanted, ++repeats[wanted] + 1);
   return name;
 }
 
@@ -23,7 +24,8 @@ std::string GraphEditor::storage(const std::string& name) {
 }
 
 std::string GraphEditor::add(Buffer buffer) {
-  buffer.name = free_name(buffer.name, [this](const std::string& name) { return places_.contains(name); });
+  buffer.name = free_name(buffer.name, buffer_repeats_,
+                          [this](const std::string& name) { return places_.contains(name); });
   places_[buffer.name] = graph_.buffers.size();
   return graph_.buffers.emplace_back(std::move(buffer)).name;
 }
@@ -54,12 +56,14 @@ Axis GraphEditor::fixed_axis(int64_t extent) {
   const auto is_not_one = [this](const std::string& name) {
     return graph_.dimensions.emplace(name, 1).first->second != 1;
   };
-  return {free_name("one", is_not_one), extent};
+  ByName<int> repeats;
+  return {free_name("one", repeats, is_not_one), extent};
 }
 
 void GraphEditor::append(Node node) {
   std::erase_if(node.bindings, [](const Binding& binding) { return binding.buffer.empty(); });
-  node.name = free_name(node.name, [this](const std::string& name) { return node_names_.contains(name); });
+  node.name = free_name(node.name, node_repeats_,
+                        [this](const std::string& name) { return node_names_.contains(name); });
   node_names_.insert(node.name);
   graph_.nodes.push_back(std::move(node));
 }

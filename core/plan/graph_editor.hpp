@@ -36,6 +36,8 @@ class GraphEditor {
   Graph& graph_;
   std::unordered_map<std::string, size_t> places_;
   std::unordered_set<std::string> node_names_;
+  ByName<int> buffer_repeats_;
+  ByName<int> node_repeats_;
 };
 
 }  // namespace ck

@@ -1,5 +1,7 @@
 #include "plan/memory.hpp"
 
+#include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -8,24 +10,35 @@
 namespace ck {
 namespace {
 
-/// Hands out the lowest gap that fits, and takes ranges back.
+// Far above any machine, and low enough that sums of arenas and of scratch cannot overflow.
+constexpr int64_t max_arena_bytes = int64_t{1} << 56;
+
+/// Hands out the lowest gap that fits, and takes ranges back. Gaps are few, however many ranges are taken.
 class FirstFit {
  public:
   int64_t take(int64_t bytes) {
-    int64_t offset = 0;
-    for (const auto& [start, end] : taken_) {
-      if (start - offset >= bytes) break;
-      offset = end;
-    }
-    taken_[offset] = offset + bytes;
-    peak_ = std::max(peak_, offset + bytes);
-    return offset;
+    bytes = round_up(bytes, MemoryPlan::alignment);
+    const auto fits = [bytes](const auto& gap) { return gap.second - gap.first >= bytes; };
+    const auto [start, end] = *std::ranges::find_if(gaps_, fits);
+    gaps_.erase(start);
+    if (start + bytes < end) gaps_[start + bytes] = end;
+    peak_ = std::max(peak_, start + bytes);
+    return start;
   }
-  void release(int64_t offset) { taken_.erase(offset); }
+
+  void release(const Placement& range) {
+    int64_t end = range.offset + round_up(range.bytes, MemoryPlan::alignment);
+    if (const auto next = gaps_.extract(end)) end = next.mapped();
+    const auto after = gaps_.lower_bound(range.offset);
+    const bool joins = after != gaps_.begin() && std::prev(after)->second == range.offset;
+    gaps_[joins ? std::prev(after)->first : range.offset] = end;
+  }
+
   int64_t peak() const { return peak_; }
 
  private:
-  std::map<int64_t, int64_t> taken_;
+  /// The start and the end of each.
+  std::map<int64_t, int64_t> gaps_{{0, std::numeric_limits<int64_t>::max()}};
   int64_t peak_ = 0;
 };
 
@@ -48,6 +61,7 @@ void place_residents(Plan& plan) {
       plan.residents.push_back({*operand, layout, bytes});
       plan.memory.buffers.emplace(operand->buffer, Placement{arena, total, bytes});
       total += round_up(bytes, MemoryPlan::alignment);
+      if (total > max_arena_bytes) fail("the weights or the state are over the limit of 64 PiB");
     }
   }
 }
@@ -55,8 +69,7 @@ void place_residents(Plan& plan) {
 void place_activations(Plan& plan) {
   FirstFit arena;
   const auto place = [&](const std::string& name, int64_t bytes) {
-    plan.memory.buffers[name] = {Arena::activations, arena.take(round_up(bytes, MemoryPlan::alignment)),
-                                 bytes};
+    plan.memory.buffers[name] = {Arena::activations, arena.take(bytes), bytes};
   };
   // Inputs and outputs are never released, so the caller can fill and read them around a step.
   for (const Buffer& buffer : plan.graph.buffers) {
@@ -74,7 +87,8 @@ void place_activations(Plan& plan) {
     step.op.for_each(Direction::out, [&](const Operand& out) { place(out.buffer, out.bytes()); });
     for (const auto& operand : step.op.operands) {
       if (operand && operand->role == Role::activation && last_use[operand->buffer] == &step) {
-        arena.release(plan.memory.buffers[operand->buffer].offset);
+        arena.release(plan.memory.buffers.at(operand->buffer));
+        last_use[operand->buffer] = nullptr;  // The node may bind it twice.
       }
     }
   }

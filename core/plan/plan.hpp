@@ -40,6 +40,11 @@ struct Plan {
   /// The most that any step needs: for each thread, and once.
   int64_t workspace_bytes = 0;
   int64_t shared_bytes = 0;
+
+  /// What a program of this plan takes besides the residents.
+  int64_t working_bytes(int threads) const {
+    return memory.total(Arena::activations) + shared_bytes + threads * workspace_bytes;
+  }
 };
 
 struct PlanOptions {

@@ -86,7 +86,7 @@ void replace_head(Graph& graph, Node& head) {
   const auto function = head.attrs.find("activation");
   const bool activates = function != head.attrs.end() && graph.resolve(function->second) != Value("none");
   if (head.op != "linear" || head.bindings.size() != 3 || activates ||
-      count_uses(graph).at(names::logits) != 1) {
+      count_uses(graph)[names::logits] != 1) {
     fail("node '{}': the loss needs logits that come straight from a linear node without a bias", head.name);
   }
   GraphEditor editor(graph);
@@ -117,7 +117,6 @@ void add_loss(Graph& graph) {
 
 void to_training_form(Graph& graph) {
   apply_conditions(graph, Mode::backward);
-  graph.mode = Mode::backward;
   widen_weights(graph);
   drop_caches(graph);
   join_gates(graph);

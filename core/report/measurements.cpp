@@ -1,5 +1,8 @@
 #include "report/measurements.hpp"
 
+#include <utility>
+
+#include "ir/structure.hpp"
 #include "support/json.hpp"
 
 namespace ck::report {
@@ -35,9 +38,14 @@ Profile::Row read_row(const Json& json) {
 
 }  // namespace
 
-Measurements read_profile(const fs::path& file) {
+Measurements read_profile(const fs::path& file, const Graph& graph) {
   const Json root = Json::load(file);
   if (!root.find("profile")) root.reject("there is no \"profile\"; `ckrun --profile --json` writes one");
+  const int64_t parameters = root.at("parameters").integer();
+  if (std::cmp_not_equal(parameters, parameter_count(graph))) {
+    root.reject(fmt::format("it is the profile of another model, with {} parameters where this one has {}",
+                            parameters, parameter_count(graph)));
+  }
   Measurements measurements{read_machine(root)};
   for (const Json& row : root.at("profile").items()) measurements.rows.push_back(read_row(row));
   if (measurements.rows.empty()) root.at("profile").reject("it is empty");

@@ -27,8 +27,8 @@ struct Measurements {
   std::optional<MachineLimits> limits;
 };
 
-/// The output of `ckrun --profile --json`. It has no limits.
-Measurements read_profile(const fs::path& file);
+/// The output of `ckrun --profile --json`. It has no limits. Fails if it is of another model than `graph`.
+Measurements read_profile(const fs::path& file, const Graph& graph);
 /// The output of `ckbench limits --json`.
 MachineLimits read_limits(const fs::path& file);
 

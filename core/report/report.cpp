@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "ir/structure.hpp"
 #include "report/sections.hpp"
 #include "report/style.hpp"
 
@@ -15,12 +16,10 @@ Html tile(std::string_view label, std::string_view value) {
 }
 
 Html summary_of(const Graph& graph) {
-  double parameters = 0;
+  const auto parameters = static_cast<double>(parameter_count(graph));
   std::set<std::string_view> dtypes;
   for (const Buffer& buffer : graph.buffers) {
-    if (buffer.role != Role::weight || !buffer.alias_of.empty()) continue;
-    parameters += static_cast<double>(element_count(graph.shape_of(buffer)));
-    if (buffer.shape.size() > 1) dtypes.insert(name_of(buffer.dtype));
+    if (buffer.role == Role::weight && buffer.shape.size() > 1) dtypes.insert(name_of(buffer.dtype));
   }
   std::set<int> layers;
   for (const Node& node : graph.nodes) layers.insert(node.layer);

@@ -24,6 +24,8 @@ void require_text_model(const Graph& graph) {
                           buffer.dtype == DType::int32 && buffer.shape == std::vector{Axis{names::tokens}};
     if (buffer.role == Role::input && !supplied)
       fail("{}: it has the input '{}'", not_a_decoder, buffer.name);
+    if (buffer.role != Role::input && (buffer.name == names::tokens || buffer.name == names::positions))
+      fail("{}: its buffer '{}' is not an input", not_a_decoder, buffer.name);
   }
 }
 
@@ -55,9 +57,7 @@ Sequence::Sequence(Engine& engine, const SequenceOptions& options)
     : context_(context_for(engine.graph(), options.context)),
       chunk_(engine.graph().mode == Mode::decode ? 1 : options.chunk),
       vocab_(vocab_of(engine.graph())),
-      session_(engine, options.threads, {{names::context, context_}}) {
-  history_.reserve(context_);
-}
+      session_(engine, options.threads, {{names::context, context_}}) {}
 
 int64_t Sequence::chunk(Logits wanted) const {
   constexpr int64_t most_rows_of_logits = 128;
@@ -77,6 +77,7 @@ const Sequence::Compiled& Sequence::compiled_for(int64_t tokens, Logits wanted) 
 
   compiled = {};  // Never hold the activations of two chunks at once.
   std::unique_ptr<Program> program = session_.compile(lowering_for(tokens, wanted));
+  history_.reserve(context_);  // Not before the context is known to fit.
   compiled = {.wanted = wanted,
               .tokens = as_span<int32_t>(program->buffer(names::tokens)),
               .positions = as_span<int32_t>(program->buffer(names::positions)),

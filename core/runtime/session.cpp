@@ -8,15 +8,7 @@
 namespace ck {
 namespace {
 
-void check_that_it_fits(const Plan& plan) {
-  const auto& totals = plan.memory.totals;
-  const int64_t needed = std::accumulate(totals.begin(), totals.end(), int64_t{0});
-  if (needed <= memory_limit()) return;
-  fail("the model needs {} ({} of weights, {} of KV cache, {} of activations), but there is {} of memory",
-       format_bytes(needed), format_bytes(plan.memory.total(Arena::weights)),
-       format_bytes(plan.memory.total(Arena::state)), format_bytes(plan.memory.total(Arena::activations)),
-       format_bytes(memory_limit()));
-}
+bool is_result(const Buffer& buffer) { return buffer.role == Role::output || !buffer.gradient_of.empty(); }
 
 std::optional<int64_t> tokens_in(const ByName<Tensor>& inputs, const Graph& graph) {
   for (const Buffer& buffer : graph.buffers) {
@@ -60,14 +52,26 @@ Plan Session::plan(Lowering lowering) const {
 
 std::unique_ptr<Program> Session::compile(Lowering lowering) {
   Plan planned = plan(std::move(lowering));
-  check_that_it_fits(planned);
+  const bool has_context = graph().dimensions.contains(names::context);
+  check_that_it_fits("the model",
+                     {{"weights", engine_.weights().missing_bytes(planned)},
+                      {has_context ? "KV cache" : "state", missing_state_bytes(planned)},
+                      {"activations", planned.working_bytes(threads())}},
+                     has_context ? "a shorter context or a narrower dtype needs less" : "");
   engine_.weights().load(planned, workers_);
   allocate_state(planned);
   const auto find_resident = [this](const Operand& operand, const ck_layout* layout) {
-    return operand.role == Role::weight ? engine_.weights().find(operand.buffer, layout)
+    return operand.role == Role::weight ? engine_.weights().find(operand, layout)
                                         : state_.at(operand.buffer).data();
   };
   return std::make_unique<Program>(std::move(planned), find_resident, workers_);
+}
+
+int64_t Session::missing_state_bytes(const Plan& plan) const {
+  int64_t total = 0;
+  for (const auto& [operand, layout, bytes] : plan.residents)
+    total += is_updated(operand.role) && !state_.contains(operand.buffer) ? bytes : 0;
+  return total;
 }
 
 void Session::allocate_state(const Plan& plan) {
@@ -91,26 +95,41 @@ Lowering Session::lowering_for(const ByName<Tensor>& inputs) const {
   return lowering;
 }
 
+Program& Session::program_for(const ByName<Tensor>& inputs) {
+  Lowering lowering = lowering_for(inputs);
+  if (evaluated_ && lowering.dimensions == evaluated_dimensions_) return *evaluated_;
+  evaluated_.reset();  // Never hold the activations of two steps at once.
+  evaluated_dimensions_ = lowering.dimensions;
+  std::unique_ptr<Program> program = compile(std::move(lowering));
+  const Plan& plan = program->plan();
+  int64_t results = 0;
+  for (const Buffer& buffer : plan.graph.buffers)
+    results += is_result(buffer) ? plan.memory.buffers.at(buffer.name).bytes : 0;
+  check_that_it_fits("a copy of the results", {{"tensors", results}});
+  evaluated_ = std::move(program);
+  return *evaluated_;
+}
+
 ByName<Tensor> Session::evaluate(const ByName<Tensor>& inputs) {
   const BufferIndex buffers(graph());
   for (const auto& [name, tensor] : inputs) {
     const Buffer* buffer = buffers.find(name);
     if (buffer == nullptr || buffer->role != Role::input) fail("the graph has no input '{}'", name);
   }
-  const std::unique_ptr<Program> program = compile(lowering_for(inputs));
-  const Graph& lowered = program->plan().graph;
+  Program& program = program_for(inputs);
+  const Graph& lowered = program.plan().graph;
   for (const Buffer& buffer : lowered.buffers) {
     if (buffer.role != Role::input) continue;
-    about("input '" + buffer.name + "'", [&] { fill_input(*program, buffer, inputs); });
+    about("input '" + buffer.name + "'", [&] { fill_input(program, buffer, inputs); });
   }
-  run(*program);
+  run(program);
 
   ByName<Tensor> outputs;
   for (const Buffer& buffer : lowered.buffers) {
-    if (buffer.role != Role::output && buffer.gradient_of.empty()) continue;
+    if (!is_result(buffer)) continue;
     const Shape shape = lowered.shape_of(buffer);
     const std::byte* data =
-        buffer.role == Role::grad ? state_.at(buffer.name).data() : program->buffer(buffer.name).data();
+        buffer.role == Role::grad ? state_.at(buffer.name).data() : program.buffer(buffer.name).data();
     outputs[buffer.name] = {
         buffer.dtype, shape, {data, data + byte_size(buffer.dtype, element_count(shape))}};
   }

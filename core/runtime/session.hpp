@@ -25,20 +25,25 @@ class Session {
   /// The step that takes these inputs: the dimensions `tokens` and `output_tokens` follow their shapes.
   Lowering lowering_for(const ByName<Tensor>& inputs) const;
   /// Runs that step, of any graph. A missing `positions` input counts from 0. The results are
-  /// the outputs, and the gradients of the weights summed over the session's steps.
+  /// the outputs, and the gradients of the weights summed over the session's steps. The step is planned
+  /// again only if its dimensions differ from the last call's.
   ByName<Tensor> evaluate(const ByName<Tensor>& inputs);
 
   /// From now on every run is added to `profile`, unless that is null.
   void profile_into(Profile* profile) { profile_ = profile; }
 
  private:
+  int64_t missing_state_bytes(const Plan& plan) const;
   void allocate_state(const Plan& plan);
+  Program& program_for(const ByName<Tensor>& inputs);
 
   Engine& engine_;
   Workers workers_;
   ByName<int64_t> dimensions_;
   StateLayouts state_layouts_;
   ByName<Pages> state_;
+  std::unique_ptr<Program> evaluated_;
+  ByName<int64_t> evaluated_dimensions_;
   Profile* profile_ = nullptr;
 };
 

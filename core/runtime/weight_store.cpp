@@ -44,6 +44,18 @@ void load_weight(const Resident& weight, const RowReader& read, std::byte* targe
 
 }  // namespace
 
+bool WeightStore::lacks(const Resident& resident) const {
+  const Operand& operand = resident.operand;
+  return operand.role == Role::weight && !loaded_.contains({operand.buffer, operand.dtype, resident.layout});
+}
+
+int64_t WeightStore::missing_bytes(const Plan& plan) const {
+  const std::lock_guard lock(mutex_);
+  int64_t total = 0;
+  for (const Resident& resident : plan.residents) total += lacks(resident) ? resident.bytes : 0;
+  return total;
+}
+
 void WeightStore::load(const Plan& plan, Workers& workers) {
   const std::lock_guard lock(mutex_);
   const BufferIndex buffers(plan.graph);
@@ -51,7 +63,7 @@ void WeightStore::load(const Plan& plan, Workers& workers) {
   int64_t total = 0;
   for (const Resident& weight : plan.residents) {
     const Operand& operand = weight.operand;
-    if (operand.role != Role::weight || loaded_.contains({operand.buffer, weight.layout})) continue;
+    if (!lacks(weight)) continue;
     if (!source_) fail("the model has no checkpoint; give --weights PATH or --random-weights SEED");
     source_->check(buffers.at(operand.buffer), operand.shape);
     missing.push_back(&weight);
@@ -65,15 +77,15 @@ void WeightStore::load(const Plan& plan, Workers& workers) {
   for (const Resident* weight : missing) {
     const Operand& operand = weight->operand;
     load_weight(*weight, source_->open(buffers.at(operand.buffer), operand.shape), arena + offset, workers);
-    loaded_[{operand.buffer, weight->layout}] = arena + offset;
+    loaded_[{operand.buffer, operand.dtype, weight->layout}] = arena + offset;
     offset += round_up(weight->bytes, MemoryPlan::alignment);
     progress.update(offset);
   }
 }
 
-std::byte* WeightStore::find(const std::string& buffer, const ck_layout* layout) const {
+std::byte* WeightStore::find(const Operand& weight, const ck_layout* layout) const {
   const std::lock_guard lock(mutex_);
-  return loaded_.at({buffer, layout});
+  return loaded_.at({weight.buffer, weight.dtype, layout});
 }
 
 }  // namespace ck

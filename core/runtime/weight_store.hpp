@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 #include "ir/weight_source.hpp"
@@ -18,15 +19,20 @@ class WeightStore {
   /// `source` may be null for a graph without weights.
   explicit WeightStore(std::shared_ptr<const WeightSource> source) : source_(std::move(source)) {}
 
+  /// What load() would allocate.
+  int64_t missing_bytes(const Plan& plan) const;
   /// Reads and packs those of the plan's weights that are not here yet, in the order of their use.
   void load(const Plan& plan, Workers& workers);
-  std::byte* find(const std::string& buffer, const ck_layout* layout) const;
+  std::byte* find(const Operand& weight, const ck_layout* layout) const;
 
  private:
+  bool lacks(const Resident& resident) const;
+
   std::shared_ptr<const WeightSource> source_;
   mutable std::mutex mutex_;
   std::vector<Pages> arenas_;
-  std::map<std::pair<std::string, const ck_layout*>, std::byte*> loaded_;
+  /// A backward step may take a weight in a wider dtype than the others do.
+  std::map<std::tuple<std::string, DType, const ck_layout*>, std::byte*> loaded_;
 };
 
 }  // namespace ck

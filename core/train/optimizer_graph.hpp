@@ -1,6 +1,8 @@
 // The optimiser's work is graphs like any other, so the backends' kernels do it.
 #pragma once
 
+#include <array>
+
 #include "train/trainer.hpp"
 
 namespace ck {
@@ -13,6 +15,7 @@ inline constexpr const char* mean = "/mean";
 inline constexpr const char* variance = "/variance";
 inline constexpr const char* rounded = "/rounded";
 inline constexpr const char* squares = "/squares";
+inline constexpr std::array all{values, gradient, mean, variance, rounded, squares};
 }  // namespace suffixes
 
 /// Has an output for each parameter: the sum of the squares of each row of its gradient.

@@ -1,6 +1,7 @@
 #include "train/parameter_store.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "host/resources.hpp"
@@ -32,31 +33,49 @@ std::vector<Gradient> in_order_of_completion(const Plan& plan) {
   return gradients;
 }
 
-void check_that_it_fits(const Plan& plan) {
-  const int64_t gradients = plan.memory.total(Arena::grads);
-  int64_t weights = plan.memory.total(Arena::weights);
-  const BufferIndex buffers(plan.graph);
-  for (const Buffer& buffer : plan.graph.buffers) {
-    if (!buffer.gradient_of.empty() && buffers.at(buffer.gradient_of).dtype != DType::fp32)
-      weights += plan.memory.buffers.at(buffer.name).bytes;
+// The store finds all its arrays by name.
+void check_names(const Graph& graph) {
+  for (const Buffer& buffer : graph.buffers) {
+    const auto ends_with = [&](const char* suffix) { return buffer.name.ends_with(suffix); };
+    if (buffer.role == Role::weight && std::ranges::any_of(suffixes::all, ends_with))
+      fail("weight '{}': training keeps names that end like this for itself", buffer.name);
   }
-  const int64_t activations = plan.memory.total(Arena::activations) + plan.shared_bytes;
-  const int64_t needed = weights + 3 * gradients + activations;
-  if (needed <= memory_limit()) return;
-  fail(
-      "training needs {} ({} of weights, {} of gradients and moments, {} of activations), but there is {} of "
-      "memory; LoRA, recomputation and a smaller batch each need less",
-      format_bytes(needed), format_bytes(weights), format_bytes(3 * gradients), format_bytes(activations),
-      format_bytes(memory_limit()));
+}
+
+/// An fp32 weight that is trained is its own master.
+std::vector<const Resident*> working_copies_of(const Plan& plan) {
+  std::set<std::string_view> trained;
+  for (const Buffer& buffer : plan.graph.buffers) trained.insert(buffer.gradient_of);
+  std::vector<const Resident*> copies;
+  for (const Resident& resident : plan.residents) {
+    const Operand& operand = resident.operand;
+    if (operand.role == Role::weight && (operand.dtype != DType::fp32 || !trained.contains(operand.buffer)))
+      copies.push_back(&resident);
+  }
+  return copies;
 }
 
 std::byte* bytes_of(std::span<float> values) { return std::as_writable_bytes(values).data(); }
 
 }  // namespace
 
-ParameterStore::ParameterStore(const Plan& backward, const WeightSource& source) {
-  check_that_it_fits(backward);
-  place_parameters(backward, backward.memory.total(Arena::grads) / int64_t{sizeof(float)});
+ParameterStore::ParameterStore(const Plan& backward, const WeightSource& source, int threads) {
+  check_names(backward.graph);
+  ByName<int64_t> offsets;
+  int64_t copies = 0;
+  for (const Resident* copy : working_copies_of(backward))
+    offsets[copy->operand.buffer] =
+        std::exchange(copies, copies + round_up(copy->bytes, MemoryPlan::alignment));
+  const int64_t gradients = backward.memory.total(Arena::grads);
+  check_that_it_fits("training",
+                     {{"weights", copies + gradients},
+                      {"gradients and moments", 3 * gradients},
+                      {"activations", backward.working_bytes(threads)}},
+                     "LoRA, recomputation and a smaller batch each need less");
+
+  working_copies_ = Pages(copies, Pages::Size::huge);
+  for (const auto& [name, offset] : offsets) addresses_[name] = working_copies_.data() + offset;
+  place_parameters(backward, gradients / int64_t{sizeof(float)});
   load(backward, source);
   round_values();
 }
@@ -94,13 +113,11 @@ void ParameterStore::place_parameters(const Plan& backward, int64_t elements) {
 
 void ParameterStore::load(const Plan& backward, const WeightSource& source) {
   const BufferIndex buffers(backward.graph);
-  working_copies_ = Pages(backward.memory.total(Arena::weights), Pages::Size::huge);
   Progress progress("Loading weights", backward.memory.total(Arena::weights), Progress::Unit::bytes);
   for (const Resident& resident : backward.residents) {
     if (resident.operand.role != Role::weight) continue;
     Buffer weight = buffers.at(resident.operand.buffer);
-    const int64_t offset = backward.memory.buffers.at(weight.name).offset;
-    std::byte* target = addresses_.emplace(weight.name, working_copies_.data() + offset).first->second;
+    std::byte* target = find(weight.name);
     if (const auto master = addresses_.find(weight.name + suffixes::values); master != addresses_.end()) {
       addresses_[weight.name + suffixes::rounded] = std::exchange(target, master->second);
       weight.dtype = DType::fp32;
@@ -112,7 +129,7 @@ void ParameterStore::load(const Plan& backward, const WeightSource& source) {
     const int64_t rows = ceil_div(1 << 20, row_bytes);
     for (int64_t row = 0; row < shape[0]; row += rows)
       read(row, std::min(rows, shape[0] - row), target + row * row_bytes);
-    progress.update(offset + resident.bytes);
+    progress.update(backward.memory.buffers.at(weight.name).offset + resident.bytes);
   }
 }
 

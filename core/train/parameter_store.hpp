@@ -16,7 +16,7 @@ class ParameterStore {
   };
 
   /// Fails, before it allocates, unless all of this fits in memory beside the plan's activations.
-  ParameterStore(const Plan& backward, const WeightSource& source);
+  ParameterStore(const Plan& backward, const WeightSource& source, int threads);
 
   /// In the order in which the backward pass finishes their gradients.
   std::span<const Parameter> parameters() const { return parameters_; }
@@ -34,7 +34,7 @@ class ParameterStore {
   void load(const Plan& backward, const WeightSource& source);
 
   Pages trained_;
-  /// Has a place for every weight. Those of fp32 masters stay untouched, and so cost nothing.
+  /// Of frozen weights, and of those that are trained in bf16.
   Pages working_copies_;
   std::span<float> gradients_;
   std::vector<Parameter> parameters_;

@@ -19,6 +19,16 @@ double sum_of(const Program& program, std::string_view output) {
   return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
+// The trainer adds the loss and the gradients itself, and has nothing to put into any other input.
+void check_trainable(const Graph& forward) {
+  for (const Buffer& buffer : forward.buffers) {
+    const bool is_filled = buffer.name == names::tokens || buffer.name == names::positions;
+    const bool is_added = buffer.role == Role::grad || buffer.name == names::loss;
+    if (is_added || is_filled != (buffer.role == Role::input) || is_filled != (buffer.dtype == DType::int32))
+      fail("the graph is not a decoder's: it has the {} '{}'", name_of(buffer.role), buffer.name);
+  }
+}
+
 void fill(const Program& program, const Batch& batch, double share) {
   const auto labels = as_span<int32_t>(program.buffer(names::labels));
   const auto shares = as_span<float>(program.buffer(names::shares));
@@ -50,9 +60,12 @@ class Trainer::Machinery {
         kernels_(std::move(backends)),
         workers_(options_.threads) {
     validate(forward_, ops_);
+    check_trainable(forward_);
     Plan planned = plan(derive_backward(forward_, options_.backward, ops_));
-    if (!planned.memory.buffers.contains(names::loss)) fail("the graph is not a decoder's: it has no logits");
-    store_ = std::make_unique<ParameterStore>(planned, weights);
+    const auto is_loss = [](const Node& node) { return node.bound("loss") == names::loss; };
+    if (std::ranges::none_of(planned.graph.nodes, is_loss))
+      fail("the graph is not a decoder's: it has no logits");
+    store_ = std::make_unique<ParameterStore>(planned, weights, workers_.count());
     backward_ = bind(std::move(planned));
   }
 

@@ -8,8 +8,11 @@
 #include <fstream>
 #include <set>
 #include <string>
+#include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include "support/error.hpp"
 
 namespace ck {
 namespace {
@@ -66,6 +69,12 @@ int64_t tightest(const fs::path& root, const std::string& controller, int64_t (*
   return least;
 }
 
+int64_t soft_limit(int resource) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(resource, &limit);
+  return static_cast<int64_t>(std::min<rlim_t>(limit.rlim_cur, unlimited));
+}
+
 }  // namespace
 
 int64_t cgroup_cpu_quota(const fs::path& root) { return tightest(root, "cpu", quota_in); }
@@ -75,12 +84,30 @@ int default_thread_count() {
   return static_cast<int>(std::min<int64_t>(physical_cores_allowed(), cgroup_cpu_quota()));
 }
 
-int64_t memory_limit() {
-  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_AS, &address_space);
-  const int64_t usable =
-      std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), cgroup_memory_limit());
-  return static_cast<int64_t>(std::min<rlim_t>(address_space.rlim_cur, usable));
+int64_t available_memory() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  int64_t data = 0;
+  int64_t other = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident >> other >> other >> other >> data;
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const int64_t physical = std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * page, cgroup_memory_limit());
+  return std::max<int64_t>(0, std::min({physical - resident * page, soft_limit(RLIMIT_AS) - mapped * page,
+                                        soft_limit(RLIMIT_DATA) - data * page}));
+}
+
+void check_that_it_fits(std::string_view job, std::initializer_list<MemoryUse> uses,
+                        std::string_view advice) {
+  int64_t needed = 0;
+  for (const MemoryUse& use : uses) needed += use.bytes;
+  const int64_t available = available_memory();
+  if (needed <= available) return;
+  std::vector<std::string> parts;
+  for (const auto& [name, bytes] : uses) {
+    if (bytes != 0) parts.push_back(fmt::format("{} of {}", format_bytes(bytes), name));
+  }
+  fail("{} needs {} ({}), but {} of memory is available{}{}", job, format_bytes(needed),
+       fmt::join(parts, ", "), format_bytes(available), advice.empty() ? "" : "; ", advice);
 }
 
 }  // namespace ck

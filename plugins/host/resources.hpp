@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
+#include <string_view>
 
 #include "support/file.hpp"
 
@@ -12,8 +14,17 @@ namespace ck {
 /// More threads than that would only take time from each other.
 int default_thread_count();
 
-/// The least of the machine's memory, the cgroup's limit and the limit on address space.
-int64_t memory_limit();
+/// What this process can still take, within the machine's memory, its cgroup's limit, `ulimit -v` and `-d`.
+int64_t available_memory();
+
+struct MemoryUse {
+  const char* name;
+  int64_t bytes;
+};
+
+/// Fails, saying how much `job` needs and for what, unless all of that is available.
+void check_that_it_fits(std::string_view job, std::initializer_list<MemoryUse> uses,
+                        std::string_view advice = {});
 
 inline constexpr int64_t unlimited = std::numeric_limits<int64_t>::max();
 

@@ -34,7 +34,7 @@ struct Attention : Heads {
   explicit Attention(const ck_node* node) : Heads(node), slots(node->args[CK_ATTENTION_K_CACHE]->shape[1]) {}
 
   /// Token t sees the slots from first_slot(t) up to end_slot(t).
-  int64_t end_slot(int64_t t) const { return positions[t] + 1; }
+  int64_t end_slot(int64_t t) const { return int64_t{positions[t]} + 1; }
   int64_t first_slot(int64_t t) const { return window == 0 ? 0 : std::max<int64_t>(0, end_slot(t) - window); }
 
   int64_t slots;

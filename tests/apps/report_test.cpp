@@ -35,7 +35,7 @@ class Reports {
 
   /// One kernel that takes 2 seconds, at a quarter of the bandwidth and a tenth of the peak of limits().
   std::string profile(std::string_view name) const {
-    return dir.write("profile.json", replaced(R"({"cpu": "@", "threads": 2, "profile": [
+    return dir.write("profile.json", replaced(R"({"cpu": "@", "threads": 2, "parameters": 102416, "profile": [
         {"mode": "@", "op": "@", "kernel": "@", "weight": "@", "calls": 3, "seconds": 2, "gflops": 10, "gb_s": 5},
         {"mode": "@", "op": "idle", "kernel": "k", "calls": 1, "seconds": 0, "gflops": null, "gb_s": null}]})",
                                               "@", name));
@@ -112,6 +112,9 @@ BOOST_AUTO_TEST_CASE(a_profile_gives_a_roofline_and_times) {
   const std::string real =
       output_of({"show", path("model"), "--profile", dir.write("run.json", run.out), "--limits", limits()});
   BOOST_TEST(count_of(real, "Roofline.") == 2U);
+  BOOST_TEST(exits_with(
+      1, "the profile of another model, with 102416 parameters",
+      {"ckgraph", "show", fixture("models/gpt2"), "--profile", path("run.json"), "-o", path("bad")}));
   BOOST_TEST(exits_with(1, "`ckrun --profile --json` writes one",
                         {"ckgraph", "show", path("model"), "--profile", limits(), "-o", path("bad")}));
 }
