@@ -1,7 +1,6 @@
 #include "model/decoder.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
@@ -19,13 +18,6 @@ struct Rows {
   int64_t total = 0;
   int64_t interleaved_heads = 0;
 };
-
-/// Keeps 15 digits. Boost.JSON may misread the last of 17, and a saved graph must compute the same bits.
-double rounded(double value) {
-  const std::string text = fmt::format("{:.15g}", value);
-  std::from_chars(text.data(), text.data() + text.size(), value);
-  return value;
-}
 
 /// Each method that adds a node gives it the name of its output, and returns that name.
 class GraphBuilder {
@@ -94,10 +86,8 @@ class GraphBuilder {
 
   void rope_table(const Rope& rope) {
     ByName<Value> attrs{{"theta", ConfigRef{"rope_theta"}}};
-    std::vector<double> divisors = rope.divisors;
-    std::ranges::transform(divisors, divisors.begin(), rounded);
-    if (!divisors.empty()) attrs["divisors"] = std::move(divisors);
-    if (rope.magnitude != 1) attrs["magnitude"] = rounded(rope.magnitude);
+    if (!rope.divisors.empty()) attrs["divisors"] = rope.divisors;
+    if (rope.magnitude != 1) attrs["magnitude"] = rope.magnitude;
     const Axes shape{{rows_}, {.dim = "head_dim", .div = 2}};
     cos_ = add_buffer({.name = "rope_cos", .shape = shape});
     sin_ = add_buffer({.name = "rope_sin", .shape = shape});
@@ -134,7 +124,7 @@ class GraphBuilder {
   Name attention(const Name& q, const Name& k, const Name& v) {
     const DecoderLayer& layer = decoder_.layers[layer_];
     ByName<Value> attrs{{"head_dim", ConfigRef{"head_dim"}}};
-    if (layer.scale) attrs["scale"] = rounded(*layer.scale);
+    if (layer.scale) attrs["scale"] = *layer.scale;
     if (layer.sliding) attrs["window"] = ConfigRef{"sliding_window"};
     std::vector<Binding> inputs{{"q", q}, {"k", k}, {"v", v}, {"positions", names::positions}};
     const Axes shape{{"num_kv_heads"}, {names::context}, {"head_dim"}};

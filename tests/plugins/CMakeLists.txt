@@ -12,7 +12,7 @@ ckernel_test(plugins SOURCES loading_test.cpp ops_test.cpp LIBRARIES ckernel_con
 target_compile_definitions(test_plugins PRIVATE CKERNEL_STUBS="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(test_plugins backends)
 
-foreach(stub sound no_entry other_major malformed untidy)
+foreach(stub sound no_entry other_major malformed untidy unknown_feature)
   add_library(stub_${stub} MODULE stub.c)
   string(TOUPPER ${stub} macro)
   target_compile_definitions(stub_${stub} PRIVATE ${macro})
@@ -20,6 +20,9 @@ foreach(stub sound no_entry other_major malformed untidy)
   set_target_properties(stub_${stub} PROPERTIES PREFIX "" OUTPUT_NAME ${stub} EXPORT_COMPILE_COMMANDS OFF)
   add_dependencies(test_plugins stub_${stub})
 endforeach()
+
+add_test(NAME strict_conformance COMMAND ckconform "--backend=$<TARGET_FILE:stub_unknown_feature>" --strict)
+set_tests_properties(strict_conformance PROPERTIES PASS_REGULAR_EXPRESSION "'add' was not run, as it needs")
 
 function(add_symbols_test name pattern)
   add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" "-DPATTERN=${pattern}" "-DNM=${CMAKE_NM}"
