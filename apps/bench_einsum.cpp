@@ -21,7 +21,7 @@ using loops::Configuration;
 struct Request {
   EinsumArguments einsum;
   int64_t repeat = 5;
-  std::optional<double> seconds = 0.5;
+  double seconds = 0.5;
   ComputeOptions compute;
 };
 

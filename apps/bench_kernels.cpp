@@ -39,11 +39,7 @@ bool parse(const Arguments& arguments, Request& request) {
                    "Times one backend's kernels on their conformance cases, with warm caches.\n"
                    "Without --backend, that is the best one for this CPU.");
   line.text("op", "NAME", request.op, "Only the kernels of this op");
-  const auto take_dtype = [&](const std::string& given) {
-    request.dtype = parse_dtype(given);
-    if (!request.dtype) fail("unknown dtype \"{}\"", given);
-  };
-  line.option("dtype", "D", take_dtype, "Only the cases whose weights or caches have this dtype");
+  line.dtype(request.dtype, any_dtype, "Only the cases whose weights or caches have this dtype");
   line.option(
       "suite", "NAME", [&](const std::string& given) { request.suite = conformance::parse_suite(given); },
       "large (default) for the sizes of a model, standard or small");
@@ -143,15 +139,6 @@ std::optional<Timing> time_case(const BackendSet& set, const ck_kernel& kernel, 
   return Timing{seconds * 1e6, subject.op.flops() / seconds / 1e9, subject.op.bytes() / seconds / 1e9};
 }
 
-bool keeps(const Case& chosen, DType dtype) {
-  for (size_t i = 0; i < chosen.dtypes.size(); ++i) {
-    const ArgSpec& arg = chosen.spec->args[i];
-    const bool resident = arg.direction == Direction::state || conformance::is_weight(*chosen.spec, arg);
-    if (resident && chosen.dtypes[i] == dtype) return true;
-  }
-  return false;
-}
-
 std::vector<Case> wanted_cases(std::vector<Case> cases, const Request& request) {
   for (Case& chosen : cases) {
     for (const auto& [name, size] : request.sizes) {
@@ -162,7 +149,7 @@ std::vector<Case> wanted_cases(std::vector<Case> cases, const Request& request) 
   }
   std::set<std::string> names;
   std::erase_if(cases, [&](const Case& chosen) {
-    return (request.dtype && !keeps(chosen, *request.dtype)) || !names.insert(chosen.name()).second;
+    return (request.dtype && !chosen.keeps(*request.dtype)) || !names.insert(chosen.name()).second;
   });
   return cases;
 }

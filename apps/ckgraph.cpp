@@ -4,12 +4,11 @@
 
 #include "cli/compute_options.hpp"
 #include "cli/overwriting.hpp"
-#include "graph_einsum.hpp"
-#include "graph_emit.hpp"
-#include "graph_show.hpp"
+#include "graph.hpp"
 #include "ir/graph_json.hpp"
 #include "ops/validate.hpp"
 #include "runtime/sequence.hpp"
+#include "runtime/usual_step.hpp"
 #include "support/json_format.hpp"
 
 namespace ck::cli {
@@ -69,8 +68,8 @@ int lower(const Arguments& arguments) {
       "Writes the graph of one step as it would run here: fused, with its kernels and memory plan.");
   std::string output;
   std::optional<Mode> mode;
-  std::optional<int64_t> tokens;
-  std::optional<int64_t> context;
+  int64_t tokens = 0;
+  int64_t context = 0;
   ModelArguments model;
   ComputeOptions compute;
   const auto take_mode = [&](const std::string& given) {
@@ -93,15 +92,11 @@ int lower(const Arguments& arguments) {
   const LoadedModel loaded = load(model, compute);
   const Graph& graph = loaded.engine->graph();
   spare_model(output, model.name, loaded.folder, graph);
-  Lowering lowering{*mode};
-  if (graph.dimensions.contains(names::context)) {
-    const int64_t positions = context_for(graph, context.value_or(0));
-    tokens = mode == Mode::decode ? 1 : tokens.value_or(std::min(SequenceOptions().chunk, positions));
-    if (tokens > positions) fail("{} tokens do not fit the context of {}", *tokens, positions);
-    lowering.dimensions = {{names::context, positions}, {names::output_tokens, 1}};
-  }
-  if (tokens) lowering.dimensions[names::tokens] = *tokens;
-  const Plan plan = about(model.name, [&] { return loaded.engine->plan({lowering}); });
+  const Plan plan = about(model.name, [&] {
+    // The file's context is the most that a run can ask for, so by default it is not narrowed.
+    if (graph.dimensions.contains(names::context)) context = context_for(graph, context);
+    return loaded.engine->plan({usual_step(graph, *mode, tokens, context)});
+  });
   write_graph(plan.graph, output, &plan.memory);
   if (compute.json)
     print(format_json({{"file", output}, {"mode", name_of(*mode)}, {"nodes", plan.steps.size()}}));
@@ -109,14 +104,14 @@ int lower(const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
-  const std::array<Subcommand, 6> subcommands{{
+  const auto subcommands = std::to_array<Subcommand>({
       {"build", "Write a model's graph", build},
       {"einsum", "Write an einsum's graph", graph_einsum},
       {"check", "Validate a graph file", check},
       {"lower", "Write the planned graph of one step", lower},
       {"show", "Write an HTML report", graph_show},
       {"emit", "Write a program for another compiler", graph_emit},
-  }};
+  });
   return dispatch("ckgraph", "Builds and inspects IR v2 graphs.", subcommands, arguments);
 }
 

@@ -1,6 +1,5 @@
 #include "cktrain_options.hpp"
 
-#include <deque>
 #include <set>
 #include <sstream>
 
@@ -28,7 +27,6 @@ class Parser {
 
   bool parse(const Arguments& arguments) {
     if (!line_.parse(arguments)) return false;
-    for (const auto& [given, value] : reals_) *value = given.value_or(*value);
     check();
     settings_.shuffle = !in_order_;
     settings_.epochs = epochs_.value_or(settings_.epochs);
@@ -42,27 +40,16 @@ class Parser {
   }
 
  private:
-  void path(const char* name, const char* placeholder, fs::path& value, const char* help) {
-    const auto take = [&value](const std::string& given) {
-      if (given.empty()) fail("the value is empty");
-      value = given;
-    };
-    line_.option(name, placeholder, take, help);
-  }
-
-  void real(const char* name, double& value, double min, double max, const char* help) {
-    line_.real(name, reals_.emplace_back(std::nullopt, &value).first, min, max, help);
-  }
-
   void add_files() {
-    path("data", "FILE", settings_.data, "Plain text, or JSON Lines of text, messages or input_ids");
-    path("out,o", "DIR", to_.run.out, "A new or empty folder for the model, the metrics and the checkpoint");
+    line_.text("data", "FILE", settings_.data, "Plain text, or JSON Lines of text, messages or input_ids");
+    line_.text("out,o", "DIR", to_.run.out,
+               "A new or empty folder for the model, the metrics and the checkpoint");
     line_.flag("resume", to_.run.resume,
                "Go on from the checkpoint in that folder. Repeat the other options");
     line_.integer("checkpoint-every", to_.run.checkpoint_every, 1, max_count,
                   "In steps. Default: every 10 minutes");
-    path("gradients", "FILE", to_.gradients,
-         "Write the first step's unclipped gradients as safetensors, and stop");
+    line_.text("gradients", "FILE", to_.gradients,
+               "Write the first step's unclipped gradients as safetensors, and stop");
   }
 
   void add_data() {
@@ -71,9 +58,9 @@ class Parser {
                   "Tokens in a sequence. Default: 512 for text, and the model's window for other records");
     line_.flag("truncate", settings_.truncate, "Cut the end off a longer record, instead of failing");
     line_.text("tokenizer", "PATH", to_.tokenizer, "A folder or hf:ORG/NAME. Default: the model's own");
-    path("validation", "FILE", settings_.validation, "Report the loss on this data");
-    real("validation-share", settings_.validation_share, 0, 1,
-         "Or on this share of --data, which is held out");
+    line_.text("validation", "FILE", settings_.validation, "Report the loss on this data");
+    line_.real("validation-share", settings_.validation_share, 0, 1,
+               "Or on this share of --data, which is held out");
     line_.integer("validate-every", settings_.validate_every, 1, max_count,
                   "In steps. Default: a tenth of the run, and at least 10");
     line_.flag("no-shuffle", in_order_, "Keep the order of the file");
@@ -93,15 +80,15 @@ class Parser {
     line_.section("AdamW");
     line_.real("lr", settings_.learning_rate, 0, 1e38,
                "The peak learning rate. Default: 5e-5, 3e-4 with --lora, 6e-4 from scratch");
-    real("min-lr", settings_.min_learning_rate, 0, 1e38, "Where its cosine decay ends. Default: 0");
+    line_.real("min-lr", settings_.min_learning_rate, 0, 1e38, "Where its cosine decay ends. Default: 0");
     line_.integer("warmup", settings_.warmup, 0, max_count,
                   "Steps of linear warm-up. Default: 5% of the run");
-    real("weight-decay", settings_.adamw.weight_decay, 0, 1000, "Of the matrices. Default: 0");
-    real("beta1", settings_.adamw.beta1, 0, below_one, "Default: 0.9");
-    real("beta2", settings_.adamw.beta2, 0, below_one, "Default: 0.999");
-    real("eps", settings_.adamw.eps, 1e-30, 1, "Default: 1e-8");
-    real("clip", settings_.clip, 0, 1e38,
-         "The most that the gradient's norm may be; 0 is no limit. Default: 1");
+    line_.real("weight-decay", settings_.adamw.weight_decay, 0, 1000, "Of the matrices. Default: 0");
+    line_.real("beta1", settings_.adamw.beta1, 0, below_one, "Default: 0.9");
+    line_.real("beta2", settings_.adamw.beta2, 0, below_one, "Default: 0.999");
+    line_.real("eps", settings_.adamw.eps, 1e-30, 1, "Default: 1e-8");
+    line_.real("clip", settings_.clip, 0, 1e38,
+               "The most that the gradient's norm may be; 0 is no limit. Default: 1");
   }
 
   void add_lora() {
@@ -149,7 +136,6 @@ class Parser {
                     "A config.json with no weights beside it is trained from scratch."};
   TrainArguments& to_;
   TrainingSettings& settings_;
-  std::deque<std::pair<std::optional<double>, double*>> reals_;
   bool in_order_ = false;
   std::optional<int64_t> epochs_;
   std::optional<int64_t> rank_;

@@ -1,6 +1,5 @@
-#include "graph_einsum.hpp"
-
 #include "cli/einsum_arguments.hpp"
+#include "graph.hpp"
 #include "ir/graph_json.hpp"
 
 namespace ck::cli {

@@ -1,10 +1,9 @@
-#include "graph_emit.hpp"
-
 #include <boost/json/value.hpp>
 
 #include "cli/compute_options.hpp"
 #include "cli/overwriting.hpp"
 #include "emit/emit.hpp"
+#include "graph.hpp"
 #include "support/json_format.hpp"
 
 namespace ck::cli {

@@ -1,10 +1,9 @@
-#include "graph_show.hpp"
-
 #include <boost/json/value.hpp>
 
-#include "bench.hpp"
 #include "cli/compute_options.hpp"
+#include "cli/limits.hpp"
 #include "cli/overwriting.hpp"
+#include "graph.hpp"
 #include "host/cpu.hpp"
 #include "host/resources.hpp"
 #include "model/folder.hpp"

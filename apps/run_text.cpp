@@ -14,6 +14,7 @@
 #include "run.hpp"
 #include "runtime/usual_step.hpp"
 #include "support/text_file.hpp"
+#include "support/utf8.hpp"
 
 namespace ck::cli {
 namespace {
@@ -106,9 +107,10 @@ class TextRun {
   void load_weights() { sequence_for(1).load_weights(); }
 
   Finish answer(const std::string& text) {
-    // Encoded alone in a chat too, so that a fault is placed in the user's own text.
-    const std::vector<TokenId> plain = language_.encode(text);
-    if (!language_.chats()) return complete(plain).finish;
+    if (!language_.chats()) return complete(language_.encode(text)).finish;
+    // The tokenizer would give the place in the rendered chat, which the user never sees.
+    if (const size_t valid = utf8::valid_size(text); valid < text.size())
+      fail("the prompt is not valid UTF-8 at offset {}", valid);
     std::vector<ChatMessage> messages = messages_;
     messages.push_back({"user", text});
     Generation reply = complete(language_.encode(messages));

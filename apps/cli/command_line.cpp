@@ -33,6 +33,11 @@ Number parse_number(std::string_view text, Number min, Number max, const char* k
   return value;
 }
 
+std::string_view not_empty(std::string_view text) {
+  if (text.empty()) fail("the value is empty");
+  return text;
+}
+
 }  // namespace
 
 struct CommandLine::Options {
@@ -77,11 +82,11 @@ void CommandLine::repeated(const char* name, const char* placeholder,
 void CommandLine::positional(std::string& value) { options_->positionals.push_back(&value); }
 
 void CommandLine::text(const char* name, const char* placeholder, std::string& value, const char* help) {
-  const auto take = [&value](const std::string& given) {
-    if (given.empty()) fail("the value is empty");
-    value = given;
-  };
-  option(name, placeholder, take, help);
+  option(name, placeholder, [&value](const std::string& given) { value = not_empty(given); }, help);
+}
+
+void CommandLine::text(const char* name, const char* placeholder, fs::path& value, const char* help) {
+  option(name, placeholder, [&value](const std::string& given) { value = not_empty(given); }, help);
 }
 
 void CommandLine::text(const char* name, const char* placeholder, std::optional<std::string>& value,
@@ -89,12 +94,15 @@ void CommandLine::text(const char* name, const char* placeholder, std::optional<
   option(name, placeholder, [&value](const std::string& given) { value = given; }, help);
 }
 
-void CommandLine::real(const char* name, std::optional<double>& value, double min, double max,
-                       const char* help) {
-  option(
-      name, "X",
-      [&value, min, max](const std::string& given) { value = parse_number(given, min, max, "a number"); },
-      help);
+double CommandLine::parse_real(std::string_view text, double min, double max) {
+  return parse_number(text, min, max, "a number");
+}
+
+DType CommandLine::parse_one_of(std::string_view text, ck_dtype_set allowed) {
+  const std::optional<DType> parsed = parse_dtype(text);
+  if (!parsed || (bit(*parsed) & allowed) == 0)
+    fail("expected one of {}, found \"{}\"", describe_dtypes(allowed), text);
+  return *parsed;
 }
 
 int64_t CommandLine::parse_integer(std::string_view text, int64_t min, int64_t max) {

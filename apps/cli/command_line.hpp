@@ -10,7 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "ir/dtype.hpp"
 #include "support/error.hpp"
+#include "support/file.hpp"
 
 namespace ck::cli {
 
@@ -43,6 +45,7 @@ class CommandLine {
 
   /// A name or a path, which an unset shell variable must not turn into "absent".
   void text(const char* name, const char* placeholder, std::string& value, const char* help);
+  void text(const char* name, const char* placeholder, fs::path& value, const char* help);
   /// Any text, the empty one too.
   void text(const char* name, const char* placeholder, std::optional<std::string>& value, const char* help);
   /// For any integer variable that holds the range, or an optional one.
@@ -51,7 +54,18 @@ class CommandLine {
         name, "N", [&value, min, max](const std::string& given) { value = parse_integer(given, min, max); },
         help);
   }
-  void real(const char* name, std::optional<double>& value, double min, double max, const char* help);
+  /// For a double, or an optional one.
+  void real(const char* name, auto& value, double min, double max, const char* help) {
+    option(
+        name, "X", [&value, min, max](const std::string& given) { value = parse_real(given, min, max); },
+        help);
+  }
+  /// The option --dtype, for a DType or an optional one.
+  void dtype(auto& value, ck_dtype_set allowed, const char* help) {
+    option(
+        "dtype", "D", [&value, allowed](const std::string& given) { value = parse_one_of(given, allowed); },
+        help);
+  }
 
   /// Returns false once it has answered --help or --version. Throws UsageError.
   [[nodiscard]] bool parse(const Arguments& arguments);
@@ -59,11 +73,15 @@ class CommandLine {
   static int64_t parse_integer(std::string_view text, int64_t min, int64_t max);
 
  private:
+  static double parse_real(std::string_view text, double min, double max);
+  static DType parse_one_of(std::string_view text, ck_dtype_set allowed);
+
   struct Options;
   std::unique_ptr<Options> options_;
 };
 
 inline constexpr int64_t max_count = std::numeric_limits<int32_t>::max();
+inline constexpr ck_dtype_set any_dtype = ~ck_dtype_set{0};
 inline constexpr int64_t max_seed = std::numeric_limits<int64_t>::max();
 
 using Command = std::function<int(const Arguments&)>;

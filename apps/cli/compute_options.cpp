@@ -14,13 +14,7 @@ void ComputeOptions::add_to(CommandLine& line) {
 void ModelArguments::add_to(CommandLine& line, const char* dtype_help) {
   line.positional(name);
   line.section("Model");
-  const auto take_dtype = [this](const std::string& given) {
-    options.dtype = parse_dtype(given);
-    if (!options.dtype || (bit(*options.dtype) & conversion_targets) == 0) {
-      fail("expected one of {}, found \"{}\"", describe_dtypes(conversion_targets), given);
-    }
-  };
-  line.option("dtype", "D", take_dtype, dtype_help);
+  line.dtype(options.dtype, conversion_targets, dtype_help);
   line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
   line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
 }

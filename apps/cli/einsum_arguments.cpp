@@ -5,15 +5,11 @@
 namespace ck::cli {
 
 void EinsumArguments::add_to(CommandLine& line) {
-  const auto take_dtype = [this](const std::string& given) {
-    const std::optional<DType> parsed = parse_dtype(given);
-    if (parsed != DType::fp32 && parsed != DType::bf16) fail("expected fp32 or bf16, found \"{}\"", given);
-    dtype = *parsed;
-  };
   line.positional(notation);
   line.text("dims", "SIZES", sizes,
             "Each index's size, as in a=3,b=4; for a tree also 3,4 in the order of ids");
-  line.option("dtype", "D", take_dtype, "Of the inputs and the output: fp32 (default) or bf16");
+  line.dtype(dtype, bit(DType::fp32) | bit(DType::bf16),
+             "Of the inputs and the output: fp32 (default) or bf16");
 }
 
 Graph EinsumArguments::graph() const {

@@ -14,14 +14,6 @@ const char* plan_attention(const ck_host* /*host*/, const ck_node* node, ck_kern
   return nullptr;
 }
 
-void store(const ck_tensor* cache, int64_t index, float value) {
-  if (cache->dtype == CK_FP32) {
-    static_cast<float*>(cache->data)[index] = value;
-  } else {
-    static_cast<uint16_t*>(cache->data)[index] = ck_fp32_to_fp16(value);
-  }
-}
-
 void fill_caches(const ck_call* call) {
   const auto* args = call->node->args;
   const Attention op(call->node);
@@ -29,8 +21,10 @@ void fill_caches(const ck_call* call) {
     for (int64_t t = 0; t < call->node->loops[0]; ++t) {
       const int64_t slot = (head * op.slots + op.positions[t]) * op.head_dim;
       for (int64_t d = 0; d < op.head_dim; ++d) {
-        store(args[CK_ATTENTION_K_CACHE], slot + d, row(args[CK_ATTENTION_K], t)[head * op.head_dim + d]);
-        store(args[CK_ATTENTION_V_CACHE], slot + d, row(args[CK_ATTENTION_V], t)[head * op.head_dim + d]);
+        set_element(args[CK_ATTENTION_K_CACHE], slot + d,
+                    row(args[CK_ATTENTION_K], t)[head * op.head_dim + d]);
+        set_element(args[CK_ATTENTION_V_CACHE], slot + d,
+                    row(args[CK_ATTENTION_V], t)[head * op.head_dim + d]);
       }
     }
   }

@@ -25,12 +25,13 @@ extern const ck_kernel sum_of_squares, adamw;
 /// `function` is a CK_FUNCTION choice.
 double activate(int64_t function, double x);
 
-/// For a tensor of fp32 or bf16.
+/// For a tensor of any floating-point dtype.
 inline void set_element(const ck_tensor* tensor, int64_t index, float value) {
-  if (tensor->dtype == CK_BF16) {
-    row<uint16_t>(tensor)[index] = ck_fp32_to_bf16(value);
+  if (tensor->dtype == CK_FP32) {
+    static_cast<float*>(tensor->data)[index] = value;
   } else {
-    row(tensor)[index] = value;
+    static_cast<uint16_t*>(tensor->data)[index] =
+        tensor->dtype == CK_BF16 ? ck_fp32_to_bf16(value) : ck_fp32_to_fp16(value);
   }
 }
 

@@ -39,12 +39,7 @@ void run_tensor_op(const ck_call* call) {
                      read(CK_TENSOR_OP_IN1, term, 1));
     });
     const auto value = static_cast<float>(activate(attrs[CK_TENSOR_OP_LAST_TOUCH]->integer, sum));
-    const ck_tensor* out = args[CK_TENSOR_OP_OUT];
-    if (out->dtype == CK_FP32) {
-      static_cast<float*>(out->data)[at[CK_TENSOR_OP_OUT]] = value;
-    } else {
-      static_cast<uint16_t*>(out->data)[at[CK_TENSOR_OP_OUT]] = ck_fp32_to_bf16(value);
-    }
+    set_element(args[CK_TENSOR_OP_OUT], at[CK_TENSOR_OP_OUT], value);
   });
 }
 

@@ -5,6 +5,7 @@
 #include "host/discovery.hpp"
 #include "ir/structure.hpp"
 #include "support/notices.hpp"
+#include "support/utf8.hpp"
 
 namespace ck::api {
 namespace {
@@ -18,7 +19,7 @@ thread_local std::array<char, 4096> last_error{};
 
 ck_status record(ck_status status, std::string_view message) {
   size_t size = std::min(message.size(), last_error.size() - 1);
-  const auto inside_character = [&] { return size < message.size() && (message[size] & 0xC0) == 0x80; };
+  const auto inside_character = [&] { return size < message.size() && utf8::is_continuation(message[size]); };
   while (size > 0 && inside_character()) --size;
   last_error[message.copy(last_error.data(), size)] = '\0';
   return status;

@@ -15,11 +15,13 @@ struct Family {
   Decoder (*read)(const Json& config);
 };
 
-constexpr std::array<Family, 5> families{{{"gpt2", read_gpt2},
-                                          {"llama", read_llama},
-                                          {"mistral", read_mistral},
-                                          {"qwen2", read_qwen2},
-                                          {"qwen3", read_qwen3}}};
+constexpr auto families = std::to_array<Family>({
+    {"gpt2", read_gpt2},
+    {"llama", read_llama},
+    {"mistral", read_mistral},
+    {"qwen2", read_qwen2},
+    {"qwen3", read_qwen3},
+});
 
 /// Keys that any family's config may hold, and that must be absent, null, false or empty.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> unsupported_options{{

@@ -1,7 +1,5 @@
 #include "model/dialect_graph.hpp"
 
-#include <charconv>
-
 #include <fmt/format.h>
 
 #include "model/config.hpp"
@@ -9,6 +7,7 @@
 #include "model/folder.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/matching.hpp"
+#include "support/decimal.hpp"
 
 namespace ck {
 namespace {
@@ -36,14 +35,6 @@ const dialect::Buffer* counterpart(const Buffer& buffer, const Description& desc
   const auto* found =
       std::ranges::find_if(matrices, [&](const auto& m) { return buffer.name.ends_with(m.first); });
   return found == matrices.end() ? nullptr : described.document.find(found->second);
-}
-
-/// The number that was written before it became an fp32: 1e-05, and not 9.99999975e-06.
-double as_written(float number) {
-  const std::string text = fmt::format("{}", number);
-  double value = 0;
-  std::from_chars(text.data(), text.data() + text.size(), value);
-  return value;
 }
 
 Decoder decoder_of(const Description& described) {

@@ -39,8 +39,7 @@ void RandomWeights::check(const Buffer& weight, const Shape& shape) const {
 
 RowReader RandomWeights::open(const Buffer& weight, const Shape& shape) const {
   check(weight, shape);
-  uint64_t stream = seed_;
-  for (const unsigned char letter : weight.name) stream = split_mix(stream, letter);
+  const uint64_t stream = seed_for(weight.name, seed_);
   const int64_t columns = element_count(std::span(shape).subspan(1));
   const Uniform uniform = distribution_for(weight, shape);
 

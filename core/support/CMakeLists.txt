@@ -1,4 +1,4 @@
 ckernel_module(support
-  SOURCES file.cpp json.cpp json_format.cpp json_parser.cpp notices.cpp progress.cpp text_file.cpp
+  SOURCES descriptor.cpp file.cpp json.cpp json_format.cpp json_parser.cpp notices.cpp progress.cpp text_file.cpp
   PUBLIC fmt::fmt
   PRIVATE Boost::json)

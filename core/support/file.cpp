@@ -7,15 +7,10 @@
 #include <cerrno>
 #include <system_error>
 
-#include "support/error.hpp"
+#include "support/descriptor.hpp"
 
 namespace ck {
 namespace {
-
-[[noreturn]] void fail_with_errno(const fs::path& path, std::string_view action) {
-  const std::string cause = std::generic_category().message(errno);
-  fail("{}: cannot {}: {}", path.string(), action, cause);
-}
 
 // A snapshot of the hub's cache that is copied without its blobs has such links.
 [[noreturn]] void fail_to_open(const fs::path& path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace ck {
 
@@ -10,6 +11,12 @@ constexpr uint64_t split_mix(uint64_t seed, uint64_t index) {
   bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
   bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
   return bits ^ (bits >> 31);
+}
+
+/// A seed of its own for each name.
+constexpr uint64_t seed_for(std::string_view name, uint64_t seed) {
+  for (const unsigned char letter : name) seed = split_mix(seed, letter);
+  return seed;
 }
 
 }  // namespace ck

@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "support/error.hpp"
+#include "support/split_mix.hpp"
 
 namespace ck {
 namespace {
@@ -75,9 +76,7 @@ void check(const SamplingOptions& options) {
 
 }  // namespace
 
-Sampler::Sampler(const SamplingOptions& options) : options_(options), random_state_(options.seed) {
-  check(options);
-}
+Sampler::Sampler(const SamplingOptions& options) : options_(options) { check(options); }
 
 TokenId Sampler::sample(std::span<const float> logits, std::span<const TokenId> history) {
   if (logits.empty()) fail("there are no logits to choose from");
@@ -231,12 +230,9 @@ double Sampler::keep_better_than(TokenId id) {
   return mass;
 }
 
-// SplitMix64, as a number from 0 up to 1.
+// From 0 up to 1.
 double Sampler::next_uniform() {
-  uint64_t bits = random_state_ += 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return static_cast<double>((bits ^ bits >> 31) >> 11) * 0x1p-53;
+  return static_cast<double>(split_mix(options_.seed, draws_++) >> 11) * 0x1p-53;
 }
 
 }  // namespace ck

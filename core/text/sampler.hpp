@@ -43,7 +43,7 @@ class Sampler {
   double next_uniform();
 
   SamplingOptions options_;
-  uint64_t random_state_;
+  uint64_t draws_ = 0;
   std::span<const float> logits_;
   std::array<float, block_size> last_block_{};  ///< Padded with minus infinity.
   std::vector<float> penalized_;

@@ -10,7 +10,7 @@
 #include "model/folder.hpp"
 #include "model/gguf/file.hpp"
 #include "model/hub/hub.hpp"
-#include "support/error.hpp"
+#include "support/descriptor.hpp"
 #include "support/json_format.hpp"
 #include "support/json_parser.hpp"
 #include "support/utf8.hpp"
@@ -32,12 +32,6 @@ constexpr std::array companion_files{files::generation_config, files::tokenizer,
                                      "tokenizer.model"};
 
 using Parameters = std::span<const Parameter>;
-
-void make_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) fail("{}: cannot make the folder: {}", folder.string(), error.message());
-}
 
 void write_json(const fs::path& path, const json::value& value) {
   OutputFile file(path);

@@ -26,8 +26,7 @@ void InitialWeights::check(const Buffer& weight, const Shape& shape) const {
 RowReader InitialWeights::open(const Buffer& weight, const Shape& shape) const {
   check(weight, shape);
   const std::string tensor = source_of(weight).tensor;
-  uint64_t stream = options_.seed;
-  for (const unsigned char letter : weight.name) stream = split_mix(stream, letter);
+  const uint64_t stream = seed_for(weight.name, options_.seed);
   const bool matrix = shape.size() > 1;
   const float constant = matrix || tensor.ends_with("bias") ? 0 : 1;
   const double narrowing = tensor.ends_with("c_proj.weight") ? std::sqrt(2 * options_.layers) : 1;

@@ -62,7 +62,8 @@ Learner::Learner(BaseModel base, TrainingSettings settings, Resources resources,
       feed_(settings_, encoding_for(base_.model, settings_, now), ranks.count(), resources_.threads),
       schedule_(schedule_for(settings_, feed_.steps_per_epoch(), base_.from_scratch)) {}
 
-// Each comes before those whose default or digest depends on it, so that the cause is named first.
+// The names are keys of the checkpoint, and never change. Each comes before those whose default or digest
+// depends on it, so that the cause is named first.
 Identity Learner::identity() const {
   Identity identity;
   const auto add = [&](const char* name, const auto& value) {

@@ -21,9 +21,8 @@ LossCurves read_losses(const fs::path& path, int64_t& bytes) {
   return curves;
 }
 
-Metrics::Metrics(const fs::path& path, int64_t bytes)
-    : file_(path, O_WRONLY | O_CREAT | O_APPEND), bytes_(bytes), curves_(read_losses(path, bytes_)) {
-  file_.check(ftruncate(file_.number(), bytes_) == 0, "write");
+Metrics::Metrics(const fs::path& path, int64_t bytes) : file_(path), curves_(read_losses(path, bytes)) {
+  file_.truncate(bytes);
 }
 
 // Losses are rounded to fp32, which a resumed run reads back exactly.
@@ -44,22 +43,17 @@ void Metrics::add_validation(int64_t step, double loss) {
 
 int64_t Metrics::sync() const {
   file_.sync();
-  return bytes_;
+  return file_.size();
 }
 
 void Metrics::append(std::string_view line) {
+  const int64_t before = file_.size();
   try {
-    for (std::string_view rest = line; !rest.empty();) {
-      const ssize_t count = write(file_.number(), rest.data(), rest.size());
-      file_.check(count >= 0, "write");
-      rest.remove_prefix(count);
-    }
+    file_.append(line);
   } catch (const Error&) {
-    // A full disk must not leave half a line.
-    file_.check(ftruncate(file_.number(), bytes_) == 0, "write");
+    file_.truncate(before);  // A full disk must not leave half a line.
     throw;
   }
-  bytes_ += std::ssize(line);
 }
 
 }  // namespace ck

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/descriptor.hpp"
+#include "support/descriptor.hpp"
 #include "train/learner.hpp"
 #include "train/loss_plot.hpp"
 
@@ -24,8 +24,7 @@ class Metrics {
  private:
   void append(std::string_view line);
 
-  Descriptor file_;
-  int64_t bytes_;
+  GrowingFile file_;
   LossCurves curves_;
 };
 

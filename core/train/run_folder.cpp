@@ -1,26 +1,14 @@
 #include "train/run_folder.hpp"
 
-#include <sys/file.h>
+#include <unistd.h>
 
 #include "model/folder.hpp"
 
 namespace ck {
-namespace {
-
-bool make_folder(const fs::path& path) {
-  std::error_code error;
-  const bool made = fs::create_directories(path, error);
-  if (error) fail("{}: cannot make the folder: {}", path.string(), error.message());
-  return made;
-}
-
-}  // namespace
 
 RunFolder::RunFolder(fs::path path, bool resume)
-    : path_(std::move(path)), made_(make_folder(path_)), lock_(path_, O_RDONLY | O_DIRECTORY) {
-  const bool locked = flock(lock_.number(), LOCK_EX | LOCK_NB) == 0;
-  if (!locked && errno == EWOULDBLOCK) fail("{}: another run is using this folder", path_.string());
-  lock_.check(locked, "lock");
+    : path_(std::move(path)), made_(make_folder(path_)), lock_(path_) {
+  if (!lock_.try_lock()) fail("{}: another run is using this folder", path_.string());
   if (is_present(checkpoint())) {
     if (!resume) {
       fail("{}: the folder is not empty: it holds a run; go on with --resume, or choose another --out",
@@ -43,7 +31,7 @@ RunFolder::~RunFolder() {
 }
 
 void RunFolder::sync() const {
-  if (fs::is_directory(merged())) Descriptor(merged(), O_RDONLY).sync();
+  if (fs::is_directory(merged())) Descriptor(merged()).sync();
   lock_.sync();
 }
 

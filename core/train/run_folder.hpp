@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/descriptor.hpp"
+#include "support/descriptor.hpp"
 
 namespace ck {
 

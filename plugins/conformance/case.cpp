@@ -76,6 +76,14 @@ std::vector<CaseNode> Case::nodes(const OpCases& cases) const {
   return result;
 }
 
+bool Case::keeps(DType dtype) const {
+  for (size_t i = 0; i < dtypes.size(); ++i) {
+    const ArgSpec& arg = spec->args[i];
+    if (dtypes[i] == dtype && (arg.direction == Direction::state || is_weight(*spec, arg))) return true;
+  }
+  return false;
+}
+
 ck_host Case::host(ck_host real) const {
   if (small_caches) {
     real.l1_bytes = 4 << 10;

@@ -48,6 +48,8 @@ struct Case {
   std::string name() const;
   /// Fails if the op does not allow the case.
   std::vector<CaseNode> nodes(const OpCases& cases) const;
+  /// Whether any of its weights or its state has this dtype.
+  bool keeps(DType dtype) const;
   /// The machine as the kernel is told of it.
   ck_host host(ck_host real) const;
 };

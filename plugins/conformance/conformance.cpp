@@ -11,12 +11,7 @@ namespace {
 
 bool is_selected(const Case& chosen, const Options& options) {
   if (!options.only_case.empty() && chosen.name() != options.only_case) return false;
-  for (size_t i = 0; options.dtype && i < chosen.dtypes.size(); ++i) {
-    const ArgSpec& arg = chosen.spec->args[i];
-    if (chosen.dtypes[i] != options.dtype) continue;
-    if (is_weight(*chosen.spec, arg) || arg.direction == Direction::state) return true;
-  }
-  return !options.dtype;
+  return !options.dtype || chosen.keeps(*options.dtype);
 }
 
 // Fails on a fault that belongs to no one case.

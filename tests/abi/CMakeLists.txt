@@ -7,10 +7,16 @@ add_test(NAME library_symbols COMMAND "${CMAKE_COMMAND}" ${script_arguments} "-D
 
 # abidiff sees types only through debug information.
 target_compile_options(ckernel PRIVATE -g)
+target_compile_options(ckernel_compat PRIVATE -g)
 set(baseline "${CMAKE_COMMAND}" ${script_arguments} "-DEXAMPLE=${PROJECT_SOURCE_DIR}/plugins/example/example.c")
-add_custom_target(freeze_abi COMMAND ${baseline} -DFREEZE=ON -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")
-add_dependencies(freeze_abi ckernel)
+set(compat_baseline "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:ckernel_compat>"
+  "-DINCLUDE=${PROJECT_SOURCE_DIR}/core/compat/include" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}")
+add_custom_target(freeze_abi
+  COMMAND ${baseline} -DFREEZE=ON -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake"
+  COMMAND ${compat_baseline} -DFREEZE=ON -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")
+add_dependencies(freeze_abi ckernel ckernel_compat)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_test(NAME compat_abi COMMAND ${compat_baseline} -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")
   add_test(NAME library_abi COMMAND ${baseline} -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")
 endif()
 

@@ -1,6 +1,8 @@
-# Compares LIBRARY with the baseline. With FREEZE, writes the baseline and the frozen headers instead.
-set(baseline "${CMAKE_CURRENT_LIST_DIR}/libckernel.abi")
-set(current "${WORK}/libckernel.abi")
+# Compares LIBRARY with its baseline. With FREEZE it writes the baseline instead, and with EXAMPLE too the
+# frozen headers.
+get_filename_component(name "${LIBRARY}" NAME_WE)
+set(baseline "${CMAKE_CURRENT_LIST_DIR}/${name}.abi")
+set(current "${WORK}/${name}.abi")
 
 # Handles are opaque, so only the types of the public headers count. No path of the build is kept.
 execute_process(COMMAND abidw --headers-dir "${INCLUDE}" --drop-private-types --exported-interfaces-only
@@ -13,6 +15,9 @@ endif()
 
 if(FREEZE)
   file(COPY_FILE "${current}" "${baseline}")
+  if(NOT EXAMPLE)
+    return()
+  endif()
   file(STRINGS "${INCLUDE}/ckernel/backend.h" version REGEX "^#define CK_ABI_M")
   string(REGEX MATCHALL "[0-9]+" version "${version}")
   list(JOIN version . version)
@@ -23,5 +28,5 @@ endif()
 
 execute_process(COMMAND abidiff --no-default-suppression "${baseline}" "${current}" RESULT_VARIABLE differs)
 if(differs)
-  message(FATAL_ERROR "The ABI has changed. If it has only grown, raise CK_API_MINOR and run ./dev freeze-abi.")
+  message(FATAL_ERROR "The ABI has changed. If it has only grown, raise its minor version and run ./dev freeze-abi.")
 endif()

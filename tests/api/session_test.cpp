@@ -5,23 +5,23 @@
 
 #include "handles.hpp"
 #include "helpers/command.hpp"
+#include "helpers/tensors.hpp"
 #include "model/safetensors.hpp"
 #include "support/json.hpp"
 
 namespace ck::test {
 namespace {
 
-template <class T>
-std::vector<T> elements_of(const Tensor& tensor) {
-  const std::span elements(reinterpret_cast<const T*>(tensor.bytes.data()), tensor.bytes.size() / sizeof(T));
-  return {elements.begin(), elements.end()};
+Tokens tokens_in(const Tensor& tensor) {
+  const std::span<const int32_t> ids = values_of<int32_t>(tensor);
+  return {ids.begin(), ids.end()};
 }
 
 /// A small model, with what transformers makes of it.
 struct Llama {
   ByName<Tensor> expected = read_tensors(fixture("models/llama/expected.safetensors"));
-  Tokens prompt = elements_of<int32_t>(expected.at("prompt"));
-  Tokens greedy = elements_of<int32_t>(expected.at("greedy"));
+  Tokens prompt = tokens_in(expected.at("prompt"));
+  Tokens greedy = tokens_in(expected.at("greedy"));
   Owned<ck_model> model = load();
 
   static Owned<ck_model> load() {
@@ -93,7 +93,7 @@ BOOST_AUTO_TEST_CASE(logits_and_greedy_tokens_are_those_of_transformers) {
   const Owned<ck_session> session = new_session(model);
   model.reset();
   feed(session, prompt);
-  const std::vector<float> logits = elements_of<float>(expected.at("logits"));
+  const std::vector<float> logits = floats_of(expected.at("logits"));
   BOOST_TEST(end_alike(logits_of(session), logits));
   BOOST_TEST((steps(session, greedy.size()) == greedy));
 

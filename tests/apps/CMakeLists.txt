@@ -5,6 +5,7 @@ add_dependencies(test_apps ckbench ckgraph ckrun)
 
 ckernel_test(cktrain SOURCES cktrain_resume_test.cpp cktrain_test.cpp commands.cpp ordinary_files_test.cpp
   overwriting_test.cpp training.cpp writing_test.cpp LIBRARIES ckernel_model)
+target_link_libraries(test_cktrain PRIVATE Boost::json)
 add_dependencies(test_cktrain ckconform ckgraph ckrun cktrain)
 if(TARGET ckernel_mpi_module AND MPIEXEC_EXECUTABLE)
   target_sources(test_cktrain PRIVATE cktrain_mpi_test.cpp)

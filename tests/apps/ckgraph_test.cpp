@@ -1,4 +1,8 @@
+#include <fmt/format.h>
+
 #include "commands.hpp"
+#include "helpers/tensors.hpp"
+#include "model/safetensors.hpp"
 
 namespace ck::test {
 namespace {
@@ -61,6 +65,38 @@ BOOST_AUTO_TEST_CASE(built_and_lowered_graphs_fit_the_schema_and_are_the_same_mo
   BOOST_TEST(valid.code == 0, valid.err);
   BOOST_TEST(
       contains(check_schema({edit(files[0], R"("weight")", R"("wait")")}).err, "'wait' is not one of"));
+}
+
+// The first release wrote these files. Every later one must pass these two tests on them as they are.
+BOOST_AUTO_TEST_CASE(stored_graphs_of_revision_1_give_the_logits_of_transformers) {
+  for (const auto& [file, model] :
+       {std::pair{"gpt2.json", "gpt2"}, {"llama3-prefill.json", "llama3"}, {"qwen2-decode.json", "qwen2"}}) {
+    const std::string graph = fixture("graph_2_1") / file;
+    const ByName<Tensor> answers = read_tensors(fixture("models") / model / "expected.safetensors");
+    call_for_json({"ckrun", graph,
+                   fmt::format("--tokens={}", fmt::join(values_of<int32_t>(answers.at("prompt")), ",")),
+                   "--logits", path("logits")});
+    const std::vector<float> logits = floats_of(read_tensors(path("logits")).at("logits"));
+    const std::span<const float> expected = values_of<float>(answers.at("logits"));
+    BOOST_TEST(relative_rms(std::span(logits).last(expected.size()), expected) < 1e-4, file);
+    BOOST_TEST(check_schema({graph}).code == 0, file);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_stored_backward_graph_of_revision_1_gives_the_gradients_of_a_new_one) {
+  const Tensor prompt = read_tensors(fixture("models/qwen3/expected.safetensors")).at("prompt");
+  const Tensor shares = tensor_of(std::vector<float>(prompt.shape[0], 1), prompt.shape);
+  write_tensors(path("batch"), {{"tokens", prompt}, {"labels", prompt}, {"shares", shares}});
+  const auto outputs_of = [&](const std::string& graph) {
+    call_for_json({"ckrun", graph, "--inputs", path("batch"), "--outputs", path("outputs")});
+    return read_tensors(path("outputs"));
+  };
+  const ByName<Tensor> stored = outputs_of(fixture("graph_2_1/qwen3-backward.json"));
+  const ByName<Tensor> fresh =
+      outputs_of(write("new.json", {"lower", fixture("models/qwen3"), "--mode=backward"}));
+  BOOST_TEST((stored.contains("d_embedding.weight") && stored.size() == fresh.size()));
+  for (const auto& [name, tensor] : fresh)
+    BOOST_TEST(relative_rms(floats_of(stored.at(name)), floats_of(tensor)) < 1e-4, name);
 }
 
 BOOST_AUTO_TEST_CASE(editing_the_graph_equals_editing_the_config) {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "commands.hpp"
+#include "helpers/tensors.hpp"
 #include "model/safetensors.hpp"
 #include "support/error.hpp"
 
@@ -45,6 +46,10 @@ BOOST_AUTO_TEST_CASE(a_chat_has_one_start_token_and_typed_special_tokens_stay_te
   BOOST_TEST(std::ranges::count(chat, end_of_turn) == 2);
   BOOST_TEST(
       (ids("prompt_tokens", {"--prompt=<|eot_id|>", "--raw", "-n0"}) == Ids{begin_of_text, end_of_turn}));
+}
+
+BOOST_AUTO_TEST_CASE(a_bad_byte_in_a_chat_is_placed_in_the_text_that_was_given) {
+  BOOST_TEST(exits_with(1, "not valid UTF-8 at offset 3", command({"--prompt=caf\xE9"})));
 }
 
 BOOST_AUTO_TEST_CASE(standard_input_is_a_prompt_however_it_was_saved) {
@@ -113,7 +118,7 @@ BOOST_AUTO_TEST_CASE(perplexity_is_that_of_the_second_half_of_each_window) {
     call_for_json(command({"--tokens", window, "--logits", file, "--backend=scalar"}));
     const Tensor logits = read_tensors(file).at("logits");
     for (size_t i = 4; i < 8; ++i, ++scored) {
-      const std::span row(reinterpret_cast<const float*>(logits.bytes.data()) + i * 482, 482);
+      const std::span row = values_of<float>(logits).subspan(i * 482, 482);
       double total = 0;
       for (const double logit : row) total += std::exp(logit);
       surprise -= row[tokens[first + i + 1]] - std::log(total);

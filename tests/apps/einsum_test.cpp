@@ -1,15 +1,8 @@
 #include "commands.hpp"
+#include "helpers/tensors.hpp"
 #include "model/safetensors.hpp"
 
 namespace ck::test {
-namespace {
-
-Tensor tensor_of(Shape shape, const std::vector<float>& values) {
-  const auto bytes = std::as_bytes(std::span(values));
-  return {DType::fp32, std::move(shape), {bytes.begin(), bytes.end()}};
-}
-
-}  // namespace
 
 BOOST_AUTO_TEST_CASE(an_einsum_is_written_run_and_explained) {
   const TempDir dir;
@@ -17,13 +10,13 @@ BOOST_AUTO_TEST_CASE(an_einsum_is_written_run_and_explained) {
   const std::string inputs = dir.path() / "in.safetensors";
   const std::string outputs = dir.path() / "out.safetensors";
   BOOST_TEST_REQUIRE(exits_with(0, "", {"ckgraph", "einsum", "ab,b,,a->", "--dims", "a=2,b=3", "-o", graph}));
-  write_tensors(inputs, {{"in0", tensor_of({2, 3}, {1, 2, 3, 4, 5, 6})},
-                         {"in1", tensor_of({3}, {1, 0, 2})},
-                         {"in2", tensor_of({}, {0.5})},
-                         {"in3", tensor_of({2}, {10, 1})}});
+  write_tensors(inputs, {{"in0", tensor_of({1, 2, 3, 4, 5, 6}, {2, 3})},
+                         {"in1", tensor_of({1, 0, 2}, {3})},
+                         {"in2", tensor_of({0.5}, {})},
+                         {"in3", tensor_of({10, 1}, {2})}});
   const Json result = call_for_json({"ckrun", graph, "--inputs", inputs, "--outputs", outputs, "--explain"});
   const Tensor out = read_tensors(outputs).at("out");
-  BOOST_TEST((out.shape.empty() && out.bytes == tensor_of({}, {43}).bytes));
+  BOOST_TEST((out.shape.empty() && out.bytes == tensor_of({43}, {}).bytes));
   for (const char* pass : {"before the passes: ", "after fuse: ", "after split: ",
                            "after identify primitives: ", "after create shared loops: "}) {
     BOOST_TEST(contains(result.at("explain").dump(), pass));

@@ -1,4 +1,8 @@
 // Every text file that a command reads, as other programs save it, and the mistakes that people make.
+#include <boost/json/value.hpp>
+
+#include "support/json_format.hpp"
+#include "support/json_parser.hpp"
 #include "support/utf8.hpp"
 #include "training.hpp"
 
@@ -86,6 +90,18 @@ std::string with_exponents(std::string text) {
   return text;
 }
 
+boost::json::value with_keys_reversed(boost::json::value value) {
+  if (value.is_array()) {
+    for (boost::json::value& item : value.get_array()) item = with_keys_reversed(item);
+  }
+  if (!value.is_object()) return value;
+  boost::json::object reversed;
+  for (auto member = value.get_object().rbegin(); member != value.get_object().rend(); ++member) {
+    reversed[member->key()] = with_keys_reversed(member->value());
+  }
+  return reversed;
+}
+
 std::string in_utf16(std::string_view text, bool big_endian) {
   std::string wide;
   for (const char letter : text) wide += big_endian ? std::string{'\0', letter} : std::string{letter, '\0'};
@@ -106,7 +122,11 @@ BOOST_AUTO_TEST_CASE(give_the_same_result_however_they_were_saved) {
       forms.push_back("\n" + replace_all(text, "\n", "\n \n") + "\n\n");
       forms.push_back(with_exponents(text));
     }
-    if (input.is_json && input.file != std::string_view("graph.json")) {
+    if (std::string_view(input.file).ends_with(".json"))
+      forms.push_back(format_json(with_keys_reversed(parse_json(text))));
+    if (input.file == std::string_view("graph.json")) {
+      forms.push_back(replace_all(text, R"("op":)", R"("condition": null, "op":)"));
+    } else if (input.is_json) {
       forms.push_back(R"({"unknown": [1, {"a": null}], "top_p": null, )" + text.substr(1));
     }
     for (const std::string& form : forms) {

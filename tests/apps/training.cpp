@@ -1,11 +1,12 @@
 #include "training.hpp"
 
-#include <cmath>
+#include <algorithm>
 #include <random>
 #include <sstream>
 
 #include <fmt/format.h>
 
+#include "helpers/tensors.hpp"
 #include "model/safetensors.hpp"
 
 namespace ck::test {
@@ -13,11 +14,8 @@ namespace {
 
 std::vector<float> all_values(const fs::path& file) {
   std::vector<float> values;
-  for (const auto& [name, tensor] : read_tensors(file)) {
-    const int64_t count = element_count(tensor.shape);
-    values.resize(values.size() + count);
-    convert(tensor.dtype, tensor.bytes.data(), DType::fp32, &*(values.end() - count), count);
-  }
+  for (const auto& [name, tensor] : read_tensors(file))
+    std::ranges::copy(floats_of(tensor), std::back_inserter(values));
   return values;
 }
 
@@ -44,16 +42,7 @@ Words Training::command(const char* out, const Words& more) const {
 }
 
 double Training::distance(const fs::path& first, const fs::path& second) const {
-  const std::vector<float> ours = all_values(path() / first);
-  const std::vector<float> theirs = all_values(path() / second);
-  BOOST_REQUIRE(ours.size() == theirs.size());
-  double difference = 0;
-  double size = 0;
-  for (size_t i = 0; i < ours.size(); ++i) {
-    difference += std::pow(ours[i] - theirs[i], 2);
-    size += std::pow(theirs[i], 2);
-  }
-  return std::sqrt(difference / size);
+  return relative_rms(all_values(path() / first), all_values(path() / second));
 }
 
 std::string Training::bytes(const fs::path& file) const { return read_text(path() / file, 1 << 30); }

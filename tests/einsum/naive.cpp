@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "helpers/tensors.hpp"
 #include "runtime/session.hpp"
 
 namespace ck::test {
@@ -61,15 +62,11 @@ Values naive_einsum(const std::vector<Term>& terms, std::string_view output, con
 }
 
 Tensor to_tensor(const Values& values, Shape shape, DType dtype) {
-  const std::vector<float> narrow(values.begin(), values.end());
-  Tensor tensor{dtype, std::move(shape), std::vector<std::byte>(byte_size(dtype, std::ssize(values)))};
-  convert(DType::fp32, narrow.data(), dtype, tensor.bytes.data(), std::ssize(values));
-  return tensor;
+  return tensor_of({values.begin(), values.end()}, std::move(shape), dtype);
 }
 
 Values to_values(const Tensor& tensor) {
-  std::vector<float> values(element_count(tensor.shape));
-  convert(tensor.dtype, tensor.bytes.data(), DType::fp32, values.data(), std::ssize(values));
+  const std::vector<float> values = floats_of(tensor);
   return {values.begin(), values.end()};
 }
 

@@ -4,7 +4,7 @@ endif()
 
 ckernel_test(emulation
   SOURCES bf16_test.cpp old_cpu_test.cpp tile_model_test.cpp wide_model_test.cpp
-  LIBRARIES ckernel_tile_model ckernel_model ckernel_runtime)
+  LIBRARIES ckernel_tile_model ckernel_test_models)
 add_dependencies(test_emulation ckrun)
 
 find_program(CKERNEL_QEMU qemu-x86_64)

@@ -6,32 +6,10 @@
 #include <random>
 
 #include "helpers/testing.hpp"
-#include "host/cpu.hpp"
-#include "runtime/session.hpp"
+#include "models.hpp"
 
 namespace ck {
 namespace {
-
-std::vector<std::string> usable_backends() {
-  std::vector<std::string> names;
-  for (const BackendFile& file : discover_backends(detect_host())) {
-    if (file.problem.empty() && !file.backend->emitter) names.push_back(file.backend->name);
-  }
-  BOOST_REQUIRE(names.size() >= 3);
-  return names;
-}
-
-Tensor make_tensor(DType dtype, const Shape& shape, const std::vector<float>& values) {
-  Tensor tensor{dtype, shape, std::vector<std::byte>(byte_size(dtype, element_count(shape)))};
-  convert(DType::fp32, values.data(), dtype, tensor.bytes.data(), element_count(shape));
-  return tensor;
-}
-
-std::vector<float> values_of(const Tensor& tensor) {
-  std::vector<float> values(element_count(tensor.shape));
-  convert(tensor.dtype, tensor.bytes.data(), DType::fp32, values.data(), std::ssize(values));
-  return values;
-}
 
 /// A graph of fixed shapes, with the values of its inputs and weights.
 struct Example : WeightSource {
@@ -57,7 +35,7 @@ struct Example : WeightSource {
 
   std::vector<float> run(const std::string& backend, bool strict) const {
     Engine engine(graph, std::make_shared<Example>(*this), select_backends(backend, strict));
-    return values_of(Session(engine, 2).evaluate(inputs).at("out"));
+    return floats_of(Session(engine, 2).evaluate(inputs).at("out"));
   }
 
   Graph graph;
@@ -66,8 +44,8 @@ struct Example : WeightSource {
 };
 
 std::vector<double> project(const std::vector<double>& input, const Tensor& weight, const Tensor& bias) {
-  const std::vector<float> w = values_of(weight);
-  const std::vector<float> b = values_of(bias);
+  const std::vector<float> w = floats_of(weight);
+  const std::vector<float> b = floats_of(bias);
   std::vector<double> out;
   for (auto x = input.begin(); x != input.end(); x += weight.shape[1]) {
     for (int64_t n = 0; n < weight.shape[0]; ++n) {
@@ -91,9 +69,9 @@ BOOST_AUTO_TEST_CASE(narrowing_rounds_to_even_and_keeps_nan) {
   std::vector<float> beta(width);
   for (int64_t i = 0; i < width; ++i) beta[i] = ck_fp32_from_bits(cases[i % std::size(cases)].first);
   Example example;
-  example.give("x", Role::input, make_tensor(DType::bf16, {1, width}, std::vector<float>(width, 1)));
-  example.give("gamma", Role::weight, make_tensor(DType::fp32, {width}, std::vector<float>(width)));
-  example.give("beta", Role::weight, make_tensor(DType::fp32, {width}, beta));
+  example.give("x", Role::input, tensor_of(std::vector<float>(width, 1), {1, width}, DType::bf16));
+  example.give("gamma", Role::weight, tensor_of(std::vector<float>(width), {width}));
+  example.give("beta", Role::weight, tensor_of(beta, {width}));
   example.declare("out", Role::output, DType::bf16, {1, width});
   example.graph.nodes = {{.name = "norm",
                           .op = "layernorm",
@@ -118,7 +96,7 @@ BOOST_AUTO_TEST_CASE(a_gelu_mlp_takes_bf16_input) {
   const auto draw = [&](DType dtype, const Shape& shape, float deviation) {
     std::vector<float> values(element_count(shape));
     for (float& value : values) value = std::normal_distribution<float>(0, deviation)(random);
-    return make_tensor(dtype, shape, values);
+    return tensor_of(values, shape, dtype);
   };
   for (const int64_t rows : {1, 4, 5, 49}) {
     Example mlp;
@@ -137,7 +115,7 @@ BOOST_AUTO_TEST_CASE(a_gelu_mlp_takes_bf16_input) {
                         .op = "linear",
                         .bindings = {{"input", "h"}, {"weight", "w2"}, {"bias", "b2"}, {"out", "out"}}}};
 
-    const std::vector<float> x = values_of(mlp.inputs["x"]);
+    const std::vector<float> x = floats_of(mlp.inputs["x"]);
     std::vector<double> h = project({x.begin(), x.end()}, mlp.weights["w1"], mlp.weights["b1"]);
     for (double& v : h)
       v *= (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v))) / 2;
@@ -178,8 +156,8 @@ BOOST_AUTO_TEST_CASE(attention_ignores_nan_left_in_the_cache) {
     Engine engine(example.graph, nullptr, select_backends(backend, true));
     Session session(engine, 2);
     const auto attend = [&](int64_t tokens, float value) {
-      const Tensor x = make_tensor(DType::fp32, {tokens, width}, std::vector<float>(tokens * width, value));
-      return values_of(session.evaluate({{"x", x}}).at("out"));
+      const Tensor x = tensor_of(std::vector<float>(tokens * width, value), {tokens, width});
+      return floats_of(session.evaluate({{"x", x}}).at("out"));
     };
     BOOST_TEST(std::isnan(attend(64, NAN).back()));
     for (const int64_t tokens : {1, 2, 7, 33}) {

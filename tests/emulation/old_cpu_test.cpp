@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "helpers/command.hpp"
+#include "helpers/tensors.hpp"
 #include "helpers/testing.hpp"
 #include "model/safetensors.hpp"
 #include "support/json.hpp"
@@ -17,9 +18,8 @@ boost::test_tools::assertion_result has_qemu(boost::unit_test::test_unit_id /*te
 
 std::vector<int32_t> expected(const char* name) {
   const Tensor tensor = read_tensors(test::fixture("models/llama/expected.safetensors")).at(name);
-  std::vector<int32_t> tokens(element_count(tensor.shape));
-  convert(DType::int32, tensor.bytes.data(), DType::int32, tokens.data(), std::ssize(tokens));
-  return tokens;
+  const std::span<const int32_t> tokens = test::values_of<int32_t>(tensor);
+  return {tokens.begin(), tokens.end()};
 }
 
 test::Outcome generate_on(const std::string& cpu, const std::string& backend) {
@@ -49,6 +49,10 @@ BOOST_AUTO_TEST_SUITE(old_cpus, *boost::unit_test::precondition(has_qemu))
 
 BOOST_AUTO_TEST_CASE(nehalem_runs_a_model_on_scalar) { check_generation("Nehalem", "auto", "scalar"); }
 BOOST_AUTO_TEST_CASE(haswell_runs_a_model_on_avx2) { check_generation("Haswell", "auto", "avx2"); }
+BOOST_AUTO_TEST_CASE(avx2_is_not_used_where_its_registers_are_not_saved) {
+  check_generation("Haswell,-xsave", "auto", "scalar");
+}
+
 BOOST_AUTO_TEST_CASE(the_emulated_kernels_need_no_feature) {
   check_generation("Nehalem", "amx-emulated", "amx-emulated");
 }

@@ -1,6 +1,7 @@
 // Whole models on the wide backends.
 #include <set>
 
+#include "helpers/tensors.hpp"
 #include "helpers/testing.hpp"
 #include "host/cpu.hpp"
 #include "model/model.hpp"
@@ -18,7 +19,7 @@ Engine load(const std::string& model, DType dtype, const std::string& backend) {
 /// The logits of the fixture's prompt, of which the last three tokens are decoded one by one.
 std::vector<float> logits_of(const std::string& model, DType dtype, const std::string& backend, int threads) {
   const Tensor prompt = read_tensors(test::fixture("models/" + model + "/expected.safetensors")).at("prompt");
-  std::span tokens(reinterpret_cast<const int32_t*>(prompt.bytes.data()), element_count(prompt.shape));
+  std::span tokens = test::values_of<int32_t>(prompt);
   Engine engine = load(model, dtype, backend);
   Sequence sequence(engine, {.threads = threads});
   std::vector<float> logits;

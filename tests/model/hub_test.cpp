@@ -240,8 +240,8 @@ BOOST_AUTO_TEST_CASE(a_file_of_the_wrong_size_is_not_kept) {
 BOOST_AUTO_TEST_CASE(a_second_download_waits_for_the_first_and_uses_its_file) {
   std::future<void> second;
   {
-    const hub::OpenFile first(home.path() / "hub/.locks/models--org--tiny" /
-                              (etag("model.safetensors") + ".lock"));
+    const GrowingFile first(home.path() / "hub/.locks/models--org--tiny" /
+                            (etag("model.safetensors") + ".lock"));
     first.lock();
     second = std::async(std::launch::async, open_tiny);
     BOOST_TEST((second.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout));

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <random>
 
+#include "helpers/tensors.hpp"
 #include "helpers/testing.hpp"
 #include "model/folder.hpp"
 #include "model/random_weights.hpp"
@@ -10,12 +11,6 @@ namespace ck::test {
 namespace {
 
 constexpr std::array float_types{DType::fp32, DType::bf16, DType::fp16};
-
-Tensor tensor_of(const std::vector<float>& values, DType dtype, const Shape& shape) {
-  Tensor tensor{dtype, shape, std::vector<std::byte>(byte_size(dtype, std::ssize(values)))};
-  convert(DType::fp32, values.data(), dtype, tensor.bytes.data(), std::ssize(values));
-  return tensor;
-}
 
 /// All of a weight, read `batch` rows at a time.
 std::vector<float> read_all(const WeightSource& source, const Buffer& weight, const Shape& shape,
@@ -59,7 +54,7 @@ BOOST_AUTO_TEST_CASE(any_slice_of_any_layout_reads_in_any_dtype) {
       }
     }
     const Shape shape = source.transpose ? Shape{columns, total_rows} : Shape{total_rows, columns};
-    write_tensors(dir.path() / "w", {{"t", tensor_of(stored, float_types[round / 2 % 3], shape)}});
+    write_tensors(dir.path() / "w", {{"t", tensor_of(stored, shape, float_types[round / 2 % 3])}});
     const Buffer weight{.dtype = float_types[round / 6 % 3], .source = source};
     BOOST_TEST(
         (read_all(*open_checkpoint(dir.path() / "w"), weight, {rows, columns}, up_to(400)) == expected));
@@ -76,8 +71,8 @@ BOOST_AUTO_TEST_CASE(blocks_run_along_the_rows_of_a_matrix_that_is_stored_transp
     values[i] = transposed[i % columns * rows + i / columns] = std::normal_distribution<float>()(random);
   }
   const TempDir dir;
-  write_tensors(dir.path() / "w", {{"plain", tensor_of(values, DType::bf16, {rows, columns})},
-                                   {"transposed", tensor_of(transposed, DType::bf16, {columns, rows})}});
+  write_tensors(dir.path() / "w", {{"plain", tensor_of(values, {rows, columns}, DType::bf16)},
+                                   {"transposed", tensor_of(transposed, {columns, rows}, DType::bf16)}});
   const auto checkpoint = open_checkpoint(dir.path() / "w");
   for (const DType dtype : {DType::q8_0, DType::q4_0}) {
     BOOST_TEST(
@@ -88,7 +83,7 @@ BOOST_AUTO_TEST_CASE(blocks_run_along_the_rows_of_a_matrix_that_is_stored_transp
 
 BOOST_AUTO_TEST_CASE(a_source_must_fit_its_tensor) {
   const TempDir dir;
-  write_tensors(dir.path() / "w", {{"v", tensor_of({1, 2, 3, 4}, DType::fp16, {4})},
+  write_tensors(dir.path() / "w", {{"v", tensor_of({1, 2, 3, 4}, {4}, DType::fp16)},
                                    {"ids", {DType::int32, {2}, std::vector<std::byte>(8)}}});
   const auto checkpoint = open_checkpoint(dir.path() / "w");
   BOOST_TEST((read_all(*checkpoint, {.name = "v"}, {4}, 3) == std::vector<float>{1, 2, 3, 4}));

@@ -1,6 +1,9 @@
 # The public headers compile as C99 and as C++, and no struct has padding, where a new member could hide.
+file(GLOB includes CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/core/include/ckernel/*.h")
+list(TRANSFORM includes REPLACE ".*/(.*)" "#include <ckernel/\\1>\n")
+list(JOIN includes "" includes)
 foreach(language c cpp)
-  file(GENERATE OUTPUT headers.${language} CONTENT "#include <ckernel/backend.h>\n#include <ckernel/ckernel.h>\n#include <ckernel/emitter.h>\n#include <ckernel/ops.h>\n")
+  file(GENERATE OUTPUT headers.${language} CONTENT "${includes}")
   list(APPEND header_checks "${CMAKE_CURRENT_BINARY_DIR}/headers.${language}")
 endforeach()
 add_library(header_checks OBJECT ${header_checks})

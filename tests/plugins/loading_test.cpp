@@ -41,6 +41,11 @@ BOOST_AUTO_TEST_CASE(bad_files_are_named_and_the_others_load) {
   BOOST_TEST(has(set, "scalar"));
 }
 
+BOOST_AUTO_TEST_CASE(a_backend_that_is_missing_lists_the_folders_searched) {
+  const ScopedEnv path("CKERNEL_BACKEND_PATH", "/first:/second");
+  BOOST_TEST(fails_with("/ckernel/backends, /first, /second", [] { select_backends("absent"); }));
+}
+
 BOOST_AUTO_TEST_CASE(the_working_directory_is_not_searched) {
   const TempDir folder;
   copy_stub("sound", folder);

@@ -1,6 +1,6 @@
 add_library(ckernel_test_models STATIC models.cpp)
 target_include_directories(ckernel_test_models PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(ckernel_test_models PUBLIC ckernel_model ckernel_runtime)
+target_link_libraries(ckernel_test_models PUBLIC ckernel_helpers ckernel_model ckernel_runtime)
 
 ckernel_test(runtime
   SOURCES allocation_test.cpp backward_test.cpp process_test.cpp reference_test.cpp sequence_test.cpp

@@ -34,8 +34,7 @@ ByName<Tensor> evaluate(const Graph& graph, const Values& values) {
   ByName<Tensor> inputs;
   for (const Buffer& buffer : graph.buffers) {
     if (buffer.role != Role::input) continue;
-    const auto bytes = std::as_bytes(std::span(values.at(buffer.name)));
-    inputs[buffer.name] = {DType::fp32, graph.shape_of(buffer), {bytes.begin(), bytes.end()}};
+    inputs[buffer.name] = tensor_of(values.at(buffer.name), graph.shape_of(buffer));
   }
   const auto engine = engine_for({graph, std::make_shared<GivenWeights>(values)}, "scalar");
   return Session(*engine, 1).evaluate(inputs);

@@ -1,7 +1,5 @@
 #include "models.hpp"
 
-#include <cmath>
-
 #include "host/cpu.hpp"
 
 namespace ck::test {
@@ -28,18 +26,6 @@ std::vector<float> all_logits(Sequence& sequence, std::span<const int32_t> token
     tokens = tokens.subspan(count);
   }
   return logits;
-}
-
-double relative_rms(std::span<const float> actual, std::span<const float> expected) {
-  if (actual.size() != expected.size())
-    fail("{} values, where {} were expected", actual.size(), expected.size());
-  double error = 0;
-  double size = 0;
-  for (size_t i = 0; i < actual.size(); ++i) {
-    error += std::pow(actual[i] - expected[i], 2);
-    size += std::pow(expected[i], 2);
-  }
-  return std::sqrt(error / size);
 }
 
 }  // namespace ck::test

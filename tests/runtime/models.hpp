@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "helpers/tensors.hpp"
 #include "model/model.hpp"
 #include "runtime/sequence.hpp"
 
@@ -16,12 +17,5 @@ std::unique_ptr<Engine> engine_for(Model model, const std::string& backend);
 
 /// The logits of every token, fed in the sequence's chunks.
 std::vector<float> all_logits(Sequence& sequence, std::span<const int32_t> tokens);
-
-double relative_rms(std::span<const float> actual, std::span<const float> expected);
-
-template <class T>
-std::span<const T> values_of(const Tensor& tensor) {
-  return {reinterpret_cast<const T*>(tensor.bytes.data()), tensor.bytes.size() / sizeof(T)};
-}
 
 }  // namespace ck::test

@@ -118,10 +118,7 @@ BOOST_AUTO_TEST_CASE(any_graph_runs_on_named_tensors) {
   add_node(graph, "mul", {{"a", "x"}, {"b", "x"}, {"out", "y"}});
   const auto engine = engine_for({graph}, "auto");
   Session session(*engine, 0);
-  const std::vector<float> x{1, 2, 3, -4, 5, 6};
-  const auto bytes = std::as_bytes(std::span(x));
-  Tensor input{DType::fp32, {3, 2}, {bytes.begin(), bytes.end()}};
-
+  Tensor input = tensor_of({1, 2, 3, -4, 5, 6}, {3, 2});
   const Tensor y = session.evaluate({{"x", input}}).at("y");
   BOOST_TEST(values_of<float>(y) == (std::vector<float>{1, 4, 9, 16, 25, 36}),
              boost::test_tools::per_element());

@@ -10,10 +10,7 @@ namespace ck::test {
 Arrays read_arrays(const fs::path& file, std::string_view prefix) {
   Arrays arrays;
   for (const auto& [name, tensor] : read_tensors(file)) {
-    if (!name.starts_with(prefix)) continue;
-    std::vector<float>& values = arrays[name.substr(prefix.size())];
-    values.resize(element_count(tensor.shape));
-    convert(tensor.dtype, tensor.bytes.data(), DType::fp32, values.data(), std::ssize(values));
+    if (name.starts_with(prefix)) arrays[name.substr(prefix.size())] = floats_of(tensor);
   }
   return arrays;
 }

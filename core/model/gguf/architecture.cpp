@@ -12,7 +12,7 @@
 namespace ck::gguf {
 namespace {
 
-constexpr std::array<std::string_view, 4> architectures{"gpt2", "llama", "qwen2", "qwen3"};
+constexpr auto architectures = std::to_array<std::string_view>({"gpt2", "llama", "qwen2", "qwen3"});
 
 // Some converters write these, and they have no bearing on what these architectures compute.
 constexpr std::array idle_keys{"rope.scaling.finetuned", "rope.scaling.original_context_length",

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 
+#include "support/decimal.hpp"
 #include "support/error.hpp"
 
 namespace ck::gguf {
@@ -62,12 +62,7 @@ double Entry::number() const {
   if (std::ranges::count(values, values[0]) != std::ssize(values)) {
     reject("values that differ by layer are not supported");
   }
-  double value = values[0];
-  if (type == ValueType::f32) {
-    const std::string decimal = fmt::format("{}", static_cast<float>(value));
-    std::from_chars(decimal.data(), decimal.data() + decimal.size(), value);
-  }
-  return value;
+  return type == ValueType::f32 ? as_written(static_cast<float>(values[0])) : values[0];
 }
 
 std::string_view Entry::string() const {

@@ -1,10 +1,5 @@
 #include "model/hub/cache.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <system_error>
 
 #include "model/hub/environment.hpp"
@@ -32,7 +27,7 @@ void check_space(const fs::path& folder, std::string_view file, int64_t needed) 
 void tag_as_cache(const fs::path& cache) {
   const fs::path path = cache / "CACHEDIR.TAG";
   if (fs::exists(path)) return;
-  OpenFile tag(path);
+  GrowingFile tag(path);
   tag.append("Signature: 8a477f597d28d172789f06886806bc55\n");
 }
 
@@ -40,46 +35,6 @@ void tag_as_cache(const fs::path& cache) {
 
 bool is_commit(std::string_view text) {
   return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
-OpenFile::OpenFile(fs::path path) : path_(std::move(path)) {
-  fs::create_directories(path_.parent_path());
-  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail_to("write");
-  size_ = lseek(descriptor_, 0, SEEK_END);
-}
-
-OpenFile::~OpenFile() { close(descriptor_); }
-
-// With explicit offsets, two downloads write the same bytes to the same places even where locks do nothing.
-void OpenFile::append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), size_);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_to("write");
-    size_ += count;
-    bytes.remove_prefix(count);
-  }
-}
-
-void OpenFile::clear() {
-  if (ftruncate(descriptor_, 0) != 0) fail_to("write");
-  size_ = 0;
-}
-
-void OpenFile::sync() const {
-  if (fsync(descriptor_) != 0) fail_to("write");
-}
-
-bool OpenFile::try_lock() const { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0; }
-
-void OpenFile::lock() const {
-  if (flock(descriptor_, LOCK_EX) != 0) fail_to("lock");
-}
-
-void OpenFile::fail_to(std::string_view action) const {
-  const std::string cause = std::generic_category().message(errno);
-  fail("{}: cannot {}: {}", path_.string(), action, cause);
 }
 
 RepositoryCache::RepositoryCache(const fs::path& cache, std::string_view repository)
@@ -112,12 +67,13 @@ bool RepositoryCache::is_known_absent(std::string_view commit, std::string_view 
 }
 
 void RepositoryCache::mark_absent(std::string_view commit, std::string_view file) const {
-  const OpenFile marker(folder_ / ".no_exist" / commit / file);
+  const GrowingFile marker(folder_ / ".no_exist" / commit / file);
 }
 
 void RepositoryCache::add(std::string_view commit, std::string_view file, const std::string& etag,
-                          int64_t size, const std::function<void(OpenFile&)>& complete) const {
-  const OpenFile lock(locks_ / (etag + ".lock"));
+                          int64_t size, const std::function<void(GrowingFile&)>& complete) const {
+  // huggingface_hub takes the same lock.
+  const GrowingFile lock(locks_ / (etag + ".lock"));
   if (!lock.try_lock()) {
     notify(fmt::format("waiting for another download of {}", file));
     lock.lock();
@@ -128,8 +84,8 @@ void RepositoryCache::add(std::string_view commit, std::string_view file, const 
   tag_as_cache(folder_.parent_path());
   if (!fs::exists(target) || std::cmp_not_equal(fs::file_size(target), size)) {
     const fs::path incomplete = blob.string() + ".incomplete";
-    OpenFile partial(incomplete);
-    if (partial.size() > size) partial.clear();
+    GrowingFile partial(incomplete);
+    if (partial.size() > size) partial.truncate(0);
     check_space(blob.parent_path(), file, size - partial.size());
     complete(partial);
     partial.sync();

@@ -11,35 +11,11 @@
 #include <string>
 #include <string_view>
 
-#include "support/file.hpp"
+#include "support/descriptor.hpp"
 
 namespace ck::hub {
 
 bool is_commit(std::string_view text);
-
-/// A file, created if need be, that is open for writing.
-class OpenFile {
- public:
-  explicit OpenFile(fs::path path);
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile();
-
-  int64_t size() const { return size_; }
-  void append(std::string_view bytes);
-  void clear();
-  void sync() const;
-  /// Takes the lock that huggingface_hub takes, until the file is closed.
-  bool try_lock() const;
-  void lock() const;
-
- private:
-  [[noreturn]] void fail_to(std::string_view action) const;
-
-  fs::path path_;
-  int descriptor_ = -1;
-  int64_t size_ = 0;
-};
 
 /// Names must be safe as parts of a path before they get here.
 class RepositoryCache {
@@ -57,7 +33,7 @@ class RepositoryCache {
   /// Links the file to its blob. If there is no blob yet, `complete` must first append to what an
   /// earlier run received until that has `size` bytes, or fail.
   void add(std::string_view commit, std::string_view file, const std::string& etag, int64_t size,
-           const std::function<void(OpenFile&)>& complete) const;
+           const std::function<void(GrowingFile&)>& complete) const;
 
  private:
   fs::path folder_;

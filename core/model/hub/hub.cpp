@@ -179,7 +179,7 @@ class Fetcher {
     if (remote->commit != commit_) fail("the server offered {} of another commit than {}", file, commit_);
     if (has(file)) return true;
     cache_.add(commit_, file, remote->etag, remote->size,
-               [&](hub::OpenFile& partial) { download(file, remote->size, partial); });
+               [&](GrowingFile& partial) { download(file, remote->size, partial); });
     return true;
   }
 
@@ -198,11 +198,11 @@ class Fetcher {
   }
 
   /// Tries again for as long as each attempt gets further.
-  void download(std::string_view file, int64_t size, hub::OpenFile& partial) {
+  void download(std::string_view file, int64_t size, GrowingFile& partial) {
     Progress progress(std::string(file), size, Progress::Unit::bytes, partial.size());
     const auto receive = [&](std::string_view bytes) {
       if (std::ssize(bytes) > size - partial.size()) {
-        partial.clear();
+        partial.truncate(0);
         fail("the server sent more of {} than the {} bytes that it announced", file, size);
       }
       partial.append(bytes);
@@ -212,7 +212,7 @@ class Fetcher {
       const int64_t before = partial.size();
       Response response = client().get(url(file), before, receive);
       if (response.range_ignored) {
-        partial.clear();
+        partial.truncate(0);
         response = client().get(url(file), 0, receive);
       }
       if (response.status >= 400) fail_with_status(response, file);
