@@ -1,7 +1,7 @@
 add_subdirectory(cli)
 add_subdirectory(mpi)
 
-ckernel_program(ckrun SOURCES ckrun.cpp run_perplexity.cpp run_reports.cpp run_text.cpp
+ckernel_program(ckrun SOURCES ckrun.cpp run_list_backends.cpp run_perplexity.cpp run_reports.cpp run_text.cpp
   LIBRARIES ckernel_cli ckernel_generate)
 ckernel_program(cktrain SOURCES cktrain.cpp cktrain_options.cpp LIBRARIES ckernel_cli ckernel_mpi)
 ckernel_program(ckconform SOURCES ckconform.cpp LIBRARIES ckernel_cli ckernel_conformance)

@@ -7,6 +7,7 @@
 
 #include "cktrain_options.hpp"
 #include "cli/overwriting.hpp"
+#include "cli/plan_json.hpp"
 #include "cli/profile_json.hpp"
 #include "ir/structure.hpp"
 #include "model/folder.hpp"
@@ -106,7 +107,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (!ranks->leads()) redirect_notices(nullptr, nullptr);
 
   Profile profile;
-  std::string plan;
+  json::object plans;
   Resources resources{.backends = select_backends(given.compute.backend, given.compute.strict),
                       .threads = given.compute.threads,
                       .recompute = given.recompute,
@@ -117,8 +118,8 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
                           },
                       .profile = given.profile ? &profile : nullptr};
   if (given.explain) {
-    resources.explain = [&](const std::string& text) {
-      given.compute.json ? void(plan = text) : notify(text);
+    resources.explain = [&](const Plan& plan) {
+      given.compute.json ? add_plan(plans, plan) : notify(explain(plan));
     };
   }
   given.settings.tokenizer = tokenizer_folder(given.tokenizer);
@@ -134,7 +135,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
                                            given.gradients, *ranks),
                      given.gradients);
 
-  if (given.explain) outcome.fields["explain"] = plan;
+  if (given.explain) outcome.fields["explain"] = std::move(plans);
   if (given.profile) add_profile(outcome.fields, profile, given.compute.threads, parameters);
   if (given.profile && !given.compute.json) notify(profile.table());
   if (ranks->leads()) print(given.compute.json ? format_json(outcome.fields) : outcome.text);

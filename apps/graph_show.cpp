@@ -68,7 +68,7 @@ int graph_show(const Arguments& arguments) {
   const LoadedModel loaded = load(model, compute);
   const Graph& graph = loaded.engine->graph();
   refuse_overwriting(output, places_of(model.name, loaded.folder, graph), {profile, limits});
-  const int threads = compute.threads == 0 ? default_thread_count() : compute.threads;
+  const int threads = thread_count(compute.threads);
   std::vector<Plan> plans;
   for (const Mode mode : modes_of(graph)) {
     plans.push_back(about(model.name, [&] {

@@ -17,7 +17,7 @@ inline void add_profile(boost::json::object& fields, const Profile& profile, int
     rows.emplace_back(boost::json::object{{"mode", row.mode},
                                           {"op", row.op},
                                           {"kernel", row.kernel},
-                                          {"weight", row.shape},
+                                          {"weight_shape", row.shape},
                                           {"calls", row.calls},
                                           {"seconds", row.seconds},
                                           {"gflops", row.flops / row.seconds / 1e9},
@@ -26,7 +26,7 @@ inline void add_profile(boost::json::object& fields, const Profile& profile, int
   fields["profile"] = std::move(rows);
   fields["parameters"] = parameters;
   fields["cpu"] = cpu_name();
-  fields["threads"] = threads == 0 ? default_thread_count() : threads;
+  fields["threads"] = thread_count(threads);
 }
 
 }  // namespace ck::cli

@@ -70,8 +70,7 @@ int64_t read_context(const Graph& graph, int64_t context) {
 }
 
 int read_threads(int64_t threads) {
-  return threads == 0 ? default_thread_count()
-                      : static_cast<int>(in_range(threads, 0, max_threads, "threads"));
+  return thread_count(static_cast<int>(in_range(threads, 0, max_threads, "threads")));
 }
 
 }  // namespace ck::api

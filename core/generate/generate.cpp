@@ -30,19 +30,16 @@ void check_prompt(Sequence& sequence, std::span<const TokenId> prompt) {
 // Returns the last token's logits, or none if interrupted.
 std::span<const float> prefill(Sequence& sequence, std::span<const TokenId> tokens,
                                const GenerateOptions& options) {
-  const bool all_logits = static_cast<bool>(options.on_prompt_logits);
-  const int64_t chunk = sequence.chunk(all_logits ? Logits::all : Logits::last);
-  const int64_t total = std::ssize(tokens);
-  Progress progress("Reading the prompt", total, Progress::Unit::items);
-  std::span<const float> logits;
-  for (int64_t done = 0; done < total; done += chunk) {
-    if (is_interrupted(options)) return {};
-    progress.update(done);
-    const Logits wanted = all_logits ? Logits::all : done + chunk < total ? Logits::none : Logits::last;
-    logits = sequence.step(tokens.subspan(done, std::min(chunk, total - done)), wanted);
-    if (all_logits) options.on_prompt_logits(logits);
-  }
-  return logits.last(sequence.vocab());
+  if (is_interrupted(options)) return {};
+  Progress progress("Reading the prompt", std::ssize(tokens), Progress::Unit::items);
+  const auto after_step = [&](int64_t done, std::span<const float> rows) {
+    if (done < std::ssize(tokens)) progress.update(done);
+    if (options.on_prompt_logits) options.on_prompt_logits(rows);
+    return !is_interrupted(options);
+  };
+  const std::span<const float> logits =
+      sequence.feed(tokens, options.on_prompt_logits ? Logits::all : Logits::last, after_step);
+  return logits.empty() ? logits : logits.last(sequence.vocab());
 }
 
 // A token is fed only once another is wanted after it.

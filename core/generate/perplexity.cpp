@@ -23,12 +23,13 @@ double score_window(Sequence& sequence, std::span<const int32_t> window, size_t 
   sequence.rewind(0);
   sequence.feed(window.first(first), Logits::none);
   double total = 0;
-  for (size_t at = first; at + 1 < window.size();) {
-    const size_t count = std::min<size_t>(sequence.chunk(Logits::all), window.size() - 1 - at);
-    const std::span<const float> rows = sequence.step(window.subspan(at, count), Logits::all);
-    for (size_t row = 0; row < count; ++row)
-      total += surprise(rows.subspan(row * vocab, vocab), window[++at]);
-  }
+  int64_t scored = 0;
+  const auto score = [&](int64_t done, std::span<const float> rows) {
+    for (; scored < done; rows = rows.subspan(vocab))
+      total += surprise(rows.first(vocab), window[first + ++scored]);
+    return true;
+  };
+  sequence.feed(window.first(window.size() - 1).subspan(first), Logits::all, score);
   return total;
 }
 

@@ -140,8 +140,10 @@ Graph read_graph(const Json& root, const fs::path& file) {
       dimension.at("name").reject("this dimension is declared twice");
     }
   }
-  if (const auto lowering = root.find("lowering"))
+  if (const auto lowering = root.find("lowering")) {
+    lowering->allow_only({"mode"});
     graph.mode = read_enum(lowering->at("mode"), "mode", parse_mode);
+  }
   for (const Json& buffer : root.at("buffers").items()) graph.buffers.push_back(read_buffer(buffer));
   for (const Json& node : root.at("nodes").items()) graph.nodes.push_back(read_node(node));
   return graph;

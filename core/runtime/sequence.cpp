@@ -105,10 +105,18 @@ std::span<const float> Sequence::step(std::span<const int32_t> tokens, Logits wa
   return compiled.logits;
 }
 
-std::span<const float> Sequence::feed(std::span<const int32_t> tokens, Logits wanted) {
-  for (; std::ssize(tokens) > chunk_; tokens = tokens.subspan(chunk_))
-    step(tokens.first(chunk_), Logits::none);
-  return step(tokens, wanted);
+std::span<const float> Sequence::feed(std::span<const int32_t> tokens, Logits wanted,
+                                      const AfterStep& after_step) {
+  for (int64_t done = 0;;) {
+    const std::span<const int32_t> rest = tokens.subspan(done);
+    const int64_t count = std::min(chunk(wanted), std::ssize(rest));
+    const bool is_last = count == std::ssize(rest);
+    const std::span<const float> logits =
+        step(rest.first(count), is_last || wanted == Logits::all ? wanted : Logits::none);
+    done += count;
+    if (after_step && !after_step(done, logits)) return {};
+    if (is_last) return logits;
+  }
 }
 
 void Sequence::rewind(int64_t length) {

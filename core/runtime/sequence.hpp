@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -40,8 +41,11 @@ class Sequence {
   /// Appends at most chunk() tokens. The rows of logits are valid until the next step.
   /// From the second on, a step of one token allocates nothing.
   std::span<const float> step(std::span<const int32_t> tokens, Logits wanted = Logits::last);
-  /// Appends any number of tokens, chunk by chunk, and returns the logits of the last chunk.
-  std::span<const float> feed(std::span<const int32_t> tokens, Logits wanted = Logits::last);
+  /// Gets the count of tokens fed so far and the logits of the step, and says whether to go on.
+  using AfterStep = std::function<bool(int64_t done, std::span<const float> logits)>;
+  /// Appends any number of tokens, chunk by chunk. Returns the logits of the last step, or none if stopped.
+  std::span<const float> feed(std::span<const int32_t> tokens, Logits wanted = Logits::last,
+                              const AfterStep& after_step = nullptr);
   /// Forgets all but the first `length` tokens.
   void rewind(int64_t length);
 

@@ -17,8 +17,7 @@ struct Workers::Tbb {
   tbb::task_arena arena;
 };
 
-Workers::Workers(int count)
-    : count_(count == 0 ? default_thread_count() : count), tbb_(std::make_unique<Tbb>()) {
+Workers::Workers(int count) : count_(thread_count(count)), tbb_(std::make_unique<Tbb>()) {
   if (count_ < 1 || count_ > max_threads) fail("the thread count must be from 1 to {}", max_threads);
   if (count_ > tbb::info::default_concurrency()) {
     // The least of all such limits binds the whole process, so ours must not hold back another arena.

@@ -128,7 +128,7 @@ int64_t Learner::load(int64_t batch_tokens) {
   trainer_.emplace(lora_ ? lora_->graph : base_.model.graph, *weights, resources_.backends,
                    std::move(options));
   trainer_->profile_into(resources_.profile);
-  if (resources_.explain) resources_.explain(trainer_->explain());
+  if (resources_.explain) resources_.explain(trainer_->backward_plan());
   return batch_tokens_;
 }
 

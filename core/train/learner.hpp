@@ -19,7 +19,7 @@ struct Resources {
   /// Asked between batches whether to stop.
   std::function<bool()> interrupted = [] { return false; };
   /// Gets the plan of the backward graph, unless it is empty.
-  std::function<void(const std::string&)> explain;
+  std::function<void(const Plan&)> explain;
   Profile* profile = nullptr;
 };
 

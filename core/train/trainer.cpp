@@ -130,7 +130,7 @@ Trainer::~Trainer() = default;
 std::span<const Parameter> Trainer::parameters() const { return machinery_->store().parameters(); }
 void Trainer::values_changed() { machinery_->store().round_values(); }
 int Trainer::threads() const { return machinery_->workers().count(); }
-std::string Trainer::explain() const { return ck::explain(machinery_->backward().plan()); }
+const Plan& Trainer::backward_plan() const { return machinery_->backward().plan(); }
 void Trainer::profile_into(Profile* profile) { machinery_->profile_into(profile); }
 
 double Trainer::accumulate(const Batch& batch, double share, const GradientsReady& ready) {

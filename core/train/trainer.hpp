@@ -12,6 +12,7 @@
 namespace ck {
 
 class Profile;
+struct Plan;
 
 /// Sequences side by side. Each starts where a position is 0. The three lists have one length.
 struct Batch {
@@ -78,8 +79,7 @@ class Trainer {
   void update(int64_t earlier_updates, double learning_rate, double factor);
 
   int threads() const;
-  /// The plan of the backward graph, for people.
-  std::string explain() const;
+  const Plan& backward_plan() const;
   /// From now on every run is added to `profile`, unless that is null.
   void profile_into(Profile* profile);
 

@@ -17,7 +17,7 @@
 namespace ck {
 namespace {
 
-int physical_cores_allowed() {
+int physical_cores_allowed(const fs::path& root) {
   // Linux refuses a mask that is smaller than its own, which may be for up to 8,192 CPUs.
   constexpr int max_cpus = 8192;
   cpu_set_t allowed[max_cpus / CPU_SETSIZE];
@@ -26,7 +26,7 @@ int physical_cores_allowed() {
   for (int cpu = 0; cpu < max_cpus; ++cpu) {
     if (!CPU_ISSET_S(cpu, sizeof allowed, allowed)) continue;
     std::string siblings = std::to_string(cpu);
-    std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
+    std::ifstream(root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
         siblings;
     cores.insert(siblings);
   }
@@ -80,8 +80,8 @@ int64_t soft_limit(int resource) {
 int64_t cgroup_cpu_quota(const fs::path& root) { return tightest(root, "cpu", quota_in); }
 int64_t cgroup_memory_limit(const fs::path& root) { return tightest(root, "memory", memory_in); }
 
-int default_thread_count() {
-  return static_cast<int>(std::min<int64_t>(physical_cores_allowed(), cgroup_cpu_quota()));
+int default_thread_count(const fs::path& root) {
+  return static_cast<int>(std::min<int64_t>(physical_cores_allowed(root), cgroup_cpu_quota(root)));
 }
 
 int64_t available_memory() {

@@ -11,8 +11,10 @@
 namespace ck {
 
 /// The least of the physical cores that this process may run on and its cgroup's CPU quota.
-/// More threads than that would only take time from each other.
-int default_thread_count();
+/// More threads than that would only take time from each other. `root` stands for "/".
+int default_thread_count(const fs::path& root = "/");
+/// `wanted`, or for 0 the default.
+inline int thread_count(int wanted) { return wanted == 0 ? default_thread_count() : wanted; }
 
 /// What this process can still take, within the machine's memory, its cgroup's limit, `ulimit -v` and `-d`.
 int64_t available_memory();

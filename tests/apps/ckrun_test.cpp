@@ -141,6 +141,16 @@ BOOST_AUTO_TEST_CASE(reports_name_the_kernels) {
   BOOST_TEST(contains(call({"ckrun", "--list-backends"}).out, "scalar.so"));
 }
 
+BOOST_AUTO_TEST_CASE(the_list_of_backends_in_json_has_lists_of_names) {
+  const Json list = call_for_json({"ckrun", "--list-backends"});
+  for (const Json& feature : list.at("features").items()) BOOST_TEST(!contains(feature.string(), " "));
+  const std::vector<Json> backends = list.at("backends").items();
+  const auto scalar =
+      std::ranges::find(backends, "scalar", [](const Json& each) { return each.string_or("name", ""); });
+  BOOST_TEST_REQUIRE((scalar != backends.end()));
+  BOOST_TEST(scalar->at("kernels").items().front().at("dtypes").items().front().string() == "fp32");
+}
+
 BOOST_AUTO_TEST_CASE(exit_codes_tell_the_kinds_of_failure_apart) {
   BOOST_TEST(exits_with(0, "", {"ckrun", "--help"}));
   BOOST_TEST(exits_with(1, "absent", {"ckrun", "absent", "--tokens=1"}));

@@ -50,6 +50,11 @@ BOOST_AUTO_TEST_CASE(a_merged_lora_run_goes_on_at_the_loss_where_it_ended) {
   BOOST_TEST(std::abs(merged - run.at("validation_loss").number()) < 1e-4);
 }
 
+BOOST_AUTO_TEST_CASE(the_explanation_in_json_lists_the_nodes_of_the_backward_graph) {
+  const Json run = train("out", {"--steps=1", "--explain", "--backend=scalar"});
+  BOOST_TEST(run.at("explain").at("backward").items().front().at("kernel").string().starts_with("scalar."));
+}
+
 BOOST_AUTO_TEST_CASE(dropout_is_said_to_be_left_out) {
   model = fixture("models/gpt2");
   BOOST_TEST(

@@ -55,6 +55,8 @@ BOOST_AUTO_TEST_CASE(faults_are_named_with_their_place) {
       {R"("revision": 1)", R"("revision": 2)", "revision: the file is from a newer ckernel"},
       {R"("revision": 1)", R"("revision": null)", "revision"},
       {R"("attrs")", R"("atrs")", "nodes[0].atrs: unknown key"},
+      {R"("buffers")", R"("lowering": {"mode": "decode", "tokens": 2}, "buffers")",
+       "lowering.tokens: unknown key"},
       {R"("fp32")", R"("q9")", "buffers[0].dtype: unknown dtype \"q9\""},
       {R"("role": "input")", R"("role": "in")", "buffers[0].role: unknown role"},
       {R"("scope": "global")", R"("scope": "layer")", "buffers[0].scope: expected"},

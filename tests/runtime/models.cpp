@@ -19,12 +19,10 @@ std::unique_ptr<Engine> engine_for(Model model, const std::string& backend) {
 
 std::vector<float> all_logits(Sequence& sequence, std::span<const int32_t> tokens) {
   std::vector<float> logits;
-  while (!tokens.empty()) {
-    const size_t count = std::min<size_t>(tokens.size(), sequence.chunk());
-    const std::span<const float> rows = sequence.step(tokens.first(count), Logits::all);
+  sequence.feed(tokens, Logits::all, [&](int64_t /*done*/, std::span<const float> rows) {
     logits.insert(logits.end(), rows.begin(), rows.end());
-    tokens = tokens.subspan(count);
-  }
+    return true;
+  });
   return logits;
 }
 
