@@ -79,6 +79,7 @@ void run(const ModelArguments& model, const ComputeOptions& compute, const Setti
   const LoadedModel loaded = load(model, compute);
   const int64_t context = settings.depth + std::max(settings.prompt, settings.generate);
   Sequence sequence(*loaded.engine, {compute.threads, context});
+  sequence.load_weights();  // First, as it says if the context cannot fit.
   const std::vector<int32_t> all_tokens = random_tokens(context, sequence.vocab());
   const std::span<const int32_t> tokens = std::span(all_tokens).subspan(settings.depth);
   if (settings.depth > 0) sequence.feed(std::span(all_tokens).first(settings.depth));

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "cli/overwriting.hpp"
+#include "host/resources.hpp"
 #include "model/safetensors.hpp"
 #include "run.hpp"
 
@@ -15,6 +16,7 @@ struct TensorFiles {
 
 int run_tensors(Engine& engine, const TensorFiles& files, const TextOptions& text, int threads,
                 Reporter& reporter) {
+  if (!files.inputs.empty()) check_that_it_fits(files.inputs, {{"tensors", InputFile(files.inputs).size()}});
   const ByName<Tensor> inputs = files.inputs.empty() ? ByName<Tensor>() : read_tensors(files.inputs);
   ByName<int64_t> dimensions;
   if (engine.graph().dimensions.contains(names::context)) {

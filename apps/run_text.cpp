@@ -10,6 +10,7 @@
 
 #include "generate/generate.hpp"
 #include "generate/language.hpp"
+#include "host/resources.hpp"
 #include "model/safetensors.hpp"
 #include "run.hpp"
 #include "runtime/usual_step.hpp"
@@ -130,8 +131,11 @@ class TextRun {
     if (!reporter_.json()) generate_options.on_text = print;
     ByName<Tensor> logits{{names::logits, {DType::fp32, {std::ssize(prompt), sequence.vocab()}}}};
     if (!options_.logits_file.empty()) {
-      generate_options.on_prompt_logits = [&bytes =
-                                               logits[names::logits].bytes](std::span<const float> rows) {
+      const int64_t size = byte_size(DType::fp32, element_count(logits[names::logits].shape));
+      check_that_it_fits("--logits", {{"logits", size}}, "a shorter prompt needs less");
+      std::vector<std::byte>& bytes = logits[names::logits].bytes;
+      bytes.reserve(size);
+      generate_options.on_prompt_logits = [&bytes](std::span<const float> rows) {
         bytes.insert(bytes.end(), std::as_bytes(rows).begin(), std::as_bytes(rows).end());
       };
     }

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "host/discovery.hpp"
+#include "host/resources.hpp"
 #include "ir/structure.hpp"
 #include "support/notices.hpp"
 #include "support/utf8.hpp"
@@ -36,6 +37,8 @@ ck_status record_failure() noexcept {
     return record(error.status, error.what());
   } catch (const BackendUnavailable& error) {
     return record(CK_ERROR_BACKEND, error.what());
+  } catch (const OutOfMemory& error) {
+    return record(CK_ERROR_MEMORY, error.what());
   } catch (const std::bad_alloc&) {
     return record(CK_ERROR_MEMORY, "out of memory");
   } catch (const std::exception& error) {

@@ -1,12 +1,34 @@
 #include <limits>
 
 #include "ir/graph_json.hpp"
+#include "ir/structure.hpp"
 #include "support/error.hpp"
 
 namespace ck {
 namespace {
 
 constexpr int64_t max_extent = std::numeric_limits<int32_t>::max();
+constexpr size_t max_entries = 10'000;
+// Each node that refers to one of these gets a copy, so their size multiplies with the number of nodes.
+constexpr size_t max_name_bytes = 1024;
+constexpr size_t max_config_numbers = 1024;
+
+template <class Items>
+Items at_most(size_t limit, Items items, const Json& place) {
+  if (items.size() > limit)
+    place.reject(fmt::format("its size of {} is over the limit of {}", items.size(), limit));
+  return items;
+}
+
+std::vector<Json> read_list(const Json& parent, std::string_view key, size_t limit) {
+  const Json list = parent.at(key);
+  return at_most(limit, list.items(), list);
+}
+
+std::string read_name(const Json& parent) {
+  const Json name = parent.at("name");
+  return std::string(at_most(max_name_bytes, name.string(), name));
+}
 
 template <class Parse>
 auto read_enum(const Json& json, std::string_view kind, Parse parse) {
@@ -32,7 +54,8 @@ Value read_value(const Json& json) {
 ByName<Value> read_values(const Json& parent, std::string_view key) {
   ByName<Value> values;
   if (const auto object = parent.find(key)) {
-    for (const auto& [name, member] : object->members()) {
+    for (const auto& [name, member] : at_most(max_entries, object->members(), *object)) {
+      if (key == "config" && member.is_array()) at_most(max_config_numbers, member.items(), member);
       if (!member.is_null()) values.emplace(name, read_value(member));
     }
   }
@@ -68,7 +91,7 @@ Buffer read_buffer(const Json& json) {
   json.allow_only({"name", "scope", "layer", "role", "dtype", "shape", "alias_of", "condition", "source",
                    "note", "gradient_of"});
   Buffer buffer;
-  buffer.name = json.at("name").string();
+  buffer.name = read_name(json);
   buffer.layer = read_layer(json);
   const std::string_view scope = buffer.layer == no_layer ? "global" : "layer";
   if (json.string_or("scope", scope) != scope) {
@@ -76,7 +99,7 @@ Buffer read_buffer(const Json& json) {
   }
   buffer.role = read_enum(json.at("role"), "role", parse_role);
   buffer.dtype = read_enum(json.at("dtype"), "dtype", parse_dtype);
-  for (const Json& axis : json.at("shape").items()) buffer.shape.push_back(read_axis(axis));
+  for (const Json& axis : read_list(json, "shape", max_rank)) buffer.shape.push_back(read_axis(axis));
   buffer.alias_of = json.string_or("alias_of", "");
   buffer.condition = json.string_or("condition", "");
   if (const auto source = json.find("source")) buffer.source = read_source(*source);
@@ -88,7 +111,7 @@ Buffer read_buffer(const Json& json) {
 Node read_node(const Json& json) {
   json.allow_only({"name", "layer", "op", "kernel", "flags", "condition", "attrs", "bindings"});
   Node node;
-  node.name = json.at("name").string();
+  node.name = read_name(json);
   node.layer = read_layer(json);
   node.op = json.at("op").string();
   node.kernel = json.string_or("kernel", "");
@@ -133,10 +156,10 @@ Graph read_graph(const Json& root, const fs::path& file) {
   }
   graph.config = read_values(root, "config");
   graph.meta = read_values(root, "meta");
-  for (const Json& dimension : root.at("dimensions").items()) {
+  for (const Json& dimension : read_list(root, "dimensions", max_entries)) {
     dimension.allow_only({"name", "value"});
     const int64_t value = dimension.at("value").integer(1, max_extent);
-    if (!graph.dimensions.emplace(dimension.at("name").string(), value).second) {
+    if (!graph.dimensions.emplace(read_name(dimension), value).second) {
       dimension.at("name").reject("this dimension is declared twice");
     }
   }
@@ -144,8 +167,9 @@ Graph read_graph(const Json& root, const fs::path& file) {
     lowering->allow_only({"mode"});
     graph.mode = read_enum(lowering->at("mode"), "mode", parse_mode);
   }
-  for (const Json& buffer : root.at("buffers").items()) graph.buffers.push_back(read_buffer(buffer));
-  for (const Json& node : root.at("nodes").items()) graph.nodes.push_back(read_node(node));
+  for (const Json& buffer : read_list(root, "buffers", max_buffers))
+    graph.buffers.push_back(read_buffer(buffer));
+  for (const Json& node : read_list(root, "nodes", max_nodes)) graph.nodes.push_back(read_node(node));
   return graph;
 }
 

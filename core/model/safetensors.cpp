@@ -22,6 +22,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 
 constexpr int64_t length_bytes = sizeof(uint64_t);
 constexpr int64_t max_header_bytes = 100'000'000;
+constexpr size_t max_tensors = 300'000;
 constexpr int64_t max_int64 = std::numeric_limits<int64_t>::max();
 constexpr std::string_view metadata_key = "__metadata__";
 
@@ -59,6 +60,14 @@ std::string read_header(const InputFile& file) {
   std::string header(length, '\0');
   file.read(length_bytes, std::as_writable_bytes(std::span(header)));
   return header;
+}
+
+std::vector<std::pair<std::string_view, Json>> tensors_in(const Json& object) {
+  auto members = object.members();
+  std::erase_if(members, [](const auto& member) { return member.first == metadata_key; });
+  if (members.size() > max_tensors)
+    object.reject(fmt::format("{} tensors are over the limit of {}", members.size(), max_tensors));
+  return members;
 }
 
 /// Where a tensor lies, counted from the end of the header.
@@ -109,7 +118,7 @@ void check_layout(std::vector<Extent> extents, const InputFile& file, int64_t da
 
 std::set<std::string> shard_names(const Json& weight_map) {
   std::set<std::string> names;
-  for (const auto& [tensor, shard] : weight_map.members()) {
+  for (const auto& [tensor, shard] : tensors_in(weight_map)) {
     const std::string_view name = shard.string();
     if (name.empty() || name == "." || name == ".." || name.find('/') != std::string_view::npos ||
         name.find('\0') != std::string_view::npos) {
@@ -178,8 +187,7 @@ ByName<StoredTensor> list_safetensors(const fs::path& path) {
   const Json header = Json::parse(text, path.string());
   ByName<StoredTensor> tensors;
   std::vector<Extent> extents;
-  for (const auto& [name, entry] : header.members()) {
-    if (name == metadata_key) continue;
+  for (const auto& [name, entry] : tensors_in(header)) {
     const Extent& extent = extents.emplace_back(read_extent(name, entry));
     tensors.emplace(name, read_entry(entry, extent.end - extent.begin));
   }
@@ -205,7 +213,7 @@ ByName<StoredTensor> list_shards(const fs::path& index) {
     tensors.merge(shard);
     if (!shard.empty()) fail("{}: tensor '{}' is in two shards", index.string(), shard.begin()->first);
   }
-  for (const auto& [tensor, shard] : weight_map.members()) {
+  for (const auto& [tensor, shard] : tensors_in(weight_map)) {
     if (!tensors.contains(tensor)) shard.reject(fmt::format("{} does not hold this tensor", shard.string()));
   }
   return tensors;

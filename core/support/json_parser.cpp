@@ -16,6 +16,9 @@ namespace {
 namespace json = boost::json;
 using Code = boost::system::error_code;
 
+// A value of two bytes takes 24 in memory, so the limit on a file's size is not enough.
+constexpr int64_t max_values = 6'000'000;
+
 /// Boost's own builder can be off in a double's last bit, so that a graph would not come back as it was
 /// written.
 struct Builder {
@@ -25,20 +28,26 @@ struct Builder {
   static constexpr size_t max_string_size = json::string::max_size();
 
   // The text is given whole, so `digits` is the whole number. One that is out of range stays as estimated.
-  bool on_double(double estimate, json::string_view digits, Code&) {
+  bool on_double(double estimate, json::string_view digits, Code& error) {
     std::from_chars(digits.data(), digits.data() + digits.size(), estimate);
-    return stack.push_double(estimate), true;
+    return stack.push_double(estimate), count(error);
   }
-  bool on_int64(int64_t number, json::string_view, Code&) { return stack.push_int64(number), true; }
-  bool on_uint64(uint64_t number, json::string_view, Code&) { return stack.push_uint64(number), true; }
-  bool on_bool(bool truth, Code&) { return stack.push_bool(truth), true; }
-  bool on_null(Code&) { return stack.push_null(), true; }
+  bool on_int64(int64_t number, json::string_view, Code& error) {
+    return stack.push_int64(number), count(error);
+  }
+  bool on_uint64(uint64_t number, json::string_view, Code& error) {
+    return stack.push_uint64(number), count(error);
+  }
+  bool on_bool(bool truth, Code& error) { return stack.push_bool(truth), count(error); }
+  bool on_null(Code& error) { return stack.push_null(), count(error); }
   bool on_key_part(json::string_view part, size_t, Code&) { return stack.push_chars(part), true; }
   bool on_key(json::string_view rest, size_t, Code&) { return stack.push_key(rest), true; }
   bool on_string_part(json::string_view part, size_t, Code&) { return stack.push_chars(part), true; }
-  bool on_string(json::string_view rest, size_t, Code&) { return stack.push_string(rest), true; }
-  bool on_object_end(size_t size, Code&) { return stack.push_object(size), true; }
-  bool on_array_end(size_t size, Code&) { return stack.push_array(size), true; }
+  bool on_string(json::string_view rest, size_t, Code& error) {
+    return stack.push_string(rest), count(error);
+  }
+  bool on_object_end(size_t size, Code& error) { return stack.push_object(size), count(error); }
+  bool on_array_end(size_t size, Code& error) { return stack.push_array(size), count(error); }
 
   static bool on_document_begin(Code&) { return true; }
   static bool on_document_end(Code&) { return true; }
@@ -48,7 +57,13 @@ struct Builder {
   static bool on_comment_part(json::string_view, Code&) { return true; }
   static bool on_comment(json::string_view, Code&) { return true; }
 
+  bool count(Code& error) {
+    if (++values > max_values) error = json::error::array_too_large;
+    return values <= max_values;
+  }
+
   json::value_stack stack;
+  int64_t values = 0;
 };
 
 // The parser may have taken the backslash of the next escape too.
@@ -85,6 +100,8 @@ std::string cause_of(const Code& error, std::string_view before, std::string_vie
 }
 
 [[noreturn]] void explain_failure(const Code& error, std::string_view text, size_t offset) {
+  if (error == json::error::array_too_large)
+    throw TextError(text, offset, fmt::format("its values are over the limit of {}", max_values));
   if (const std::string_view what = mistaken_format(text); !what.empty()) throw TextError(text, 0, what);
   // A cut may fall within a character.
   if (error != json::error::incomplete) check_text(text);

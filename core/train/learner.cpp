@@ -107,6 +107,7 @@ int64_t Learner::validation_interval() const {
 }
 
 int64_t Learner::load(int64_t batch_tokens) {
+  if (trainer_) return batch_tokens_;
   batch_tokens_ = batch_tokens;
   if (batch_tokens == 0) {
     const BatchSize size = feed_.batch_size(schedule_.steps);

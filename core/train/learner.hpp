@@ -49,7 +49,7 @@ class Learner {
   bool validates_after(int64_t steps) const;
 
   /// Loads the model for batches of this length, or with 0 of the best. Returns the length.
-  /// What follows needs it.
+  /// What follows needs it. A second call loads nothing.
   int64_t load(int64_t batch_tokens);
   Trainer& trainer() { return *trainer_; }
 

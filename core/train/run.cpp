@@ -56,6 +56,8 @@ class Run {
         folder_(ranks.leads() ? std::make_unique<RunFolder>(options.out, options.resume) : nullptr),
         state_(share(ranks, stored_state())),
         learner_(std::move(base), settings, std::move(resources), ranks, state_.started) {
+    // The identity reads every weight, and a new run may turn out not to fit.
+    if (state_.identity.empty()) learner_.load(0);
     const Identity identity = learner_.identity();
     if (folder_) check_same(identity, state_.identity, fmt::format("the run in {}", options.out.string()));
     state_ = agree(ranks, state_, identity);

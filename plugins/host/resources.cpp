@@ -12,8 +12,6 @@
 
 #include <fmt/format.h>
 
-#include "support/error.hpp"
-
 namespace ck {
 namespace {
 
@@ -106,8 +104,9 @@ void check_that_it_fits(std::string_view job, std::initializer_list<MemoryUse> u
   for (const auto& [name, bytes] : uses) {
     if (bytes != 0) parts.push_back(fmt::format("{} of {}", format_bytes(bytes), name));
   }
-  fail("{} needs {} ({}), but {} of memory is available{}{}", job, format_bytes(needed),
-       fmt::join(parts, ", "), format_bytes(available), advice.empty() ? "" : "; ", advice);
+  throw OutOfMemory(fmt::format("{} needs {} ({}), but {} of memory is available{}{}", job,
+                                format_bytes(needed), fmt::join(parts, ", "), format_bytes(available),
+                                advice.empty() ? "" : "; ", advice));
 }
 
 }  // namespace ck

@@ -6,6 +6,7 @@
 #include <limits>
 #include <string_view>
 
+#include "support/error.hpp"
 #include "support/file.hpp"
 
 namespace ck {
@@ -24,7 +25,12 @@ struct MemoryUse {
   int64_t bytes;
 };
 
-/// Fails, saying how much `job` needs and for what, unless all of that is available.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Throws OutOfMemory, saying how much `job` needs and for what, unless all of that is available.
 void check_that_it_fits(std::string_view job, std::initializer_list<MemoryUse> uses,
                         std::string_view advice = {});
 

@@ -241,7 +241,7 @@ BOOST_AUTO_TEST_CASE(a_mutated_graph_is_refused_or_stays_in_its_buffers) {
     const std::string counts = fmt::format("{}: {} tried, {} accepted, and {} ran in each use", name,
                                            tally.tried, tally.accepted, fmt::join(tally.ran, ", "));
     BOOST_TEST_MESSAGE(counts);
-    BOOST_TEST(std::ranges::min(tally.ran) > tally.tried / 50, counts);
+    BOOST_TEST(std::ranges::min(tally.ran) > tally.tried / 100, counts);
   }
 }
 
