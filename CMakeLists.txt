@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ckernel VERSION 0.1.0 DESCRIPTION "Transformer engine for CPUs" LANGUAGES C CXX)
 
 option(CKERNEL_WERROR "Treat compiler warnings as errors" OFF)
+set(CKERNEL_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests" ON)
@@ -12,6 +13,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
+include(cmake/Sanitizers.cmake)
 
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json program_options)
 find_package(fmt REQUIRED)

@@ -4,6 +4,10 @@ set_target_properties(ckernel_abi PROPERTIES EXPORT_NAME abi)
 target_include_directories(ckernel_abi INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 
+if(CKERNEL_FUZZING)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 foreach(module support ir ops loops plan runtime einsum model text chat generate train emit)
   add_subdirectory(${module})
 endforeach()

@@ -2,6 +2,9 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS unit_test_framework)
 
 # Test code is not worth optimising, and Boost.Test's macros make that slow.
 add_compile_options(-O0)
+if(CKERNEL_SANITIZE)
+  add_compile_options(-fno-sanitize=undefined)
+endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-bin")
 
 # ckernel_test(NAME SOURCES ... LIBRARIES ...) makes the Boost.Test program test_NAME.
@@ -20,3 +23,4 @@ add_subdirectory(api)
 add_subdirectory(abi)
 add_subdirectory(compat)
 add_subdirectory(packaging)
+add_subdirectory(fuzz)

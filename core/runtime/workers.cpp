@@ -7,10 +7,28 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
+#ifdef CKERNEL_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
+
 #include "host/resources.hpp"
 #include "support/error.hpp"
 
 namespace ck {
+namespace {
+
+/// Tells ThreadSanitizer, which cannot see into TBB, of an order that TBB guarantees.
+struct Handover {
+#ifdef CKERNEL_THREAD_SANITIZER
+  void give() { __tsan_release(this); }
+  void take() { __tsan_acquire(this); }
+#else
+  void give() {}
+  void take() {}
+#endif
+};
+
+}  // namespace
 
 struct Workers::Tbb {
   std::optional<tbb::global_control> more_threads_than_cpus;
@@ -30,11 +48,20 @@ Workers::~Workers() = default;
 
 void Workers::run(const std::function<void(int)>& work) {
   if (count_ == 1) return work(0);
+  Handover start;
+  Handover end;
+  const auto take_part = [&](int worker) {
+    start.take();
+    work(worker);
+    end.give();
+  };
+  start.give();
   tbb_->arena.execute([&] {
     tbb::task_group group;
-    for (int worker = 1; worker < count_; ++worker) group.run([&work, worker] { work(worker); });
-    group.run_and_wait([&work] { work(0); });
+    for (int worker = 1; worker < count_; ++worker) group.run([&take_part, worker] { take_part(worker); });
+    group.run_and_wait([&take_part] { take_part(0); });
   });
+  end.take();
 }
 
 }  // namespace ck

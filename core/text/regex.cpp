@@ -135,8 +135,9 @@ void Regex::for_each_match(std::string_view text, const std::function<void(TextR
   const std::unique_ptr<pcre2_match_context, decltype(&pcre2_match_context_free)> context(
       pcre2_match_context_create(nullptr), pcre2_match_context_free);
   if (!data || !context) throw std::bad_alloc();
-  // Enough steps for several passes over the text, and too few for runaway backtracking.
-  pcre2_set_match_limit(context.get(), std::min<size_t>(10'000'000 + 16 * text.size(), UINT32_MAX));
+  // Enough steps for several passes over the text, and too few for runaway backtracking. PCRE2 counts
+  // anew at each place where a match may start, so every character can cost this much.
+  pcre2_set_match_limit(context.get(), std::min<size_t>(10'000 + 16 * text.size(), UINT32_MAX));
 
   for (size_t start = 0; start < text.size();) {
     const int status = pcre2_match(code_.get(), code_units(text), text.size(), start, PCRE2_NO_UTF_CHECK,

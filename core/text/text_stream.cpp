@@ -94,7 +94,9 @@ std::string TextStream::release_held() {
 
 std::string TextStream::strip_start(std::string text) {
   const std::string& strip = tokenizer_->decoder().strip;
-  for (; strips_left_ > 0 && text.starts_with(strip); --strips_left_) text.erase(0, strip.size());
+  std::string_view rest = text;
+  for (; strips_left_ > 0 && rest.starts_with(strip); --strips_left_) rest.remove_prefix(strip.size());
+  text.erase(0, text.size() - rest.size());
   if (!text.empty()) strips_left_ = 0;
   return text;
 }

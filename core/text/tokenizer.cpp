@@ -7,6 +7,7 @@
 #include "support/utf8.hpp"
 #include "text/added_tokens.hpp"
 #include "text/bpe.hpp"
+#include "text/limits.hpp"
 #include "text/normalizer.hpp"
 #include "text/pre_tokenizer.hpp"
 #include "text/text_stream.hpp"
@@ -106,7 +107,11 @@ Tokenizer Tokenizer::load(const fs::path& tokenizer_json) {
   return about(tokenizer_json.string(), [&] { return Tokenizer(std::move(spec)); });
 }
 
-Tokenizer::Tokenizer(TokenizerSpec spec) : parts_(std::make_unique<const Parts>(std::move(spec))) {}
+Tokenizer::Tokenizer(TokenizerSpec spec) {
+  check_limits(spec);
+  parts_ = std::make_unique<const Parts>(std::move(spec));
+}
+
 Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
 Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
 Tokenizer::~Tokenizer() = default;

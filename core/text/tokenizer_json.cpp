@@ -13,6 +13,7 @@ namespace ck {
 namespace {
 
 constexpr size_t max_stages = 32;
+constexpr size_t max_template_tokens = 1024;
 
 [[noreturn]] void refuse(const Json& value) {
   value.reject(fmt::format("{:.80} is not supported", value.dump()));
@@ -204,6 +205,8 @@ void read_template(const Json& stage, TokenizerSpec& spec) {
     for (const Json& id : stage.at("special_tokens").at(name).at("ids").items()) {
       (texts == 0 ? before : spec.suffix).push_back(read_id(id));
     }
+    if (before.size() + spec.suffix.size() > max_template_tokens)
+      single.reject(fmt::format("more than {} tokens", max_template_tokens));
   }
   if (texts != 1) single.reject("expected the text exactly once");
   spec.prefix = std::move(before);

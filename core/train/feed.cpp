@@ -56,14 +56,15 @@ std::vector<Sample> Feed::validation_samples(int64_t first, int64_t count) const
   return samples;
 }
 
+int64_t Feed::longest() const { return std::max(data_.longest(), validation_ ? validation_->longest() : 0); }
+
 BatchSize Feed::batch_size(int64_t steps) const {
   std::vector<std::vector<int64_t>> sizes(std::min(steps, ceil_div(trial_examples, step_examples_)));
   for (int64_t step = 0; step < std::ssize(sizes); ++step) {
     for (const Sample& sample : training_samples(step)) sizes[step].push_back(sample.size());
   }
-  const int64_t longest = std::max(data_.longest(), validation_ ? validation_->longest() : 0);
-  const int64_t most = std::max(longest, std::min(settings_.batch * longest, ample_tokens));
-  return choose_batch_size(sizes, longest, most, ranks_);
+  const int64_t most = std::max(longest(), std::min(settings_.batch * longest(), ample_tokens));
+  return choose_batch_size(sizes, longest(), most, ranks_);
 }
 
 int64_t Feed::shuffled(int64_t index, int64_t size, int64_t round) const {

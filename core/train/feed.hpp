@@ -24,6 +24,8 @@ class Feed {
   /// `step` counts from 0, through the epochs.
   std::vector<Sample> training_samples(int64_t step) const;
   std::vector<Sample> validation_samples(int64_t first, int64_t count) const;
+  /// The size of the longest sample, for training or for validation.
+  int64_t longest() const;
   /// Judged by the first of `steps` steps.
   BatchSize batch_size(int64_t steps) const;
 

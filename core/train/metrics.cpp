@@ -13,7 +13,7 @@ LossCurves read_losses(const fs::path& path, int64_t& bytes) {
     const Json entry = Json::parse(line, fmt::format("{}, at byte {}", path.string(), kept));
     const std::optional<Json> validation = entry.find("validation_loss");
     (validation ? curves.validation : curves.training)
-        .push_back({entry.at("step").integer(),
+        .push_back({entry.at("step").integer(0, int64_t{1} << 53),
                     static_cast<float>((validation ? *validation : entry.at("loss")).number())});
   }
   if (kept < bytes) warn("{}: lines that the run wrote are missing", path.string());

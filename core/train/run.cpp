@@ -60,6 +60,7 @@ class Run {
     if (state_.identity.empty()) learner_.load(0);
     const Identity identity = learner_.identity();
     if (folder_) check_same(identity, state_.identity, fmt::format("the run in {}", options.out.string()));
+    if (folder_) check_state(settings.batch);
     state_ = agree(ranks, state_, identity);
   }
 
@@ -86,6 +87,17 @@ class Run {
     if (folder_ && is_present(folder_->checkpoint())) return read_run_state(folder_->checkpoint());
     if (options_.resume) notify("There is no checkpoint yet, so the run starts from the beginning.");
     return {.started = std::time(nullptr)};
+  }
+
+  // The checksum is no guard against a file that someone has made up.
+  void check_state(int64_t batch) const {
+    const auto check = [&](std::string_view key, int64_t value, int64_t most) {
+      if (value <= most) return;
+      fail("{}: the checkpoint is damaged: {} is {}, where this run has at most {}",
+           folder_->checkpoint().string(), key, value, most);
+    };
+    check("step", state_.step, learner_.schedule().steps);
+    check("batch_tokens", state_.batch_tokens, batch * learner_.feed().longest());
   }
 
   std::span<const Parameter> parameters() { return learner_.trainer().parameters(); }

@@ -28,7 +28,7 @@ void record(const void* caller) {
 }  // namespace
 
 // A sanitizer brings its own malloc, and allocations then go unnoticed.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !defined(CKERNEL_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name): glibc's
 // names
 #pragma GCC visibility push(default)

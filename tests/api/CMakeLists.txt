@@ -10,3 +10,5 @@ add_test(NAME installed_package COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_S
   "-DBUILD=${PROJECT_BINARY_DIR}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/package" "-DLIBDIR=${CMAKE_INSTALL_LIBDIR}"
   "-DCOMPILER=${CMAKE_C_COMPILER}" "-DFLAGS=${CMAKE_C_FLAGS}" "-DGENERATOR=${CMAKE_GENERATOR}"
   -P "${CMAKE_CURRENT_SOURCE_DIR}/check_package.cmake")
+# The outside project has no sanitizer's runtime for the library to call.
+set_tests_properties(installed_package PROPERTIES LABELS unsanitized)

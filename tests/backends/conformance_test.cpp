@@ -8,6 +8,12 @@
 namespace ck::test {
 namespace {
 
+#ifdef CKERNEL_SANITIZED
+constexpr conformance::Suite cases = conformance::Suite::small;
+#else
+constexpr conformance::Suite cases = conformance::Suite::standard;
+#endif
+
 /// A backend that is absent or broken passes this, and fails its test.
 boost::unit_test::precondition if_cpu_runs(const std::string& name) {
   return boost::unit_test::precondition([name](boost::unit_test::test_unit_id /*id*/) {
@@ -39,9 +45,9 @@ void check(const std::string& name, const conformance::Options& options) {
   BOOST_TEST(conformance::conforms(reports));
 }
 
-#define BACKEND_SUITE(suite, name, is_exact)                             \
-  BOOST_AUTO_TEST_SUITE(suite, *if_cpu_runs(name))                       \
-  BOOST_AUTO_TEST_CASE(conforms) { check(name, {.exact = (is_exact)}); } \
+#define BACKEND_SUITE(suite, name, is_exact)                                             \
+  BOOST_AUTO_TEST_SUITE(suite, *if_cpu_runs(name))                                       \
+  BOOST_AUTO_TEST_CASE(conforms) { check(name, {.suite = cases, .exact = (is_exact)}); } \
   BOOST_AUTO_TEST_SUITE_END()
 
 BACKEND_SUITE(scalar, "scalar", true)

@@ -317,7 +317,7 @@ BOOST_AUTO_TEST_CASE(each_fault_is_caught) {
       {linear, Fault::wrong_past_max_block, " 240] is "},
       {attention(), Fault::wide_window, "; expected"},
       {attention(), Fault::sees_next_slot, "; expected"},
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !defined(CKERNEL_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
       {linear, Fault::allocates, "it allocated memory"},
 #endif
   };

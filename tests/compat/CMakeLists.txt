@@ -24,3 +24,5 @@ add_test(NAME compat_package COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINAR
   "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/package" "-DLIBDIR=${CMAKE_INSTALL_LIBDIR}" "-DCOMPILER=${CMAKE_C_COMPILER}"
   "-DFLAGS=${CMAKE_C_FLAGS}" "-DGENERATOR=${CMAKE_GENERATOR}" "-DNM=${CMAKE_NM}"
   -P "${CMAKE_CURRENT_SOURCE_DIR}/check_package.cmake")
+# The outside project has no sanitizer's runtime for the library to call.
+set_tests_properties(compat_package PROPERTIES LABELS unsanitized)

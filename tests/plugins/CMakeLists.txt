@@ -32,7 +32,7 @@ function(add_symbols_test name pattern)
     "-DREADELF=${CMAKE_READELF}" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake")
 endfunction()
 # Instrumented code has initialisers of its own.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|coverage")
+if(NOT CKERNEL_SANITIZE AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|coverage")
   add_symbols_test(backend_symbols "${PROJECT_BINARY_DIR}/${CKERNEL_BACKEND_DIR}/*.so")
 endif()
 add_symbols_test(untidy_symbols "$<TARGET_FILE:stub_untidy>")
@@ -40,7 +40,7 @@ set_tests_properties(untidy_symbols PROPERTIES PASS_REGULAR_EXPRESSION "exports.
 
 # A register tile whose parts the compiler has not inlined is correct, but three times as slow.
 foreach(name avx2 avx512)
-  if(TARGET ckernel_backend_${name} AND CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_CXX_FLAGS)
+  if(TARGET ckernel_backend_${name} AND CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_CXX_FLAGS AND NOT CKERNEL_SANITIZE)
     add_test(NAME whole_tiles_${name} COMMAND "${CMAKE_NM}" --demangle $<TARGET_FILE:ckernel_backend_${name}>)
     set_tests_properties(whole_tiles_${name} PROPERTIES
       PASS_REGULAR_EXPRESSION "ck::simd::multiply\\("

@@ -7,3 +7,8 @@ ckernel_test(runtime
     threads_test.cpp
   LIBRARIES ckernel_graphs ckernel_test_models TBB::tbb)
 add_dependencies(test_runtime backends)
+
+if(CKERNEL_SANITIZE MATCHES thread)
+  add_test(NAME planted_race COMMAND test_runtime --run_test=process/a_planted_race)
+  set_tests_properties(planted_race PROPERTIES PASS_REGULAR_EXPRESSION "data race.*unguarded_calls")
+endif()

@@ -6,7 +6,8 @@
 #include "models.hpp"
 
 // The sanitizers stand in for it themselves.
-#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if defined(__GLIBC__) && !defined(CKERNEL_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(__SANITIZE_THREAD__)
 
 namespace {
 std::atomic<int64_t> allocations = 0;

@@ -17,6 +17,16 @@ thread_local const ck_node* configured_for = nullptr;
 std::atomic<int> configured_calls = 0;
 std::atomic<int> other_calls = 0;
 
+Engine engine_with_kernels(const std::function<void(ck_kernel&)>& change) {
+  BackendSet set = select_backends("scalar", true);
+  const auto backend = std::make_shared<Backend>(*set.preferred);
+  for (ck_kernel& kernel : backend->kernels) change(kernel);
+  set.preferred = backend;
+  set.backends = {backend};
+  Model model = open_model(fixture("models/llama"));
+  return {std::move(model.graph), model.weights, set};
+}
+
 void feed_some_tokens(Sequence& sequence) {
   const std::vector<int32_t> prompt(40, 1);
   sequence.step(prompt);
@@ -28,25 +38,33 @@ void feed_some_tokens(Sequence& sequence) {
 BOOST_AUTO_TEST_SUITE(process)
 
 BOOST_AUTO_TEST_CASE(a_thread_is_set_up_anew_for_each_node_of_each_step) {
-  BackendSet set = select_backends("scalar", true);
-  const auto backend = std::make_shared<Backend>(*set.preferred);
-  for (ck_kernel& kernel : backend->kernels) {
+  Engine engine = engine_with_kernels([](ck_kernel& kernel) {
     kernel.enter = [](const ck_node* node) { configured_for = node; };
     kernel.leave = [] { configured_for = nullptr; };
     kernel.run = [](const ck_call* call) {
       ++(configured_for == call->node ? configured_calls : other_calls);
     };
-  }
-  set.preferred = backend;
-  set.backends = {backend};
-  Model model = open_model(fixture("models/llama"));
-  Engine engine(std::move(model.graph), model.weights, set);
+  });
   for (const int count : {1, 3}) {
     Sequence sequence(engine, {count});
     feed_some_tokens(sequence);
   }
   BOOST_TEST(configured_calls > 0);
   BOOST_TEST(other_calls == 0);
+}
+
+// Only the build with ThreadSanitizer runs this, and expects a report. The nap lets the other worker come.
+BOOST_AUTO_TEST_CASE(a_planted_race, *boost::unit_test::disabled()) {
+  static int unguarded_calls = 0;
+  Engine engine = engine_with_kernels([](ck_kernel& kernel) {
+    kernel.run = [](const ck_call* /*call*/) {
+      ++unguarded_calls;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    };
+  });
+  Sequence sequence(engine, {2});
+  feed_some_tokens(sequence);
+  BOOST_FAIL("the race went unnoticed");
 }
 
 BOOST_AUTO_TEST_CASE(an_idle_engine_uses_no_cpu) {

@@ -177,6 +177,25 @@ BOOST_AUTO_TEST_CASE(what_is_not_implemented_is_refused_by_name) {
   for (const auto& entry : models) BOOST_TEST(fails_with(entry.second, [&] { load_json("", entry.first); }));
 }
 
+BOOST_AUTO_TEST_CASE(a_small_file_cannot_blow_a_text_up) {
+  const auto thirty = [](std::string_view key, std::string_view list, const std::string& stage) {
+    return fmt::format(R"("{}": {{"type": "Sequence", "{}": [{}{}]}})", key, list, repeat(stage + ",", 29),
+                       stage);
+  };
+  const std::string doubling = R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})";
+  const std::pair<std::string, std::string_view> files[] = {
+      {thirty("normalizer", "normalizers", doubling), "a text more than 256 times"},
+      {thirty("pre_tokenizer", "pretokenizers", R"({"type": "ByteLevel"})"), "a text more than 256 times"},
+      {thirty("decoder", "decoders", doubling), "a token more than 256 times"},
+      {R"("added_tokens": [{"id": 4, "content": ")" + repeat("a", 1025) + R"("}])", "longer than 1024 bytes"},
+      {R"("post_processor": {"type": "TemplateProcessing", "special_tokens": {"s": {"ids": [)" +
+           repeat("0,", 40) + R"(0]}}, "single": [)" + repeat(R"({"SpecialToken": {"id": "s"}},)", 40) +
+           R"({"Sequence": {"id": "A"}}]})",
+       "more than 1024 tokens"},
+  };
+  for (const auto& entry : files) BOOST_TEST(fails_with(entry.second, [&] { load_json(entry.first); }));
+}
+
 BOOST_AUTO_TEST_CASE(regular_expressions_that_pcre2_would_misread_are_refused) {
   for (const char* pattern :
        {R"(\h)", R"(\w+)", R"([a\S])", "[a[b]]", "[a&&b]", "a{1,3}+", "a{,2}", "(?m:.)"}) {
@@ -185,6 +204,8 @@ BOOST_AUTO_TEST_CASE(regular_expressions_that_pcre2_would_misread_are_refused) {
   for (const char* pattern : {"(a", "a\\", "\\p{L"})
     BOOST_TEST(fails_with("not valid", [&] { splitting_on(pattern); }));
   BOOST_TEST(fails_with("limit", [] { splitting_on("(a+)+$").encode(std::string(60, 'a') + "b"); }));
+  // This one would succeed, after a million steps for each character.
+  BOOST_TEST(fails_with("limit", [] { splitting_on(R"((?:.?|.??){9}\A\z|.)").encode(repeat("ab", 10)); }));
   BOOST_TEST(splitting_on("x*").encode("ab") == (Ids{0, 1}));
   BOOST_TEST(splitting_on(R"(\p{L}+|\s)").encode("ab") == Ids{2});
 }

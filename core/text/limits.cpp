@@ -1,0 +1,49 @@
+#include "text/limits.hpp"
+
+#include <algorithm>
+
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+constexpr double max_growth = 256;
+constexpr size_t max_added_token_bytes = 1024;
+
+// The most bytes that a stage makes of one. A word or a text may be as short as that.
+double growth(const stage::Nfc& /*stage*/) { return 3; }
+double growth(const stage::Prepend& stage) { return 1 + static_cast<double>(stage.prefix.size()); }
+double growth(const stage::Replace& stage) {
+  return std::max(1.0, static_cast<double>(stage.to.size()) / static_cast<double>(stage.from.size()));
+}
+double growth(const stage::Split& /*stage*/) { return 1; }
+double growth(const stage::Digits& /*stage*/) { return 1; }
+double growth(const stage::ByteLevel& stage) { return stage.add_prefix_space ? 4 : 2; }
+double growth(const stage::Metaspace& stage) { return 1 + static_cast<double>(stage.marker.size()); }
+
+template <class... Stages>
+double growth(const std::variant<Stages...>& stage) {
+  return std::visit([](const auto& chosen) { return growth(chosen); }, stage);
+}
+
+template <class Stage>
+double growth(const std::vector<Stage>& stages) {
+  double product = 1;
+  for (const Stage& stage : stages) product *= growth(stage);
+  return product;
+}
+
+}  // namespace
+
+void check_limits(const TokenizerSpec& spec) {
+  if (growth(spec.normalizer) * growth(spec.pre_tokenizer) > max_growth)
+    fail("the normalizer and the pre-tokenizer could make a text more than {} times as long", max_growth);
+  if (growth(spec.decoder.replacements) > max_growth)
+    fail("the decoder could make a token more than {} times as long", max_growth);
+  for (const AddedToken& token : spec.added_tokens) {
+    if (token.content.size() > max_added_token_bytes)
+      fail("added token {} is longer than {} bytes", token.id, max_added_token_bytes);
+  }
+}
+
+}  // namespace ck
