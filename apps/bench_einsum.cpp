@@ -8,6 +8,7 @@
 #include "cli/einsum_arguments.hpp"
 #include "einsum/tensor_operation.hpp"
 #include "host/cpu.hpp"
+#include "host/resources.hpp"
 #include "loops/optimizer.hpp"
 #include "runtime/session.hpp"
 #include "support/json_format.hpp"
@@ -18,7 +19,7 @@ namespace {
 using einsum::FirstTouch;
 using loops::Configuration;
 
-struct Request {
+struct EinsumRequest {
   EinsumArguments einsum;
   int64_t repeat = 5;
   double seconds = 0.5;
@@ -47,7 +48,8 @@ void fill_randomly(std::span<std::byte> memory, DType dtype) {
     std::memcpy(&memory[at], bytes.data(), std::min(bytes.size(), memory.size() - at));
 }
 
-Result measure(std::string name, double flops, const Request& request, const std::function<void()>& run) {
+Result measure(std::string name, double flops, const EinsumRequest& request,
+               const std::function<void()>& run) {
   Limits limits(request.compute.threads);
   const double peak = limits.fma_gflops();
   run();
@@ -57,7 +59,7 @@ Result measure(std::string name, double flops, const Request& request, const std
   return {std::move(name), flops, std::ranges::min(runs), median(runs), std::max(peak, limits.fma_gflops())};
 }
 
-Result time_einsum(const Request& request, BackendSet backends) {
+Result time_einsum(const EinsumRequest& request, BackendSet backends) {
   Engine engine(request.einsum.graph(), nullptr, std::move(backends));
   Session session(engine, request.compute.threads);
   const std::unique_ptr<Program> program = session.compile({});
@@ -92,7 +94,7 @@ std::vector<StandardCase> standard_cases(int threads) {
           {"B: 1600 cubed, optimised", square, {}}};
 }
 
-std::vector<Result> time_standard_cases(const Request& request, const BackendSet& backends) {
+std::vector<Result> time_standard_cases(const EinsumRequest& request, const BackendSet& backends) {
   Workers workers(request.compute.threads);
   const int64_t bytes = byte_size(request.einsum.dtype, 1600 * 1600);
   const Pages memory(3 * bytes, Pages::Size::huge);
@@ -112,7 +114,7 @@ std::vector<Result> time_standard_cases(const Request& request, const BackendSet
 }
 
 void print_results(const std::vector<Result>& results, const ComputeOptions& compute) {
-  const int threads = Workers(compute.threads).count();
+  const int threads = thread_count(compute.threads);
   boost::json::array rows;
   std::string table = fmt::format("{}, {} threads\n{:>10} {:>9} {:>8} {:>8}\n", cpu_name(), threads, "ms",
                                   "GFLOP/s", "of peak", "median");
@@ -134,7 +136,7 @@ void print_results(const std::vector<Result>& results, const ComputeOptions& com
 int bench_einsum(const Arguments& arguments) {
   CommandLine line("ckbench einsum [SPEC --dims a=3,b=4]",
                    "Times an einsum, or without SPEC four standard lists of loops, beside the FMA peak.");
-  Request request;
+  EinsumRequest request;
   request.einsum.add_to(line);
   line.integer("repeat", request.repeat, 1, max_count,
                "The fewest runs, of which the fastest counts. Default: 5");

@@ -9,6 +9,7 @@
 #include "conformance/inputs.hpp"
 #include "einsum/expression.hpp"
 #include "host/cpu.hpp"
+#include "host/resources.hpp"
 #include "model/random_weights.hpp"
 #include "ops/tensor_op.hpp"
 #include "plan/backend_ops.hpp"
@@ -26,7 +27,7 @@ constexpr size_t min_runs = 3;
 constexpr double min_seconds = 0.05;
 constexpr uint64_t seed = 1;
 
-struct Request {
+struct KernelRequest {
   ComputeOptions compute;
   conformance::Suite suite = conformance::Suite::large;
   std::string op;
@@ -34,7 +35,7 @@ struct Request {
   ByName<int64_t> sizes;
 };
 
-bool parse(const Arguments& arguments, Request& request) {
+bool parse(const Arguments& arguments, KernelRequest& request) {
   CommandLine line("ckbench kernels [options]",
                    "Times one backend's kernels on their conformance cases, with warm caches.\n"
                    "Without --backend, that is the best one for this CPU.");
@@ -139,7 +140,7 @@ std::optional<Timing> time_case(const BackendSet& set, const ck_kernel& kernel, 
   return Timing{seconds * 1e6, subject.op.flops() / seconds / 1e9, subject.op.bytes() / seconds / 1e9};
 }
 
-std::vector<Case> wanted_cases(std::vector<Case> cases, const Request& request) {
+std::vector<Case> wanted_cases(std::vector<Case> cases, const KernelRequest& request) {
   for (Case& chosen : cases) {
     for (const auto& [name, size] : request.sizes) {
       if (name.size() != 1 || !chosen.sizes.contains(name[0]))
@@ -157,7 +158,7 @@ std::vector<Case> wanted_cases(std::vector<Case> cases, const Request& request) 
 }  // namespace
 
 int bench_kernels(const Arguments& arguments) {
-  Request request;
+  KernelRequest request;
   if (!parse(arguments, request)) return success;
   const ComputeOptions& compute = request.compute;
   const BackendSet set = select_backends(compute.backend, compute.strict);
@@ -165,7 +166,7 @@ int bench_kernels(const Arguments& arguments) {
       set.preferred ? *set.preferred : **std::ranges::max_element(set.backends, {}, &Backend::priority);
   const OpRegistry ops = ops_of(set);
   if (!request.op.empty()) ops.at(request.op);
-  const int threads = Workers(compute.threads).count();
+  const int threads = thread_count(compute.threads);
 
   if (!compute.json) {
     print(fmt::format("{} on {}, {} threads\n{:<20}{:>12}{:>10}{:>8}  {}\n", backend.name, cpu_name(),

@@ -12,7 +12,8 @@ int bench_limits(const Arguments& arguments) {
       "ckbench limits",
       "Measures the FMA peak, which bounds prefill, and the read bandwidth, which bounds decode.");
   ComputeOptions compute;
-  compute.add_to(line);
+  line.section("Computing");
+  compute.add_threads_and_json_to(line);
   if (!line.parse(arguments)) return success;
 
   Limits limits(compute.threads);

@@ -5,6 +5,7 @@
 #include "cli/compute_options.hpp"
 #include "cli/overwriting.hpp"
 #include "graph.hpp"
+#include "host/resources.hpp"
 #include "ir/graph_json.hpp"
 #include "ops/validate.hpp"
 #include "runtime/sequence.hpp"
@@ -95,7 +96,7 @@ int lower(const Arguments& arguments) {
   const Plan plan = about(model.name, [&] {
     // The file's context is the most that a run can ask for, so by default it is not narrowed.
     if (graph.dimensions.contains(names::context)) context = context_for(graph, context);
-    return loaded.engine->plan({usual_step(graph, *mode, tokens, context)});
+    return loaded.engine->plan({usual_step(graph, *mode, tokens, context), thread_count(compute.threads)});
   });
   write_graph(plan.graph, output, &plan.memory);
   if (compute.json)

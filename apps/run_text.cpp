@@ -131,6 +131,7 @@ class TextRun {
     if (!reporter_.json()) generate_options.on_text = print;
     ByName<Tensor> logits{{names::logits, {DType::fp32, {std::ssize(prompt), sequence.vocab()}}}};
     if (!options_.logits_file.empty()) {
+      sequence.load_weights();  // So that the check counts them.
       const int64_t size = byte_size(DType::fp32, element_count(logits[names::logits].shape));
       check_that_it_fits("--logits", {{"logits", size}}, "a shorter prompt needs less");
       std::vector<std::byte>& bytes = logits[names::logits].bytes;

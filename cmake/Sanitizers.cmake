@@ -10,9 +10,16 @@ endif()
 add_compile_options(-O1 -gline-tables-only -fsanitize=${CKERNEL_SANITIZE} -fno-sanitize-recover=all -UNDEBUG)
 # Checks at every use of a pointer take a third of the time to compile, and a bad address is noticed without them.
 add_compile_options(-fno-sanitize=alignment,function,null,object-size,vptr)
+# Warnings are the ordinary build's job.
+add_compile_options(-w)
 add_link_options(-fsanitize=${CKERNEL_SANITIZE})
 # The library's assertions see what a sanitizer cannot: a wrong index into a mapped file, or into spare capacity.
 add_compile_definitions(CKERNEL_SANITIZED _GLIBCXX_ASSERTIONS)
+
+# Most of the time goes into the standard library's templates, so each target is compiled as one file.
+# Names in a target's anonymous namespaces must therefore differ. The kernels' need not.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # The build with AddressSanitizer serves the fuzzers too.
 if(CKERNEL_SANITIZE MATCHES address)

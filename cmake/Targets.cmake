@@ -51,6 +51,7 @@ function(ckernel_backend name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "EMULATED" "ENTRY;EXTENDS" "SOURCES;ISA;LIBRARIES")
   set(kernels ckernel_backend_${name}_kernels)
   add_library(${kernels} STATIC ${arg_SOURCES})
+  set_target_properties(${kernels} PROPERTIES UNITY_BUILD OFF)
   target_compile_options(${kernels} PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
   # A parent project may have no build type, and unoptimised kernels are of no use.
   target_compile_options(${kernels} PRIVATE $<$<CONFIG:>:-O2>)

@@ -6,6 +6,10 @@ void ComputeOptions::add_to(CommandLine& line) {
   line.section("Computing");
   line.text("backend", "NAME", backend, "auto (default), a backend's name, or its .so file");
   line.flag("strict", strict, "Fail where that backend lacks a kernel, instead of using a lower one");
+  add_threads_and_json_to(line);
+}
+
+void ComputeOptions::add_threads_and_json_to(CommandLine& line) {
   line.integer("threads", threads, 1, max_threads,
                "Default: the physical cores within affinity and CPU quota");
   line.flag("json", json, "Print the result as JSON");

@@ -17,6 +17,8 @@ struct ComputeOptions {
   bool json = false;
 
   void add_to(CommandLine& line);
+  /// For a command that runs no kernel.
+  void add_threads_and_json_to(CommandLine& line);
 };
 
 /// The MODEL argument and the options that say how to open it.

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "host/cpu.hpp"
+#include "host/resources.hpp"
 
 namespace ck::cli {
 namespace {
@@ -103,8 +104,6 @@ double best_seconds(Workers& workers, int64_t count, const auto& task) {
 
 }  // namespace
 
-Limits::Limits(int threads) : workers_(threads), memory_(memory_bytes, Pages::Size::huge) {}
-
 double Limits::fma_gflops() {
   const Probes probes = widest_probes();
   const int64_t tasks = 32 * threads();
@@ -114,8 +113,11 @@ double Limits::fma_gflops() {
 
 double Limits::read_gb_s() {
   const Probes probes = widest_probes();
-  // Untouched pages would all be one cached page of zeros.
-  if (*memory_.data() == std::byte{0}) std::memset(memory_.data(), 1, memory_bytes);
+  if (memory_.data() == nullptr) {
+    check_that_it_fits("measuring the bandwidth", {{"data to read", memory_bytes}});
+    memory_ = Pages(memory_bytes, Pages::Size::huge);
+    std::memset(memory_.data(), 1, memory_bytes);  // Untouched pages would all be one cached page of zeros.
+  }
   double seconds = std::numeric_limits<double>::infinity();
   for (const int streams : {1, 2, 4, 8}) {
     const auto read = [&](int64_t task) {

@@ -17,7 +17,7 @@ double seconds_for(const auto& work) {
 class Limits {
  public:
   /// 0 threads asks for the default count.
-  explicit Limits(int threads);
+  explicit Limits(int threads) : workers_(threads) {}
 
   int threads() const { return workers_.count(); }
   /// fp32 multiply-adds on the widest vectors, with no loads.

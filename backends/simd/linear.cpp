@@ -9,13 +9,14 @@ namespace {
 
 enum Param { depth_block_param, sums_stride_param, widened_offset_param };
 
-constexpr int64_t max_block_rows = 86 * tile_rows;
 constexpr int64_t max_block_columns = 512;
 constexpr int64_t least_streamed_columns = 32;
 static_assert(least_streamed_columns % panel_width == 0);
 constexpr int64_t max_streamed_columns = 2048;
 /// From this many rows on, widening a block of 16-bit weights beforehand repays itself.
 constexpr int64_t rows_for_widening = 22 * tile_rows;
+/// Whole tiles of either kind, and enough for a prompt's chunk of 512.
+constexpr int64_t max_block_rows = 4 * rows_for_widening;
 
 // A call keeps a block of weights in half of L2 and passes every tile of rows over it.
 const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_plan* plan, WeightArgs weights) {

@@ -9,7 +9,6 @@ namespace ck::jinja {
 
 namespace {
 
-using Form = Statement::Form;
 using Spellings = ExpressionParser::Spellings;
 
 // What surrounds the tag being read.
@@ -116,7 +115,7 @@ class Parser {
 
   Statement print(const Context& context) {
     const Token& first = in_.next();
-    Statement result{Form::print, first.offset};
+    Statement result{Statement::Form::print, first.offset};
     if (first.type == Token::Type::text) {
       result.expressions.push_back(literal(first.offset, Value::string(first.spelling)));
     } else {
@@ -142,7 +141,7 @@ class Parser {
     }
     if (word == "break" || word == "continue") {
       if (!context.in_loop) throw error("is not directly inside a loop");
-      return {word == "break" ? Form::break_loop : Form::continue_loop, name.offset};
+      return {word == "break" ? Statement::Form::break_loop : Statement::Form::continue_loop, name.offset};
     }
     throw error(word.starts_with("end") || word == "else" || word == "elif" ? "is out of place"
                                                                             : "is not supported");
@@ -150,7 +149,7 @@ class Parser {
 
   Statement branch(size_t offset, Context context) {
     context.in_branch = true;
-    Statement result{Form::branch, offset};
+    Statement result{Statement::Form::branch, offset};
     do {
       result.expressions.push_back(read(context, false));
       result.blocks.push_back(body({"endif", "elif", "else"}, context));
@@ -161,7 +160,7 @@ class Parser {
   }
 
   Statement loop(size_t offset, const Context& context) {
-    Statement result{Form::loop, offset};
+    Statement result{Statement::Form::loop, offset};
     result.expressions.push_back(target(false));
     in_.expect("in");
     result.expressions.push_back(read(context, false));
@@ -174,13 +173,13 @@ class Parser {
   }
 
   Statement assignment(size_t offset, const Context& context) {
-    Statement result{Form::assign, offset};
+    Statement result{Statement::Form::assign, offset};
     result.expressions.push_back(target(true));
     if (in_.sees({"|"})) fail("a filter on a 'set' block is not supported");
     if (in_.accept("=")) {
       result.expressions.push_back(read(context));
     } else {
-      result.form = Form::capture;
+      result.form = Statement::Form::capture;
       result.blocks.push_back(scope({"endset"}, {}));
       in_.next();
     }
@@ -189,7 +188,7 @@ class Parser {
   }
 
   Statement generation(size_t offset) {
-    Statement result{Form::generation, offset};
+    Statement result{Statement::Form::generation, offset};
     result.blocks.push_back(scope({"endgeneration"}, {}));
     in_.next();
     return result;
@@ -200,7 +199,7 @@ class Parser {
       const Token& name = in_.expect_name();
       return Expression{Expression::Form::variable, name.offset, name.spelling};
     };
-    Statement result{Form::macro, offset};
+    Statement result{Statement::Form::macro, offset};
     result.expressions.push_back(variable());
     note_assignment(result.expressions[0], context);
     in_.expect("(");

@@ -10,6 +10,7 @@ target_link_options(ckernel_compat PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/compat.map,-z,nodelete")
 set_target_properties(ckernel_compat PROPERTIES
   VERSION 1.0.0 SOVERSION 1 EXPORT_NAME compat
+  UNITY_BUILD OFF # its files mean different things by Buffer and Node
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/compat.map"
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}")
 add_dependencies(ckernel_compat ckernel_backends)

@@ -38,8 +38,6 @@ class TensorOperation {
   TensorOperation(const loops::Dimensions& dimensions, DType dtype, Primitives primitives,
                   BackendSet backends, Workers& workers);
 
-  /// Such as "avx2.tensor_op".
-  std::string kernel() const { return plan_.steps.front().kernel.chosen->name(); }
   /// Fails if a tensor is too small for the loops or misaligned, or if the output overlaps another.
   void run(const Tensors& tensors);
 

@@ -20,8 +20,6 @@ constexpr std::array<std::string_view, 7> stop_spellings{
     "<|im_end|>",      "<|endoftext|>", "<|eot_id|>",           "<|eom_id|>",
     "<|end_of_text|>", "<|end|>",       "<｜end▁of▁sentence｜>"};
 
-constexpr std::string_view gpt2_words =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 constexpr std::string_view llama3_words =
     R"('(?:[sStTmMdD]|[rRvV][eE]|[lL][lL])|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
     R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";

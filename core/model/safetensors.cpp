@@ -116,7 +116,7 @@ void check_layout(std::vector<Extent> extents, const InputFile& file, int64_t da
   if (spare > 0) fail("{}: {} bytes follow the last tensor", file.path().string(), spare);
 }
 
-std::set<std::string> shard_names(const Json& weight_map) {
+std::set<std::string> shards_in(const Json& weight_map) {
   std::set<std::string> names;
   for (const auto& [tensor, shard] : tensors_in(weight_map)) {
     const std::string_view name = shard.string();
@@ -202,13 +202,13 @@ ByName<StoredTensor> list_safetensors(const fs::path& path) {
 }
 
 std::set<std::string> shard_names(const fs::path& index) {
-  return shard_names(Json::load(index).at("weight_map"));
+  return shards_in(Json::load(index).at("weight_map"));
 }
 
 ByName<StoredTensor> list_shards(const fs::path& index) {
   const Json weight_map = Json::load(index).at("weight_map");
   ByName<StoredTensor> tensors;
-  for (const std::string& name : shard_names(weight_map)) {
+  for (const std::string& name : shards_in(weight_map)) {
     ByName<StoredTensor> shard = list_safetensors(index.parent_path() / name);
     tensors.merge(shard);
     if (!shard.empty()) fail("{}: tensor '{}' is in two shards", index.string(), shard.begin()->first);

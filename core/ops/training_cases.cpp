@@ -1,5 +1,4 @@
 // The cases of the ops that only training needs.
-#include <algorithm>
 #include <array>
 
 #include "ops/case_parts.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "plan/graph_editor.hpp"
 #include "plan/lowering.hpp"
 
 namespace ck {
@@ -47,10 +48,7 @@ class Dataflow {
     return moves && node.bound("residual").empty() ? &node : nullptr;
   }
 
-  bool activates(const Node& linear) const {
-    const auto function = linear.attrs.find("activation");
-    return function != linear.attrs.end() && graph_.resolve(function->second) != Value("none");
-  }
+  bool activates(const Node& linear) const { return ck::activates(linear, graph_); }
 
   bool is_weight_or_absent(std::string_view name) const {
     return name.empty() || buffers_.storage(name).role == Role::weight;

@@ -14,6 +14,11 @@ std::string free_name(const std::string& wanted, ByName<int>& repeats, const aut
 
 }  // namespace
 
+bool activates(const Node& linear, const Graph& graph) {
+  const auto function = linear.attrs.find("activation");
+  return function != linear.attrs.end() && graph.resolve(function->second) != Value("none");
+}
+
 GraphEditor::GraphEditor(Graph& graph) : graph_(graph) {
   for (size_t i = 0; i < graph.buffers.size(); ++i) places_[graph.buffers[i].name] = i;
   for (const Node& node : graph.nodes) node_names_.insert(node.name);

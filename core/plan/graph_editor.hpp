@@ -8,6 +8,9 @@
 
 namespace ck {
 
+/// Whether a `linear` node applies an activation function.
+bool activates(const Node& linear, const Graph& graph);
+
 /// Adds buffers and nodes to a graph, under names that are free.
 class GraphEditor {
  public:

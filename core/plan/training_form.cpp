@@ -83,9 +83,7 @@ void round_inputs(Graph& graph) {
 }
 
 void replace_head(Graph& graph, Node& head) {
-  const auto function = head.attrs.find("activation");
-  const bool activates = function != head.attrs.end() && graph.resolve(function->second) != Value("none");
-  if (head.op != "linear" || head.bindings.size() != 3 || activates ||
+  if (head.op != "linear" || head.bindings.size() != 3 || activates(head, graph) ||
       count_uses(graph)[names::logits] != 1) {
     fail("node '{}': the loss needs logits that come straight from a linear node without a bias", head.name);
   }

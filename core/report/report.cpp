@@ -1,7 +1,5 @@
 #include "report/report.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "ir/structure.hpp"

@@ -16,7 +16,7 @@ namespace ck {
 /// them, which are neighbours in memory, and then what is left of the other workers' shares.
 class Executor {
  public:
-  /// `nodes` has the bound arguments of each step. All three must outlive the executor.
+  /// `nodes` has the bound arguments of each step. They, the plan and the workers must outlive it.
   Executor(const Plan& plan, const std::vector<const ck_node*>& nodes, Workers& workers);
 
   /// Allocates nothing.

@@ -2,8 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "support/error.hpp"
-#include "support/file.hpp"
+#include "host/resources.hpp"
 
 namespace ck {
 
@@ -12,13 +11,18 @@ Pages::Pages(int64_t bytes, Size size) {
   constexpr size_t huge_page = 2 << 20;
   size_t length = bytes + (size == Size::huge ? huge_page : 0);
   void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) fail("cannot allocate {} of memory", format_bytes(bytes));
+  if (start == MAP_FAILED)
+    throw OutOfMemory(fmt::format("cannot allocate {} of memory", format_bytes(bytes)));
   mapping_ = {start, Unmap{length}};
+  count_as_taken(static_cast<int64_t>(length));
   if (size == Size::huge) std::align(huge_page, bytes, start, length);
   madvise(start, bytes, size == Size::huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   data_ = static_cast<std::byte*>(start);
 }
 
-void Pages::Unmap::operator()(void* mapping) const { munmap(mapping, bytes); }
+void Pages::Unmap::operator()(void* mapping) const {
+  munmap(mapping, bytes);
+  count_as_taken(-static_cast<int64_t>(bytes));
+}
 
 }  // namespace ck

@@ -13,7 +13,8 @@
 
 namespace ck {
 
-/// Weights in memory, once for each layout that a kernel has asked for. Safe to share among threads.
+/// Weights in memory, once for each dtype and layout that a kernel has asked for. Safe to share among
+/// threads.
 class WeightStore {
  public:
   /// `source` may be null for a graph without weights.

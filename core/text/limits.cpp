@@ -9,6 +9,7 @@ namespace {
 
 constexpr double max_growth = 256;
 constexpr size_t max_added_token_bytes = 1024;
+constexpr int64_t max_added_bytes = 100'000'000;
 
 // The most bytes that a stage makes of one. A word or a text may be as short as that.
 double growth(const stage::Nfc& /*stage*/) { return 3; }
@@ -40,10 +41,14 @@ void check_limits(const TokenizerSpec& spec) {
     fail("the normalizer and the pre-tokenizer could make a text more than {} times as long", max_growth);
   if (growth(spec.decoder.replacements) > max_growth)
     fail("the decoder could make a token more than {} times as long", max_growth);
+  double total = 0;
   for (const AddedToken& token : spec.added_tokens) {
     if (token.content.size() > max_added_token_bytes)
       fail("added token {} is longer than {} bytes", token.id, max_added_token_bytes);
+    total += static_cast<double>(token.content.size()) * (token.normalized ? growth(spec.normalizer) : 1);
   }
+  if (total > max_added_bytes)
+    fail("the added tokens could take more than {} once normalized", format_bytes(max_added_bytes));
 }
 
 }  // namespace ck

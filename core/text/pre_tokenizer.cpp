@@ -14,8 +14,6 @@ using Word = PreTokenizer::Word;
 using Sink = PreTokenizer::Sink;
 using Steps = std::vector<PreTokenizer::Step>;
 
-constexpr std::string_view gpt2_pattern =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 // `tokenizers` takes its digits from Rust's library, which knows those of Unicode 17 too.
 constexpr std::string_view digit_pattern = R"([\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}])";
 
@@ -52,7 +50,7 @@ void add_steps(const stage::ByteLevel& stage, Steps& steps) {
       sink({(word.text.starts_with(' ') ? "" : " ") + std::string(word.text), word.first});
     });
   }
-  if (stage.split) add_steps(stage::Split{std::string(gpt2_pattern)}, steps);
+  if (stage.split) add_steps(stage::Split{std::string(gpt2_words)}, steps);
   steps.emplace_back(
       [](Word word, const Sink& sink) { sink({byte_alphabet::spell(word.text), word.first}); });
 }

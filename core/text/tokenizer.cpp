@@ -55,10 +55,7 @@ struct Tokenizer::Parts {
     std::vector<AddedToken> normalized;
     for (AddedToken& token : tokens) {
       added_ids[token.content] = token.id;
-      if (token.special) {
-        special_ids.push_back(token.id);
-        special_tokens.push_back(token.content);
-      }
+      if (token.special) special_ids.push_back(token.id);
       if (token.normalized) {
         token.content = normalize({token.content, mark_literal(token.content.size(), {})}, normalizer).text;
       }
@@ -99,7 +96,6 @@ struct Tokenizer::Parts {
   std::map<std::string, TokenId, std::less<>> added_ids;
   std::map<TokenId, std::string> added_spellings;
   std::vector<TokenId> special_ids;
-  std::vector<std::string> special_tokens;
 };
 
 Tokenizer Tokenizer::load(const fs::path& tokenizer_json) {
@@ -138,7 +134,13 @@ std::optional<TokenId> Tokenizer::find(std::string_view token) const {
   return added != parts_->added_ids.end() ? added->second : parts_->bpe.find(token);
 }
 
-std::vector<std::string> Tokenizer::special_tokens() const { return parts_->special_tokens; }
+std::vector<std::string> Tokenizer::special_tokens() const {
+  std::vector<std::string> spellings;
+  for (const auto& [spelling, id] : parts_->added_ids) {
+    if (std::ranges::binary_search(parts_->special_ids, id)) spellings.push_back(spelling);
+  }
+  return spellings;
+}
 
 std::string_view Tokenizer::visible_spelling(TokenId id) const {
   const auto added = parts_->added_spellings.find(id);

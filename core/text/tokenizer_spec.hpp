@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -13,6 +14,9 @@
 namespace ck {
 
 constexpr TokenId max_token_id = 2'000'000;
+/// The pattern of a ByteLevel stage.
+constexpr std::string_view gpt2_words =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 struct BpeSpec {
   std::vector<std::string> vocabulary;                      ///< By id. An unused id is empty.

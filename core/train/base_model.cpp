@@ -4,7 +4,6 @@
 #include "model/gguf/file.hpp"
 #include "support/arithmetic.hpp"
 #include "support/json.hpp"
-#include "support/notices.hpp"
 #include "train/digest.hpp"
 #include "train/initial_weights.hpp"
 

@@ -13,6 +13,8 @@ namespace {
 
 constexpr int64_t scan_bytes = 1 << 18;
 constexpr int64_t start_bytes = 8192;
+constexpr int64_t windows_of_a_long_text = 8;
+constexpr int64_t max_kept_bytes = 128'000'000;
 
 /// The first bytes, without white space.
 std::string start_of(const InputFile& file) {
@@ -64,12 +66,16 @@ int64_t Dataset::size() const {
 }
 
 Example Dataset::at(int64_t index) const {
+  if (const auto kept = kept_.find(index); kept != kept_.end()) return kept->second;
   const int64_t first = plain_ ? index * encoder_.window_tokens() : index;
   const int64_t end = std::min(items_, first + (plain_ ? encoder_.window_tokens() : 1));
   const Mark& mark = *std::prev(std::ranges::upper_bound(marks_, first, {}, &Mark::first_item));
   DataReader reader(file_, mark.place);
   std::vector<TokenId> window;
-  for (int64_t item = mark.first_item; item < end;) {
+  const bool one_example_a_line = !plain_ && split_ == 0 && unlabelled_ == 0;
+  int64_t item = mark.first_item;
+  while (one_example_a_line && item < first && next(reader)) ++item;
+  while (item < end) {
     const std::optional<Passage> passage = next(reader);
     if (!passage) fail("{}: the file has changed during the run", file_.path().string());
     Items items = decode(*passage);
@@ -130,6 +136,11 @@ void Dataset::add(FilePlace place, const Items& items) {
     stride_ *= 2;
   }
   if (passages_++ % stride_ == 0) marks_.push_back({place, items_});
+  const int64_t windows = std::ssize(items.record.examples);
+  const int64_t bytes_each = 256 + 2 * encoder_.window_tokens() * int64_t{sizeof(TokenId)};
+  if (windows >= windows_of_a_long_text && std::ssize(kept_) + windows <= max_kept_bytes / bytes_each) {
+    for (int64_t i = 0; i < windows; ++i) kept_.emplace(items_ + i, items.record.examples[i]);
+  }
   items_ += items.count();
   digest_.add(items.tokens);
   for (const Example& example : items.record.examples) {
@@ -140,7 +151,7 @@ void Dataset::add(FilePlace place, const Items& items) {
   }
   truncated_ += items.record.truncated ? 1 : 0;
   unlabelled_ += !plain_ && items.record.examples.empty() ? 1 : 0;
-  split_ += items.record.examples.size() > 1 ? 1 : 0;
+  split_ += windows > 1 ? 1 : 0;
 }
 
 }  // namespace ck

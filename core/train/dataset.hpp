@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "train/data_reader.hpp"
@@ -46,6 +47,8 @@ class Dataset {
   size_t max_marks_;
   /// One for every `stride_` passages.
   std::vector<Mark> marks_;
+  /// The windows of long texts, by index. Reading one again would mean encoding its whole text.
+  std::map<int64_t, Example> kept_;
   int64_t stride_ = 1;
   int64_t passages_ = 0;
   int64_t items_ = 0;

@@ -8,7 +8,6 @@
 
 #include "ir/graph_json.hpp"
 #include "model/folder.hpp"
-#include "model/gguf/file.hpp"
 #include "model/hub/hub.hpp"
 #include "support/descriptor.hpp"
 #include "support/json_format.hpp"
@@ -82,10 +81,10 @@ WeightValues frozen_values(const Model& model, Buffer weight) {
   return {source_of(weight), shape, open};
 }
 
-const Parameter& parameter_named(Parameters parameters, const std::string& name) {
-  const auto found = std::ranges::find_if(parameters, [&](const auto& p) { return p.weight.name == name; });
-  if (found == parameters.end()) fail("weight '{}' was not trained", name);
-  return *found;
+ByName<const Parameter*> by_name(Parameters parameters) {
+  ByName<const Parameter*> named;
+  for (const Parameter& parameter : parameters) named.emplace(parameter.weight.name, &parameter);
+  return named;
 }
 
 ByName<WeightValues> weights_of(const Model& model, Parameters parameters) {
@@ -161,7 +160,6 @@ void write_own_graph(const fs::path& folder, Graph graph, DType dtype) {
 }
 
 void write_folder(const fs::path& folder, const Model& model, ByName<WeightValues> weights) {
-  check_exportable(model);
   const fs::path config = config_of(model);
   const DType dtype = stored_dtype(model.graph);
   std::vector<WeightValues> list;
@@ -214,13 +212,6 @@ json::object describe_adapter(const Model& model, const Lora& lora) {
 
 }  // namespace
 
-void check_exportable(const Model& model) {
-  if (!model.folder.empty() && gguf::is_gguf(model.folder)) {
-    fail("{}: a model from a GGUF file cannot be saved after training; train its Hugging Face folder",
-         model.folder.string());
-  }
-}
-
 void export_model(const fs::path& folder, const Model& model, Parameters parameters) {
   write_folder(folder, model, weights_of(model, parameters));
 }
@@ -229,20 +220,21 @@ void export_merged_model(const fs::path& folder, const Model& model, const Lora&
                          Parameters parameters) {
   ByName<WeightValues> weights = weights_of(model, parameters);
   const auto scale = static_cast<float>(lora.options.scale());
+  const auto named = by_name(parameters);
   for (const Adapter& adapter : lora.adapters) {
     auto& open = weights.at(adapter.weight).open;
-    open = [frozen = open, &a = parameter_named(parameters, adapter.a),
-            &b = parameter_named(parameters, adapter.b),
-            scale] { return plus_adapter(frozen(), a, b, scale); };
+    open = [frozen = open, &a = *named.at(adapter.a), &b = *named.at(adapter.b), scale] {
+      return plus_adapter(frozen(), a, b, scale);
+    };
   }
   write_folder(folder, model, std::move(weights));
 }
 
 void export_adapter(const fs::path& folder, const Model& model, const Lora& lora, Parameters parameters) {
-  check_exportable(model);
+  const auto named = by_name(parameters);
   std::vector<WeightValues> weights;
   for (const std::string& name : lora.trained()) {
-    const Parameter& parameter = parameter_named(parameters, name);
+    const Parameter& parameter = *named.at(name);
     weights.push_back(values_of(parameter, parameter.values));
   }
   make_folder(folder);

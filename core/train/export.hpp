@@ -13,9 +13,6 @@
 
 namespace ck {
 
-/// Fails for a model that cannot be written, such as a GGUF file's. Call it before training.
-void check_exportable(const Model& model);
-
 /// A Hugging Face folder: bf16 if the graph's matrices are, and otherwise fp32. A graph that no
 /// config.json describes is written as graph.json in its place.
 void export_model(const fs::path& folder, const Model& model, std::span<const Parameter> parameters);

@@ -8,6 +8,7 @@
 
 #include "model/checkpoint.hpp"
 #include "model/random_weights.hpp"
+#include "plan/graph_editor.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -62,10 +63,7 @@ class Adaptation {
 
   // The scale goes on the narrow A(x), and B's node adds the frozen product in passing.
   void adapt(const Node& node, const Buffer& weight, const std::string& module) {
-    const auto function = node.attrs.find("activation");
-    if (function != node.attrs.end() && base_.resolve(function->second) != Value(std::string("none"))) {
-      fail("a node with an activation cannot take an adapter");
-    }
+    if (activates(node, base_)) fail("a node with an activation cannot take an adapter");
     const Buffer& out = buffers_.at(node.bound("out"));
     const std::string frozen = add_buffer(node, {.name = node.name + ".frozen", .shape = out.shape});
     std::ranges::find(lora_.graph.nodes.back().bindings, "out", &Binding::arg)->buffer = frozen;
@@ -80,7 +78,7 @@ class Adaptation {
     const std::string input = narrow_input(node, adapter.a);
     add_node(node, ".lora", "linear",
              {{"input", input}, {"weight", adapter.b}, {"residual", frozen}, {"out", out.name}});
-    if (std::ranges::count(lora_.adapters, adapter.b, &Adapter::b) == 0) lora_.adapters.push_back(adapter);
+    if (adapted_.insert(adapter.b).second) lora_.adapters.push_back(adapter);
   }
 
   /// scale * A(x), which the parts of a fused module share.
@@ -132,6 +130,7 @@ class Adaptation {
   BufferIndex buffers_;
   Lora& lora_;
   std::set<std::string> modules_;
+  std::set<std::string> adapted_;
   std::map<std::pair<std::string, int64_t>, std::string> matrices_;
   std::map<std::pair<std::string, std::string>, std::string> narrowed_;
 };

@@ -251,7 +251,6 @@ class Run {
 
 RunResult train(BaseModel base, const TrainingSettings& settings, Resources resources,
                 const RunOptions& options, Ranks& ranks) {
-  check_exportable(base.model);
   return Run(std::move(base), settings, std::move(resources), options, ranks).go();
 }
 

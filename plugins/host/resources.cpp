@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <fstream>
 #include <set>
 #include <string>
@@ -73,14 +74,7 @@ int64_t soft_limit(int resource) {
   return static_cast<int64_t>(std::min<rlim_t>(limit.rlim_cur, unlimited));
 }
 
-}  // namespace
-
-int64_t cgroup_cpu_quota(const fs::path& root) { return tightest(root, "cpu", quota_in); }
-int64_t cgroup_memory_limit(const fs::path& root) { return tightest(root, "memory", memory_in); }
-
-int default_thread_count(const fs::path& root) {
-  return static_cast<int>(std::min<int64_t>(physical_cores_allowed(root), cgroup_cpu_quota(root)));
-}
+std::atomic<int64_t> taken_bytes = 0;
 
 int64_t available_memory() {
   int64_t mapped = 0;
@@ -90,9 +84,21 @@ int64_t available_memory() {
   std::ifstream("/proc/self/statm") >> mapped >> resident >> other >> other >> other >> data;
   const int64_t page = sysconf(_SC_PAGESIZE);
   const int64_t physical = std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * page, cgroup_memory_limit());
-  return std::max<int64_t>(0, std::min({physical - resident * page, soft_limit(RLIMIT_AS) - mapped * page,
-                                        soft_limit(RLIMIT_DATA) - data * page}));
+  return std::max<int64_t>(
+      0, std::min({physical - std::max(resident * page, taken_bytes.load()),
+                   soft_limit(RLIMIT_AS) - mapped * page, soft_limit(RLIMIT_DATA) - data * page}));
 }
+
+}  // namespace
+
+int64_t cgroup_cpu_quota(const fs::path& root) { return tightest(root, "cpu", quota_in); }
+int64_t cgroup_memory_limit(const fs::path& root) { return tightest(root, "memory", memory_in); }
+
+int default_thread_count(const fs::path& root) {
+  return static_cast<int>(std::min<int64_t>(physical_cores_allowed(root), cgroup_cpu_quota(root)));
+}
+
+void count_as_taken(int64_t bytes) { taken_bytes += bytes; }
 
 void check_that_it_fits(std::string_view job, std::initializer_list<MemoryUse> uses,
                         std::string_view advice) {

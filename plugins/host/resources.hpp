@@ -17,8 +17,9 @@ int default_thread_count(const fs::path& root = "/");
 /// `wanted`, or for 0 the default.
 inline int thread_count(int wanted) { return wanted == 0 ? default_thread_count() : wanted; }
 
-/// What this process can still take, within the machine's memory, its cgroup's limit, `ulimit -v` and `-d`.
-int64_t available_memory();
+/// Counts memory as taken from when it is mapped, as the system does so only once it is touched.
+/// Negative bytes give it back.
+void count_as_taken(int64_t bytes);
 
 struct MemoryUse {
   const char* name;
@@ -30,7 +31,8 @@ class OutOfMemory : public Error {
   using Error::Error;
 };
 
-/// Throws OutOfMemory, saying how much `job` needs and for what, unless all of that is available.
+/// Throws OutOfMemory, saying how much `job` needs and for what, unless all of that is available
+/// within the machine's memory, the cgroup's limit, `ulimit -v` and `ulimit -d`.
 void check_that_it_fits(std::string_view job, std::initializer_list<MemoryUse> uses,
                         std::string_view advice = {});
 

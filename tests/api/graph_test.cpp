@@ -8,8 +8,6 @@
 namespace ck::test {
 namespace {
 
-constexpr int64_t max_bytes = 1 << 20;
-
 /// y = relu(x w'), for w of 2 by 3.
 Owned<ck_graph> projection() {
   Owned<ck_graph> graph = new_graph();
@@ -102,7 +100,7 @@ BOOST_AUTO_TEST_CASE(a_description_is_enough_to_build_the_same_model_again) {
       const fs::path file = dir.path() / "logits";
       BOOST_REQUIRE(
           run({program("ckrun"), model, "--random-weights=1", "--tokens=1,2,3", "--logits", file}).code == 0);
-      return read_text(file, max_bytes);
+      return content_of(file);
     };
     BOOST_TEST((logits_of(copy) == logits_of(folder)), family);
   }
@@ -117,11 +115,11 @@ BOOST_AUTO_TEST_CASE(saved_graphs_and_plans_are_those_of_ckgraph) {
   ok(ck_graph_set_weight_dtype(graph.get(), CK_FP16));
   ok(ck_graph_save(graph.get(), ours.c_str()));
   run({program("ckgraph"), "build", folder, "--dtype=fp16", "-o", theirs});
-  BOOST_TEST((read_text(ours, max_bytes) == read_text(theirs, max_bytes)));
+  BOOST_TEST((content_of(ours) == content_of(theirs)));
 
   ok(ck_plan_save(new_plan(new_model(open_graph(ours)), CK_MODE_PREFILL, 16).get(), ours.c_str()));
   run({program("ckgraph"), "lower", folder, "--dtype=fp16", "--mode=prefill", "--context=16", "-o", theirs});
-  BOOST_TEST((read_text(ours, max_bytes) == read_text(theirs, max_bytes)));
+  BOOST_TEST((content_of(ours) == content_of(theirs)));
 }
 
 BOOST_AUTO_TEST_CASE(a_description_follows_a_change) {

@@ -7,8 +7,6 @@
 namespace ck::test {
 namespace {
 
-constexpr int64_t max_bytes = 1 << 20;
-
 class Graphs {
  public:
   std::string path(std::string_view name) const { return dir.path() / name; }
@@ -21,7 +19,7 @@ class Graphs {
   }
 
   std::string edit(const std::string& file, std::string_view from, std::string_view to) const {
-    std::string text = read_text(file, max_bytes);
+    std::string text = content_of(file);
     return dir.write("edited.json", text.replace(text.find(from), from.size(), to));
   }
 
@@ -30,7 +28,7 @@ class Graphs {
     more.insert(more.begin(),
                 {"ckrun", model, "--tokens=1,2,3,4", "--backend=scalar", "--logits", path("logits")});
     call_for_json(more);
-    return read_text(path("logits"), max_bytes);
+    return content_of(path("logits"));
   }
 
   TempDir dir;
@@ -124,7 +122,7 @@ BOOST_AUTO_TEST_CASE(a_bad_graph_is_named_with_its_node_and_cause) {
 }
 
 BOOST_AUTO_TEST_CASE(the_manuals_example_is_valid) {
-  const std::string manual = read_text(CKERNEL_SOURCE "/docs/ir.md", max_bytes);
+  const std::string manual = content_of(CKERNEL_SOURCE "/docs/ir.md");
   const size_t start = manual.find('{', manual.find("```json"));
   const std::string file = dir.write("example.json", manual.substr(start, manual.find("```", start) - start));
   BOOST_TEST(exits_with(0, "", {"ckgraph", "check", file}));

@@ -3,8 +3,6 @@
 namespace ck::test {
 namespace {
 
-constexpr int64_t max_bytes = 1 << 24;
-
 size_t count_of(std::string_view text, std::string_view part) {
   size_t count = 0;
   for (size_t at = 0; (at = text.find(part, at)) != std::string_view::npos; at += part.size()) ++count;
@@ -30,7 +28,7 @@ class Reports {
     words.insert(words.begin(), "ckgraph");
     words.insert(words.end(), {"-o", path("output")});
     BOOST_TEST_REQUIRE(exits_with(0, "", words));
-    return read_text(path("output"), max_bytes);
+    return content_of(path("output"));
   }
 
   /// One kernel that takes 2 seconds, at a quarter of the bandwidth and a tenth of the peak of limits().

@@ -45,7 +45,7 @@ double Training::distance(const fs::path& first, const fs::path& second) const {
   return relative_rms(all_values(path() / first), all_values(path() / second));
 }
 
-std::string Training::bytes(const fs::path& file) const { return read_text(path() / file, 1 << 30); }
+std::string Training::bytes(const fs::path& file) const { return content_of(path() / file); }
 
 Words Training::metrics(const fs::path& out) const {
   std::istringstream text(bytes(out / "metrics.jsonl"));

@@ -148,7 +148,7 @@ BOOST_AUTO_TEST_CASE(a_long_chat_is_within_the_limits) {
   messages.reserve(4001);
   for (int i = 0; i < 4001; ++i) messages.push_back({i % 2 == 0 ? "user" : "assistant", repeat("wörd", 200)});
   for (const auto& style : fs::directory_iterator(fixture("chat/styles"))) {
-    const ChatTemplate chat_template(read_text(style.path(), 9999), style.path(),
+    const ChatTemplate chat_template(content_of(style.path()), style.path(),
                                      {{"bos_token", "<s>"}, {"eos_token", "</s>"}});
     BOOST_TEST(chat_template.render(messages, true).from_messages.size() == messages.size());
   }

@@ -46,7 +46,7 @@ CKModelConfig config_in(const fs::path& folder) {
           static_cast<float>(config.find("rope_parameters").value_or(config).at("rope_theta").number())};
 }
 
-json::value load_json(const fs::path& file) { return json::parse(read_text(file, Json::max_file_bytes)); }
+json::value load_json(const fs::path& file) { return json::parse(content_of(file)); }
 
 fs::path save_json(const TempDir& dir, const json::value& value) {
   return dir.write("g.json", json::serialize(value));

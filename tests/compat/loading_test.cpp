@@ -219,7 +219,7 @@ BOOST_AUTO_TEST_CASE(a_backward_file_gives_the_gradients_of_pytorch) {
   const fs::path data = dir.write("data.jsonl", R"({"input_ids": [5, 17, 3, 99, 42, 8]})");
   call_for_json({"cktrain", file, "--weights", folder, "--data", data, "--gradients", dir.path() / "theirs"});
   call_for_json({"cktrain", folder, "--data", data, "--gradients", dir.path() / "ours"});
-  BOOST_TEST((read_text(dir.path() / "theirs", 1 << 20) == read_text(dir.path() / "ours", 1 << 20)));
+  BOOST_TEST((content_of(dir.path() / "theirs") == content_of(dir.path() / "ours")));
 }
 
 BOOST_AUTO_TEST_CASE(the_commands_take_either_pass) {

@@ -134,7 +134,7 @@ BOOST_AUTO_TEST_CASE(every_tiny_graph_gives_the_native_logits_and_gradients) {
     call_for_json({"ckrun", model, "--weights", dir.path(), "--tokens", "5,17,3", "--max-tokens", "1",
                    "--logits", logits});
     call_for_json({"cktrain", model, "--weights", dir.path(), "--data", data, "--gradients", gradients});
-    return read_text(logits, 1 << 20) + read_text(gradients, 1 << 20);
+    return content_of(logits) + content_of(gradients);
   };
   const std::string native = results_of(dir.path());
   for (const fs::path& file : graphs_in(samples() / "tiny")) {

@@ -17,14 +17,14 @@ using enum loops::DimType;
 using enum loops::ExecType;
 
 // Blocks of 32 x 32, each stored on its own: in0[a,c,f,d] * in1[b,c,e,f] -> out[a,b,e,d].
-const IndexSizes sizes{{'a', 3}, {'b', 2}, {'c', 8}, {'d', 32}, {'e', 32}, {'f', 32}};
+const IndexSizes loop_sizes{{'a', 3}, {'b', 2}, {'c', 8}, {'d', 32}, {'e', 32}, {'f', 32}};
 
 Configuration blocked(std::vector<loops::ExecType> exec_types) {
   return {{m, n, k, m, n, k},        std::move(exec_types),     {3, 2, 8, 32, 32, 32},
           {8192, 0, 1024, 1, 0, 32}, {0, 8192, 1024, 0, 32, 1}, {2048, 1024, 0, 1, 32, 0}};
 }
 
-Tensor tensor_of(const Term& term) { return to_tensor(term.values, shape_of(term.letters, sizes)); }
+Tensor tensor_of(const Term& term) { return to_tensor(term.values, shape_of(term.letters, loop_sizes)); }
 
 }  // namespace
 
@@ -33,10 +33,10 @@ BOOST_AUTO_TEST_SUITE(given_loops)
 // All products and sums of these values are exact in fp32.
 BOOST_AUTO_TEST_CASE(run_as_they_are) {
   std::minstd_rand random(1);
-  const Term in0 = random_term("acfd", sizes, random);
-  const Term in1 = random_term("bcef", sizes, random);
-  const Term before = random_term("abed", sizes, random);
-  const Values sums = naive_einsum({in0, in1}, "abed", sizes);
+  const Term in0 = random_term("acfd", loop_sizes, random);
+  const Term in1 = random_term("bcef", loop_sizes, random);
+  const Term before = random_term("abed", loop_sizes, random);
+  const Values sums = naive_einsum({in0, in1}, "abed", loop_sizes);
   Configuration optimized = blocked(std::vector(6, seq));
   loops::optimize(optimized, {.thread_target = 3, .max_kernel_size = 7, .min_kernel_size = 1});
   Workers workers(2);

@@ -54,7 +54,7 @@ BOOST_AUTO_TEST_CASE(the_real_amx_library_holds_its_tile_configuration_as_a_cons
     config[16 + 2 * tile] = 64;
     config[48 + tile] = 16;
   }
-  const std::string library = read_text(backend_folders().front() / "amx.so", 1 << 30);
+  const std::string library = content_of(backend_folders().front() / "amx.so");
   BOOST_TEST(library.find(config) != std::string::npos);
 }
 

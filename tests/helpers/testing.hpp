@@ -14,6 +14,7 @@ namespace ck::test {
 
 /// A path under tests/fixtures.
 fs::path fixture(std::string_view relative);
+std::string content_of(const fs::path& file);
 
 /// A new folder that is removed with the object.
 class TempDir {

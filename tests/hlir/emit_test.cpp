@@ -66,9 +66,9 @@ BOOST_AUTO_TEST_CASE(files_are_replaced_only_with_force_and_never_through_a_link
   BOOST_TEST(call_for_json(emit_command(llama(), "mlir", out, {"--force"})).at("files").items().size() == 4);
   BOOST_TEST((names_in(out) ==
               Words{"decode.mlir", "manifest.json", "notes.txt", "prefill.mlir", "weights.safetensors"}));
-  BOOST_TEST(text_of(precious) == "keep");
+  BOOST_TEST(content_of(precious) == "keep");
 
-  const fs::path bare = dir.write("config.json", text_of(fixture("models/qwen2/config.json")));
+  const fs::path bare = dir.write("config.json", content_of(fixture("models/qwen2/config.json")));
   BOOST_TEST(exits_with(0, "the model has no checkpoint", emit_command(bare, "mlir", out, {"--force"})));
   BOOST_TEST(!fs::exists(out / "weights.safetensors"));
 }
@@ -82,7 +82,7 @@ BOOST_AUTO_TEST_CASE(bad_requests_are_refused_and_leave_nothing) {
                 {"name": "y", "role": "output", "dtype": "fp32", "shape": [{"dim": "n"}, {"dim": "n"}]}],
     "nodes": [{"name": "back", "op": "activation_backward", "attrs": {"function": "relu"}, "bindings": [
       {"arg": "input", "buffer": "x"}, {"arg": "d_out", "buffer": "x"}, {"arg": "d_input", "buffer": "y"}]}]})");
-  std::string text = text_of(fixture("hlir/ops.json"));
+  std::string text = content_of(fixture("hlir/ops.json"));
   const fs::path zero = dir.write("zero.json", text.replace(text.find("\"attend\""), 8, R"("at\u0000tend")"));
   const fs::path other_weights = fixture("models/qwen2");
   const std::vector<std::tuple<int, std::string, Words>> requests{
@@ -140,10 +140,10 @@ BOOST_AUTO_TEST_CASE(an_einsum_gives_the_matrix_product_of_the_manual) {
   BOOST_TEST_REQUIRE(
       exits_with(0, "", {"ckgraph", "einsum", "ab,bc->ac", "--dims=a=2,b=2,c=2", "-o", graph}));
   call_for_json(emit_command(graph, "mlir", dir.path()));
-  std::string expected = text_of(fixture("hlir/matmul.mlir"));
+  std::string expected = content_of(fixture("hlir/matmul.mlir"));
   expected.replace(expected.find("MatMul"), 6,
                    Json::load(graph).at("nodes").items().at(0).at("name").string());
-  BOOST_TEST(same_ir(text_of(dir.path() / "main.mlir"), expected));
+  BOOST_TEST(same_ir(content_of(dir.path() / "main.mlir"), expected));
 }
 
 BOOST_AUTO_TEST_CASE(a_graph_lowered_to_decode_has_no_prefill) {

@@ -54,7 +54,7 @@ BOOST_AUTO_TEST_CASE(the_modules_of_the_manual_come_out_as_printed_there) {
     hlir::Module module;
     specimen.build(module);
     BOOST_TEST(same_ir(print_mlir(module, hlir::Dialect::dtu_hlir),
-                       text_of(fixture(hlir::cat("hlir/", specimen.name, ".mlir")))));
+                       content_of(fixture(hlir::cat("hlir/", specimen.name, ".mlir")))));
   }
 }
 

@@ -90,7 +90,7 @@ class Project {
   void check_op_lists() const {
     for (const Json& program : programs()) {
       const std::string name(program.at("name").string());
-      BOOST_TEST(same_ir(execute({"--dump", name}).out, text_of(dir.path() / "text" / (name + ".mlir"))));
+      BOOST_TEST(same_ir(execute({"--dump", name}).out, content_of(dir.path() / "text" / (name + ".mlir"))));
     }
   }
 
@@ -102,7 +102,7 @@ class Project {
     tokens.pop_back();
     run_scalar({fmt::format("{},{}", prompt, fmt::join(tokens, ",")), "--logits", dir.path() / "expected"});
     const Tensor logits = read_tensors(dir.path() / "expected").at("logits");
-    BOOST_TEST(largest_relative_error(text_of(dir.path() / "logits"), logits) < 1e-4);
+    BOOST_TEST(largest_relative_error(content_of(dir.path() / "logits"), logits) < 1e-4);
   }
 
   TempDir dir;
@@ -217,7 +217,8 @@ BOOST_AUTO_TEST_CASE(any_graph_runs_from_files_whatever_its_names) {
   const std::vector<Json> ports = project.programs().at(0).at("outputs").items();
   for (size_t i = 0; i < expected.size(); ++i) {
     const std::string name(ports.at(i).at("name").string());
-    BOOST_TEST(largest_relative_error(text_of(folder / std::to_string(i)), expected.at(name)) < 1e-5, name);
+    BOOST_TEST(largest_relative_error(content_of(folder / std::to_string(i)), expected.at(name)) < 1e-5,
+               name);
   }
 }
 
@@ -231,7 +232,7 @@ BOOST_AUTO_TEST_CASE(the_builder_calls_for_the_modules_of_the_manual_give_its_te
     source += print_builder_calls(module, specimen.name);
     calls += fmt::format("{{ Scope s; {}::build(s); std::puts(s.handle()->GetModuleStr().c_str()); }}\n",
                          specimen.name);
-    expected += text_of(fixture(fmt::format("hlir/{}.mlir", specimen.name)));
+    expected += content_of(fixture(fmt::format("hlir/{}.mlir", specimen.name)));
   }
   const TempDir dir;
   compile(dir, source + "int main() {\n" + calls + "}\n");

@@ -58,8 +58,6 @@ std::string squeezed(std::string_view text) {
 const std::array<Specimen, 3> specimens{
     {{"functions", functions}, {"attributes", attributes}, {"matmul", matmul}}};
 
-std::string text_of(const fs::path& file) { return read_text(file, 1 << 26); }
-
 boost::test_tools::assertion_result same_ir(std::string_view ours, std::string_view theirs) {
   const std::string a = squeezed(ours);
   const std::string b = squeezed(theirs);

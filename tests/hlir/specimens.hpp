@@ -15,7 +15,6 @@ struct Specimen {
 };
 extern const std::array<Specimen, 3> specimens;
 
-std::string text_of(const fs::path& file);
 /// For BOOST_TEST: whether two texts are the same but for white space outside strings.
 boost::test_tools::assertion_result same_ir(std::string_view ours, std::string_view theirs);
 

@@ -115,6 +115,15 @@ BOOST_AUTO_TEST_CASE(the_default_thread_count_is_one_for_each_core_within_the_qu
   BOOST_TEST(count_with(false, "150000 100000") == 1);
 }
 
+BOOST_AUTO_TEST_CASE(memory_that_is_mapped_but_untouched_is_not_available) {
+  constexpr int64_t petabyte = int64_t{1} << 50;
+  const auto check = [] { check_that_it_fits("a job", {{"data", 1000}}); };
+  count_as_taken(petabyte);
+  BOOST_TEST(fails_with("but 0 B of memory is available", check));
+  count_as_taken(-petabyte);
+  BOOST_CHECK_NO_THROW(check());
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test

@@ -11,7 +11,7 @@ Graph load(const fs::path& file) { return read_graph(Json::load(file), file); }
 // gated_mlp()'s file, with the first `from` replaced.
 fs::path edited(const TempDir& dir, std::string_view from, std::string_view to) {
   write_graph(gated_mlp(), dir.path() / "g.json");
-  std::string text = read_text(dir.path() / "g.json", 1 << 20);
+  std::string text = content_of(dir.path() / "g.json");
   return dir.write("g.json", text.replace(text.find(from), from.size(), to));
 }
 

@@ -68,7 +68,7 @@ BOOST_AUTO_TEST_CASE(another_tokenizer_is_refused_by_name_once_text_is_given) {
         {"gpt2", "bert", "tokenizer.ggml.model: \"bert\" is not supported"},
         {"gpt2", "none", "it holds no tokenizer"},
         {"<|im_start", "<|im_star\xFF", "is not valid UTF-8"}}) {
-    std::string content = read_text(vocabulary("smollm2"), 1'000'000);
+    std::string content = content_of(vocabulary("smollm2"));
     content.replace(content.find(from), std::string_view(to).size(), to);
     const Language language(dir.write("other.gguf", content), false);
     BOOST_TEST(fails_with(message, [&] { language.encode("text"); }));

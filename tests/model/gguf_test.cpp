@@ -16,7 +16,6 @@ namespace {
 using gguf::ValueType;
 
 fs::path tiny(std::string_view name) { return fixture("gguf/models") / name / "model.gguf"; }
-std::string content_of(const fs::path& path) { return read_text(path, 1'000'000); }
 
 template <class T>
 std::string bytes_of(T value) {

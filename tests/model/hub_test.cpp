@@ -17,8 +17,6 @@ namespace {
 constexpr const char* name = "hf:org/tiny";
 constexpr const char* commit = "0123456789abcdef0123456789abcdef01234567";
 
-std::string content_of(const fs::path& path) { return read_text(path, 1'000'000); }
-
 /// A hub with one repository, which redirects to a store on another port for weights, and an empty cache.
 struct Hub {
   Hub() {

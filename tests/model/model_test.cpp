@@ -17,7 +17,7 @@ struct Copy : TempDir {
   explicit Copy(std::string_view model) { fs::copy(fixture("models") / model, path()); }
 
   void edit_config(std::string_view from, std::string_view to) const {
-    std::string text = read_text(path() / "config.json", 10'000);
+    std::string text = content_of(path() / "config.json");
     write("config.json", text.replace(text.find(from), from.size(), to));
   }
 

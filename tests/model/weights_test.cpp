@@ -111,7 +111,7 @@ BOOST_AUTO_TEST_CASE(random_weights_depend_on_seed_name_and_index_alone) {
   BOOST_TEST((read_all(RandomWeights(2), {.name = "a"}, shape, 67) != values));
   BOOST_TEST((read_all(RandomWeights(1), {.name = "b"}, shape, 67) != values));
   const std::vector<float> narrow = read_all(RandomWeights(1), {.name = "a", .dtype = DType::bf16}, shape, 9);
-  BOOST_TEST((tensor_of(narrow, DType::bf16, shape).bytes == tensor_of(values, DType::bf16, shape).bytes));
+  BOOST_TEST((tensor_of(narrow, shape, DType::bf16).bytes == tensor_of(values, shape, DType::bf16).bytes));
 
   BOOST_TEST(std::abs(mean_power(values, 1)) < 0.002);
   BOOST_TEST(std::abs(mean_power(values, 2) * 301 - 1) < 0.03);

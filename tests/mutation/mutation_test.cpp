@@ -215,7 +215,7 @@ BOOST_AUTO_TEST_CASE(a_mutated_graph_is_refused_or_stays_in_its_buffers) {
   const std::vector<Graph> graphs = originals();
   const std::vector<std::string> names = usable_backends();
   const std::vector<BackendSet> backends = all_backends();
-  const std::array uses{&Trial::evaluate, &Trial::differentiate, &Trial::generate, &Trial::train};
+  static constexpr std::array uses{&Trial::evaluate, &Trial::differentiate, &Trial::generate, &Trial::train};
   struct Tally {
     int64_t tried = 0;
     int64_t accepted = 0;

@@ -183,7 +183,12 @@ BOOST_AUTO_TEST_CASE(a_small_file_cannot_blow_a_text_up) {
                        stage);
   };
   const std::string doubling = R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})";
+  std::string growing_tokens = R"("normalizer": {"type": "Prepend", "prepend": ")" + repeat("a", 250) +
+                               R"("}, "added_tokens": [{"id": 4, "content": "<x>"})";
+  for (int i = 0; i < 500; ++i)
+    growing_tokens += fmt::format(R"(, {{"id": {}, "content": "{:1000}", "normalized": true}})", 5 + i, i);
   const std::pair<std::string, std::string_view> files[] = {
+      {growing_tokens + "]", "the added tokens could take more than 100.0 MB"},
       {thirty("normalizer", "normalizers", doubling), "a text more than 256 times"},
       {thirty("pre_tokenizer", "pretokenizers", R"({"type": "ByteLevel"})"), "a text more than 256 times"},
       {thirty("decoder", "decoders", doubling), "a token more than 256 times"},

@@ -20,7 +20,7 @@ struct Chatting {
         stop_ids{tokenizer.find(end_of_turn).value()} {}
 
   static std::string source(const char* style, const std::string& end_of_turn) {
-    std::string text = read_text(fixture(fmt::format("chat/styles/{}.jinja", style)), 1 << 20);
+    std::string text = content_of(fixture(fmt::format("chat/styles/{}.jinja", style)));
     for (const char* markup : {"<|close|>", "<|done|>"}) text = utf8::replace_all(text, markup, end_of_turn);
     return text;
   }

@@ -139,6 +139,18 @@ BOOST_AUTO_TEST_CASE(few_marks_find_every_record) {
   for (int64_t i = 0; i < 333; ++i) BOOST_REQUIRE(data.at(i)[0].tokens[0] == i);
 }
 
+BOOST_AUTO_TEST_CASE(a_long_text_is_not_encoded_again_for_each_window) {
+  const Encoder encoder(encoding("gpt2", 2));
+  std::string text;
+  for (int i = 0; i < 200; ++i) text += fmt::format("{} ", i);
+  const fs::path file = write("d.jsonl", R"({"text": ")" + text + "\"}");
+  const Dataset data(file, encoder, 1);
+  const std::vector<Example> windows = encoder.encode(Json::load(file)).examples;
+  BOOST_REQUIRE(data.size() == std::ssize(windows));
+  fs::resize_file(file, 0);
+  for (int64_t i = 0; i < data.size(); ++i) BOOST_REQUIRE(data.at(i)[0].tokens == windows[i][0].tokens);
+}
+
 BOOST_AUTO_TEST_CASE(each_epoch_has_every_example_that_is_not_held_out_in_a_new_order) {
   const TrainingSettings settings{
       .data = write("d.jsonl", numbered_records(50)), .validation_share = 0.1, .batch = 4, .accumulate = 2};

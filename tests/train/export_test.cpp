@@ -72,9 +72,9 @@ BOOST_AUTO_TEST_CASE(a_bare_config_brings_the_files_beside_it) {
   BOOST_TEST(loss_of(open_model(out)) == loss_of(model));
   BOOST_TEST(!fs::is_symlink(out / files::tokenizer));
   BOOST_TEST(fs::file_size(out / files::tokenizer) == 5U);
-  BOOST_TEST(read_text(out / files::chat_template, 100) == "{{ messages }}");
-  BOOST_TEST(contains(read_text(out / files::config, 1000), "\"resid_pdrop\": 0.0"));
-  BOOST_TEST(contains(read_text(out / files::config, 1000), "\"a\": [1e-05]"));
+  BOOST_TEST(content_of(out / files::chat_template) == "{{ messages }}");
+  BOOST_TEST(contains(content_of(out / files::config), "\"resid_pdrop\": 0.0"));
+  BOOST_TEST(contains(content_of(out / files::config), "\"a\": [1e-05]"));
   BOOST_TEST(std::distance(fs::directory_iterator(out), {}) == 4);
 }
 
@@ -94,10 +94,8 @@ BOOST_AUTO_TEST_CASE(an_edited_graph_is_written_in_place_of_the_config) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_gguf_model_is_refused_but_its_gradients_have_its_layout) {
+BOOST_AUTO_TEST_CASE(the_gradients_of_a_gguf_model_have_its_layout) {
   const Model model = open_model(fixture("gguf/models/llama_v2/model.gguf"), {.dtype = DType::fp32});
-  BOOST_TEST(fails_with("from a GGUF file cannot be saved", [&] { check_exportable(model); }));
-
   const Trainer trainer = trainer_of(model);
   for (const Parameter& parameter : trainer.parameters())
     std::ranges::copy(parameter.values, parameter.gradient.begin());

@@ -52,7 +52,7 @@ std::string RepositoryCache::commit_of(std::string_view revision) const {
 void RepositoryCache::set_commit(std::string_view revision, std::string_view commit) const {
   if (commit_of(revision) == commit) return;
   const fs::path path = folder_ / "refs" / revision;
-  fs::create_directories(path.parent_path());
+  make_folder(path.parent_path());
   OutputFile ref(path);
   ref.write(commit);
   ref.commit();
@@ -89,11 +89,11 @@ void RepositoryCache::add(std::string_view commit, std::string_view file, const 
     check_space(blob.parent_path(), file, size - partial.size());
     complete(partial);
     partial.sync();
-    fs::create_directories(target.parent_path());
+    make_folder(target.parent_path());
     fs::rename(incomplete, target);
   }
   if (fs::exists(link)) return;
-  fs::create_directories(link.parent_path());
+  make_folder(link.parent_path());
   fs::remove(link);  // It may lead to a blob that was deleted.
   std::error_code error;
   fs::create_symlink(blob.lexically_relative(link.parent_path()), link, error);
