@@ -12,7 +12,7 @@
 namespace ck::cli {
 namespace {
 
-struct Settings {
+struct TrainSettings {
   int64_t batch = 4;
   int64_t length = 256;
   int64_t repeat = 3;
@@ -21,14 +21,14 @@ struct Settings {
   bool profile = false;
 };
 
-struct Timing {
+struct StepTiming {
   std::vector<double> seconds;
   std::vector<double> limits;
   double gflop = 0;
   int64_t memory = 0;
 };
 
-Batch random_batch(const Settings& settings, int64_t vocab) {
+Batch random_batch(const TrainSettings& settings, int64_t vocab) {
   const std::vector<int32_t> ids = random_tokens(settings.batch * settings.length + 1, vocab);
   Batch batch{.tokens = {ids.begin(), ids.end() - 1}, .labels = {ids.begin() + 1, ids.end()}};
   for (size_t t = 0; t < batch.tokens.size(); ++t)
@@ -36,14 +36,14 @@ Batch random_batch(const Settings& settings, int64_t vocab) {
   return batch;
 }
 
-Timing measure(Trainer& trainer, const Batch& batch, const Settings& settings) {
+StepTiming measure(Trainer& trainer, const Batch& batch, const TrainSettings& settings) {
   int64_t updates = 0;
   const auto step = [&] {
     trainer.accumulate(batch, 1 / static_cast<double>(batch.tokens.size()));
     trainer.update(updates++, 1e-5, std::min(1.0, 1 / trainer.gradient_norm()));
   };
-  Progress progress("Timing", settings.repeat + 1, Progress::Unit::items);
-  Timing timing;
+  Progress progress("StepTiming", settings.repeat + 1, Progress::Unit::items);
+  StepTiming timing;
   // The first step touches all the memory, and counts the work.
   Profile profile;
   trainer.profile_into(&profile);
@@ -64,7 +64,8 @@ Timing measure(Trainer& trainer, const Batch& batch, const Settings& settings) {
   return timing;
 }
 
-void run(const ModelArguments& arguments, const ComputeOptions& compute, const Settings& settings) {
+void time_training(const ModelArguments& arguments, const ComputeOptions& compute,
+                   const TrainSettings& settings) {
   BackendSet backends = select_backends(compute.backend, compute.strict);
   const Model model = arguments.open();
   if (!model.weights) fail("{}: it has no checkpoint; give --random-weights SEED", arguments.name);
@@ -72,7 +73,7 @@ void run(const ModelArguments& arguments, const ComputeOptions& compute, const S
   const TrainerOptions options{
       checked_multiply(settings.batch, settings.length), compute.threads, {.recompute = settings.recompute}};
   Trainer trainer(model.graph, *model.weights, std::move(backends), options);
-  const Timing timing =
+  const StepTiming timing =
       measure(trainer, random_batch(settings, model.graph.dimensions.at("vocab")), settings);
 
   const auto tokens = static_cast<double>(options.tokens);
@@ -101,7 +102,7 @@ void run(const ModelArguments& arguments, const ComputeOptions& compute, const S
 int bench_train(const Arguments& arguments) {
   CommandLine line("ckbench train MODEL",
                    "Times whole training steps on random tokens: forward, backward, clipping and AdamW.");
-  Settings settings;
+  TrainSettings settings;
   ModelArguments model;
   ComputeOptions compute;
   line.integer("batch", settings.batch, 1, max_count, "Sequences in a step. Default: 4");
@@ -113,7 +114,7 @@ int bench_train(const Arguments& arguments) {
   model.add_to(line);
   compute.add_to(line);
   if (!line.parse(arguments)) return success;
-  run(model, compute, settings);
+  time_training(model, compute, settings);
   return success;
 }
 

@@ -1,8 +1,8 @@
 #!/bin/bash
-# Runs the real avx512.so through the small conformance cases, on the Tiger Lake that Bochs emulates.
+# Runs the real avx512.so through the small conformance cases, on a CPU that Bochs emulates.
 # Fails unless they ran and passed.
 #
-#   tools/run_under_bochs.sh [BUILD_DIR [SEED]]
+#   tools/run_under_bochs.sh [BUILD_DIR [SEED [CPU]]]
 #
 # `./dev bochs` installs what it needs. The guest's kernel is CKERNEL_GUEST_KERNEL, or else Debian's
 # cloud kernel, which is downloaded once into BUILD_DIR/bochs and is not installed.
@@ -10,6 +10,7 @@ set -euo pipefail
 
 build=$(realpath "${1:-$(dirname "$0")/../build}")
 seed=${2:-1}
+cpu=${3:-tigerlake}
 work=$build/bochs
 kernel=$(realpath --canonicalize-missing "${CKERNEL_GUEST_KERNEL:-$work/vmlinuz}")
 time_limit=15m
@@ -63,9 +64,9 @@ EOF
 }
 
 run_guest() {
-  cat >bochsrc <<'EOF'
+  cat >bochsrc <<EOF
 display_library: term
-cpu: model=tigerlake, count=1, ips=100000000, ignore_bad_msrs=1, reset_on_triple_fault=0
+cpu: model=$cpu, count=1, ips=100000000, ignore_bad_msrs=1, reset_on_triple_fault=0
 megs: 512
 clock: sync=none
 sound: driver=dummy

@@ -10,7 +10,6 @@ namespace ck::jinja {
 namespace {
 
 using Type = Token::Type;
-constexpr size_t npos = std::string_view::npos;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_in_name(char c) {
@@ -81,7 +80,7 @@ class Lexer {
   void skip_comment() {
     const size_t inside = at_ + (is_sign(peek(2)) ? 3 : 2);
     const size_t end = source_.find("#}", inside);
-    if (end == npos) fail("the comment is not closed");
+    if (end == std::string_view::npos) fail("the comment is not closed");
     at_ = end + 2;
     trim_after_tag(end > inside ? source_[end - 1] : ' ', false);
   }
@@ -116,7 +115,7 @@ class Lexer {
     for (const std::string_view symbol : {"//", "**", "==", "!=", "<=", ">="}) {
       if (source_.substr(at_).starts_with(symbol)) return emit(Type::symbol, 2);
     }
-    if (std::string_view("+-*/%~<>=.,:|()[]{}").find(peek()) == npos) {
+    if (std::string_view("+-*/%~<>=.,:|()[]{}").find(peek()) == std::string_view::npos) {
       fail("unexpected character '{}'", encode_utf8(character_at(source_, at_).code));
     }
     if (peek() == '{') ++open_braces_;
@@ -176,7 +175,7 @@ class Lexer {
     at_ += 2;
     if (letter == '\n') return "";
     const size_t known = letters.find(letter);
-    return known != npos ? std::string{meanings[known]} : std::string{'\\', letter};
+    return known != std::string_view::npos ? std::string{meanings[known]} : std::string{'\\', letter};
   }
 
   // Only an octal escape may have fewer digits.

@@ -81,23 +81,6 @@ CpuRegisters read_registers() { return {}; }
 bool ask_linux_for_tiles() { return false; }
 #endif
 
-ck_features isa_cap() {
-  constexpr std::array<std::pair<const char*, ck_features>, 6> caps{{
-      {"scalar", 0},
-      {"avx2", CK_CPU_AVX512F - 1},
-      {"avx512", CK_CPU_AVX512_VNNI - 1},
-      {"avx512_vnni", CK_CPU_AVX512_BF16 - 1},
-      {"avx512_bf16", CK_CPU_AMX_TILE - 1},
-      {"amx", ~ck_features{0}},
-  }};
-  const char* wanted = std::getenv("CKERNEL_MAX_ISA");
-  if (wanted == nullptr || *wanted == '\0') return ~ck_features{0};
-  for (const auto& [name, features] : caps) {
-    if (strcasecmp(name, wanted) == 0) return features;
-  }
-  fail("CKERNEL_MAX_ISA is \"{}\"; expected scalar, avx2, avx512, avx512_vnni, avx512_bf16 or amx", wanted);
-}
-
 int64_t cache_bytes(int name, int64_t usual) {
   const int64_t bytes = sysconf(name);
   return bytes > 0 ? bytes : usual;
@@ -116,6 +99,23 @@ ck_features usable_features(const CpuRegisters& registers) {
 
 ck_features permitted_features(ck_features usable, bool (*request_tiles)()) {
   return (usable & amx_features) == 0 || request_tiles() ? usable : usable & ~amx_features;
+}
+
+ck_features isa_cap() {
+  constexpr std::array<std::pair<const char*, ck_features>, 6> caps{{
+      {"scalar", 0},
+      {"avx2", CK_CPU_AVX512F - 1},
+      {"avx512", CK_CPU_AVX512_VNNI - 1},
+      {"avx512_vnni", CK_CPU_AVX512_BF16 - 1},
+      {"avx512_bf16", CK_CPU_AMX_TILE - 1},
+      {"amx", ~ck_features{0}},
+  }};
+  const char* wanted = std::getenv("CKERNEL_MAX_ISA");
+  if (wanted == nullptr || *wanted == '\0') return ~ck_features{0};
+  for (const auto& [name, features] : caps) {
+    if (strcasecmp(name, wanted) == 0) return features;
+  }
+  fail("CKERNEL_MAX_ISA is \"{}\"; expected scalar, avx2, avx512, avx512_vnni, avx512_bf16 or amx", wanted);
 }
 
 ck_host detect_host() {

@@ -24,7 +24,9 @@ ck_features usable_features(const CpuRegisters& registers);
 /// Leaves AMX out unless `request_tiles` gets Linux's permission. It is called only if there is AMX to use.
 ck_features permitted_features(ck_features usable, bool (*request_tiles)());
 
-/// This machine, as backends are told of it. CKERNEL_MAX_ISA caps the features.
+/// The features that CKERNEL_MAX_ISA allows.
+ck_features isa_cap();
+/// This machine, as backends are told of it, within that cap.
 ck_host detect_host();
 
 /// Such as "avx2 fma f16c".

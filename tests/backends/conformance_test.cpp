@@ -45,8 +45,8 @@ void check(const std::string& name, const conformance::Options& options) {
   BOOST_TEST(conformance::conforms(reports));
 }
 
-#define BACKEND_SUITE(suite, name, is_exact)                                             \
-  BOOST_AUTO_TEST_SUITE(suite, *if_cpu_runs(name))                                       \
+#define BACKEND_SUITE(id, name, is_exact)                                                \
+  BOOST_AUTO_TEST_SUITE(id, *if_cpu_runs(name))                                          \
   BOOST_AUTO_TEST_CASE(conforms) { check(name, {.suite = cases, .exact = (is_exact)}); } \
   BOOST_AUTO_TEST_SUITE_END()
 

@@ -8,4 +8,5 @@ ckernel_test(emulation
 add_dependencies(test_emulation ckrun)
 
 find_program(CKERNEL_QEMU qemu-x86_64)
-target_compile_definitions(test_emulation PRIVATE CKERNEL_QEMU="${CKERNEL_QEMU}")
+target_compile_definitions(test_emulation PRIVATE CKERNEL_QEMU="${CKERNEL_QEMU}"
+  CKERNEL_TILE_ISA="${PROJECT_SOURCE_DIR}/backends/amx/native/tile_isa.hpp")

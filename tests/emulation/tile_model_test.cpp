@@ -28,7 +28,7 @@ std::string last_words(const std::function<void()>& action) {
   }
   int status = 0;
   waitpid(child, &status, 0);
-  return WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT ? content_of(log) : "it did not abort";
+  return WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT ? test::content_of(log) : "it did not abort";
 }
 
 Matrix multiply(Matrix c, const PairMatrix& a, const PairMatrix& b) {

@@ -1,5 +1,6 @@
 // Whole models on the wide backends.
 #include <set>
+#include <sstream>
 
 #include "helpers/tensors.hpp"
 #include "helpers/testing.hpp"
@@ -54,8 +55,22 @@ BOOST_AUTO_TEST_CASE(the_real_amx_library_holds_its_tile_configuration_as_a_cons
     config[16 + 2 * tile] = 64;
     config[48 + tile] = 16;
   }
-  const std::string library = content_of(backend_folders().front() / "amx.so");
+  const std::string library = test::content_of(backend_folders().front() / "amx.so");
   BOOST_TEST(library.find(config) != std::string::npos);
+}
+
+// Few machines can execute these, so their source is read.
+BOOST_AUTO_TEST_CASE(tile_instructions_that_touch_memory_tell_the_compiler) {
+  std::istringstream source(test::content_of(CKERNEL_TILE_ISA));
+  int found = 0;
+  for (std::string statement; std::getline(source, statement, ';');) {
+    for (const char* instruction : {"\"ldtilecfg", "\"tileloadd", "\"tilestored"}) {
+      if (statement.find(instruction) == std::string::npos) continue;
+      BOOST_TEST(test::contains(statement, "\"memory\""));
+      ++found;
+    }
+  }
+  BOOST_TEST(found == 4);
 }
 
 BOOST_AUTO_TEST_CASE(amx_fuses_a_bf16_model_and_keeps_one_copy_of_a_tied_head) {

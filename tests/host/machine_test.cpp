@@ -115,6 +115,22 @@ BOOST_AUTO_TEST_CASE(the_default_thread_count_is_one_for_each_core_within_the_qu
   BOOST_TEST(count_with(false, "150000 100000") == 1);
 }
 
+BOOST_AUTO_TEST_CASE(each_cap_ends_at_its_own_feature) {
+  for (const auto& [isa, last] : {std::pair{"avx2", "f16c"},
+                                  {"avx512", "avx512vl"},
+                                  {"avx512_vnni", "avx512_vnni"},
+                                  {"avx512_bf16", "avx512_bf16"}}) {
+    const ScopedEnv cap("CKERNEL_MAX_ISA", isa);
+    BOOST_TEST(describe_features(isa_cap()).ends_with(last), isa);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_feature_that_is_present_and_not_capped_was_refused_by_linux) {
+  const ScopedEnv uncapped("CKERNEL_MAX_ISA", nullptr);
+  const ck_features present = detect_host().features;
+  BOOST_TEST((present == 0 || contains(describe_missing(present), "Linux refused")));
+}
+
 BOOST_AUTO_TEST_CASE(memory_that_is_mapped_but_untouched_is_not_available) {
   constexpr int64_t petabyte = int64_t{1} << 50;
   const auto check = [] { check_that_it_fits("a job", {{"data", 1000}}); };

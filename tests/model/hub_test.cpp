@@ -267,8 +267,11 @@ BOOST_AUTO_TEST_CASE(the_cache_serves_offline_and_when_the_hub_is_down) {
   open_tiny();
   BOOST_TEST(server.take_requests().size() == 1);
 
-  home.write(fmt::format("hub/models--org--tiny/trees/{}.json", commit),
-             R"({"format_version": 1, "files": {"config.json": {}, "tokenizer.json": {}}})");
+  const std::string listing = fmt::format("hub/models--org--tiny/trees/{}.json", commit);
+  home.write(listing, "{");
+  open_tiny();
+  BOOST_TEST(server.take_requests().size() == 1);
+  home.write(listing, R"({"format_version": 1, "files": {"config.json": {}, "tokenizer.json": {}}})");
   open_tiny();
   BOOST_TEST(server.take_requests().empty());
 }

@@ -1,4 +1,6 @@
 // How the engine gets along with the rest of its process.
+#include <sched.h>
+
 #include <atomic>
 #include <ctime>
 #include <thread>
@@ -79,6 +81,34 @@ BOOST_AUTO_TEST_CASE(an_idle_engine_uses_no_cpu) {
     idle = std::clock() - before < CLOCKS_PER_SEC / 2000;
   }
   BOOST_TEST(idle);
+}
+
+BOOST_AUTO_TEST_CASE(a_worker_that_waits_long_stops_spinning) {
+  static std::atomic<bool> nap_due = false;
+  Engine engine = engine_with_kernels([](ck_kernel& kernel) {
+    kernel.run = [](const ck_call* /*call*/) {
+      if (nap_due.exchange(false)) std::this_thread::sleep_for(std::chrono::seconds(1));
+    };
+  });
+  Sequence sequence(engine, {2});
+  feed_some_tokens(sequence);
+  // One worker naps in a task, and the other waits for the end of the phase.
+  const int32_t token = 1;
+  nap_due = true;
+  const std::clock_t before = std::clock();
+  sequence.step({&token, 1});
+  BOOST_TEST(std::clock() - before < CLOCKS_PER_SEC / 2);
+}
+
+BOOST_AUTO_TEST_CASE(the_default_count_of_workers_follows_affinity) {
+  int count = 0;
+  std::jthread([&] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    count = Workers(0).count();
+  }).join();
+  BOOST_TEST(count == 1);
 }
 
 BOOST_AUTO_TEST_CASE(one_arena_does_not_hold_back_a_larger_one) {

@@ -61,9 +61,12 @@ void RepositoryCache::set_commit(std::string_view revision, std::string_view com
 bool RepositoryCache::is_known_absent(std::string_view commit, std::string_view file) const {
   if (fs::exists(folder_ / ".no_exist" / commit / file)) return true;
   const fs::path listing = folder_ / "trees" / fmt::format("{}.json", commit);
-  if (!fs::exists(listing)) return false;
-  const Json tree = Json::load(listing);
-  return tree.integer_or("format_version", 0) == 1 && !tree.at("files").find(file);
+  try {
+    const Json tree = Json::load(listing);
+    return tree.integer_or("format_version", 0) == 1 && !tree.at("files").find(file);
+  } catch (const Error&) {
+    return false;  // It is optional, and only its owner may read it.
+  }
 }
 
 void RepositoryCache::mark_absent(std::string_view commit, std::string_view file) const {

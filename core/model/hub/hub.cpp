@@ -114,10 +114,10 @@ class Fetcher {
   }
 
   void fetch_optional_files() {
-    if (hub::is_offline()) return;
     try {
       for (const char* file : optional_files) {
         if (has(file) || cache_.is_known_absent(commit_, file)) continue;
+        if (hub::is_offline()) fail("whether it has a {} is not known offline", file);
         if (!obtain(file)) cache_.mark_absent(commit_, file);
       }
     } catch (const std::runtime_error& error) {
