@@ -88,10 +88,10 @@ std::vector<StandardCase> standard_cases(int threads) {
   Configuration square{{m, n, k},    {seq, seq, seq}, {1600, 1600, 1600},
                        {1, 0, 1600}, {0, 1600, 1},    {1, 1600, 0}};
   loops::optimize(square, {.thread_target = threads});
-  return {{"A1: GEMM", gemm, {FirstTouch::none}},
-          {"A2: batch-reduce GEMM", batch_reduce, {FirstTouch::none}},
-          {"A3: zero, batch-reduce GEMM, ReLU", batch_reduce, {.last_touch = CK_FUNCTION_RELU}},
-          {"B: 1600 cubed, optimised", square, {}}};
+  return {{"GEMM", gemm, {FirstTouch::none}},
+          {"batch-reduce GEMM", batch_reduce, {FirstTouch::none}},
+          {"zero, batch-reduce GEMM, ReLU", batch_reduce, {.last_touch = CK_FUNCTION_RELU}},
+          {"1600 cubed, optimised", square, {}}};
 }
 
 std::vector<Result> time_standard_cases(const EinsumRequest& request, const BackendSet& backends) {
@@ -121,14 +121,14 @@ void print_results(const std::vector<Result>& results, const ComputeOptions& com
   for (const auto& [name, flops, seconds, median_seconds, peak] : results) {
     const double gflops = flops / seconds / 1e9;
     rows.push_back({{"case", name},
-                    {"seconds", seconds},
+                    {"fastest_seconds", seconds},
                     {"median_seconds", median_seconds},
                     {"gflops", gflops},
                     {"fma_gflops", peak}});
     table += fmt::format("{:10.3f} {:9.1f} {:7.0f}% {:7.0f}%  {}\n", seconds * 1e3, gflops,
                          100 * gflops / peak, 100 * flops / median_seconds / 1e9 / peak, name);
   }
-  print(compute.json ? format_json({{"cpu", cpu_name()}, {"threads", threads}, {"results", rows}}) : table);
+  print(compute.json ? format_json({{"cpu", cpu_name()}, {"threads", threads}, {"cases", rows}}) : table);
 }
 
 }  // namespace

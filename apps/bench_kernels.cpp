@@ -181,7 +181,7 @@ int bench_kernels(const Arguments& arguments) {
       if (!timing) continue;
       rows.push_back(json::object{{"kernel", kernel.name},
                                   {"case", chosen.name()},
-                                  {"microseconds", timing->microseconds},
+                                  {"median_seconds", timing->microseconds / 1e6},
                                   {"gflops", timing->gflops},
                                   {"gb_s", timing->gb_s}});
       if (compute.json) continue;

@@ -106,7 +106,7 @@ int bench_train(const Arguments& arguments) {
   ModelArguments model;
   ComputeOptions compute;
   line.integer("batch", settings.batch, 1, max_count, "Sequences in a step. Default: 4");
-  line.integer("length", settings.length, 1, max_count, "Tokens in a sequence. Default: 256");
+  line.integer("seq-len", settings.length, 1, max_count, "Tokens in a sequence. Default: 256");
   line.integer("repeat", settings.repeat, 1, max_count, "Default: 3");
   line.flag("recompute", settings.recompute, "Compute each layer again in the backward pass");
   line.flag("limits", settings.limits, "Measure the machine's FMA peak between repeats");

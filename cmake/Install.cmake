@@ -29,7 +29,7 @@ install(EXPORT ckernel NAMESPACE ckernel:: FILE ckernelTargets.cmake DESTINATION
   COMPONENT development)
 install(EXPORT ckernel_compat NAMESPACE ckernel:: FILE ckernelCompatTargets.cmake DESTINATION "${package_dir}"
   COMPONENT compat-development)
-write_basic_package_version_file(ckernelConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(ckernelConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/ckernelConfig.cmake "${PROJECT_BINARY_DIR}/ckernelConfigVersion.cmake"
   DESTINATION "${package_dir}" COMPONENT development)
 

@@ -123,10 +123,10 @@ def compare(name: str, options: argparse.Namespace) -> tuple[float, float]:
     dims = numbers if spec.startswith("[") else ",".join(f"{letter}={size}" for letter, size in sizes.items())
     command = [options.ckbench, "einsum", spec, "--dims", dims, "--json"]
     command += ["--threads", str(options.threads), "--repeat", str(options.repeat), "--seconds", "0"]
-    ours = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["results"][0]
-    over_tblis = best_seconds(with_tblis(parse(spec), sizes), options.repeat) / ours["seconds"]
+    ours = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["cases"][0]
+    over_tblis = best_seconds(with_tblis(parse(spec), sizes), options.repeat) / ours["fastest_seconds"]
     run_torch = with_torch(parse(spec), sizes)
-    over_torch = best_seconds(lambda: run_torch().contiguous(), options.repeat) / ours["seconds"]
+    over_torch = best_seconds(lambda: run_torch().contiguous(), options.repeat) / ours["fastest_seconds"]
     gflops = ours["gflops"]
     print(
         f"{name:6} {gflops:8.1f} {gflops / ours['fma_gflops']:8.0%} {gflops / over_torch:8.1f}"

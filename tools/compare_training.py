@@ -21,7 +21,7 @@ def time_pytorch(args: argparse.Namespace) -> dict[str, float]:
     model = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32)
     model.train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
-    ids = torch.randint(model.config.vocab_size, (args.batch, args.length))
+    ids = torch.randint(model.config.vocab_size, (args.batch, args.seq_len))
 
     def step() -> float:
         start = time.perf_counter()
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("model", help="ORG/NAME")
     parser.add_argument("--threads", type=int, default=CORES)
     parser.add_argument("--batch", type=int, default=4)
-    parser.add_argument("--length", type=int, default=256)
+    parser.add_argument("--seq-len", type=int, default=256)
     parser.add_argument("--repeat", type=int, default=2, help="steps in a turn, after one to warm up")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--pytorch-turn", action="store_true", help=argparse.SUPPRESS)
@@ -51,7 +51,8 @@ def main() -> None:
         print(json.dumps(time_pytorch(args)))
         return
 
-    sizes = [f"--{name}={getattr(args, name)}" for name in ("threads", "batch", "length", "repeat")]
+    sizes = [f"--{name}={getattr(args, name)}" for name in ("threads", "batch", "repeat")]
+    sizes.append(f"--seq-len={args.seq_len}")
     commands = (
         [str(CKBENCH), "train", f"hf:{args.model}", "--dtype=fp32", "--limits", "--json"],
         [sys.executable, __file__, args.model, "--pytorch-turn"],

@@ -17,7 +17,7 @@ inline void add_profile(boost::json::object& fields, const Profile& profile, int
     rows.emplace_back(boost::json::object{{"mode", row.mode},
                                           {"op", row.op},
                                           {"kernel", row.kernel},
-                                          {"weight_shape", row.shape},
+                                          {"weight_label", row.shape},
                                           {"calls", row.calls},
                                           {"seconds", row.seconds},
                                           {"gflops", row.flops / row.seconds / 1e9},

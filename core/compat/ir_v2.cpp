@@ -67,8 +67,8 @@ using namespace ck::compat;
 
 int ck_ir_v2_build_decoder(const CKModelConfig* cfg, CKIRV2Graph* graph) {
   const int status = guard(__func__, [&] {
-    required(graph, "graph") =
-        with_nodes({.config = required(cfg, "cfg"), .buffers = decoder_buffers()}, Pass::forward);
+    CKIRV2Graph& built = required(graph, "graph");
+    built = with_nodes({.config = required(cfg, "cfg"), .buffers = decoder_buffers()}, Pass::forward);
   });
   if (status != 0 && graph != nullptr) *graph = {};
   return status;

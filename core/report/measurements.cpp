@@ -29,7 +29,7 @@ Profile::Row read_row(const Json& json) {
   return {.mode = std::string(json.at("mode").string()),
           .op = std::string(json.at("op").string()),
           .kernel = std::string(json.at("kernel").string()),
-          .shape = std::string(json.string_or("weight_shape", "")),
+          .shape = std::string(json.string_or("weight_label", "")),
           .calls = json.at("calls").integer(1, INT64_MAX),
           .seconds = seconds,
           .flops = total("gflops"),

@@ -36,6 +36,11 @@ void check_same(const Identity& ours, const Identity& theirs, std::string_view o
     if (name.ends_with("data")) fail("the {}, as tokens, differs from that of {}", name, other);
     fail("{} is {} here, but {} in {}", name, show(value), show(found->second), other);
   }
+  const ByName<std::string> known(ours.begin(), ours.end());
+  for (const auto& [name, value] : theirs) {
+    if (!value.empty() && !known.contains(name))
+      fail("{} has the setting {}, which this release does not know", other, name);
+  }
 }
 
 /// The leader's state, with its identity, which every rank must have too.

@@ -23,7 +23,7 @@ void run_cases(const Backend& backend, const ck_kernel& kernel, const OpSpec& sp
     try {
       const std::string reason = run_trial({backend, kernel, chosen, host, options.seed, !options.exact});
       ++(reason.empty() ? report.passed : report.declined);
-      if (!reason.empty()) refusal = reason;
+      if (refusal.empty()) refusal = reason;
     } catch (const Error& error) {
       report.failures.push_back({chosen.name(), error.what()});
       if (report.failures.size() == max_failures) return;

@@ -19,7 +19,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_test(NAME compat_abi COMMAND ${compat_baseline} -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")
   add_test(NAME library_abi COMMAND ${baseline} -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")
   # A sanitized build has line tables alone.
-  set_tests_properties(library_abi PROPERTIES LABELS unsanitized)
+  set_tests_properties(compat_abi library_abi PROPERTIES LABELS unsanitized)
 endif()
 
 # Each folder has the headers and the example backend as they were in that version of the ABI.

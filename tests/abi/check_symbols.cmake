@@ -12,7 +12,7 @@ list(SORT declared)
 execute_process(COMMAND "${NM}" --dynamic --defined-only --format=just-symbols "${LIBRARY}"
   OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[^\n]+" exported "${symbols}")
-list(FILTER exported EXCLUDE REGEX "^CKERNEL_1\\.[0-9]+$")
+list(FILTER exported EXCLUDE REGEX "^CKERNEL_1\\.[0-9]+(@|$)")
 list(TRANSFORM exported REPLACE "@@CKERNEL_1\\.[0-9]+$" "")
 list(SORT exported)
 

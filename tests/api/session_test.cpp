@@ -232,7 +232,7 @@ BOOST_AUTO_TEST_CASE(the_example_writes_what_ckrun_does) {
 
 BOOST_AUTO_TEST_CASE(a_context_that_cannot_fit_says_what_it_needs) {
   const TempDir dir;
-  dir.write("config.json", R"({"model_type": "llama", "hidden_size": 1024, "intermediate_size": 8,
+  dir.write("config.json", R"({"model_type": "llama", "hidden_size": 128, "intermediate_size": 8,
       "vocab_size": 8, "max_position_embeddings": 2147483647})");
   const auto session = new_session(new_model(open_graph(dir.path(), CK_OPEN_RANDOM_WEIGHTS)), INT32_MAX);
   const int32_t token = 1;

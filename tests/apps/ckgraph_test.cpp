@@ -67,11 +67,13 @@ BOOST_AUTO_TEST_CASE(built_and_lowered_graphs_fit_the_schema_and_are_the_same_mo
 
 // The first release wrote these files. Every later one must pass these two tests on them as they are.
 BOOST_AUTO_TEST_CASE(stored_graphs_of_revision_1_give_the_logits_of_transformers) {
-  for (const auto& [file, model] :
-       {std::pair{"gpt2.json", "gpt2"}, {"llama3-prefill.json", "llama3"}, {"qwen2-decode.json", "qwen2"}}) {
+  for (const auto& [file, model] : {std::pair{"gpt2.json", "models/gpt2"},
+                                    {"llama3-prefill.json", "models/llama3"},
+                                    {"qwen2-decode.json", "models/qwen2"},
+                                    {"gguf.json", "gguf/models/llama_k"}}) {
     const std::string graph = fixture("graph_2_1") / file;
-    const ByName<Tensor> answers = read_tensors(fixture("models") / model / "expected.safetensors");
-    call_for_json({"ckrun", graph,
+    const ByName<Tensor> answers = read_tensors(fixture(model) / "expected.safetensors");
+    call_for_json({"ckrun", graph, "--dtype=fp32",
                    fmt::format("--tokens={}", fmt::join(values_of<int32_t>(answers.at("prompt")), ",")),
                    "--logits", path("logits")});
     const std::vector<float> logits = floats_of(read_tensors(path("logits")).at("logits"));

@@ -117,6 +117,15 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_of_format_1_is_resumed) {
   BOOST_TEST(metrics("run").size() == 79U);
 }
 
+BOOST_AUTO_TEST_CASE(a_checkpoint_of_format_1_with_adapters_is_resumed) {
+  fs::copy(fixture("checkpoint_1_lora"), path(),
+           fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+  model = path() / "model";
+  BOOST_TEST(exits_with(0, "resumed after step 40",
+                        command("run", {"--steps=79", "--batch=2", "--lr=0.01", "--lora=2", "--resume"})));
+  BOOST_TEST(distance("run/adapter_model.safetensors", "unbroken.safetensors") < 1e-4);
+}
+
 BOOST_AUTO_TEST_CASE(a_made_up_checkpoint_is_refused) {
   fs::copy(fixture("checkpoint_1"), path(),
            fs::copy_options::recursive | fs::copy_options::overwrite_existing);
@@ -124,11 +133,13 @@ BOOST_AUTO_TEST_CASE(a_made_up_checkpoint_is_refused) {
   const Words resume = command("run", {"--steps=79", "--batch=2", "--lr=0.01", "--resume"});
   write("run/metrics.jsonl", "{\"step\": 9223372036854775807, \"loss\": 1}\n");
   BOOST_TEST(exits_with(1, "outside the range", resume));
-  for (const auto& [counts, cause] : {std::pair(R"("step": 80, "batch_tokens": 13)", "step is 80"),
-                                      {R"("step": 0, "batch_tokens": 9999)", "batch_tokens is 9999"}}) {
+  for (const auto& [keys, cause] : {std::pair(R"("step": 80)", "step is 80"),
+                                    {R"("batch_tokens": 9999)", "batch_tokens is 9999"},
+                                    {R"("settings": {"--dropout": "0.1"})", "has the setting --dropout"}}) {
     const std::string state = fmt::format(
-        R"({{{}, "validated": false, "finished": false, "metrics_bytes": 0, "started": 0, "settings": {{}}}})",
-        counts);
+        R"({{"step": 0, "batch_tokens": 13, "validated": false, "finished": false, "metrics_bytes": 0, )"
+        R"("started": 0, "settings": {{}}, {}}})",
+        keys);
     write("run/cktrain.checkpoint",
           fmt::format("cktrain checkpoint 1\n{}\n{}\n", state, Digest().add(state).hex()));
     BOOST_TEST(exits_with(1, cause, resume));

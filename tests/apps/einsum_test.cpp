@@ -29,7 +29,7 @@ BOOST_AUTO_TEST_CASE(an_einsum_is_written_run_and_explained) {
 BOOST_AUTO_TEST_CASE(ckbench_times_an_einsum) {
   const Json result =
       call_for_json({"ckbench", "einsum", "[0,1],[1,2]->[2,0]", "--dims=9,8,7", "--seconds=0"});
-  BOOST_TEST(result.at("results").items().at(0).at("gflops").number() > 0);
+  BOOST_TEST(result.at("cases").items().at(0).at("gflops").number() > 0);
 }
 
 }  // namespace ck::test

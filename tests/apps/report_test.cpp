@@ -34,7 +34,7 @@ class Reports {
   /// One kernel that takes 2 seconds, at a quarter of the bandwidth and a tenth of the peak of limits().
   std::string profile(std::string_view name) const {
     return dir.write("profile.json", replaced(R"({"cpu": "@", "threads": 2, "parameters": 102416, "profile": [
-        {"mode": "@", "op": "@", "kernel": "@", "weight_shape": "@", "calls": 3, "seconds": 2, "gflops": 10, "gb_s": 5},
+        {"mode": "@", "op": "@", "kernel": "@", "weight_label": "@", "calls": 3, "seconds": 2, "gflops": 10, "gb_s": 5},
         {"mode": "@", "op": "idle", "kernel": "k", "calls": 1, "seconds": 0, "gflops": null, "gb_s": null}]})",
                                               "@", name));
   }

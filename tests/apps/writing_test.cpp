@@ -3,6 +3,8 @@
 
 #include <csignal>
 
+#include "ir/structure.hpp"
+#include "model/model.hpp"
 #include "training.hpp"
 
 namespace ck::test {
@@ -81,8 +83,11 @@ BOOST_AUTO_TEST_CASE(a_result_that_cannot_be_printed_is_no_success) {
 BOOST_AUTO_TEST_CASE(a_warning_that_cannot_be_printed_leaves_no_part_of_a_file) {
   std::signal(SIGPIPE, SIG_DFL);
   const std::string config = write("bare/config.json", bytes(fs::path(model) / "config.json"));
-  const std::string profile = write("profile.json", R"({"cpu": "another", "threads": 1, "profile": [
-      {"mode": "decode", "op": "add", "kernel": "k", "calls": 1, "seconds": 1, "gflops": 1, "gb_s": 1}]})");
+  const std::string rest = R"("cpu": "another", "threads": 1, "profile": [
+      {"mode": "decode", "op": "add", "kernel": "k", "calls": 1, "seconds": 1, "gflops": 1, "gb_s": 1}])";
+  const size_t parameters = parameter_count(open_model(config).graph);
+  const std::string profile =
+      write("profile.json", fmt::format(R"({{"parameters": {}, {}}})", parameters, rest));
   const Words warners[] = {{"ckgraph", "emit", config, "--backend=hlir", "--format=mlir", "-o", folder},
                            {"ckgraph", "show", config, "--profile", profile, "-o", out}};
   for (const Words& words : warners) {

@@ -5,7 +5,7 @@ set(project "${PROJECT_SOURCE_DIR}/backends/hlir/project")
 add_library(hlir_project STATIC "${project}/device.cpp" "${project}/main.cpp" "${project}/runner.cpp")
 target_link_libraries(hlir_project PRIVATE dtu_sdk topsrt)
 target_compile_options(hlir_project PRIVATE -fno-sanitize=all)
-set_target_properties(hlir_project PROPERTIES CXX_STANDARD 14)
+set_target_properties(hlir_project PROPERTIES CXX_STANDARD 14 UNITY_BUILD OFF)
 
 ckernel_test(hlir
   SOURCES emit_test.cpp module_test.cpp project_test.cpp specimens.cpp ../apps/commands.cpp

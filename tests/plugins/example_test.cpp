@@ -45,7 +45,8 @@ BOOST_AUTO_TEST_CASE(the_graph_runs_both_kernels) {
 }
 
 BOOST_AUTO_TEST_CASE(the_new_op_is_checked_and_needs_its_backend) {
-  BOOST_TEST(fails_with("node 'cap': unknown op 'softcap'", [] { engine_for(example_graph(), "auto"); }));
+  BOOST_TEST(
+      fails_with("node 'cap': unknown op 'example.softcap'", [] { engine_for(example_graph(), "auto"); }));
   Graph graph = example_graph();
   graph.nodes.back().attrs["cap"] = -1.0;
   BOOST_TEST(fails_with("node 'cap': cap must be positive", [&] { engine_for(graph); }));
