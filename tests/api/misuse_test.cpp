@@ -142,16 +142,16 @@ BOOST_AUTO_TEST_CASE(unknown_constants_and_impossible_values_are_refused) {
 }
 
 BOOST_AUTO_TEST_CASE(messages_name_no_option_of_the_commands) {
-  const TempDir dir;
-  fs::copy(fixture("models/llama/config.json"), dir.path());
-  const fs::path other_name = dir.write("other.safetensors", "");
+  const TempDir bare;
+  fs::copy(fixture("models/llama/config.json"), bare.path());
+  const fs::path other_name = bare.write("other.safetensors", "");
   const std::string gguf = fixture("gguf/models/llama_k/model.gguf");
   const auto feed = [](const Owned<ck_graph>& graph) {
     const int32_t token = 1;
     ok(ck_session_feed(new_session(new_model(graph)).get(), &token, 1));
   };
   const std::function<void()> failures[] = {
-      [&] { open_graph(dir.path()); }, [&] { feed(open_graph(dir.path() / "config.json")); },
+      [&] { open_graph(bare.path()); }, [&] { feed(open_graph(bare.path() / "config.json")); },
       [&] { feed(open_graph(gguf, CK_OPEN_RANDOM_WEIGHTS)); },
       [&] {
         const ck_open_options options{.struct_size = sizeof options, .weights = other_name.c_str()};

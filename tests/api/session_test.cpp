@@ -183,8 +183,8 @@ BOOST_AUTO_TEST_CASE(the_stop_tokens_are_those_of_all_three_files) {
   write_chat_model(folder);
   folder.write("generation_config.json", R"({"eos_token_id": [3, 5]})");
   folder.write("tokenizer_config.json", R"({"eos_token": "<|begin_of_text|>"})");
-  const auto model = new_model(open_graph(folder.path(), CK_OPEN_RANDOM_WEIGHTS));
-  const ck_model_info& info = info_of(model, ck_model_describe);
+  const auto chat = new_model(open_graph(folder.path(), CK_OPEN_RANDOM_WEIGHTS));
+  const ck_model_info& info = info_of(chat, ck_model_describe);
   BOOST_TEST((Tokens(info.stop_tokens, info.stop_tokens + info.stop_token_count) == Tokens{3, 5, 481, 480}));
 }
 

@@ -3,6 +3,8 @@
 
 #include <csignal>
 
+#include <fmt/format.h>
+
 #include "ir/structure.hpp"
 #include "model/model.hpp"
 #include "training.hpp"

@@ -8,7 +8,7 @@
 #include "helpers/testing.hpp"
 #include "models.hpp"
 
-namespace ck {
+namespace ck::test {
 namespace {
 
 /// A graph of fixed shapes, with the values of its inputs and weights.
@@ -170,4 +170,4 @@ BOOST_AUTO_TEST_CASE(attention_ignores_nan_left_in_the_cache) {
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace
-}  // namespace ck
+}  // namespace ck::test

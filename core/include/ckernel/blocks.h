@@ -34,6 +34,7 @@ typedef struct ck_quant_run {
   uint16_t dmin;
   int8_t sub_scales[2];
   uint8_t sub_minimum;
+  uint8_t unused;
 } ck_quant_run;
 
 /* A dtype that is not quantised has blocks of one element. */

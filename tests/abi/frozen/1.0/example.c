@@ -1,4 +1,4 @@
-/* A backend to copy. It overrides the built-in op "rmsnorm" and adds the op "softcap". */
+/* A backend to copy. It overrides the built-in op "rmsnorm" and adds the op "example.softcap". */
 #include <math.h>
 
 #include <ckernel/backend.h>
@@ -38,7 +38,7 @@ static const ck_kernel rmsnorm_kernel = {
     .run = run_rmsnorm,
 };
 
-/* "softcap": out[t,e] = cap * tanh(input[t,e] / cap). Loops: t. */
+/* "example.softcap": out[t,e] = cap * tanh(input[t,e] / cap). Loops: t. */
 enum { SOFTCAP_INPUT, SOFTCAP_OUT };
 enum { SOFTCAP_CAP };
 
@@ -55,7 +55,7 @@ static void run_softcap(const ck_call* call) {
 static const ck_kernel softcap_kernel = {
     .struct_size = sizeof(ck_kernel),
     .name = "softcap",
-    .op = "softcap",
+    .op = "example.softcap",
     .priority = PRIORITY,
     .dtypes = (const ck_dtype_set[]){FP32, FP32},
     .arg_count = 2,
@@ -93,7 +93,7 @@ static const ck_attr_spec cap_attr = {
 
 static const ck_op softcap_op = {
     .struct_size = sizeof(ck_op),
-    .name = "softcap",
+    .name = "example.softcap",
     .args = softcap_args,
     .arg_count = COUNT(softcap_args),
     .attrs = (const ck_attr_spec* const[]){&cap_attr},

@@ -227,7 +227,7 @@ typedef struct ck_reference {
 /* A new op. Graphs can use it, and any backend can give it kernels, while this backend is selected. */
 typedef struct ck_op {
   size_t struct_size;
-  const char* name;
+  const char* name; /* "BACKEND.OP". A later release may build in any name that has no dot. */
   const ck_arg_spec* const* args;
   size_t arg_count;
   const ck_attr_spec* const* attrs;

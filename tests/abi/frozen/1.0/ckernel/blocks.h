@@ -34,6 +34,7 @@ typedef struct ck_quant_run {
   uint16_t dmin;
   int8_t sub_scales[2];
   uint8_t sub_minimum;
+  uint8_t unused;
 } ck_quant_run;
 
 /* A dtype that is not quantised has blocks of one element. */
@@ -42,9 +43,10 @@ static inline int ck_block_elements(ck_dtype dtype) {
   return (CK_QUANTIZED_DTYPES & CK_DTYPE_BIT(dtype)) != 0 ? 32 : 1;
 }
 
+/* 0 for a dtype that this header does not know. */
 static inline int ck_block_bytes(ck_dtype dtype) {
   static const uint8_t bytes[] = {4, 2, 2, 4, 34, 18, 20, 22, 24, 144, 176, 210};
-  return bytes[dtype];
+  return dtype < sizeof bytes ? bytes[dtype] : 0;
 }
 
 /* The bits in a code of a quantised dtype. */
@@ -60,45 +62,52 @@ static inline int ck_zero_point(ck_dtype dtype) {
   return has_minimum ? 0 : 1 << (ck_code_bits(dtype) - 1);
 }
 
-/* The parts of ck_read_run. They work on eight codes at a time, one in each byte of a word. */
+/*
+ * Names with "detail" are parts of ck_read_run, and may change. They work on eight codes at a time,
+ * one in each byte of a word.
+ */
 
-#define CK_EACH_BYTE(value) ((uint64_t)(value) * 0x0101010101010101U)
+#define CK_DETAIL_EACH_BYTE(value) ((uint64_t)(value) * 0x0101010101010101U)
 
-static inline uint16_t ck_load_fp16(const uint8_t* bytes) { return (uint16_t)(bytes[0] | bytes[1] << 8); }
+static inline uint16_t ck_detail_load_fp16(const uint8_t* bytes) {
+  return (uint16_t)(bytes[0] | bytes[1] << 8);
+}
 
-static inline uint64_t ck_load_fields(const uint8_t* bytes, int shift, int mask) {
+static inline uint64_t ck_detail_load_fields(const uint8_t* bytes, int shift, int mask) {
   uint64_t word;
   memcpy(&word, bytes, sizeof word);
-  return (word >> shift) & CK_EACH_BYTE(mask);
+  return (word >> shift) & CK_DETAIL_EACH_BYTE(mask);
 }
 
 /* Bit i becomes bit 4 of byte i. */
-static inline uint64_t ck_spread_fifth_bits(uint8_t bits) {
-  return (((CK_EACH_BYTE(bits) & 0x8040201008040201U) + CK_EACH_BYTE(0x7F)) >> 3) & CK_EACH_BYTE(0x10);
+static inline uint64_t ck_detail_spread_fifth_bits(uint8_t bits) {
+  return (((CK_DETAIL_EACH_BYTE(bits) & 0x8040201008040201U) + CK_DETAIL_EACH_BYTE(0x7F)) >> 3) &
+         CK_DETAIL_EACH_BYTE(0x10);
 }
 
-static inline void ck_store_codes(ck_quant_run* run, int first, uint64_t codes) {
+static inline void ck_detail_store_codes(ck_quant_run* run, int first, uint64_t codes) {
   memcpy(run->codes + first, &codes, sizeof codes);
 }
 
 /* Byte i of the nibbles holds weights i and i + 16. */
-static inline void ck_read_block_of_32(ck_dtype dtype, const uint8_t* block, ck_quant_run* run) {
+static inline void ck_detail_read_block_of_32(ck_dtype dtype, const uint8_t* block, ck_quant_run* run) {
   const int has_minimum = ck_zero_point(dtype) == 0;
   const uint8_t* nibbles = block + ck_block_bytes(dtype) - 16;
   const uint8_t* fifth_bits = nibbles - (ck_code_bits(dtype) == 5 ? 4 : 0);
-  run->d = ck_load_fp16(block);
-  run->dmin = (uint16_t)(has_minimum ? ck_load_fp16(block + 2) ^ 0x8000U : 0);
+  run->d = ck_detail_load_fp16(block);
+  run->dmin = (uint16_t)(has_minimum ? ck_detail_load_fp16(block + 2) ^ 0x8000U : 0);
   run->sub_scales[0] = run->sub_scales[1] = 1;
   run->sub_minimum = (uint8_t)has_minimum;
   if (dtype == CK_Q8_0) {
     for (int i = 0; i < CK_RUN_LENGTH; i += 8) {
-      ck_store_codes(run, i, ck_load_fields(block + 2 + i, 0, 0xFF) ^ CK_EACH_BYTE(0x80));
+      ck_detail_store_codes(run, i,
+                            ck_detail_load_fields(block + 2 + i, 0, 0xFF) ^ CK_DETAIL_EACH_BYTE(0x80));
     }
     return;
   }
   for (int i = 0; i < CK_RUN_LENGTH; i += 8) {
-    const uint64_t high = ck_code_bits(dtype) == 5 ? ck_spread_fifth_bits(fifth_bits[i / 8]) : 0;
-    ck_store_codes(run, i, ck_load_fields(nibbles + i % 16, i / 16 * 4, 0xF) | high);
+    const uint64_t high = ck_code_bits(dtype) == 5 ? ck_detail_spread_fifth_bits(fifth_bits[i / 8]) : 0;
+    ck_detail_store_codes(run, i, ck_detail_load_fields(nibbles + i % 16, i / 16 * 4, 0xF) | high);
   }
 }
 
@@ -107,31 +116,32 @@ static inline void ck_read_block_of_32(ck_dtype dtype, const uint8_t* block, ck_
  * bytes of scales, four hold the first scales and four the first minimums. Their spare top bits
  * complete the last scales and minimums, whose low nibbles are in the other four.
  */
-static inline void ck_read_q4_k_or_q5_k(ck_dtype dtype, const uint8_t* block, int index, ck_quant_run* run) {
+static inline void ck_detail_read_q4_k_or_q5_k(ck_dtype dtype, const uint8_t* block, int index,
+                                               ck_quant_run* run) {
   const uint8_t* scales = block + 4 + index % 4;
   const uint8_t* nibbles = block + ck_block_bytes(dtype) - 128 + index / 2 * 32;
-  run->d = ck_load_fp16(block);
-  run->dmin = ck_load_fp16(block + 2);
+  run->d = ck_detail_load_fp16(block);
+  run->dmin = ck_detail_load_fp16(block + 2);
   run->sub_scales[0] = (int8_t)(index < 4 ? scales[0] & 63 : (scales[0] >> 6 << 4) | (scales[8] & 15));
   run->sub_scales[1] = run->sub_scales[0];
   run->sub_minimum = (uint8_t)(index < 4 ? scales[4] & 63 : (scales[4] >> 6 << 4) | (scales[8] >> 4));
   for (int i = 0; i < CK_RUN_LENGTH; i += 8) {
-    const uint64_t high = dtype == CK_Q5_K ? ck_load_fields(block + 16 + i, index, 1) << 4 : 0;
-    ck_store_codes(run, i, ck_load_fields(nibbles + i, index % 2 * 4, 0xF) | high);
+    const uint64_t high = dtype == CK_Q5_K ? ck_detail_load_fields(block + 16 + i, index, 1) << 4 : 0;
+    ck_detail_store_codes(run, i, ck_detail_load_fields(nibbles + i, index % 2 * 4, 0xF) | high);
   }
 }
 
 /* Four runs share 64 bytes of nibbles, the first two in the low ones, and 32 bytes of top bits. */
-static inline void ck_read_q6_k(const uint8_t* block, int index, ck_quant_run* run) {
+static inline void ck_detail_read_q6_k(const uint8_t* block, int index, ck_quant_run* run) {
   const uint8_t* nibbles = block + index / 4 * 64 + index % 2 * 32;
   const uint8_t* top_bits = block + 128 + index / 4 * 32;
-  run->d = ck_load_fp16(block + 208);
+  run->d = ck_detail_load_fp16(block + 208);
   run->dmin = 0;
   memcpy(run->sub_scales, block + 192 + 2 * index, 2);
   run->sub_minimum = 0;
   for (int i = 0; i < CK_RUN_LENGTH; i += 8) {
-    const uint64_t high = ck_load_fields(top_bits + i, index % 4 * 2, 3) << 4;
-    ck_store_codes(run, i, ck_load_fields(nibbles + i, index % 4 / 2 * 4, 0xF) | high);
+    const uint64_t high = ck_detail_load_fields(top_bits + i, index % 4 * 2, 3) << 4;
+    ck_detail_store_codes(run, i, ck_detail_load_fields(nibbles + i, index % 4 / 2 * 4, 0xF) | high);
   }
 }
 
@@ -140,11 +150,11 @@ static inline void ck_read_run(ck_dtype dtype, const void* blocks, int64_t index
   const int64_t block_index = ck_block_elements(dtype) == CK_RUN_LENGTH ? index : index >> 3;
   const uint8_t* block = (const uint8_t*)blocks + block_index * ck_block_bytes(dtype);
   if (dtype == CK_Q6_K) {
-    ck_read_q6_k(block, (int)(index & 7), run);
+    ck_detail_read_q6_k(block, (int)(index & 7), run);
   } else if (dtype == CK_Q4_K || dtype == CK_Q5_K) {
-    ck_read_q4_k_or_q5_k(dtype, block, (int)(index & 7), run);
+    ck_detail_read_q4_k_or_q5_k(dtype, block, (int)(index & 7), run);
   } else {
-    ck_read_block_of_32(dtype, block, run);
+    ck_detail_read_block_of_32(dtype, block, run);
   }
 }
 

@@ -159,7 +159,7 @@ typedef struct ck_buffer_info {
   ck_dtype dtype;
   const ck_axis* axes;
   size_t rank;
-  /* From 0, or CK_NO_LAYER. It only groups things for people. */
+  /* From 0, or CK_NO_LAYER. Inference ignores it; training goes by it. */
   int64_t layer;
   /* Each is NULL for none. */
   const char* alias_of;
@@ -446,7 +446,7 @@ ck_status ck_session_tokens(const ck_session* session, const int32_t** tokens, s
 /*
  * Runs any graph once. Inputs are converted to their buffers' dtypes, the dimension "tokens" follows
  * their shapes, and an input "positions" that is left out counts from 0. The graph's state lasts from
- * run to run, apart from that of feed and step.
+ * run to run. Feed and step have a state of their own.
  */
 ck_status ck_session_run(ck_session* session, const ck_array* const* inputs, size_t count);
 /* An output of the last run. Valid until the next. */
