@@ -17,7 +17,7 @@ bool is_selected(const Case& chosen, const Options& options) {
 // Fails on a fault that belongs to no one case.
 void run_cases(const Backend& backend, const ck_kernel& kernel, const OpSpec& spec, const ck_host& host,
                const Options& options, KernelReport& report) {
-  std::string refusal = "none fits its op and its dtypes";
+  std::string refusal;
   for (const Case& chosen : list_cases(kernel, spec, host, options.suite, options.seed)) {
     if (!is_selected(chosen, options)) continue;
     try {
@@ -31,7 +31,7 @@ void run_cases(const Backend& backend, const ck_kernel& kernel, const OpSpec& sp
   }
   const bool saw_all = options.suite == Suite::standard && options.only_case.empty() && !options.dtype;
   if (saw_all && report.passed == 0 && report.failures.empty())
-    fail("it took none of the cases: {}", refusal);
+    fail("it took none of the cases: {}", refusal.empty() ? "none fits its op and its dtypes" : refusal);
 }
 
 KernelReport check_kernel(const Backend& backend, const ck_kernel& kernel, const OpRegistry& ops,
