@@ -7,13 +7,13 @@ namespace ck::amx {
 
 using namespace sdk;
 
-extern const simd::LinearKernels bf16_products, int8_products;
+extern const simd::LinearKernels bf16_products, quantized_products;
 extern const simd::TrainingProducts training_products;
 extern const ck_kernel embedding, decode_attention, attention;
 
 /// The tile kernels, and avx512's at their own priority for all else, so that this backend alone can
 /// run a model of any dtype.
-inline constexpr auto kernels = join(bf16_products.all(), int8_products.all(), training_products.all(),
+inline constexpr auto kernels = join(bf16_products.all(), quantized_products.all(), training_products.all(),
                                      std::array{&embedding, &decode_attention, &attention}, avx512::kernels);
 
 inline constexpr int64_t priority = 300;

@@ -1,5 +1,8 @@
-// The linear ops on bf16 weights. `stage` rounds the input once into strips, which all calls share.
+// The linear ops on bf16 and quantised weights. `stage` rounds the input once into strips, which all calls
+// share.
+#include "dequantize.hpp"
 #include "simd/linear_ops.hpp"
+#include "simd/quantized_panels.hpp"
 #include "weights.hpp"
 
 namespace ck::amx {
@@ -10,10 +13,13 @@ using simd::input_arg;
 using simd::WeightArgs;
 using simd::Weights;
 
-enum Param { depth_block_param, sums_stride_param };
+enum Param { depth_block_param, sums_stride_param, copies_offset_param };
 
 constexpr int64_t max_block_rows = 16 * strip_rows;
 constexpr int64_t max_block_columns = 512;
+constexpr int64_t max_streamed_columns = 2048;
+/// With fewer rows, the integer kernels are done before the weights could be dequantised.
+constexpr int64_t rows_for_dequantizing = 48;
 
 // A block of a strip takes up to three quarters of L1. The blocks are as even as whole steps allow.
 int64_t depth_block_for(const ck_host* host, int64_t depth) {
@@ -24,32 +30,37 @@ int64_t depth_block_for(const ck_host* host, int64_t depth) {
 }
 
 // A call keeps a block of weights and the unfinished sums in half of L2, and passes every strip over them.
+template <bool Quantized>
 const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_plan* plan, WeightArgs weights) {
+  if (Quantized && node->loops[0] < rows_for_dequantizing) return "too few rows to repay dequantising";
+  const ck_layout& layout = Quantized ? simd::quantized_layout : panel_layout;
   for (int arg = weights.first; arg < weights.end; ++arg) {
-    if (const char* refusal = request_layout(node, plan, arg, panel_layout)) return refusal;
+    if (const char* refusal = request_layout(node, plan, arg, layout)) return refusal;
   }
   const Unit unit(node->loops[0]);
   const int64_t rows = round_up(node->loops[0], unit.height());
   const int64_t depth = padded_depth(node->args[input_arg]);
 
   // With a single strip each weight is used once, and there is nothing to keep in cache.
-  const bool reuses = rows > unit.height();
+  const bool reuses = Quantized || rows > unit.height();
   const int64_t depth_block = reuses ? depth_block_for(host, depth) : depth;
   const int64_t sum_rows = depth_block < depth ? std::min(rows, max_block_rows) : unit.height();
   const int64_t panel_bytes = weights.together * panel_width * (2 * depth_block + 4 * sum_rows);
   const int64_t block_columns =
       reuses ? std::clamp(host->l2_bytes / 2 / panel_bytes * panel_width, panel_width, max_block_columns)
-             : max_block_columns;
+             : (unit.uses_tiles() ? max_block_columns : max_streamed_columns);
   // One vector more, or the rows of a tile of sums would all fall into the same sets of the cache.
   const int64_t sums_stride = weights.together * block_columns + simd::lanes;
 
   plan->tiles[0] = unit.height();
-  plan->tiles[1] = unit.uses_tiles() ? panel_width : 2 * panel_width;
+  plan->tiles[1] = panel_width;
   plan->max_blocks[0] = max_block_rows;
   plan->max_blocks[1] = block_columns;
   plan->params[depth_block_param] = depth_block;
   plan->params[sums_stride_param] = sums_stride;
-  plan->workspace_bytes = sum_rows * sums_stride * sizeof(float);
+  plan->params[copies_offset_param] = sum_rows * sums_stride * sizeof(float);
+  const int64_t copies = Quantized ? weights.together * block_columns * depth_block : 0;
+  plan->workspace_bytes = plan->params[copies_offset_param] + copies * sizeof(uint16_t);
   plan->shared_bytes = rows * depth * sizeof(uint16_t);
   plan->stage_items = node->loops[0];
   return nullptr;
@@ -67,11 +78,34 @@ void stage_input(const ck_call* call) {
   }
 }
 
+const std::byte* bytes_of(const uint16_t* elements) { return reinterpret_cast<const std::byte*>(elements); }
+
+/// The strip after this product's.
+Upcoming next_strip(const Product& product, int64_t depth) {
+  const int64_t share = ceil_div(product.depth, product.panels) * tile_row_bytes;
+  return {bytes_of(product.a + strip_rows * depth), share, share};
+}
+
+/// This strip's share of the next block of weights: further on in depth, or else in the columns that the
+/// thread is likely to get next. A lone strip's block is too large for that, and is fetched just in time.
+Upcoming next_weights(const Product& product, const simd::Tile& tile, const ck_call* call, int64_t depth) {
+  const int64_t panel_bytes = depth * tile_row_bytes;
+  if (call->node->loops[0] <= strip_rows)
+    return {bytes_of(product.b + 2 * step_depth * panel_width), panel_bytes, panel_bytes};
+  const bool deeper = tile.k + tile.depth < depth;
+  const uint16_t* const block =
+      product.b + (deeper ? tile.depth : product.panels * depth - tile.k) * panel_width;
+  const int64_t share =
+      ceil_div(tile.depth, ceil_div(call->end[0] - call->begin[0], strip_rows)) * tile_row_bytes;
+  return {bytes_of(block) + (tile.row - call->begin[0]) / strip_rows * share, share, panel_bytes};
+}
+
+template <bool Quantized>
 struct TileMethod {
-  static constexpr ck_dtype_set inputs = fp32 | bf16;
-  static constexpr ck_dtype_set weights = bf16;
+  static constexpr ck_dtype_set inputs = Quantized ? fp32 : fp32 | bf16;
+  static constexpr ck_dtype_set weights = Quantized ? quantized : bf16;
   static constexpr int64_t panel_columns = panel_width;
-  static constexpr auto plan = plan_product;
+  static constexpr auto plan = plan_product<Quantized>;
 
   template <size_t Count>
   static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
@@ -81,17 +115,29 @@ struct TileMethod {
     const simd::Blocking blocking{unit.height(), depth, call->params[depth_block_param],
                                   round_up(wanted.count, panel_width), call->params[sums_stride_param]};
     const auto multiply_tile = [&](size_t w, const simd::Tile& tile) {
-      multiply({.unit = unit,
-                .rows = tile.rows,
-                .panels = blocking.width / panel_width,
-                .depth = tile.depth,
-                .a = static_cast<const uint16_t*>(call->shared) + unit.row_start(tile.row, depth) +
-                     tile.k * unit.height(),
-                .b = row<const uint16_t>(matrices[w]) + place_in_panels(wanted.first, tile.k, depth),
-                .b_stride = panel_width * depth,
-                .c = tile.c,
-                .c_stride = tile.c_stride,
-                .accumulate = tile.accumulate});
+      Product product{.unit = unit,
+                      .rows = tile.rows,
+                      .panels = blocking.width / panel_width,
+                      .depth = tile.depth,
+                      .a = static_cast<const uint16_t*>(call->shared) + unit.row_start(tile.row, depth) +
+                           tile.k * unit.height(),
+                      .c = tile.c,
+                      .c_stride = tile.c_stride,
+                      .accumulate = tile.accumulate};
+      if constexpr (Quantized) {
+        uint16_t* const copy = static_cast<uint16_t*>(call->workspace) +
+                               call->params[copies_offset_param] / sizeof(uint16_t) +
+                               w * blocking.width * blocking.depth_block;
+        if (tile.row == call->begin[0]) dequantize(matrices[w], wanted, tile, copy);
+        product.b = copy;
+        product.b_stride = panel_width * tile.depth;
+      } else {
+        product.b = row<const uint16_t>(matrices[w]) + place_in_panels(wanted.first, tile.k, depth);
+        product.b_stride = panel_width * depth;
+        product.next_b = next_weights(product, tile, call, depth);
+      }
+      if (w + 1 == Count && tile.row + tile.rows < call->end[0]) product.next_a = next_strip(product, depth);
+      multiply(product);
     };
     simd::sum_rows<Count>(call, blocking, wanted, multiply_tile, finish);
   }
@@ -99,7 +145,10 @@ struct TileMethod {
 
 }  // namespace
 
-constinit const simd::LinearKernels bf16_products = simd::LinearOps<TileMethod>::kernels(
+constinit const simd::LinearKernels bf16_products = simd::LinearOps<TileMethod<false>>::kernels(
     {"tile_linear", "tile_gated_linear", "tile_qkv_linear"}, on_tiles({.stage = stage_input}));
+constinit const simd::LinearKernels quantized_products = simd::LinearOps<TileMethod<true>>::kernels(
+    {"dequantizing_linear", "dequantizing_gated_linear", "dequantizing_qkv_linear"},
+    on_tiles({.stage = stage_input}));
 
 }  // namespace ck::amx

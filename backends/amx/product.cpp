@@ -29,6 +29,21 @@ void store_sums(Tiles& tiles, const Product& p, float* c) {
   tiles.store<Right>(c + lanes, p.c_stride * int64_t{sizeof *c});
 }
 
+/// Spreads one panel's part of an Upcoming over its steps. A burst would hold up the loads of the tiles.
+class Fetcher {
+ public:
+  Fetcher(const Upcoming& upcoming, int64_t panel, int64_t steps)
+      : next_(upcoming.first + panel * upcoming.stride), lines_(ceil_div(upcoming.bytes, 64 * steps)) {}
+
+  void step() {
+    for (int64_t i = 0; i < lines_; ++i, next_ += 64) __builtin_prefetch(next_, 0, 2);
+  }
+
+ private:
+  const std::byte* next_;
+  int64_t lines_;
+};
+
 // The strip serves every panel and should stay in L1, so the panels stream past it.
 template <bool Tall>
 void multiply_on_tiles(const Product& p, int64_t panel) {
@@ -37,6 +52,8 @@ void multiply_on_tiles(const Product& p, int64_t panel) {
   Tiles tiles;
   begin_sums<c00, c01>(tiles, p, c);
   if constexpr (Tall) begin_sums<c10, c11>(tiles, p, c + tile_rows * p.c_stride);
+  Fetcher next_a(p.next_a, panel, p.depth / step_depth);
+  Fetcher next_b(p.next_b, panel, p.depth / step_depth);
   const uint16_t* b = p.b + panel * p.b_stride;
   const uint16_t* const end = b + p.depth * panel_width;
   for (const uint16_t* a = p.a; b != end; a += strip_rows * step_depth, b += step_depth * panel_width) {
@@ -50,6 +67,8 @@ void multiply_on_tiles(const Product& p, int64_t panel) {
       tiles.multiply_bf16<c10, a1, b0>();
       tiles.multiply_bf16<c11, a1, b1>();
     }
+    next_a.step();
+    next_b.step();
   }
   store_sums<c00, c01>(tiles, p, c);
   if constexpr (Tall) store_sums<c10, c11>(tiles, p, c + tile_rows * p.c_stride);
@@ -71,7 +90,11 @@ template <int Rows, int Panels>
   for (const uint16_t* a = p.a; line != end; a += p.unit.step_size()) {
     for (int k = 0; k < step_depth; k += 2, line += line_size) {
       Pairs b[vectors];
-      unrolled<vectors>([&](int v) { b[v] = load_pairs(line + v / 2 * p.b_stride + v % 2 * line_size / 2); });
+      unrolled<vectors>([&](int v) {
+        const uint16_t* const from = line + v / 2 * p.b_stride + v % 2 * line_size / 2;
+        b[v] = load_pairs(from);
+        __builtin_prefetch(from + 8 * line_size, 0, 2);
+      });
       unrolled<Rows>([&](int r) {
         const Pairs x = splat_pair(a + r * step_depth + k);
         unrolled<vectors>([&](int v) { sums[r][v] = dot_pairs(sums[r][v], x, b[v]); });
@@ -83,8 +106,8 @@ template <int Rows, int Panels>
   });
 }
 
-// The sums take at most half of the registers.
-template <int Rows, int Panels = Rows <= 2 ? max_vector_panels : max_vector_panels / 2>
+// Each panel is a stream for memory to fetch. The sums take at most half of the registers.
+template <int Rows, int Panels = simd::vector_registers / 4 / Rows>
 void multiply_panels(const Product& product, int64_t panel = 0) {
   for (; panel + Panels <= product.panels; panel += Panels) multiply_on_vectors<Rows, Panels>(product, panel);
   if constexpr (Panels > 1) multiply_panels<Rows, Panels / 2>(product, panel);

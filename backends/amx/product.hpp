@@ -19,9 +19,6 @@ inline constexpr int64_t panel_width = 2 * simd::lanes;
 /// Up to this many rows run on vectors. Memory bounds such a product, and tiles would be mostly padding.
 inline constexpr int64_t max_vector_rows = 4;
 
-/// How many panels the vectors take at once for a single row: that many streams for memory to fetch.
-inline constexpr int max_vector_panels = 4;
-
 /// The unit that does all of a node's products. Each sums in its own order, so the node's shape must
 /// choose it, and never a call's.
 class Unit {
@@ -68,6 +65,14 @@ inline void store_column(uint16_t* to, const uint16_t* from, int64_t size) {
   if (k < size) to[k * panel_width] = from[k];
 }
 
+/// Memory that a product fetches into L2 as it goes, for a later one: `bytes` during each panel.
+struct Upcoming {
+  const std::byte* first;
+  int64_t bytes;
+  /// From one panel's bytes to the next one's.
+  int64_t stride;
+};
+
 /// c[rows, panels * panel_width] (+)= a[rows, depth] * b. Strides are in elements.
 struct Product {
   Unit unit;
@@ -84,6 +89,9 @@ struct Product {
   float* c;
   int64_t c_stride;
   bool accumulate;
+  /// Only tiles heed these.
+  Upcoming next_a;
+  Upcoming next_b;
 };
 
 /// Each element is summed in the order of depth, whatever the shape of the product.

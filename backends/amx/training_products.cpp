@@ -1,8 +1,6 @@
 // The products of training on tiles, with both factors rounded to bf16 as they are packed.
 #include "simd/training_products.hpp"
 
-#include <bit>
-
 #include "product.hpp"
 
 namespace ck::amx {
@@ -15,17 +13,6 @@ using simd::Packed;
 using simd::Square;
 
 uint16_t* elements_of(const Packed& packed) { return reinterpret_cast<uint16_t*>(packed.data); }
-
-/// Lane by lane, `even` and then `odd` as bf16.
-void store_pairs(uint16_t* to, simd::Vec even, simd::Vec odd) {
-  std::array<uint16_t, size_t{2} * lanes> narrow{};
-  store_narrowed(narrow.data(), even, odd);
-  const auto widened = [&](int first) {
-    return std::bit_cast<simd::Words>(simd::load_bf16(&narrow[first], lanes));
-  };
-  const simd::Words pairs = widened(0) >> 16 | widened(lanes);
-  std::memcpy(to, &pairs, sizeof pairs);
-}
 
 struct TileProduct {
   static constexpr int64_t tile_height = strip_rows;

@@ -126,22 +126,6 @@ void Tiles::multiply_bf16(int c, int a, int b) {
   current.start_row = 0;
 }
 
-void Tiles::multiply_int8(int c, int a, int b) {
-  require_product("TDPBSUD", c, a, b);
-  for (int m = 0; m < tile_rows; ++m) {
-    std::array<uint32_t, lanes> sums;
-    std::memcpy(sums.data(), data_[c][m], sizeof sums);
-    for (int n = 0; n < lanes; ++n) {
-      for (int k = 0; k < current.row_bytes[a]; ++k) {
-        sums[n] += static_cast<int8_t>(data_[a][m][k]) * data_[b][k / 4][4 * n + k % 4];
-      }
-      if (m >= current.rows[c] || n >= current.row_bytes[c] / 4) sums[n] = 0;
-    }
-    std::memcpy(data_[c][m], sums.data(), sizeof sums);
-  }
-  current.start_row = 0;
-}
-
 Pairs load_pairs(const uint16_t* from) {
   Pairs pairs;
   std::memcpy(pairs.data(), from, sizeof pairs);
@@ -165,6 +149,13 @@ void store_narrowed(uint16_t* to, const simd::Vec& low, const simd::Vec& high) {
   for (int i = 0; i < lanes; ++i) {
     to[i] = ck_fp32_to_bf16(flushed(low[i]));
     to[lanes + i] = ck_fp32_to_bf16(flushed(high[i]));
+  }
+}
+
+void store_pairs(uint16_t* to, const simd::Vec& even, const simd::Vec& odd) {
+  for (int i = 0; i < lanes; ++i) {
+    *to++ = ck_fp32_to_bf16(flushed(even[i]));
+    *to++ = ck_fp32_to_bf16(flushed(odd[i]));
   }
 }
 

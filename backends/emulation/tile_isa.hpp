@@ -9,8 +9,6 @@
 
 namespace ck::amx {
 
-inline constexpr uint64_t int8_features = 0;
-
 void configure_tiles(const TileConfig& config);
 void release_tiles();
 
@@ -39,17 +37,12 @@ class Tiles {
   void multiply_bf16() {
     multiply_bf16(C, A, B);
   }
-  template <int C, int A, int B>
-  void multiply_int8() {
-    multiply_int8(C, A, B);
-  }
 
  private:
   void zero(int tile);
   void load(int tile, const void* from, int64_t stride);
   void store(int tile, void* to, int64_t stride) const;
   void multiply_bf16(int c, int a, int b);
-  void multiply_int8(int c, int a, int b);
 
   unsigned char data_[tile_count][tile_rows][tile_row_bytes];
 };
@@ -60,5 +53,6 @@ Pairs load_pairs(const uint16_t* from);
 Pairs splat_pair(const uint16_t* from);
 simd::Vec dot_pairs(const simd::Vec& sums, const Pairs& a, const Pairs& b);
 void store_narrowed(uint16_t* to, const simd::Vec& low, const simd::Vec& high);
+void store_pairs(uint16_t* to, const simd::Vec& even, const simd::Vec& odd);
 
 }  // namespace ck::amx

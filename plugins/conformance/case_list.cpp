@@ -30,6 +30,8 @@ constexpr size_t small_quantized_count = 3;
 constexpr int mixed_count = 40;
 
 constexpr int64_t many_rows = 37;
+// For a kernel that repays its set-up only on a longer prompt.
+constexpr int64_t more_rows = 69;
 
 using DTypes = std::vector<std::optional<DType>>;
 
@@ -241,10 +243,12 @@ class Lister {
       chosen.sizes[op_.sizes.front().letter] = rows;
       return chosen;
     };
-    Case deep = with_rows(many_rows);
+    const auto takes = [&](int64_t rows) { return ask(in_whole_blocks(with_rows(rows))).has_value(); };
+    const Case many = with_rows(!takes(many_rows) && takes(more_rows) ? more_rows : many_rows);
+    Case deep = many;
     deep.sizes[op_.sizes.back().letter] = 8 * op_.sizes.back().usual + 1;
     deep.small_caches = true;
-    return {{with_rows(1), true}, {with_rows(many_rows), true}, {usual(dtypes), false}, {deep, false}};
+    return {{with_rows(1), true}, {many, true}, {usual(dtypes), false}, {deep, false}};
   }
 
   // A kernel that takes only weights that may change is swept with those.

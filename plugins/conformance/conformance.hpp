@@ -18,7 +18,7 @@ struct Options {
   std::string only_case;
   /// If set, only the cases whose weights or state have this dtype.
   std::optional<DType> dtype;
-  /// Refuses the licences of <ckernel/ops.h> to round to bf16. That for quantised weights always holds.
+  /// Refuses the licences of <ckernel/ops.h> to round to bf16. That to round to int8 always holds.
   bool exact = false;
 };
 

@@ -6,7 +6,6 @@
 #include <ckernel/blocks.h>
 
 namespace ck::conformance {
-namespace {
 
 // A kernel scales in fp32, so a value that is all but halfway between two steps may go to either.
 RoundedInput rounded_to_int8(const Values& input) {
@@ -26,8 +25,6 @@ RoundedInput rounded_to_int8(const Values& input) {
   }
   return result;
 }
-
-}  // namespace
 
 std::vector<std::byte> encode(DType dtype, std::span<const double> values) {
   std::vector<std::byte> bytes(byte_size(dtype, std::ssize(values)));
@@ -65,11 +62,6 @@ Values decode_minimums(DType dtype, std::span<const std::byte> bytes, int64_t el
 
 Values rounded(DType dtype, std::span<const double> values) {
   return decode(dtype, encode(dtype, values), std::ssize(values));
-}
-
-RoundedInput licensed_input(DType weights, const Values& input) {
-  if (is_quantized(weights)) return rounded_to_int8(input);
-  return {weights == DType::bf16 ? rounded(DType::bf16, input) : input};
 }
 
 std::vector<Range> ranges_of(DType dtype, std::span<const Estimate> estimates) {

@@ -26,8 +26,8 @@ struct RoundedInput {
   Values slack;
 };
 
-/// As <ckernel/ops.h> lets a kernel round it for weights of this dtype.
-RoundedInput licensed_input(DType weights, const Values& input);
+/// As <ckernel/ops.h> lets a kernel round it for quantised weights.
+RoundedInput rounded_to_int8(const Values& input);
 /// Whether attention on a cache of this dtype may multiply in bf16.
 constexpr bool licenses_bf16(DType cache) { return cache == DType::fp16; }
 

@@ -58,20 +58,26 @@ void norm(const Problem& in, Solution& out) {
 /// input[t,k] times weight[n,k], plus any bias[n].
 std::vector<Estimate> project(const Problem& in, int input, int weight, int bias) {
   const Operand& matrix = *in.op.operands[weight];
-  const RoundedInput x =
-      in.licensed ? licensed_input(matrix.dtype, in.args[input]) : RoundedInput{in.args[input]};
+  RoundedInput x{in.args[input]};
+  Values all_weights = in.args[weight];
+  Values minimums = in.minimums[weight];
+  if (in.licence == Licence::int8 && is_quantized(matrix.dtype)) x = rounded_to_int8(x.values);
+  if (in.licence == Licence::bf16 && (is_quantized(matrix.dtype) || matrix.dtype == DType::bf16)) {
+    x.values = rounded(DType::bf16, x.values);
+    all_weights = rounded(DType::bf16, all_weights);
+    minimums.clear();
+  }
   const int64_t depth = extent(in, 'k');
   // A weight may be its scaled code less a minimum. Kernels sum the two apart, and each sum has its own
   // error, however much of them cancels.
-  const Values& minimums = in.minimums[weight];
   Values scaled_codes(minimums.size());
-  std::ranges::transform(minimums, in.args[weight], scaled_codes.begin(), std::plus());
+  std::ranges::transform(minimums, all_weights, scaled_codes.begin(), std::plus());
   std::vector<Estimate> sums;
   for (int64_t t = 0; t < extent(in, 't'); ++t) {
     for (int64_t n = 0; n < matrix.shape[0]; ++n) {
       // The bias may be the sum's first term.
       const double start = in.op.operands[bias] ? in.args[bias][n] : 0;
-      const Row weights = run_of(in.args[weight], n, depth);
+      const Row weights = run_of(all_weights, n, depth);
       const Row row = run_of(x.values, t, depth);
       Estimate sum = minimums.empty()
                          ? dot(row, weights)
@@ -156,7 +162,8 @@ void attention(const Problem& in, Solution& out) {
     out[CK_ATTENTION_K_CACHE][i] = {keys[i]};
     out[CK_ATTENTION_V_CACHE][i] = {values[i]};
   }
-  const bool in_bf16 = in.licensed && licenses_bf16(in.op.operands[CK_ATTENTION_K_CACHE]->dtype) &&
+  const bool in_bf16 = in.licence == Licence::bf16 &&
+                       licenses_bf16(in.op.operands[CK_ATTENTION_K_CACHE]->dtype) &&
                        licenses_bf16(in.op.operands[CK_ATTENTION_V_CACHE]->dtype);
   const Values narrow = in_bf16 ? rounded(DType::bf16, values) : Values();
   const int64_t heads = extent(in, 'h');

@@ -7,14 +7,16 @@
 
 namespace ck::conformance {
 
+/// Which rounding a kernel uses, wherever <ckernel/ops.h> allows it.
+enum class Licence { none, int8, bf16 };
+
 struct Problem {
   const OpInstance& op;
   /// For each argument: the values of an input, or of a state buffer before the step.
   const std::vector<Values>& args;
   /// For each argument: see decode_minimums.
   const std::vector<Values>& minimums;
-  /// Computes as a kernel that uses the licences of <ckernel/ops.h> would.
-  bool licensed = false;
+  Licence licence = Licence::none;
 };
 
 /// For each argument: the elements of an output, or of a state buffer after the step.

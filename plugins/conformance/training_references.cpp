@@ -50,7 +50,7 @@ void finish(const Sums& sums, std::vector<Estimate>& out) {
 }
 
 bool may_round_partner(const Problem& in, int arg) {
-  return in.licensed && in.op.operands[arg]->dtype == DType::bf16;
+  return in.licence == Licence::bf16 && in.op.operands[arg]->dtype == DType::bf16;
 }
 
 /// Argument `arg` as its product with `partner` may see it.

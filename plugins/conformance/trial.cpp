@@ -1,6 +1,7 @@
 #include "conformance/trial.hpp"
 
 #include <bit>
+#include <map>
 
 #include "conformance/isolation.hpp"
 #include "conformance/references.hpp"
@@ -11,33 +12,43 @@ namespace {
 
 using Results = std::vector<Values>;
 
-bool has_quantized_operand(const OpInstance& op) {
-  return std::ranges::any_of(op.operands,
-                             [](const auto& operand) { return operand && is_quantized(operand->dtype); });
+std::vector<Licence> licences_of(const OpInstance& op, const Trial& trial) {
+  std::vector<Licence> licences;
+  const auto quantized = [](const auto& operand) { return operand && is_quantized(operand->dtype); };
+  if (std::ranges::any_of(op.operands, quantized)) licences.push_back(Licence::int8);
+  if (trial.licensed) licences.push_back(Licence::bf16);
+  return licences;
 }
 
-// Each element must fit the exact reference or the licensed one: two tight ranges, not one loose one.
-Solution check_values(const Results& results, Problem problem, bool licensed) {
+// Each element must fit the exact reference or a licensed one: a few tight ranges, not one loose one.
+Solution check_values(const Results& results, Problem problem, const std::vector<Licence>& licences) {
   note_activity("the reference");
   Solution exact = solve(problem);
   note_activity("");
-  Solution other;
+  std::map<Licence, Solution> solutions;
   for (size_t arg = 0; arg < results.size(); ++arg) {
     if (results[arg].empty()) continue;
     const Operand& operand = *problem.op.operands[arg];
     const std::vector<Range> ranges = ranges_of(operand.dtype, exact[arg]);
-    std::vector<Range> other_ranges;
+    std::map<Licence, std::vector<Range>> other_ranges;
+    const auto range_with = [&](Licence licence, int64_t i) {
+      problem.licence = licence;
+      if (!solutions.contains(licence)) solutions[licence] = solve(problem);
+      if (!other_ranges.contains(licence))
+        other_ranges[licence] = ranges_of(operand.dtype, solutions[licence][arg]);
+      return other_ranges[licence][i];
+    };
     for (int64_t i = 0; i < std::ssize(ranges); ++i) {
       const double value = results[arg][i];
-      if (ranges[i].holds(value)) continue;
-      problem.licensed = licensed;
-      if (other.empty()) other = solve(problem);
-      if (other_ranges.empty()) other_ranges = ranges_of(operand.dtype, other[arg]);
-      if (other_ranges[i].holds(value)) continue;
+      const auto explains = [&](Licence licence) { return range_with(licence, i).holds(value); };
+      if (ranges[i].holds(value) || std::ranges::any_of(licences, explains)) continue;
       const auto text = [](Range range) { return fmt::format("{:.9g} to {:.9g}", range.low, range.high); };
-      const std::string second = text(other_ranges[i]);
-      fail("{} is {:.9g}; expected {}{}", describe_element(operand, i), value, text(ranges[i]),
-           second == text(ranges[i]) ? "" : ", or with the licensed rounding " + second);
+      std::string expected = text(ranges[i]);
+      for (const Licence licence : licences) {
+        const std::string other = text(range_with(licence, i));
+        if (other != text(ranges[i])) expected += ", or with the licensed rounding " + other;
+      }
+      fail("{} is {:.9g}; expected {}", describe_element(operand, i), value, expected);
     }
   }
   return exact;
@@ -78,8 +89,7 @@ class Steps {
       if (op.operands[i]->role == Role::state) args_[i].resize(elements);
     }
     const Results results = orderly_.run(kernel, plan, op, inputs);
-    keep_state(op, results,
-               check_values(results, {op, args_, minimums}, trial_.licensed || has_quantized_operand(op)));
+    keep_state(op, results, check_values(results, {op, args_, minimums}, licences_of(op, trial_)));
     check_same_bits(results, scattered_.run(kernel, plan, op, inputs), op);
   }
 

@@ -15,7 +15,7 @@ struct Trial {
   const Case& chosen;
   ck_host host;
   uint64_t seed = 0;
-  /// Whether the kernel may use the licences of <ckernel/ops.h>.
+  /// Whether the kernel may use the licences of <ckernel/ops.h> to round to bf16.
   bool licensed = true;
 };
 

@@ -27,6 +27,7 @@ enum class Fault {
   truncates_input,
   rounds_ties_up,
   rounds_input_unlicensed,
+  truncates_weights,
   truncates_output,
   loses_nan,
   unwritten_output,
@@ -190,6 +191,28 @@ constexpr ck_kernel quantized{.struct_size = sizeof(ck_kernel),
                               .arg_count = quantized_dtypes.size(),
                               .run = run_quantized};
 
+// Multiplies in bf16.
+void run_dequantizing(const ck_call* call) {
+  const auto* args = call->node->args;
+  const ck_tensor* weight = args[CK_LINEAR_WEIGHT];
+  const int64_t runs = weight->shape[1] / CK_RUN_LENGTH;
+  const auto rounded = [](float x) { return ck_bf16_to_fp32(ck_fp32_to_bf16(x)); };
+  const auto truncated = [](float x) { return ck_bf16_to_fp32(ck_fp32_to_bits(x) >> 16); };
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    for (int64_t n = call->begin[1]; n < call->end[1]; ++n) {
+      const float* x = static_cast<const float*>(args[CK_LINEAR_INPUT]->data) + t * weight->shape[1];
+      float sum = 0;
+      for (int64_t index = n * runs; index < (n + 1) * runs; ++index) {
+        std::array<float, CK_RUN_LENGTH> run{};
+        ck_dequantize_run(weight->dtype, weight->data, index, run.data());
+        for (const float w : run)
+          sum += rounded(*x++) * (planted == Fault::truncates_weights ? truncated(w) : rounded(w));
+      }
+      static_cast<float*>(args[CK_LINEAR_OUT]->data)[t * call->node->loops[1] + n] = sum;
+    }
+  }
+}
+
 void run_rmsnorm(const ck_call* call) {
   const auto* args = call->node->args;
   const auto* input = static_cast<const float*>(args[CK_NORM_INPUT]->data);
@@ -287,6 +310,14 @@ BOOST_AUTO_TEST_CASE(minimums_may_be_summed_apart_but_only_in_fp32) {
     BOOST_TEST_REQUIRE(contains(first_cause(report), "; expected"));
     BOOST_TEST(contains(report.failures.front().case_name, name_of(dtype)));
   }
+}
+
+BOOST_AUTO_TEST_CASE(quantised_weights_may_be_rounded_to_bf16_but_not_truncated) {
+  ck_kernel in_bf16 = quantized;
+  in_bf16.run = run_dequantizing;
+  BOOST_TEST(first_cause(check(in_bf16, Fault::none)) == "passed");
+  BOOST_TEST(contains(first_cause(check(in_bf16, Fault::none, {.exact = true})), "; expected"));
+  BOOST_TEST(contains(first_cause(check(in_bf16, Fault::truncates_weights)), "; expected"));
 }
 
 BOOST_AUTO_TEST_CASE(each_fault_is_caught) {

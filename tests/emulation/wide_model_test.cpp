@@ -32,6 +32,17 @@ std::vector<float> logits_of(const std::string& model, DType dtype, const std::s
   return logits;
 }
 
+Plan plan_for(Engine& engine, int64_t tokens) {
+  Sequence sequence(engine, {.threads = 1});
+  return sequence.session().plan(sequence.lowering_for(tokens, Logits::last));
+}
+
+std::set<std::string> kernels_of(const Plan& plan) {
+  std::set<std::string> kernels;
+  for (const Step& step : plan.steps) kernels.insert(step.kernel.chosen->kernel->name);
+  return kernels;
+}
+
 auto needs(ck_features features) {
   return boost::unit_test::precondition([features](boost::unit_test::test_unit_id /*test*/) {
     boost::test_tools::assertion_result met((detect_host().features & features) == features);
@@ -75,11 +86,9 @@ BOOST_AUTO_TEST_CASE(tile_instructions_that_touch_memory_tell_the_compiler) {
 
 BOOST_AUTO_TEST_CASE(amx_fuses_a_bf16_model_and_keeps_one_copy_of_a_tied_head) {
   Engine engine = load("llama", DType::bf16, "amx-emulated");
-  Sequence sequence(engine, {.threads = 1});
   for (const int64_t tokens : {1, 40}) {
-    const Plan plan = sequence.session().plan(sequence.lowering_for(tokens, Logits::last));
-    std::set<std::string> kernels;
-    for (const Step& step : plan.steps) kernels.insert(step.kernel.chosen->kernel->name);
+    const Plan plan = plan_for(engine, tokens);
+    const std::set<std::string> kernels = kernels_of(plan);
     for (const std::string op : {"embedding", "qkv_linear", "linear", "gated_linear"}) {
       BOOST_TEST((kernels.contains("tile_" + op) && !kernels.contains(op)), op);
     }
@@ -88,6 +97,13 @@ BOOST_AUTO_TEST_CASE(amx_fuses_a_bf16_model_and_keeps_one_copy_of_a_tied_head) {
     for (const Resident& resident : plan.residents)
       BOOST_TEST(residents.insert(resident.operand.buffer).second);
   }
+}
+
+BOOST_AUTO_TEST_CASE(amx_dequantises_weights_only_for_long_prompts) {
+  Engine engine = load("llama", DType::q8_0, "amx-emulated");
+  BOOST_TEST(kernels_of(plan_for(engine, 48)).contains("dequantizing_qkv_linear"));
+  for (const int64_t tokens : {1, 47})
+    BOOST_TEST(kernels_of(plan_for(engine, tokens)).contains("vnni_qkv_linear"));
 }
 
 BOOST_AUTO_TEST_CASE(amx_gives_the_same_bits_on_any_number_of_threads) {

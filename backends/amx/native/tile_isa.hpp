@@ -10,8 +10,6 @@
 
 namespace ck::amx {
 
-inline constexpr ck_features int8_features = CK_CPU_AMX_INT8 | simd::vnni_features;
-
 inline void configure_tiles(const TileConfig& config) {
   asm volatile("ldtilecfg %0" ::"m"(config) : "memory");
 }
@@ -41,11 +39,6 @@ struct Tiles {
   void multiply_bf16() {
     asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(C), "i"(A), "i"(B));
   }
-  /// C[m, n] += the sum over k of A[m, k] * B[k / 4, n, k % 4], for int8 in A, uint8 in B and int32 in C.
-  template <int C, int A, int B>
-  void multiply_int8() {
-    asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"i"(C), "i"(A), "i"(B));
-  }
 };
 
 /// Two bf16 values in each lane.
@@ -63,6 +56,13 @@ inline simd::Vec dot_pairs(simd::Vec sums, Pairs a, Pairs b) { return _mm512_dpb
 /// Stores `low` and then `high` as bf16.
 inline void store_narrowed(uint16_t* to, simd::Vec low, simd::Vec high) {
   _mm512_storeu_si512(to, reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(high, low)));
+}
+/// Lane by lane, `even` and then `odd` as bf16.
+inline void store_pairs(uint16_t* to, simd::Vec even, simd::Vec odd) {
+  const simd::Words lane{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const auto order = __m512i(lane | (lane + simd::lanes) << 16);
+  const auto narrow = reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(odd, even));
+  _mm512_storeu_si512(to, _mm512_permutexvar_epi16(order, narrow));
 }
 
 }  // namespace ck::amx

@@ -7,7 +7,8 @@
  * argument reaches the outputs that depend on it, and no others. Three licences allow less:
  * - A product with bf16 weights may first round its input to bf16, to nearest even.
  * - A product with quantised weights may first round each run of 32 inputs to int8, to nearest even,
- *   with its own scale: the run's largest magnitude over 127.
+ *   with its own scale: the run's largest magnitude over 127. Or it may round its input and the
+ *   dequantised weights to bf16, to nearest even.
  * - Attention on fp16 caches may round the factors of its two products to bf16, to nearest even.
  *   In a layout of its own it may keep the keys and values as bf16.
  */
