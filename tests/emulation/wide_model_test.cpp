@@ -100,7 +100,8 @@ BOOST_AUTO_TEST_CASE(amx_fuses_a_bf16_model_and_keeps_one_copy_of_a_tied_head) {
 }
 
 BOOST_AUTO_TEST_CASE(amx_dequantises_weights_only_for_long_prompts) {
-  Engine engine = load("llama", DType::q8_0, "amx-emulated");
+  Model model = open_model(test::fixture("gguf/models/llama3/model.gguf").string(), {.dtype = DType::q8_0});
+  Engine engine(std::move(model.graph), model.weights, select_backends("amx-emulated", true));
   BOOST_TEST(kernels_of(plan_for(engine, 48)).contains("dequantizing_qkv_linear"));
   for (const int64_t tokens : {1, 47})
     BOOST_TEST(kernels_of(plan_for(engine, tokens)).contains("vnni_qkv_linear"));
