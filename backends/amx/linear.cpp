@@ -42,7 +42,7 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   const int64_t depth = padded_depth(node->args[input_arg]);
 
   // With a single strip each weight is used once, and there is nothing to keep in cache.
-  const bool reuses = Quantized || rows > unit.height();
+  const bool reuses = rows > unit.height();
   const int64_t depth_block = reuses ? depth_block_for(host, depth) : depth;
   const int64_t sum_rows = depth_block < depth ? std::min(rows, max_block_rows) : unit.height();
   const int64_t panel_bytes = weights.together * panel_width * (2 * depth_block + 4 * sum_rows);
@@ -58,9 +58,10 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   plan->max_blocks[1] = block_columns;
   plan->params[depth_block_param] = depth_block;
   plan->params[sums_stride_param] = sums_stride;
-  plan->params[copies_offset_param] = sum_rows * sums_stride * sizeof(float);
+  const int64_t sums_bytes = sum_rows * sums_stride * int64_t{sizeof(float)};
   const int64_t copies = Quantized ? weights.together * block_columns * depth_block : 0;
-  plan->workspace_bytes = plan->params[copies_offset_param] + copies * sizeof(uint16_t);
+  plan->params[copies_offset_param] = sums_bytes / sizeof(uint16_t);
+  plan->workspace_bytes = sums_bytes + copies * sizeof(uint16_t);
   plan->shared_bytes = rows * depth * sizeof(uint16_t);
   plan->stage_items = node->loops[0];
   return nullptr;
@@ -125,8 +126,7 @@ struct TileMethod {
                       .c_stride = tile.c_stride,
                       .accumulate = tile.accumulate};
       if constexpr (Quantized) {
-        uint16_t* const copy = static_cast<uint16_t*>(call->workspace) +
-                               call->params[copies_offset_param] / sizeof(uint16_t) +
+        uint16_t* const copy = static_cast<uint16_t*>(call->workspace) + call->params[copies_offset_param] +
                                w * blocking.width * blocking.depth_block;
         if (tile.row == call->begin[0]) dequantize(matrices[w], wanted, tile, copy);
         product.b = copy;

@@ -10,7 +10,7 @@
 namespace ck {
 namespace {
 
-const fs::path& with_folder_made(const fs::path& file) {
+fs::path with_folder_made(fs::path file) {
   if (file.has_parent_path()) make_folder(file.parent_path());
   return file;
 }

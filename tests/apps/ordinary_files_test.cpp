@@ -96,9 +96,8 @@ boost::json::value with_keys_reversed(boost::json::value value) {
   }
   if (!value.is_object()) return value;
   boost::json::object reversed;
-  for (auto member = value.get_object().rbegin(); member != value.get_object().rend(); ++member) {
-    reversed[member->key()] = with_keys_reversed(member->value());
-  }
+  std::for_each(value.get_object().rbegin(), value.get_object().rend(),
+                [&](const auto& member) { reversed[member.key()] = with_keys_reversed(member.value()); });
   return reversed;
 }
 

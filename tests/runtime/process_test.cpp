@@ -66,7 +66,7 @@ BOOST_AUTO_TEST_CASE(a_planted_race, *boost::unit_test::disabled()) {
   });
   Sequence sequence(engine, {2});
   feed_some_tokens(sequence);
-  BOOST_FAIL("the race went unnoticed");
+  BOOST_FAIL("the race went unnoticed in " << unguarded_calls << " calls");
 }
 
 BOOST_AUTO_TEST_CASE(an_idle_engine_uses_no_cpu) {
