@@ -28,12 +28,18 @@ boost::unit_test::precondition if_cpu_runs(const std::string& name) {
   });
 }
 
+// The model is slow. Where the CPU runs the same sources through the whole suite, a sample will do.
+conformance::Suite cases_for(const std::string& name) {
+  const bool has_hardware = (detect_host().features & CK_CPU_AVX512_VNNI) != 0;
+  return name == "avx512-emulated" && has_hardware ? conformance::Suite::small : cases;
+}
+
 void check(const std::string& name, const conformance::Options& options) {
   const BackendSet set = select_backends(name, true);
   Backend backend = *set.preferred;
-  // The rest of amx-emulated is avx512-emulated, which has its own suite and is slow.
+  // The rest of amx is avx512, which has its own suite.
   const int64_t top = backend.priority();
-  if (name == "amx-emulated")
+  if (name.starts_with("amx"))
     std::erase_if(backend.kernels, [top](const ck_kernel& kernel) { return kernel.priority < top; });
   const auto reports = conformance::check_backend(backend, ops_of(set), set.host, options);
   for (const conformance::KernelReport& report : reports) {
@@ -45,9 +51,9 @@ void check(const std::string& name, const conformance::Options& options) {
   BOOST_TEST(conformance::conforms(reports));
 }
 
-#define BACKEND_SUITE(id, name, is_exact)                                                \
-  BOOST_AUTO_TEST_SUITE(id, *if_cpu_runs(name))                                          \
-  BOOST_AUTO_TEST_CASE(conforms) { check(name, {.suite = cases, .exact = (is_exact)}); } \
+#define BACKEND_SUITE(id, name, is_exact)                                                          \
+  BOOST_AUTO_TEST_SUITE(id, *if_cpu_runs(name))                                                    \
+  BOOST_AUTO_TEST_CASE(conforms) { check(name, {.suite = cases_for(name), .exact = (is_exact)}); } \
   BOOST_AUTO_TEST_SUITE_END()
 
 BACKEND_SUITE(scalar, "scalar", true)

@@ -4,7 +4,8 @@ add_subdirectory(sdk)
 set(project "${PROJECT_SOURCE_DIR}/backends/hlir/project")
 add_library(hlir_project STATIC "${project}/device.cpp" "${project}/main.cpp" "${project}/runner.cpp")
 target_link_libraries(hlir_project PRIVATE dtu_sdk topsrt)
-target_compile_options(hlir_project PRIVATE -fno-sanitize=all)
+# With libstdc++'s assertions main.cpp defines members of std::string, and would be linked for those.
+target_compile_options(hlir_project PRIVATE -fno-sanitize=all -U_GLIBCXX_ASSERTIONS)
 set_target_properties(hlir_project PROPERTIES CXX_STANDARD 14 UNITY_BUILD OFF)
 
 ckernel_test(hlir
