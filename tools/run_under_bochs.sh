@@ -11,7 +11,7 @@ set -euo pipefail
 build=$(realpath "${1:-$(dirname "$0")/../build}")
 seed=${2:-1}
 cpu=${3:-tigerlake}
-work=$build/bochs
+work=$build/bochs/$cpu
 kernel=$(realpath --canonicalize-missing "${CKERNEL_GUEST_KERNEL:-$work/vmlinuz}")
 time_limit=15m
 
@@ -26,7 +26,7 @@ fetch_kernel() {
 
 # The guest holds busybox, ckconform, the backend, and the libraries that those two load.
 make_root() {
-  local files=("$build/bin/ckconform" "$(find "$build" -path "$work" -prune -o -name avx512.so -print)")
+  local files=("$build/bin/ckconform" "$(find "$build" -path "$build/bochs" -prune -o -name avx512.so -print)")
   mkdir -p root/{bin,dev,proc,tmp}
   cp /bin/busybox "${files[0]}" root/bin/
   cp "${files[1]}" root/
