@@ -60,7 +60,7 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   plan->params[sums_stride_param] = sums_stride;
   const int64_t sums_bytes = sum_rows * sums_stride * int64_t{sizeof(float)};
   const int64_t copies = Quantized ? weights.together * block_columns * depth_block : 0;
-  plan->params[copies_offset_param] = sums_bytes / sizeof(uint16_t);
+  plan->params[copies_offset_param] = sums_bytes / int64_t{sizeof(uint16_t)};
   plan->workspace_bytes = sums_bytes + copies * sizeof(uint16_t);
   plan->shared_bytes = rows * depth * sizeof(uint16_t);
   plan->stage_items = node->loops[0];
