@@ -22,10 +22,8 @@ struct WordSums {
 
 }  // namespace
 
-void multiply_with_vnni(const QuantizedProduct& product) { multiply_on_vectors<WordSums>(product); }
-
-constinit const LinearKernels vnni_products =
-    quantized_kernels<multiply_with_vnni>({"vnni_linear", "vnni_gated_linear", "vnni_qkv_linear"},
-                                          {.features = vnni_features, .priority = backend_priority + 10});
+constinit const LinearKernels vnni_products = quantized_kernels<multiply_on_vectors<WordSums>>(
+    {"vnni_linear", "vnni_gated_linear", "vnni_qkv_linear"},
+    {.features = vnni_features, .priority = backend_priority + 10});
 
 }  // namespace ck::avx512

@@ -4,8 +4,6 @@
 
 namespace ck::avx512 {
 
-void multiply_with_vnni(const simd::QuantizedProduct& product);
-
 extern const simd::LinearKernels vnni_products;
 
 inline constexpr auto kernels = sdk::join(vnni_products.all(), simd::kernels);
