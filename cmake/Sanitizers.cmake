@@ -16,11 +16,6 @@ add_link_options(-fsanitize=${CKERNEL_SANITIZE})
 # The library's assertions see what a sanitizer cannot: a wrong index into a mapped file, or into spare capacity.
 add_compile_definitions(CKERNEL_SANITIZED _GLIBCXX_ASSERTIONS)
 
-# Most of the time goes into the standard library's templates, so each target is compiled as one file.
-# Names in a target's anonymous namespaces must therefore differ. The kernels' need not.
-set(CMAKE_UNITY_BUILD ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-
 # The build with AddressSanitizer serves the fuzzers too.
 if(CKERNEL_SANITIZE MATCHES address)
   set(CKERNEL_FUZZING ON)

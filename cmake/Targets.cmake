@@ -11,6 +11,14 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+# Most of the time goes into the standard library's templates, so each target is compiled as one file.
+# Names in a target's anonymous namespaces must therefore differ. The kernels' need not.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
+
 # Contraction is off so that results do not depend on where a compiler chooses to fuse.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
@@ -24,6 +32,12 @@ endif()
 set(CKERNEL_BACKEND_DIR "${CMAKE_INSTALL_LIBDIR}/ckernel/backends")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
+# Sources are patterns, which also match in subfolders, so that a new file needs no entry.
+function(ckernel_sources result)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
 # ckernel_module(NAME SOURCES ... PUBLIC ... PRIVATE ...) makes the library ckernel_NAME from the
 # current folder. Its headers are reachable as "NAME/x.hpp" by the targets that link it and by no
 # other, so that a wrong dependency fails the build.
@@ -33,7 +47,8 @@ function(ckernel_module name)
   file(MAKE_DIRECTORY "${include_root}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${include_root}/${name}" SYMBOLIC)
   if(arg_SOURCES)
-    add_library(ckernel_${name} STATIC ${arg_SOURCES})
+    ckernel_sources(sources ${arg_SOURCES})
+    add_library(ckernel_${name} STATIC ${sources})
     target_include_directories(ckernel_${name} PUBLIC "${include_root}")
     target_link_libraries(ckernel_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   else()
@@ -54,7 +69,7 @@ function(ckernel_backend name)
   set_target_properties(${kernels} PROPERTIES UNITY_BUILD OFF)
   target_compile_options(${kernels} PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
   # A parent project may have no build type, and unoptimised kernels are of no use.
-  target_compile_options(${kernels} PRIVATE $<$<CONFIG:>:-O2>)
+  target_compile_options(${kernels} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:None>>:-O2>)
   target_include_directories(${kernels} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${kernels} PRIVATE ckernel_sdk ${arg_LIBRARIES})
   if(arg_EXTENDS)

@@ -9,6 +9,8 @@ namespace ck::jinja {
 
 namespace {
 
+using Form = Expression::Form;
+
 // The template, one round of a loop, a macro call, or the inside of a `set` or `generation` block.
 struct Scope {
   const Scope* parent;
@@ -198,7 +200,6 @@ class Evaluator {
 
   // The forms that need all of their operands.
   Value combine(const Expression& expression, Values values) {
-    using Form = Expression::Form;
     switch (expression.form) {
       case Form::list:
         return Value::sequence(Kind::list, std::move(values));

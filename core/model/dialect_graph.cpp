@@ -17,7 +17,7 @@ using dialect::Description;
 constexpr const char* position_table = "model.embed_positions";
 
 // The end of each native matrix's name, and the dialect's buffer that holds it.
-constexpr std::array<std::pair<std::string_view, const char*>, 10> matrices{{
+constexpr std::array<std::pair<std::string_view, const char*>, 10> matrix_names{{
     {"position_embedding.weight", dialect::position_table_name},
     {"embedding.weight", dialect::embedding_name},
     {"head.weight", dialect::head_name},
@@ -33,8 +33,8 @@ constexpr std::array<std::pair<std::string_view, const char*>, 10> matrices{{
 /// Null for any buffer but a matrix.
 const dialect::Buffer* counterpart(const Buffer& buffer, const Description& described) {
   const auto* found =
-      std::ranges::find_if(matrices, [&](const auto& m) { return buffer.name.ends_with(m.first); });
-  return found == matrices.end() ? nullptr : described.document.find(found->second);
+      std::ranges::find_if(matrix_names, [&](const auto& m) { return buffer.name.ends_with(m.first); });
+  return found == matrix_names.end() ? nullptr : described.document.find(found->second);
 }
 
 Decoder decoder_of(const Description& described) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t in0 = CK_TENSOR_OP_IN0;
 constexpr size_t in1 = CK_TENSOR_OP_IN1;
-constexpr size_t out = CK_TENSOR_OP_OUT;
+constexpr size_t out_slot = CK_TENSOR_OP_OUT;
 constexpr size_t bias = CK_TENSOR_OP_BIAS;
 
 class Rule {
@@ -34,9 +34,9 @@ class Rule {
         add_term(in0, {d_sums});
         return add_term(in1, {d_sums}, main == CK_MAIN_SUB);
       case CK_MAIN_DIV: {
-        const IndexedBuffer scaled = emit("div", {d_sums, value(in1)}, out);
+        const IndexedBuffer scaled = emit("div", {d_sums, value(in1)}, out_slot);
         add_term(in0, {scaled});
-        if (d_.wants(in1)) add_term(in1, {scaled, emit("div", {value(in0), value(in1)}, out)}, true);
+        if (d_.wants(in1)) add_term(in1, {scaled, emit("div", {value(in0), value(in1)}, out_slot)}, true);
         return;
       }
       default:
@@ -72,20 +72,21 @@ class Rule {
 
   // The node keeps no sums from before its last touch, so they are computed again.
   IndexedBuffer before_last_touch() {
-    if (d_.op().integer(CK_TENSOR_OP_LAST_TOUCH) == CK_FUNCTION_NONE) return indexed(out, d_.gradient(out));
-    const std::string sums = d_.scratch(out);
-    const std::string d_sums = d_.scratch(out);
+    if (d_.op().integer(CK_TENSOR_OP_LAST_TOUCH) == CK_FUNCTION_NONE)
+      return indexed(out_slot, d_.gradient(out_slot));
+    const std::string sums = d_.scratch(out_slot);
+    const std::string d_sums = d_.scratch(out_slot);
     ByName<Value> attrs = d_.attrs();
     attrs.erase("last_touch");
     d_.emit(tensor_op_name,
             {{"in0", d_.value(in0)}, {"in1", d_.value(in1)}, {"out", sums}, {"bias", d_.value(bias)}},
             std::move(attrs));
     d_.emit("activation_backward",
-            {{"d_out", d_.matrix_view(out, d_.gradient(out))},
-             {"input", d_.matrix_view(out, sums)},
-             {"d_input", d_.matrix_view(out, d_sums)}},
+            {{"d_out", d_.matrix_view(out_slot, d_.gradient(out_slot))},
+             {"input", d_.matrix_view(out_slot, sums)},
+             {"d_input", d_.matrix_view(out_slot, d_sums)}},
             {{"function", d_.attrs().at("last_touch")}});
-    return indexed(out, d_sums);
+    return indexed(out_slot, d_sums);
   }
 
   Differentiation& d_;

@@ -1,3 +1,3 @@
 ckernel_module(report
-  SOURCES chart.cpp folding.cpp graph_table.cpp measurements.cpp memory_map.cpp profile_charts.cpp report.cpp
+  SOURCES *.cpp
   PUBLIC ckernel_runtime)

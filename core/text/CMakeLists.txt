@@ -2,7 +2,6 @@ pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 ckernel_module(text
-  SOURCES added_tokens.cpp bpe.cpp limits.cpp normalizer.cpp pre_tokenizer.cpp regex.cpp sampler.cpp
-          text_stream.cpp tokenizer.cpp tokenizer_json.cpp
+  SOURCES *.cpp
   PUBLIC ckernel_support
   PRIVATE PkgConfig::PCRE2 PkgConfig::UTF8PROC)
