@@ -1,23 +1,10 @@
 #include "generate/language.hpp"
 
 #include "generate/gguf_language.hpp"
-#include "model/folder.hpp"
 #include "support/error.hpp"
+#include "text/tokenizer_folder.hpp"
 
 namespace ck {
-namespace {
-
-Tokenizer load_tokenizer(const fs::path& folder) {
-  if (is_present(folder / files::tokenizer)) return Tokenizer::load(folder / files::tokenizer);
-  for (const char* older : {"tokenizer.model", "vocab.json"}) {
-    if (!is_present(folder / older)) continue;
-    fail("{}: there is no {}, and {} is not read; save_pretrained in transformers converts it",
-         folder.string(), files::tokenizer, older);
-  }
-  fail("{}: there is no {}", folder.string(), files::tokenizer);
-}
-
-}  // namespace
 
 std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat) {
   EncodeOptions options{.add_special_tokens = false};
