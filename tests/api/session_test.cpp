@@ -59,7 +59,7 @@ std::vector<float> logits_of(const Owned<ck_session>& session) {
 bool end_alike(std::span<const float> a, std::span<const float> b) {
   const size_t count = std::min(a.size(), b.size());
   return count > 0 && std::ranges::equal(a.last(count), b.last(count),
-                                         [](float x, float y) { return std::abs(x - y) < 1e-4; });
+                                         [](float u, float v) { return std::abs(u - v) < 1e-4; });
 }
 
 Tokens take(const auto& tokenize) {
