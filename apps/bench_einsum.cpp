@@ -67,7 +67,7 @@ Result time_einsum(const EinsumRequest& request, BackendSet backends) {
     if (buffer.role == Role::input) fill_randomly(program->buffer(buffer.name), buffer.dtype);
   }
   double flops = 0;
-  for (const Step& step : program->plan().steps) flops += step.op.flops();
+  for (const PlannedNode& planned : program->plan().nodes) flops += planned.op.flops();
   return measure(request.einsum.notation, flops, request, [&] { program->run(); });
 }
 

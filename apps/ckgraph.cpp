@@ -100,7 +100,7 @@ int lower(const Arguments& arguments) {
   });
   write_graph(plan.graph, output, &plan.memory);
   if (compute.json)
-    print(format_json({{"file", output}, {"mode", name_of(*mode)}, {"nodes", plan.steps.size()}}));
+    print(format_json({{"file", output}, {"mode", name_of(*mode)}, {"nodes", plan.nodes.size()}}));
   return success;
 }
 

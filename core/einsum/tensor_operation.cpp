@@ -68,7 +68,7 @@ Plan plan_of(OpInstance op, const KernelTable& kernels, int threads) {
   if (!choice.chosen)
     fail("no kernel runs the operation{}", choice.declined.empty() ? "" : ": " + choice.declined[0]);
   Plan plan;
-  add_step(plan, std::move(op), std::move(choice), threads);
+  add_planned_node(plan, std::move(op), std::move(choice), threads);
   return plan;
 }
 
@@ -80,14 +80,14 @@ TensorOperation::TensorOperation(const Dimensions& dimensions, DType dtype, Prim
       spec_(tensor_op_spec()),
       kernels_(std::move(backends)),
       plan_(plan_of(instance_of(spec_, dimensions, dtype, primitives), kernels_, workers.count())),
-      node_(plan_.steps.front().op),
+      node_(plan_.nodes.front().op),
       executor_(plan_, {node_.get()}, workers) {}
 
 void TensorOperation::run(const Tensors& tensors) {
   const bool accumulates = first_touch_ == FirstTouch::none;
   const std::array<std::span<const std::byte>, 4> given{tensors.in0, tensors.in1, tensors.out,
                                                         accumulates ? tensors.out : tensors.bias};
-  const auto& operands = plan_.steps.front().op.operands;
+  const auto& operands = plan_.nodes.front().op.operands;
   const auto out = reinterpret_cast<uintptr_t>(tensors.out.data());
   for (size_t arg = 0; arg < given.size(); ++arg) {
     if (!operands[arg]) continue;

@@ -3,36 +3,37 @@
 namespace ck {
 namespace {
 
-std::string explain_step(const Node& node, const Step& step, const BufferIndex& buffers) {
+std::string explain_node(const Node& node, const PlannedNode& planned, const BufferIndex& buffers) {
   std::string text = fmt::format("{}: {}{} on {}\n", node.name,
                                  (node.flags & fused_flag) != 0 ? "fused " : "", node.op, node.kernel);
-  for (const std::string& pass : step.passes) text += fmt::format("    {}\n", pass);
-  text += fmt::format("    loops: {}\n", step.loops.describe(step.op.spec->loops));
-  for (size_t i = 0; i < step.op.operands.size(); ++i) {
-    const std::optional<Operand>& operand = step.op.operands[i];
+  for (const std::string& pass : planned.passes) text += fmt::format("    {}\n", pass);
+  text += fmt::format("    loops: {}\n", planned.loops.describe(planned.op.spec->loops));
+  for (size_t i = 0; i < planned.op.operands.size(); ++i) {
+    const std::optional<Operand>& operand = planned.op.operands[i];
     if (!operand || !is_resident(operand->role) || operand->shape.size() == 1) continue;
-    const ck_layout* layout = step.kernel.plan.layouts[i];
-    text += fmt::format("    {}: {} {}, {}\n", step.op.spec->args[i].name, name_of(operand->dtype),
+    const ck_layout* layout = planned.kernel.plan.layouts[i];
+    text += fmt::format("    {}: {} {}, {}\n", planned.op.spec->args[i].name, name_of(operand->dtype),
                         describe(operand->shape), layout == nullptr ? "row-major" : layout->name);
     const std::string& note = buffers.at(operand->buffer).note;
     if (!note.empty()) text += fmt::format("        {}\n", note);
   }
-  for (const std::string& refusal : step.kernel.declined) text += fmt::format("    declined: {}\n", refusal);
-  for (const std::string& name : step.kernel.outranked) text += fmt::format("    outranked: {}\n", name);
+  for (const std::string& refusal : planned.kernel.declined)
+    text += fmt::format("    declined: {}\n", refusal);
+  for (const std::string& name : planned.kernel.outranked) text += fmt::format("    outranked: {}\n", name);
   return text;
 }
 
 }  // namespace
 
 std::string explain(const Plan& plan) {
-  std::string text = fmt::format("# {}: {} nodes", name_of(*plan.graph.mode), plan.steps.size());
+  std::string text = fmt::format("# {}: {} nodes", name_of(*plan.graph.mode), plan.nodes.size());
   for (size_t arena = 0; arena < arena_names.size(); ++arena) {
     text += fmt::format(", {} {}", arena_names[arena], format_bytes(plan.memory.totals[arena]));
   }
   text += '\n';
   const BufferIndex buffers(plan.graph);
-  for (size_t i = 0; i < plan.steps.size(); ++i)
-    text += explain_step(plan.graph.nodes[i], plan.steps[i], buffers);
+  for (size_t i = 0; i < plan.nodes.size(); ++i)
+    text += explain_node(plan.graph.nodes[i], plan.nodes[i], buffers);
   return text;
 }
 

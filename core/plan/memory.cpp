@@ -49,10 +49,10 @@ Arena resident_arena(Role role) {
 
 void place_residents(Plan& plan) {
   std::set<std::pair<std::string_view, const ck_layout*>> placed;
-  for (const Step& step : plan.steps) {
-    for (size_t i = 0; i < step.op.operands.size(); ++i) {
-      const std::optional<Operand>& operand = step.op.operands[i];
-      const ck_layout* layout = step.kernel.plan.layouts[i];
+  for (const PlannedNode& planned : plan.nodes) {
+    for (size_t i = 0; i < planned.op.operands.size(); ++i) {
+      const std::optional<Operand>& operand = planned.op.operands[i];
+      const ck_layout* layout = planned.kernel.plan.layouts[i];
       if (!operand || !is_resident(operand->role) || !placed.emplace(operand->buffer, layout).second)
         continue;
       const Arena arena = resident_arena(operand->role);
@@ -77,16 +77,16 @@ void place_activations(Plan& plan) {
       place(buffer.name, byte_size(buffer.dtype, element_count(plan.graph.shape_of(buffer))));
     }
   }
-  ByName<const Step*> last_use;
-  for (const Step& step : plan.steps) {
-    for (const auto& operand : step.op.operands) {
-      if (operand && operand->role == Role::activation) last_use[operand->buffer] = &step;
+  ByName<const PlannedNode*> last_use;
+  for (const PlannedNode& planned : plan.nodes) {
+    for (const auto& operand : planned.op.operands) {
+      if (operand && operand->role == Role::activation) last_use[operand->buffer] = &planned;
     }
   }
-  for (const Step& step : plan.steps) {
-    step.op.for_each(Direction::out, [&](const Operand& out) { place(out.buffer, out.bytes()); });
-    for (const auto& operand : step.op.operands) {
-      if (operand && operand->role == Role::activation && last_use[operand->buffer] == &step) {
+  for (const PlannedNode& planned : plan.nodes) {
+    planned.op.for_each(Direction::out, [&](const Operand& out) { place(out.buffer, out.bytes()); });
+    for (const auto& operand : planned.op.operands) {
+      if (operand && operand->role == Role::activation && last_use[operand->buffer] == &planned) {
         arena.release(plan.memory.buffers.at(operand->buffer));
         last_use[operand->buffer] = nullptr;  // The node may bind it twice.
       }

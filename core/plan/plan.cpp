@@ -37,7 +37,7 @@ int64_t task_target(const OpInstance& op, int threads) {
        choice.declined.empty() ? "" : ": ", fmt::join(choice.declined, "; "));
 }
 
-Step make_step(OpInstance op, KernelChoice choice, int threads) {
+PlannedNode cut_loops(OpInstance op, KernelChoice choice, int threads) {
   const KernelPlan& plan = choice.plan;
   const int64_t target = task_target(op, threads);
   loops::LoopNest nest(op.loop_extents(), plan.tiles, plan.max_blocks, target);
@@ -51,11 +51,11 @@ Step make_step(OpInstance op, KernelChoice choice, int threads) {
 
 }  // namespace
 
-void add_step(Plan& plan, OpInstance op, KernelChoice choice, int threads) {
+void add_planned_node(Plan& plan, OpInstance op, KernelChoice choice, int threads) {
   plan.workspace_bytes =
       std::max(plan.workspace_bytes, round_up(choice.plan.workspace_bytes, MemoryPlan::alignment));
   plan.shared_bytes = std::max(plan.shared_bytes, round_up(choice.plan.shared_bytes, MemoryPlan::alignment));
-  plan.steps.push_back(make_step(std::move(op), std::move(choice), threads));
+  plan.nodes.push_back(cut_loops(std::move(op), std::move(choice), threads));
 }
 
 Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels, PlanOptions options) {
@@ -75,8 +75,8 @@ Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& ker
         options.state[op.operands[i]->buffer] = choice.plan.layouts[i];
       }
     }
-    add_step(plan, std::move(op), std::move(choice), options.threads);
-    plan.steps.back().passes = std::move(passes);
+    add_planned_node(plan, std::move(op), std::move(choice), options.threads);
+    plan.nodes.back().passes = std::move(passes);
   }
   plan_memory(plan);
   return plan;

@@ -12,7 +12,7 @@
 namespace ck {
 
 /// How one node runs.
-struct Step {
+struct PlannedNode {
   OpInstance op;
   KernelChoice kernel;
   /// Empty if the kernel has nothing to stage.
@@ -33,11 +33,11 @@ struct Resident {
 struct Plan {
   Graph graph;
   /// One for each of the graph's nodes.
-  std::vector<Step> steps;
+  std::vector<PlannedNode> nodes;
   /// In the order of first use.
   std::vector<Resident> residents;
   MemoryPlan memory;
-  /// The most that any step needs: for each thread, and once.
+  /// The most that any node needs: for each thread, and once.
   int64_t workspace_bytes = 0;
   int64_t shared_bytes = 0;
 
@@ -54,7 +54,7 @@ struct PlanOptions {
 };
 
 /// Cuts the op's loops into tasks, and makes room for its scratch.
-void add_step(Plan& plan, OpInstance op, KernelChoice choice, int threads);
+void add_planned_node(Plan& plan, OpInstance op, KernelChoice choice, int threads);
 
 /// Lowers and fuses a validated graph, then chooses kernels, loops and offsets.
 Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels, PlanOptions options);

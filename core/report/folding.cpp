@@ -23,13 +23,13 @@ std::vector<Fold> runs_of(const Graph& graph) {
     if (i == 0 || layer != graph.nodes[i - 1].layer) {
       runs.push_back({i, 0, layer == no_layer ? std::vector<int>() : std::vector{layer}});
     }
-    ++runs.back().step_count;
+    ++runs.back().node_count;
   }
   return runs;
 }
 
-std::span<const Step> steps_of(const Plan& plan, const Fold& run) {
-  return std::span(plan.steps).subspan(run.first_step, run.step_count);
+std::span<const PlannedNode> nodes_of(const Plan& plan, const Fold& run) {
+  return std::span(plan.nodes).subspan(run.first_node, run.node_count);
 }
 
 /// For each value, the layers that read it from outside a run of theirs.
@@ -40,12 +40,12 @@ Readers readers_of(const Plan& plan, const std::vector<Fold>& runs) {
   for (const Fold& run : runs) {
     if (run.layers.empty()) continue;
     std::set<std::string_view> seen;
-    for (const Step& step : steps_of(plan, run)) {
-      step.op.for_each(Direction::in, [&](const Operand& in) {
+    for (const PlannedNode& planned : nodes_of(plan, run)) {
+      planned.op.for_each(Direction::in, [&](const Operand& in) {
         if (seen.insert(in.buffer).second && !is_resident(in.role))
           readers[in.buffer].insert(run.layers.front());
       });
-      step.op.for_each(Direction::out, [&](const Operand& out) { seen.insert(out.buffer); });
+      planned.op.for_each(Direction::out, [&](const Operand& out) { seen.insert(out.buffer); });
     }
   }
   return readers;
@@ -55,8 +55,8 @@ Readers readers_of(const Plan& plan, const std::vector<Fold>& runs) {
 Likeness likeness_of(const Plan& plan, const Fold& run, const Readers& readers) {
   Likeness likeness;
   ByName<size_t> numbers;
-  for (size_t i = run.first_step; i < run.first_step + run.step_count; ++i) {
-    const OpInstance& op = plan.steps[i].op;
+  for (size_t i = run.first_node; i < run.first_node + run.node_count; ++i) {
+    const OpInstance& op = plan.nodes[i].op;
     const Node& node = plan.graph.nodes[i];
     likeness.attrs.push_back(op.attrs);
     likeness.structure += fmt::format("\n{} {} {}", node.op, node.kernel, node.flags);
@@ -74,7 +74,7 @@ Likeness likeness_of(const Plan& plan, const Fold& run, const Readers& readers) 
   return likeness;
 }
 
-void add_stand_ins(std::span<const Step> repeat, std::span<const Step> first,
+void add_stand_ins(std::span<const PlannedNode> repeat, std::span<const PlannedNode> first,
                    ByName<std::string>& stand_ins) {
   for (size_t i = 0; i < repeat.size(); ++i) {
     const OpInstance& op = repeat[i].op;
@@ -101,7 +101,7 @@ FoldedPlan fold_layers(const Plan& plan) {
     } else {
       Fold& first = folded.folds[alike - likenesses.begin()];
       first.layers.push_back(run.layers.front());
-      add_stand_ins(steps_of(plan, run), steps_of(plan, first), folded.stand_ins);
+      add_stand_ins(nodes_of(plan, run), nodes_of(plan, first), folded.stand_ins);
     }
   }
   return folded;

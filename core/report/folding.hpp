@@ -7,10 +7,10 @@
 
 namespace ck::report {
 
-/// Steps in a row that belong to one layer, or to none, and the later such runs that are just like them.
+/// Nodes in a row that belong to one layer, or to none, and the later such runs that are just like them.
 struct Fold {
-  size_t first_step = 0;
-  size_t step_count = 0;
+  size_t first_node = 0;
+  size_t node_count = 0;
   /// This run's layer, and then those of its repeats. Empty outside the layers.
   std::vector<int> layers;
 };

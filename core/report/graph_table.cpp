@@ -15,10 +15,10 @@ class Rails {
  public:
   Rails(const Plan& plan, const FoldedPlan& folded) : stand_ins_(folded.stand_ins) {
     for (const Fold& fold : folded.folds) {
-      for (const Step& step : std::span(plan.steps).subspan(fold.first_step, fold.step_count)) {
-        step.op.for_each(Direction::in, [&](const Operand& in) {
+      for (const PlannedNode& planned : std::span(plan.nodes).subspan(fold.first_node, fold.node_count)) {
+        planned.op.for_each(Direction::in, [&](const Operand& in) {
           if (in.role == Role::input && !last_reader_.contains(in.buffer)) open(in.buffer, input_colour);
-          last_reader_[name_of_value(in)] = &step;
+          last_reader_[name_of_value(in)] = &planned;
         });
       }
     }
@@ -43,14 +43,14 @@ class Rails {
     return lines;
   }
 
-  Html advance(const Step& step, int colour) {
+  Html advance(const PlannedNode& planned, int colour) {
     std::set<size_t> read;
-    step.op.for_each(Direction::in, [&](const Operand& in) {
+    planned.op.for_each(Direction::in, [&](const Operand& in) {
       const auto lane = std::ranges::find(lanes_, name_of_value(in), &Lane::value);
       if (lane != lanes_.end()) read.insert(lane - lanes_.begin());
     });
     std::vector<size_t> written;
-    step.op.for_each(Direction::out, [&](const Operand& out) {
+    planned.op.for_each(Direction::out, [&](const Operand& out) {
       if (const auto lane = open(out.buffer, colour)) written.push_back(*lane);
     });
 
@@ -60,7 +60,7 @@ class Rails {
     for (size_t i = 0; i < lanes_.size(); ++i) {
       const bool starts = std::ranges::count(written, i) != 0;
       const auto reader = last_reader_.find(lanes_[i].value);
-      const bool ends = reader == last_reader_.end() || reader->second == &step;
+      const bool ends = reader == last_reader_.end() || reader->second == &planned;
       lines.add("{}", line(i, starts ? 50 : 0, ends ? 50 : 100));
       if (starts || read.contains(i)) {
         leftmost = std::min(leftmost, i);
@@ -118,7 +118,7 @@ class Rails {
   }
 
   const ByName<std::string>& stand_ins_;
-  std::map<std::string_view, const Step*> last_reader_;
+  std::map<std::string_view, const PlannedNode*> last_reader_;
   std::vector<Lane> lanes_;
   bool overflowed_ = false;
 };
@@ -134,10 +134,10 @@ class FusionParts {
     }
   }
 
-  Html describe(const Step& step) const {
+  Html describe(const PlannedNode& planned) const {
     std::set<const Node*> parts;
     std::vector<std::string_view> pending;
-    step.op.for_each(Direction::out, [&](const Operand& out) { pending.emplace_back(out.buffer); });
+    planned.op.for_each(Direction::out, [&](const Operand& out) { pending.emplace_back(out.buffer); });
     while (!pending.empty()) {
       const auto writer = first_user_.find(pending.back());
       pending.pop_back();
@@ -183,19 +183,21 @@ Html tensors_of(const OpInstance& op, const auto& wanted) {
   return lines;
 }
 
-Html cells_of(const Node& node, const Step& step, const FusionParts& fusion, Palette& palette) {
-  const Candidate& chosen = *step.kernel.chosen;
-  std::string details = "loops: " + step.loops.describe(step.op.spec->loops);
-  for (const std::string& refusal : step.kernel.declined) details += "\ndeclined: " + refusal;
+Html cells_of(const Node& node, const PlannedNode& planned, const FusionParts& fusion, Palette& palette) {
+  const Candidate& chosen = *planned.kernel.chosen;
+  std::string details = "loops: " + planned.loops.describe(planned.op.spec->loops);
+  for (const std::string& refusal : planned.kernel.declined) details += "\ndeclined: " + refusal;
   return Html(
       "<td class=name>{}<td>{}<td title='{}'>{}<td>{}<td class=tensors>{}<td class=tensors>{}<td "
       "class=fusion>{}"
       "<td class=number>{}<td class=number>{}B",
       node.name, palette.swatch(node.op), details, chosen.kernel->name, chosen.backend->name,
-      tensors_of(step.op, [](const ArgSpec&, const Operand& operand) { return is_resident(operand.role); }),
-      tensors_of(step.op, [](const ArgSpec& arg, const Operand&) { return arg.direction == Direction::out; }),
-      (node.flags & fused_flag) != 0 ? fusion.describe(step) : Html(), with_prefix(step.op.flops()),
-      with_prefix(step.op.bytes()));
+      tensors_of(planned.op,
+                 [](const ArgSpec&, const Operand& operand) { return is_resident(operand.role); }),
+      tensors_of(planned.op,
+                 [](const ArgSpec& arg, const Operand&) { return arg.direction == Direction::out; }),
+      (node.flags & fused_flag) != 0 ? fusion.describe(planned) : Html(), with_prefix(planned.op.flops()),
+      with_prefix(planned.op.bytes()));
 }
 
 Html heading_of(const Fold& fold) {
@@ -216,10 +218,10 @@ Html graph_table(const Plan& plan, const Graph& source, Palette& palette) {
     if (!fold.layers.empty()) {
       rows.add("<tr><td class=rails><svg>{}</svg><th colspan=9>{}\n", rails.passing(), heading_of(fold));
     }
-    for (size_t i = fold.first_step; i < fold.first_step + fold.step_count; ++i) {
+    for (size_t i = fold.first_node; i < fold.first_node + fold.node_count; ++i) {
       const Node& node = plan.graph.nodes[i];
-      const Html flow = rails.advance(plan.steps[i], palette.colour_of(node.op));
-      rows.add("<tr><td class=rails><svg>{}</svg>{}\n", flow, cells_of(node, plan.steps[i], fusion, palette));
+      const Html flow = rails.advance(plan.nodes[i], palette.colour_of(node.op));
+      rows.add("<tr><td class=rails><svg>{}</svg>{}\n", flow, cells_of(node, plan.nodes[i], fusion, palette));
     }
   }
   return Html(

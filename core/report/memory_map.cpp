@@ -7,23 +7,23 @@
 namespace ck::report {
 namespace {
 
-/// As many steps as have room for their names.
-constexpr size_t named_steps = 22;
+/// As many nodes as have room for their names.
+constexpr size_t named_nodes = 22;
 
 /// A buffer's place in memory and in time.
 struct Tenant {
   std::string_view name;
   Placement place;
   Role role = Role::activation;
-  /// The steps that use it, in order.
-  std::vector<size_t> steps;
+  /// The nodes that use it, in order.
+  std::vector<size_t> users;
 };
 
 std::vector<Tenant> tenants_of(const Plan& plan, Arena arena) {
   const BufferIndex buffers(plan.graph);
   std::map<std::string_view, std::vector<size_t>> uses;
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
-    for (const auto& operand : plan.steps[i].op.operands) {
+  for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    for (const auto& operand : plan.nodes[i].op.operands) {
       if (operand) uses[operand->buffer].push_back(i);
     }
   }
@@ -34,11 +34,11 @@ std::vector<Tenant> tenants_of(const Plan& plan, Arena arena) {
   return tenants;
 }
 
-/// The end of the memory that the first `steps` steps need.
-int64_t top_within(std::span<const Tenant> tenants, size_t steps) {
+/// The end of the memory that the first `node_count` nodes need.
+int64_t top_within(std::span<const Tenant> tenants, size_t node_count) {
   int64_t top = 1;
   for (const Tenant& tenant : tenants) {
-    if (tenant.role != Role::input && tenant.steps.front() >= steps) continue;
+    if (tenant.role != Role::input && tenant.users.front() >= node_count) continue;
     top = std::max(top, tenant.place.offset + tenant.place.bytes);
   }
   return top;
@@ -55,23 +55,24 @@ std::string_view label_within(std::string_view name, double width) {
 
 class MemoryMap {
  public:
-  /// Shows the first `steps` steps.
-  MemoryMap(const Plan& plan, std::span<const Tenant> tenants, size_t steps, double width, Palette& palette)
+  /// Shows the first `node_count` nodes.
+  MemoryMap(const Plan& plan, std::span<const Tenant> tenants, size_t node_count, double width,
+            Palette& palette)
       : plan_(plan),
         palette_(palette),
-        steps_(steps),
+        node_count_(node_count),
         width_(width),
-        axes_{{0, static_cast<double>(steps), Axes::left, width - 16},
-              {0, static_cast<double>(top_within(tenants, steps)), Axes::top + plot_height, Axes::top}} {
+        axes_{{0, static_cast<double>(node_count), Axes::left, width - 16},
+              {0, static_cast<double>(top_within(tenants, node_count)), Axes::top + plot_height, Axes::top}} {
     for (const double offset : nice_ticks(0, axes_.y.high, 5)) {
       svg_.add("{}", axes_.y_tick(offset, with_prefix(offset) + "B"));
     }
-    add_step_labels();
+    add_node_labels();
     for (const Tenant& tenant : tenants) add(tenant);
   }
 
   Html figure(std::string_view title, std::string_view remark) const {
-    const double height = axes_.y.start + (names_steps() ? 110 : 40);
+    const double height = axes_.y.start + (names_nodes() ? 110 : 40);
     return Html(
         "<figure class=card><figcaption><b>{}</b> {}</figcaption><svg viewBox='0 0 {} "
         "{}'>\n{}</svg>{}</figure>\n",
@@ -82,18 +83,18 @@ class MemoryMap {
   static constexpr double plot_height = 220;
   static constexpr double least_visible = 1.5;
 
-  bool names_steps() const { return steps_ <= named_steps; }
+  bool names_nodes() const { return node_count_ <= named_nodes; }
 
-  void add_step_labels() {
-    if (names_steps()) {
-      for (size_t i = 0; i < steps_; ++i) {
+  void add_node_labels() {
+    if (names_nodes()) {
+      for (size_t i = 0; i < node_count_; ++i) {
         svg_.add("<text class=end transform='translate({:.1f} {}) rotate(-35)'>{}</text>\n",
                  axes_.x(static_cast<double>(i) + 0.5), axes_.y.start + 14, plan_.graph.nodes[i].name);
       }
       return;
     }
-    for (const double step : nice_ticks(0, axes_.x.high, 8))
-      svg_.add("{}", axes_.x_tick(step, fmt::format("{}", step)));
+    for (const double node : nice_ticks(0, axes_.x.high, 8))
+      svg_.add("{}", axes_.x_tick(node, fmt::format("{}", node)));
     svg_.add("<text class=middle x='{}' y='{}'>node, in the order of running</text>\n",
              axes_.x(axes_.x.high / 2), axes_.y.start + 34);
   }
@@ -101,32 +102,32 @@ class MemoryMap {
   // The caller fills inputs before the step, and reads outputs after it.
   void add(const Tenant& tenant) {
     if (is_resident(tenant.role)) {
-      svg_.add("<g class=held>{}</g>", box(tenant, 0, steps_, colour_of(tenant.steps.front()), 0));
-      for (const size_t step : tenant.steps) add_box(tenant, step, step + 1, colour_of(step));
+      svg_.add("<g class=held>{}</g>", box(tenant, 0, node_count_, colour_of(tenant.users.front()), 0));
+      for (const size_t node : tenant.users) add_box(tenant, node, node + 1, colour_of(node));
     } else if (tenant.role == Role::input) {
-      add_box(tenant, 0, steps_, -1);
+      add_box(tenant, 0, node_count_, -1);
     } else {
-      const size_t first = tenant.steps.front();
-      add_box(tenant, first, tenant.role == Role::output ? steps_ : tenant.steps.back() + 1,
+      const size_t first = tenant.users.front();
+      add_box(tenant, first, tenant.role == Role::output ? node_count_ : tenant.users.back() + 1,
               colour_of(first));
     }
   }
 
-  int colour_of(size_t step) {
-    const std::string& op = plan_.graph.nodes[step].op;
-    if (step < steps_) ops_.insert(op);
+  int colour_of(size_t node) {
+    const std::string& op = plan_.graph.nodes[node].op;
+    if (node < node_count_) ops_.insert(op);
     return palette_.colour_of(op);
   }
 
-  void add_box(const Tenant& tenant, size_t first_step, size_t end_step, int colour) {
-    if (first_step < steps_)
-      svg_.add("{}", box(tenant, first_step, std::min(end_step, steps_), colour, least_visible));
+  void add_box(const Tenant& tenant, size_t first_node, size_t end_node, int colour) {
+    if (first_node < node_count_)
+      svg_.add("{}", box(tenant, first_node, std::min(end_node, node_count_), colour, least_visible));
   }
 
-  Html box(const Tenant& tenant, size_t first_step, size_t end_step, int colour, double least) const {
+  Html box(const Tenant& tenant, size_t first_node, size_t end_node, int colour, double least) const {
     const Placement& place = tenant.place;
-    const double x = axes_.x(static_cast<double>(first_step));
-    const double width = std::max(axes_.x(static_cast<double>(end_step)) - x, least);
+    const double x = axes_.x(static_cast<double>(first_node));
+    const double width = std::max(axes_.x(static_cast<double>(end_node)) - x, least);
     const double bottom = axes_.y(static_cast<double>(place.offset));
     const double height = std::max(bottom - axes_.y(static_cast<double>(place.offset + place.bytes)), least);
     Html svg(
@@ -142,7 +143,7 @@ class MemoryMap {
 
   const Plan& plan_;
   Palette& palette_;
-  size_t steps_;
+  size_t node_count_;
   double width_;
   Axes axes_;
   Html svg_;
@@ -153,17 +154,17 @@ class MemoryMap {
 
 Html memory_maps(const Plan& plan, Palette& palette) {
   constexpr double full_width = 1200;
-  const size_t steps = plan.steps.size();
+  const size_t node_count = plan.nodes.size();
   const std::vector<Tenant> activations = tenants_of(plan, Arena::activations);
   int64_t unshared = 0;
   for (const Tenant& tenant : activations) unshared += tenant.place.bytes;
   const std::string remark =
       fmt::format("{}, for buffers that add up to {}. Each has the colour of the op that writes it.",
                   format_bytes(plan.memory.total(Arena::activations)), format_bytes(unshared));
-  Html maps = MemoryMap(plan, activations, steps, full_width, palette).figure("activations", remark);
-  if (steps > named_steps) {
-    maps.add("{}", MemoryMap(plan, activations, named_steps, full_width, palette)
-                       .figure("activations", fmt::format("The first {} nodes, enlarged.", named_steps)));
+  Html maps = MemoryMap(plan, activations, node_count, full_width, palette).figure("activations", remark);
+  if (node_count > named_nodes) {
+    maps.add("{}", MemoryMap(plan, activations, named_nodes, full_width, palette)
+                       .figure("activations", fmt::format("The first {} nodes, enlarged.", named_nodes)));
   }
 
   Html residents;
@@ -171,7 +172,7 @@ Html memory_maps(const Plan& plan, Palette& palette) {
     const auto arena = static_cast<Arena>(i);
     if (arena == Arena::activations || plan.memory.total(arena) == 0) continue;
     residents.add(
-        "{}", MemoryMap(plan, tenants_of(plan, arena), steps, full_width / 2, palette)
+        "{}", MemoryMap(plan, tenants_of(plan, arena), node_count, full_width / 2, palette)
                   .figure(arena_names[i], format_bytes(plan.memory.total(arena)) +
                                               ", held throughout. The marks show when each part is used."));
   }

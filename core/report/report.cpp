@@ -41,9 +41,9 @@ Html summary_of(const Graph& graph) {
 Html tiles_of(const Plan& plan) {
   double flops = 0;
   std::set<std::string_view> backends;
-  for (const Step& step : plan.steps) {
-    flops += step.op.flops();
-    backends.insert(step.kernel.chosen->backend->name);
+  for (const PlannedNode& planned : plan.nodes) {
+    flops += planned.op.flops();
+    backends.insert(planned.kernel.chosen->backend->name);
   }
   Html tiles;
   for (const char* name : {names::tokens, names::context}) {
@@ -51,7 +51,7 @@ Html tiles_of(const Plan& plan) {
     if (dimension != plan.graph.dimensions.end())
       tiles.add("{}", tile(name, std::to_string(dimension->second)));
   }
-  tiles.add("{}{}{}", tile("nodes as run", std::to_string(plan.steps.size())),
+  tiles.add("{}{}{}", tile("nodes as run", std::to_string(plan.nodes.size())),
             tile("backends", fmt::to_string(fmt::join(backends, ", "))),
             tile("work, at most", with_prefix(flops) + "FLOP"));
   for (size_t i = 0; i < arena_names.size(); ++i) {

@@ -42,24 +42,24 @@ Executor::Executor(const Plan& plan, const std::vector<const ck_node*>& nodes, W
       workers_(workers),
       claimed_(workers.count()),
       scratch_(plan.shared_bytes + workers.count() * plan.workspace_bytes, Pages::Size::huge) {
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
-    const Step& step = plan.steps[i];
-    const ck_kernel* kernel = step.kernel.chosen->kernel;
+  for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    const PlannedNode& planned = plan.nodes[i];
+    const ck_kernel* kernel = planned.kernel.chosen->kernel;
     const auto add = [&](void (*function)(const ck_call*), const loops::LoopNest& loops, int64_t round) {
       const int64_t first = phases_.empty() ? 0 : phases_.back().end_task;
-      phases_.push_back({i, kernel, function, &loops, nodes[i], step.kernel.plan.params.data(), round, first,
-                         first + loops.task_count()});
+      phases_.push_back({i, kernel, function, &loops, nodes[i], planned.kernel.plan.params.data(), round,
+                         first, first + loops.task_count()});
     };
-    for (int64_t round = 0; step.stage_loops && round < step.kernel.plan.stage_rounds; ++round)
-      add(kernel->stage, *step.stage_loops, round);
-    add(kernel->run, step.loops, 0);
+    for (int64_t round = 0; planned.stage_loops && round < planned.kernel.plan.stage_rounds; ++round)
+      add(kernel->stage, *planned.stage_loops, round);
+    add(kernel->run, planned.loops, 0);
   }
   finishes_.resize(phases_.size());
 }
 
-void Executor::run(size_t first_step, size_t end_step) {
-  first_phase_ = std::ranges::lower_bound(phases_, first_step, {}, &Phase::step) - phases_.begin();
-  end_phase_ = std::ranges::lower_bound(phases_, end_step, {}, &Phase::step) - phases_.begin();
+void Executor::run(size_t first_node, size_t end_node) {
+  first_phase_ = std::ranges::lower_bound(phases_, first_node, {}, &Phase::node_index) - phases_.begin();
+  end_phase_ = std::ranges::lower_bound(phases_, end_node, {}, &Phase::node_index) - phases_.begin();
   if (first_phase_ == end_phase_) return;
   for (Counter& claimed : claimed_) claimed.value = 0;
   done_.value = phases_[first_phase_].first_task;
@@ -111,12 +111,12 @@ void Executor::take_part(size_t phase_index, int worker) {
   }
 }
 
-std::vector<double> Executor::step_seconds() const {
-  std::vector<double> seconds(plan_.steps.size());
+std::vector<double> Executor::node_seconds() const {
+  std::vector<double> seconds(plan_.nodes.size());
   Clock::time_point previous = start_;
   for (size_t i = 0; i < phases_.size(); ++i) {
     const Clock::time_point finish = std::max(previous, finishes_[i]);
-    seconds[phases_[i].step] += std::chrono::duration<double>(finish - previous).count();
+    seconds[phases_[i].node_index] += std::chrono::duration<double>(finish - previous).count();
     previous = finish;
   }
   return seconds;

@@ -16,21 +16,21 @@ namespace ck {
 /// them, which are neighbours in memory, and then what is left of the other workers' shares.
 class Executor {
  public:
-  /// `nodes` has the bound arguments of each step. They, the plan and the workers must outlive it.
+  /// `nodes` has the bound arguments of each node. They, the plan and the workers must outlive it.
   Executor(const Plan& plan, const std::vector<const ck_node*>& nodes, Workers& workers);
 
   /// Allocates nothing.
-  void run() { run(0, plan_.steps.size()); }
-  /// Runs a part of the steps.
-  void run(size_t first_step, size_t end_step);
-  /// How long each step took in the last run.
-  std::vector<double> step_seconds() const;
+  void run() { run(0, plan_.nodes.size()); }
+  /// Runs a part of the nodes.
+  void run(size_t first_node, size_t end_node);
+  /// How long each node took in the last run.
+  std::vector<double> node_seconds() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct Phase {
-    size_t step;
+    size_t node_index;
     const ck_kernel* kernel;
     void (*function)(const ck_call*);
     const loops::LoopNest* loops;

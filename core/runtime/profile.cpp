@@ -26,9 +26,9 @@ std::string weight_shape(const OpInstance& op) {
 
 void Profile::record(const Program& program) {
   const Plan& plan = program.plan();
-  const std::vector<double> seconds = program.step_seconds();
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
-    const OpInstance op = as_run(plan.steps[i].op, program);
+  const std::vector<double> seconds = program.node_seconds();
+  for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    const OpInstance op = as_run(plan.nodes[i].op, program);
     const Row kind{std::string(name_of(*plan.graph.mode)), op.spec->name, plan.graph.nodes[i].kernel,
                    weight_shape(op)};
     Row& row = rows_.try_emplace(kind.mode + kind.kernel + kind.shape, kind).first->second;

@@ -9,17 +9,17 @@ Program::Program(Plan plan, const FindResident& find_resident, Workers& workers)
 
 std::vector<const ck_node*> Program::bind(const FindResident& find_resident) {
   std::vector<const ck_node*> bound;
-  for (size_t i = 0; i < plan_.steps.size(); ++i) {
-    const Step& step = plan_.steps[i];
-    AbiNode& node = nodes_.emplace_back(step.op);
-    for (size_t arg = 0; arg < step.op.operands.size(); ++arg) {
-      if (!step.op.operands[arg]) continue;
-      const Operand& operand = *step.op.operands[arg];
-      std::byte* data = is_resident(operand.role) ? find_resident(operand, step.kernel.plan.layouts[arg])
+  for (size_t i = 0; i < plan_.nodes.size(); ++i) {
+    const PlannedNode& planned = plan_.nodes[i];
+    AbiNode& node = nodes_.emplace_back(planned.op);
+    for (size_t arg = 0; arg < planned.op.operands.size(); ++arg) {
+      if (!planned.op.operands[arg]) continue;
+      const Operand& operand = *planned.op.operands[arg];
+      std::byte* data = is_resident(operand.role) ? find_resident(operand, planned.kernel.plan.layouts[arg])
                                                   : buffer(operand.buffer).data();
       node.set_data(arg, data);
-      if (const char axis = step.op.spec->args[arg].indexes; axis != 0) {
-        index_checks_.push_back({as_span<const int32_t>(buffer(operand.buffer)), step.op.extents.at(axis),
+      if (const char axis = planned.op.spec->args[arg].indexes; axis != 0) {
+        index_checks_.push_back({as_span<const int32_t>(buffer(operand.buffer)), planned.op.extents.at(axis),
                                  &operand.buffer, &plan_.graph.nodes[i]});
       }
     }
@@ -34,9 +34,9 @@ std::span<std::byte> Program::buffer(std::string_view name) const {
   return {activations_.data() + found->second.offset, static_cast<size_t>(found->second.bytes)};
 }
 
-void Program::run(size_t first_step, size_t end_step) {
-  if (first_step == 0) check_indices();
-  executor_.run(first_step, end_step);
+void Program::run(size_t first_node, size_t end_node) {
+  if (first_node == 0) check_indices();
+  executor_.run(first_node, end_node);
 }
 
 void Program::check_indices() const {

@@ -21,10 +21,10 @@ class Program {
   /// The memory of an input or output. Empty if the plan has no such buffer.
   std::span<std::byte> buffer(std::string_view name) const;
   /// Fails, before any kernel runs, on an index that is out of range.
-  void run() { run(0, plan_.steps.size()); }
-  /// Runs a part of the steps. The parts must come in order, from the first.
-  void run(size_t first_step, size_t end_step);
-  std::vector<double> step_seconds() const { return executor_.step_seconds(); }
+  void run() { run(0, plan_.nodes.size()); }
+  /// Runs a part of the nodes. The parts must come in order, from the first.
+  void run(size_t first_node, size_t end_node);
+  std::vector<double> node_seconds() const { return executor_.node_seconds(); }
 
  private:
   struct IndexCheck {

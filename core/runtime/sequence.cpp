@@ -36,8 +36,8 @@ int64_t vocab_of(const Graph& graph) {
 
 // State that is not stored by position, such as a recurrent layer's, has no earlier value to go back to.
 const Node* node_that_cannot_rewind(const Plan& plan) {
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
-    if (plan.steps[i].op.has_state() && !plan.steps[i].op.slot_arg()) return &plan.graph.nodes[i];
+  for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    if (plan.nodes[i].op.has_state() && !plan.nodes[i].op.slot_arg()) return &plan.graph.nodes[i];
   }
   return nullptr;
 }

@@ -17,19 +17,19 @@ constexpr int64_t bucket_elements = 4 << 20;
 
 struct Gradient {
   const Buffer* buffer;
-  size_t end_step;
+  size_t end_node;
 };
 
 std::vector<Gradient> in_order_of_completion(const Plan& plan) {
-  ByName<size_t> end_steps;
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
-    plan.steps[i].op.for_each(Direction::state, [&](const Operand& sum) { end_steps[sum.buffer] = i + 1; });
+  ByName<size_t> end_nodes;
+  for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    plan.nodes[i].op.for_each(Direction::state, [&](const Operand& sum) { end_nodes[sum.buffer] = i + 1; });
   }
   std::vector<Gradient> gradients;
   for (const Buffer& buffer : plan.graph.buffers) {
-    if (!buffer.gradient_of.empty()) gradients.push_back({&buffer, end_steps.at(buffer.name)});
+    if (!buffer.gradient_of.empty()) gradients.push_back({&buffer, end_nodes.at(buffer.name)});
   }
-  std::ranges::stable_sort(gradients, {}, &Gradient::end_step);
+  std::ranges::stable_sort(gradients, {}, &Gradient::end_node);
   return gradients;
 }
 
@@ -90,7 +90,7 @@ void ParameterStore::place_parameters(const Plan& backward, int64_t elements) {
   const BufferIndex buffers(backward.graph);
   int64_t offset = 0;
   int64_t bucket_start = 0;
-  for (const auto& [gradient, end_step] : in_order_of_completion(backward)) {
+  for (const auto& [gradient, end_node] : in_order_of_completion(backward)) {
     const Buffer& weight = buffers.at(gradient->gradient_of);
     const Shape shape = backward.graph.shape_of(weight);
     const int64_t count = element_count(shape);
@@ -107,7 +107,7 @@ void ParameterStore::place_parameters(const Plan& backward, int64_t elements) {
 
     offset += round_up(count, MemoryPlan::alignment / int64_t{sizeof(float)});
     if (offset - bucket_start < bucket_elements && offset < elements) continue;
-    buckets_.push_back({end_step, {start + std::exchange(bucket_start, offset), start + offset}});
+    buckets_.push_back({end_node, {start + std::exchange(bucket_start, offset), start + offset}});
   }
 }
 

@@ -9,9 +9,9 @@ namespace ck {
 /// The memory that lasts through training: frozen weights, and the five arrays of each trained one.
 class ParameterStore {
  public:
-  /// Gradients that lie together, and that no step from `end_step` on touches.
+  /// Gradients that lie together, and that no node from `end_node` on touches.
   struct Bucket {
-    size_t end_step;
+    size_t end_node;
     std::span<float> gradients;
   };
 

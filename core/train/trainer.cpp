@@ -88,9 +88,9 @@ class Trainer::Machinery {
   }
 
   void profile_into(Profile* profile) { profile_ = profile; }
-  /// Runs the steps from `first_step` on.
-  void finish(Program& program, size_t first_step = 0) {
-    program.run(first_step, program.plan().steps.size());
+  /// Runs the nodes from `first_node` on.
+  void finish(Program& program, size_t first_node = 0) {
+    program.run(first_node, program.plan().nodes.size());
     if (profile_ != nullptr) profile_->record(program);
   }
 
@@ -136,14 +136,14 @@ void Trainer::profile_into(Profile* profile) { machinery_->profile_into(profile)
 double Trainer::accumulate(const Batch& batch, double share, const GradientsReady& ready) {
   Program& program = machinery_->backward();
   fill(program, batch, share);
-  size_t step = 0;
+  size_t next_node = 0;
   if (ready) {
-    for (const auto& [end_step, gradients] : machinery_->store().buckets()) {
-      program.run(std::exchange(step, end_step), end_step);
+    for (const auto& [end_node, gradients] : machinery_->store().buckets()) {
+      program.run(std::exchange(next_node, end_node), end_node);
       ready(gradients);
     }
   }
-  machinery_->finish(program, step);
+  machinery_->finish(program, next_node);
   return sum_of(program, names::loss);
 }
 

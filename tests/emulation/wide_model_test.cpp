@@ -39,7 +39,7 @@ Plan plan_for(Engine& engine, int64_t tokens) {
 
 std::set<std::string> kernels_of(const Plan& plan) {
   std::set<std::string> kernels;
-  for (const Step& step : plan.steps) kernels.insert(step.kernel.chosen->kernel->name);
+  for (const PlannedNode& planned : plan.nodes) kernels.insert(planned.kernel.chosen->kernel->name);
   return kernels;
 }
 

@@ -35,12 +35,12 @@ class FencedRun {
     }
   }
 
-  void run(const Step& step) const {
-    const KernelPlan& asked = step.kernel.plan;
-    const ck_kernel& kernel = *step.kernel.chosen->kernel;
-    AbiNode node(step.op);
-    for (size_t arg = 0; arg < step.op.operands.size(); ++arg) {
-      if (const auto& operand = step.op.operands[arg])
+  void run(const PlannedNode& planned) const {
+    const KernelPlan& asked = planned.kernel.plan;
+    const ck_kernel& kernel = *planned.kernel.chosen->kernel;
+    AbiNode node(planned.op);
+    for (size_t arg = 0; arg < planned.op.operands.size(); ++arg) {
+      if (const auto& operand = planned.op.operands[arg])
         node.set_data(arg, memory_.at({operand->buffer, asked.layouts[arg]}).bytes().data());
     }
     const Guarded own("the workspace", asked.workspace_bytes, MemoryPlan::alignment, edge_);
@@ -59,9 +59,9 @@ class FencedRun {
       }
     };
     if (kernel.enter != nullptr) kernel.enter(node.get());
-    for (int64_t round = 0; step.stage_loops && round < asked.stage_rounds; ++round)
-      call(kernel.stage, *step.stage_loops, round);
-    call(kernel.run, step.loops, 0);
+    for (int64_t round = 0; planned.stage_loops && round < asked.stage_rounds; ++round)
+      call(kernel.stage, *planned.stage_loops, round);
+    call(kernel.run, planned.loops, 0);
     if (kernel.leave != nullptr) kernel.leave();
     for (const Guarded* scratch : {&own, &shared}) scratch->check_margins();
   }
@@ -95,7 +95,7 @@ ByName<std::vector<std::byte>> run_fenced(const Plan& plan, const WeightStore& w
   FencedRun fenced(plan, edge);
   fenced.place_residents(weights);
   fenced.place_activations(inputs);
-  for (const Step& step : plan.steps) fenced.run(step);
+  for (const PlannedNode& planned : plan.nodes) fenced.run(planned);
   return fenced.results();
 }
 

@@ -75,9 +75,9 @@ bool every_read_finds_its_value(const Plan& plan) {
   for (const Buffer& buffer : plan.graph.buffers) {
     if (buffer.role == Role::input) visit(buffer.name, true);
   }
-  for (const Step& step : plan.steps) {
-    step.op.for_each(Direction::out, [&](const Operand& out) { visit(out.buffer, true); });
-    step.op.for_each(Direction::in, [&](const Operand& in) { visit(in.buffer, false); });
+  for (const PlannedNode& planned : plan.nodes) {
+    planned.op.for_each(Direction::out, [&](const Operand& out) { visit(out.buffer, true); });
+    planned.op.for_each(Direction::in, [&](const Operand& in) { visit(in.buffer, false); });
   }
   for (const Buffer& buffer : plan.graph.buffers) {
     if (buffer.role != Role::activation) visit(buffer.name, false);
@@ -111,16 +111,16 @@ BOOST_AUTO_TEST_CASE(rows_that_nothing_uses_are_not_computed) {
   buffer_named(graph, "y").role = Role::activation;
   add_buffer(graph, "last", Role::output, {"output_tokens", "width"});
   add_node(graph, "last_rows", {{"input", "y"}, {"out", "last"}});
-  const auto rows_of_steps = [&] {
+  const auto rows_of_nodes = [&] {
     std::string rows;
-    for (const Step& step : plan(graph).steps)
-      rows += fmt::format("{} {}, ", step.op.spec->name, step.op.loop_extents()[0]);
+    for (const PlannedNode& planned : plan(graph).nodes)
+      rows += fmt::format("{} {}, ", planned.op.spec->name, planned.op.loop_extents()[0]);
     return rows;
   };
-  BOOST_TEST(rows_of_steps() ==
+  BOOST_TEST(rows_of_nodes() ==
              "last_rows 1, rmsnorm 1, gated_linear 1, last_rows 1, linear 1, last_rows 1, ");
   buffer_named(graph, "gated").role = Role::output;
-  BOOST_TEST(rows_of_steps() ==
+  BOOST_TEST(rows_of_nodes() ==
              "rmsnorm 3, gated_linear 3, last_rows 1, last_rows 1, linear 1, last_rows 1, ");
 }
 

@@ -20,17 +20,17 @@ Model shape_of_7b(int kv_heads, DType dtype) {
 }
 
 // The rounds of equal tasks that the busiest core takes, as a multiple of a perfectly even share.
-double unevenness(const Step& step, int64_t cores) {
+double unevenness(const PlannedNode& planned, int64_t cores) {
   const int64_t tasks =
-      std::max(step.loops.task_count(), step.stage_loops ? step.stage_loops->task_count() : 0);
+      std::max(planned.loops.task_count(), planned.stage_loops ? planned.stage_loops->task_count() : 0);
   return static_cast<double>(round_up(tasks, cores)) / static_cast<double>(tasks);
 }
 
-int64_t tile_count(const Step& step) {
-  const Shape extents = step.op.loop_extents();
+int64_t tile_count(const PlannedNode& planned) {
+  const Shape extents = planned.op.loop_extents();
   int64_t tiles = 1;
-  for (size_t i = 0; i < extents.size(); ++i) tiles *= ceil_div(extents[i], step.kernel.plan.tiles[i]);
-  return std::max(tiles, step.kernel.plan.stage_items);
+  for (size_t i = 0; i < extents.size(); ++i) tiles *= ceil_div(extents[i], planned.kernel.plan.tiles[i]);
+  return std::max(tiles, planned.kernel.plan.stage_items);
 }
 
 }  // namespace
@@ -46,12 +46,12 @@ BOOST_AUTO_TEST_CASE(every_large_op_of_a_7b_model_spreads_over_64_cores) {
       const auto engine = engine_for(shape_of_7b(kv_heads, dtype), backend);
       for (const Mode mode : {Mode::prefill, Mode::decode}) {
         const Plan plan = engine->plan({usual_step(engine->graph(), mode, 0, default_context), cores});
-        for (size_t i = 0; i < plan.steps.size(); ++i) {
-          const Step& step = plan.steps[i];
-          if (step.op.flops() + step.op.bytes() < large) continue;
+        for (size_t i = 0; i < plan.nodes.size(); ++i) {
+          const PlannedNode& planned = plan.nodes[i];
+          if (planned.op.flops() + planned.op.bytes() < large) continue;
           BOOST_TEST_CONTEXT(plan.graph.nodes[i].kernel << " at " << plan.graph.nodes[i].name) {
-            BOOST_TEST(tile_count(step) >= cores);
-            BOOST_TEST(unevenness(step, cores) < 1.5);
+            BOOST_TEST(tile_count(planned) >= cores);
+            BOOST_TEST(unevenness(planned, cores) < 1.5);
           }
         }
       }
