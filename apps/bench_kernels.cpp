@@ -5,8 +5,8 @@
 
 #include "bench.hpp"
 #include "cli/compute_options.hpp"
-#include "conformance/case_list.hpp"
-#include "conformance/inputs.hpp"
+#include "conformance/cases/case_list.hpp"
+#include "conformance/cases/inputs.hpp"
 #include "einsum/expression.hpp"
 #include "host/cpu.hpp"
 #include "host/resources.hpp"

@@ -8,9 +8,9 @@ namespace ck::scalar {
 namespace {
 
 /// A node of either op: they begin with the same arguments.
-class Packed : public PackedAttention {
+class Cacheless : public CachelessAttention {
  public:
-  explicit Packed(const ck_node* node) : PackedAttention(node), node_(node) {}
+  explicit Cacheless(const ck_node* node) : CachelessAttention(node), node_(node) {}
 
   float* at(int arg, int64_t t, int64_t head) const { return row(node_->args[arg], t) + head * head_dim; }
 
@@ -43,12 +43,12 @@ class Packed : public PackedAttention {
 };
 
 const char* plan_forward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  plan->workspace_bytes = Packed(node).head_dim * sizeof(double);
+  plan->workspace_bytes = Cacheless(node).head_dim * sizeof(double);
   return nullptr;
 }
 
 void run_forward(const ck_call* call) {
-  const Packed op(call->node);
+  const Cacheless op(call->node);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t head = call->begin[1]; head < call->end[1]; ++head) {
       const double log_total = op.log_total(t, head);
@@ -69,19 +69,19 @@ struct Softmax {
 };
 
 const char* plan_backward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  const Packed op(node);
+  const Cacheless op(node);
   plan->stage_items = node->loops[0];
   plan->shared_bytes = node->loops[0] * op.heads * sizeof(Softmax);
   plan->workspace_bytes = 2 * op.head_dim * sizeof(double);
   return nullptr;
 }
 
-double weight_gradient(const Packed& op, int64_t t, int64_t s, int64_t head) {
+double weight_gradient(const Cacheless& op, int64_t t, int64_t s, int64_t head) {
   return op.dot(CK_PACKED_BACKWARD_D_OUT, t, CK_PACKED_BACKWARD_V, s, head);
 }
 
 void stage_backward(const ck_call* call) {
-  const Packed op(call->node);
+  const Cacheless op(call->node);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t head = 0; head < op.heads; ++head) {
       Softmax softmax{op.log_total(t, head), 0};
@@ -96,7 +96,7 @@ void stage_backward(const ck_call* call) {
 
 /// How the query of row t attends to row s.
 struct Link {
-  Link(const ck_call* call, const Packed& op, int64_t t, int64_t s, int64_t head) {
+  Link(const ck_call* call, const Cacheless& op, int64_t t, int64_t s, int64_t head) {
     const Softmax& softmax = static_cast<const Softmax*>(call->shared)[t * op.heads + head];
     weight = std::exp(op.score(t, s, head) - softmax.log_total);
     d_product = op.scale * weight * (weight_gradient(op, t, s, head) - softmax.mean_gradient);
@@ -106,7 +106,7 @@ struct Link {
   double d_product;
 };
 
-void query_gradient(const ck_call* call, const Packed& op, int64_t t, int64_t head) {
+void query_gradient(const ck_call* call, const Cacheless& op, int64_t t, int64_t head) {
   const RowSum d_q(call->workspace, op.head_dim);
   for (int64_t s = op.first_slot(t); s <= t; ++s) {
     d_q.add(Link(call, op, t, s, head).d_product, op.at(CK_PACKED_BACKWARD_K, s, head / op.group));
@@ -114,7 +114,7 @@ void query_gradient(const ck_call* call, const Packed& op, int64_t t, int64_t he
   d_q.store(op.at(CK_PACKED_BACKWARD_D_Q, t, head));
 }
 
-void key_and_value_gradients(const ck_call* call, const Packed& op, int64_t s, int64_t kv_head) {
+void key_and_value_gradients(const ck_call* call, const Cacheless& op, int64_t s, int64_t kv_head) {
   const RowSum d_k(call->workspace, op.head_dim);
   const RowSum d_v(static_cast<double*>(call->workspace) + op.head_dim, op.head_dim);
   for (int64_t t = s, end = op.end_of_seeing(s); t < end; ++t) {
@@ -129,7 +129,7 @@ void key_and_value_gradients(const ck_call* call, const Packed& op, int64_t s, i
 }
 
 void run_backward(const ck_call* call) {
-  const Packed op(call->node);
+  const Cacheless op(call->node);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t head = 0; head < op.heads; ++head) query_gradient(call, op, t, head);
     for (int64_t head = 0; head < op.heads / op.group; ++head) key_and_value_gradients(call, op, t, head);

@@ -19,7 +19,7 @@ Caches caches_of(const ck_call* call, const Attention& /*op*/) {
 }
 
 // Packed attention keeps caches for the one step, in shared scratch.
-Caches caches_of(const ck_call* call, const PackedAttention& op) {
+Caches caches_of(const ck_call* call, const CachelessAttention& op) {
   const KvCache keys(CK_FP32, call->shared, call->node->loops[0], op.head_dim);
   return {keys, {CK_FP32, keys.key(op.kv_heads, 0), call->node->loops[0], op.head_dim}};
 }
@@ -179,7 +179,7 @@ constinit const ck_kernel packed_attention =
     vector_kernel("packed_attention", takes<fp32, fp32, fp32, int32, fp32>,
                   {.attr_count = 3,
                    .plan = plan_packed,
-                   .stage = for_each_item<fill_cache<PackedAttention>>,
-                   .run = attend_in_batches<Batch, PackedAttention>});
+                   .stage = for_each_item<fill_cache<CachelessAttention>>,
+                   .run = attend_in_batches<Batch, CachelessAttention>});
 
 }  // namespace ck::simd

@@ -28,7 +28,7 @@ class HeadGradients {
   }
 
  private:
-  PackedAttention op_;
+  CachelessAttention op_;
   int64_t rows_;
   float* data_;
 };
@@ -173,7 +173,7 @@ class HeadBackward {
   }
 
   const ck_node* node_;
-  PackedAttention op_;
+  CachelessAttention op_;
   HeadGradients out_;
   Scratch scratch_;
   int64_t stride_;
@@ -188,14 +188,14 @@ class HeadBackward {
 };
 
 const char* plan_backward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  plan->stage_items = PackedAttention(node).heads * ceil_div(node->loops[0], item_rows);
+  plan->stage_items = CachelessAttention(node).heads * ceil_div(node->loops[0], item_rows);
   plan->shared_bytes = HeadGradients(node, nullptr).bytes();
   plan->workspace_bytes = HeadBackward(node, nullptr, nullptr, node->loops[0]).workspace_bytes();
   return nullptr;
 }
 
 void differentiate_heads(const ck_call* call) {
-  const PackedAttention op(call->node);
+  const CachelessAttention op(call->node);
   const int64_t rows = call->node->loops[0];
   const int64_t items_per_head = ceil_div(rows, item_rows);
   for (int64_t item = call->begin[0]; item < call->end[0]; ++item) {
@@ -211,7 +211,7 @@ void differentiate_heads(const ck_call* call) {
 }
 
 void sum_heads(const ck_call* call) {
-  const PackedAttention op(call->node);
+  const CachelessAttention op(call->node);
   const HeadGradients gradients(call->node, call->shared);
   for (int64_t head = 0; head < op.heads; ++head) {
     for (const auto part : {HeadGradients::d_q, HeadGradients::d_k, HeadGradients::d_v}) {

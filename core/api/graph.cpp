@@ -2,6 +2,7 @@
 
 #include "api/handles.hpp"
 #include "ir/graph_json.hpp"
+#include "ops/precision.hpp"
 
 namespace ck::api {
 namespace {

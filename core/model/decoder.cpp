@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "ops/precision.hpp"
+
 namespace ck {
 namespace {
 

@@ -7,6 +7,7 @@
 #include "model/folder.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/matching.hpp"
+#include "ops/precision.hpp"
 #include "support/decimal.hpp"
 
 namespace ck {

@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "ops/precision.hpp"
 #include "support/error.hpp"
 
 namespace ck {

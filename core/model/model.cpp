@@ -9,6 +9,7 @@
 #include "model/hub/hub.hpp"
 #include "model/matching.hpp"
 #include "model/random_weights.hpp"
+#include "ops/precision.hpp"
 #include "support/error.hpp"
 
 namespace ck {

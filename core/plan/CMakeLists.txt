@@ -1,3 +1,3 @@
 ckernel_module(plan
   SOURCES *.cpp
-  PUBLIC ckernel_host ckernel_loops ckernel_ops)
+  PUBLIC ckernel_autodiff ckernel_host ckernel_loops ckernel_ops)

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "plan/graph_editor.hpp"
-#include "plan/lowering.hpp"
+#include "ir/graph_editor.hpp"
 
 namespace ck {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "plan/graph_editor.hpp"
+#include "ir/graph_editor.hpp"
 
 namespace ck {
 namespace {

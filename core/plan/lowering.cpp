@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "autodiff/backward.hpp"
 #include "ir/condition.hpp"
+#include "ir/graph_editor.hpp"
 #include "ir/structure.hpp"
 #include "ops/instance.hpp"
-#include "plan/backward.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -55,19 +56,6 @@ Graph lower(Graph graph, const Lowering& lowering, const OpRegistry& ops) {
   for (Node& node : graph.nodes)
     node.flags |= lowering.mode == Mode::backward ? int64_t{0} : inference_only_flag;
   return graph;
-}
-
-void remove_unused_buffers(Graph& graph) {
-  std::unordered_set<std::string> used;
-  for (const Node& node : graph.nodes) {
-    for (const Binding& binding : node.bindings) used.insert(binding.buffer);
-  }
-  for (const Buffer& buffer : graph.buffers) {
-    if (used.contains(buffer.name)) used.insert(buffer.alias_of);
-  }
-  std::erase_if(graph.buffers, [&](const Buffer& buffer) {
-    return buffer.role != Role::input && !used.contains(buffer.name);
-  });
 }
 
 }  // namespace ck

@@ -16,7 +16,4 @@ struct Lowering {
 /// The graph for that step: conditions applied, dimensions bound and unneeded work removed.
 Graph lower(Graph graph, const Lowering& lowering, const OpRegistry& ops);
 
-/// Removes the buffers that no node binds, but for inputs.
-void remove_unused_buffers(Graph& graph);
-
 }  // namespace ck

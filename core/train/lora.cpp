@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
+#include "ir/graph_editor.hpp"
 #include "model/checkpoint.hpp"
 #include "model/random_weights.hpp"
-#include "plan/graph_editor.hpp"
 #include "support/error.hpp"
 
 namespace ck {

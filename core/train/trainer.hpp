@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "autodiff/backward.hpp"
 #include "host/discovery.hpp"
 #include "ir/weight_source.hpp"
-#include "plan/backward.hpp"
 
 namespace ck {
 

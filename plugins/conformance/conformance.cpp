@@ -2,7 +2,7 @@
 
 #include <cctype>
 
-#include "conformance/trial.hpp"
+#include "conformance/harness/trial.hpp"
 #include "host/cpu.hpp"
 #include "support/error.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "conformance/case_list.hpp"
+#include "conformance/cases/case_list.hpp"
 #include "host/backend.hpp"
 
 namespace ck::conformance {

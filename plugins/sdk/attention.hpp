@@ -41,7 +41,7 @@ struct Attention : Heads {
 };
 
 /// Its slots are the rows of k and v.
-struct PackedAttention : Heads {
+struct CachelessAttention : Heads {
   using Heads::Heads;
 
   bool starts_sequence(int64_t t) const { return t == 0 || positions[t] == 0; }

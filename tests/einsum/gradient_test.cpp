@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autodiff/backward.hpp"
 #include "einsum/expression.hpp"
 #include "helpers/testing.hpp"
 #include "naive.hpp"
-#include "plan/backward.hpp"
 #include "support/error.hpp"
 
 namespace ck::test {

@@ -3,6 +3,7 @@
 #include "inputs.hpp"
 #include "model/config.hpp"
 #include "model/generation_config.hpp"
+#include "ops/precision.hpp"
 #include "ops/validate.hpp"
 
 namespace ck::fuzz {

@@ -8,6 +8,7 @@
 #include "ir/structure.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/model.hpp"
+#include "ops/precision.hpp"
 #include "support/error.hpp"
 
 namespace ck::test {

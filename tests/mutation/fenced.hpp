@@ -1,6 +1,6 @@
 #pragma once
 
-#include "conformance/guarded.hpp"
+#include "conformance/harness/guarded.hpp"
 #include "runtime/weight_store.hpp"
 
 namespace ck::test {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "conformance/random.hpp"
+#include "conformance/cases/random.hpp"
 #include "ir/graph.hpp"
 
 namespace ck::test {

@@ -15,6 +15,7 @@
 #include "model/random_weights.hpp"
 #include "models.hpp"
 #include "mutate.hpp"
+#include "ops/precision.hpp"
 #include "train/trainer.hpp"
 
 namespace ck::test {

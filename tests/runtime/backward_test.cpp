@@ -1,5 +1,5 @@
 // The derived backward graph, against finite differences of the forward one.
-#include "plan/backward.hpp"
+#include "autodiff/backward.hpp"
 
 #include <cstring>
 #include <numeric>

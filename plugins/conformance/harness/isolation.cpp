@@ -1,4 +1,4 @@
-#include "conformance/isolation.hpp"
+#include "conformance/harness/isolation.hpp"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -11,7 +11,7 @@
 #include <cstring>
 #include <memory>
 
-#include "conformance/guarded.hpp"
+#include "conformance/harness/guarded.hpp"
 #include "support/error.hpp"
 
 namespace ck::conformance {

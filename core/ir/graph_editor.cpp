@@ -1,4 +1,4 @@
-#include "plan/graph_editor.hpp"
+#include "ir/graph_editor.hpp"
 
 #include "support/error.hpp"
 
@@ -71,6 +71,19 @@ void GraphEditor::append(Node node) {
                         [this](const std::string& name) { return node_names_.contains(name); });
   node_names_.insert(node.name);
   graph_.nodes.push_back(std::move(node));
+}
+
+void remove_unused_buffers(Graph& graph) {
+  std::unordered_set<std::string> used;
+  for (const Node& node : graph.nodes) {
+    for (const Binding& binding : node.bindings) used.insert(binding.buffer);
+  }
+  for (const Buffer& buffer : graph.buffers) {
+    if (used.contains(buffer.name)) used.insert(buffer.alias_of);
+  }
+  std::erase_if(graph.buffers, [&](const Buffer& buffer) {
+    return buffer.role != Role::input && !used.contains(buffer.name);
+  });
 }
 
 }  // namespace ck

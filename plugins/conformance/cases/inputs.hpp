@@ -1,8 +1,8 @@
 #pragma once
 
-#include "conformance/case.hpp"
-#include "conformance/precision.hpp"
-#include "conformance/random.hpp"
+#include "conformance/cases/case.hpp"
+#include "conformance/cases/random.hpp"
+#include "conformance/references/precision.hpp"
 
 namespace ck::conformance {
 

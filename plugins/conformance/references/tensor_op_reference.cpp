@@ -1,5 +1,5 @@
 // "tensor_op" in float64, from the ids of its axes alone. It shares no code with the planner or a kernel.
-#include "conformance/reference_parts.hpp"
+#include "conformance/references/reference_parts.hpp"
 #include "ops/tensor_op.hpp"
 
 namespace ck::conformance {

@@ -1,4 +1,4 @@
-#include "conformance/precision.hpp"
+#include "conformance/references/precision.hpp"
 
 #include <algorithm>
 #include <cstring>

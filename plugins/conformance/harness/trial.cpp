@@ -1,11 +1,11 @@
-#include "conformance/trial.hpp"
+#include "conformance/harness/trial.hpp"
 
 #include <bit>
 #include <map>
 
-#include "conformance/isolation.hpp"
-#include "conformance/references.hpp"
-#include "conformance/rig.hpp"
+#include "conformance/harness/isolation.hpp"
+#include "conformance/harness/rig.hpp"
+#include "conformance/references/references.hpp"
 
 namespace ck::conformance {
 namespace {

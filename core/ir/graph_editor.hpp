@@ -43,4 +43,7 @@ class GraphEditor {
   ByName<int> node_repeats_;
 };
 
+/// Removes the buffers that no node binds, but for inputs.
+void remove_unused_buffers(Graph& graph);
+
 }  // namespace ck

@@ -1,14 +1,14 @@
-#include "plan/backward.hpp"
+#include "autodiff/backward.hpp"
 
 #include <algorithm>
 #include <ranges>
 
 #include <ckernel/training_ops.h>
 
+#include "autodiff/training_form.hpp"
+#include "ir/graph_editor.hpp"
 #include "ops/gradient.hpp"
 #include "ops/validate.hpp"
-#include "plan/graph_editor.hpp"
-#include "plan/training_form.hpp"
 #include "support/error.hpp"
 
 namespace ck {

@@ -1,4 +1,4 @@
-#include "conformance/case.hpp"
+#include "conformance/cases/case.hpp"
 
 #include <algorithm>
 #include <array>

@@ -4,7 +4,7 @@
 
 #include <ckernel/training_ops.h>
 
-#include "conformance/reference_parts.hpp"
+#include "conformance/references/reference_parts.hpp"
 
 namespace ck::conformance {
 namespace {

@@ -1,4 +1,4 @@
-#include "conformance/reference_parts.hpp"
+#include "conformance/references/reference_parts.hpp"
 
 #include <algorithm>
 #include <numbers>

@@ -1,4 +1,4 @@
-#include "conformance/case_list.hpp"
+#include "conformance/cases/case_list.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include "conformance/isolation.hpp"
-#include "conformance/random.hpp"
+#include "conformance/cases/random.hpp"
+#include "conformance/harness/isolation.hpp"
 #include "ops/tensor_op.hpp"
 #include "plan/kernel_choice.hpp"
 #include "support/arithmetic.hpp"

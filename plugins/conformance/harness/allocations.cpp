@@ -1,5 +1,5 @@
 // A program that links this file has its own malloc, which counts and then calls glibc's.
-#include "conformance/allocations.hpp"
+#include "conformance/harness/allocations.hpp"
 
 #include <dlfcn.h>
 #include <malloc.h>

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "conformance/references.hpp"
+#include "conformance/references/references.hpp"
 
 namespace ck::conformance {
 

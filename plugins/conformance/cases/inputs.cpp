@@ -1,4 +1,4 @@
-#include "conformance/inputs.hpp"
+#include "conformance/cases/inputs.hpp"
 
 #include <bit>
 #include <cstring>

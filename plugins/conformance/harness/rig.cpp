@@ -1,11 +1,11 @@
-#include "conformance/rig.hpp"
+#include "conformance/harness/rig.hpp"
 
 #include <algorithm>
 
 #include <fmt/format.h>
 
-#include "conformance/allocations.hpp"
-#include "conformance/isolation.hpp"
+#include "conformance/harness/allocations.hpp"
+#include "conformance/harness/isolation.hpp"
 #include "ops/abi_node.hpp"
 #include "ops/tensor_op.hpp"
 #include "support/arithmetic.hpp"

@@ -1,11 +1,11 @@
 // The built-in ops in float64, written from <ckernel/ops.h> alone. They share no code with any kernel.
-#include "conformance/references.hpp"
+#include "conformance/references/references.hpp"
 
 #include <algorithm>
 
 #include <ckernel/ops.h>
 
-#include "conformance/reference_parts.hpp"
+#include "conformance/references/reference_parts.hpp"
 #include "ops/abi_node.hpp"
 #include "support/error.hpp"
 

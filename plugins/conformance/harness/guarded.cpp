@@ -1,4 +1,4 @@
-#include "conformance/guarded.hpp"
+#include "conformance/harness/guarded.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "conformance/precision.hpp"
+#include "conformance/references/precision.hpp"
 #include "ops/instance.hpp"
 
 namespace ck::conformance {

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "conformance/case.hpp"
+#include "conformance/cases/case.hpp"
 
 namespace ck::conformance {
 

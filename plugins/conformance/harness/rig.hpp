@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 
-#include "conformance/guarded.hpp"
-#include "conformance/inputs.hpp"
+#include "conformance/cases/inputs.hpp"
+#include "conformance/harness/guarded.hpp"
 #include "plan/kernel_choice.hpp"
 
 namespace ck::conformance {

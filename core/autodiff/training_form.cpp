@@ -1,11 +1,10 @@
-#include "plan/training_form.hpp"
+#include "autodiff/training_form.hpp"
 
 #include <algorithm>
 #include <utility>
 
 #include "ir/condition.hpp"
-#include "plan/graph_editor.hpp"
-#include "plan/lowering.hpp"
+#include "ir/graph_editor.hpp"
 #include "support/error.hpp"
 
 namespace ck {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "conformance/case.hpp"
+#include "conformance/cases/case.hpp"
 #include "host/backend.hpp"
 
 namespace ck::conformance {

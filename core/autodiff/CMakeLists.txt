@@ -1,0 +1,3 @@
+ckernel_module(autodiff
+  SOURCES *.cpp
+  PUBLIC ckernel_ops)
