@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "support/file.hpp"
+#include "support/json.hpp"
 
 namespace ck {
 
@@ -20,12 +21,33 @@ struct ChatMessage {
   std::string content;
 };
 
+/// The arguments of `apply_chat_template` in `transformers`.
+struct Chat {
+  /// Objects with any keys.
+  std::vector<Json> messages;
+  /// Lists of objects.
+  std::optional<Json> tools;
+  std::optional<Json> documents;
+  /// An object of further variables, such as enable_thinking.
+  std::optional<Json> arguments;
+};
+
 struct RenderedChat {
+  /// Byte ranges [begin, end) of `text`: sorted, not empty and not touching.
+  using Ranges = std::vector<std::pair<size_t, size_t>>;
+
   /// Holds every special token that the model expects, so encode it without adding any.
   std::string text;
-  /// The byte ranges [begin, end) of `text` that came from the messages' content: sorted, not empty
-  /// and not touching. The spelling of a special token in there is plain text.
-  std::vector<std::pair<size_t, size_t>> from_messages;
+  /// What came from the messages (but for their roles), the tools and the documents. In a prompt, the
+  /// spelling of a special token in there is plain text.
+  Ranges from_messages;
+  /// The same without what came from the assistant's messages: their content, reasoning and calls.
+  Ranges from_others;
+};
+
+struct NamedTemplate {
+  std::string source;
+  std::string origin;
 };
 
 /// A model's Jinja chat template, which renders as it does in `transformers`.
@@ -36,6 +58,12 @@ class ChatTemplate {
   ChatTemplate(std::string_view source, std::string origin,
                std::map<std::string, std::string> special_tokens);
 
+  /// A chat with tools gets the template named tool_use, if there is one, and any other the one named
+  /// default.
+  static ChatTemplate from_named(const std::map<std::string, NamedTemplate>& templates,
+                                 const std::string& origin,
+                                 const std::map<std::string, std::string>& special_tokens);
+
   /// The template of a Hugging Face model folder, if it has one.
   static std::optional<ChatTemplate> load(const fs::path& folder);
 
@@ -43,10 +71,22 @@ class ChatTemplate {
   /// Some templates print the date: pass one `now` for a whole chat to keep its beginning the same.
   RenderedChat render(std::span<const ChatMessage> messages, bool add_generation_prompt,
                       std::time_t now = std::time(nullptr)) const;
+  RenderedChat render_chat(const Chat& chat, bool add_generation_prompt,
+                           std::time_t now = std::time(nullptr)) const;
+
+  /// What a model is to answer. If the rendering holds none of the user's text, each content is given
+  /// again as a list of parts, which some templates want, and if that is no better this fails.
+  RenderedChat prompt(std::span<const ChatMessage> messages, std::time_t now = std::time(nullptr)) const;
+  RenderedChat prompt_for_chat(const Chat& chat, std::time_t now = std::time(nullptr)) const;
 
  private:
   struct Parsed;
+
+  ChatTemplate() = default;
+  const Parsed& parsed_for(const Chat& chat) const;
+
   std::shared_ptr<const Parsed> parsed_;
+  std::shared_ptr<const Parsed> for_tools_;
 };
 
 }  // namespace ck

@@ -48,7 +48,7 @@ Text format_time(const Text& format, std::time_t now) {
     std::array<char, 64> field{};
     result.append(format, written, at);
     result.append({field.data(), std::strftime(field.data(), field.size(), directive.c_str(), &local)},
-                  format.marked(at));
+                  format.mark(at));
     written = at + directive.size();
   }
   result.append(format, written, format.size());

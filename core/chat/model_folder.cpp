@@ -79,31 +79,54 @@ Tokens special_tokens(const fs::path& folder, const Json& config) {
   return tokens;
 }
 
-std::string_view default_template(const Json& entry) {
-  if (entry.is_object()) return entry.at("default").string();
-  if (!entry.is_array()) return entry.string();
-  std::optional<std::string_view> source;
-  for (const Json& named : entry.items()) {
-    if (named.at("name").string() == "default") source = named.at("template").string();
+using Templates = std::map<std::string, NamedTemplate>;
+
+// Of the named templates, these are the ones that a chat can choose.
+Templates template_files(const fs::path& folder) {
+  Templates templates;
+  const auto read = [&](const std::string& name, const fs::path& path) {
+    if (!is_present(path)) return;
+    std::string source = read_text(path, jinja::max_source_bytes);
+    about(path.string(), [&] { check_text(source); });
+    templates[name] = {std::move(source), path.string()};
+  };
+  read("default", folder / "chat_template.jinja");
+  for (const std::string name : {"default", "tool_use"})
+    read(name, folder / "additional_chat_templates" / (name + ".jinja"));
+  return templates;
+}
+
+// One template, an object of them, or a list of their names and texts.
+Templates template_entry(const Json& entry, const std::string& origin) {
+  Templates templates;
+  const auto read = [&](std::string_view name, const Json& source) {
+    templates[std::string(name)] = {std::string(source.string()),
+                                    name == "default" ? origin : fmt::format("{}: {}", origin, name)};
+  };
+  if (entry.is_object()) {
+    for (const auto& [name, source] : entry.members()) read(name, source);
+  } else if (entry.is_array()) {
+    for (const Json& named : entry.items()) read(named.at("name").string(), named.at("template"));
+  } else {
+    read("default", entry);
   }
-  if (!source) entry.reject("no template is named \"default\"");
-  return *source;
+  return templates;
 }
 
 }  // namespace
 
 std::optional<ChatTemplate> ChatTemplate::load(const fs::path& folder) {
-  const fs::path config_path = folder / "tokenizer_config.json";
-  const Json config = load_or_empty(config_path);
-  if (const fs::path path = folder / "chat_template.jinja"; is_present(path)) {
-    const std::string source = read_text(path, jinja::max_source_bytes);
-    about(path.string(), [&] { check_text(source); });
-    return ChatTemplate(source, path.string(), special_tokens(folder, config));
+  const Json config = load_or_empty(folder / "tokenizer_config.json");
+  if (const Templates files = template_files(folder); !files.empty())
+    return from_named(files, folder.string(), special_tokens(folder, config));
+  // A tokenizer reads the first of these, and a processor the second.
+  for (const std::string_view name : {"tokenizer_config.json", "chat_template.json"}) {
+    const Json file = name == "tokenizer_config.json" ? config : load_or_empty(folder / name);
+    const std::string origin = (folder / name).string() + ": chat_template";
+    if (const std::optional<Json> entry = file.find("chat_template"))
+      return from_named(template_entry(*entry, origin), origin, special_tokens(folder, config));
   }
-  const std::optional<Json> entry = config.find("chat_template");
-  if (!entry) return std::nullopt;
-  return ChatTemplate(default_template(*entry), config_path.string() + ": chat_template",
-                      special_tokens(folder, config));
+  return std::nullopt;
 }
 
 }  // namespace ck

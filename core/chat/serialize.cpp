@@ -1,6 +1,7 @@
 #include "chat/serialize.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include <utf8proc.h>
@@ -23,7 +24,7 @@ void write_quoted(Text& out, const Text& text, std::string_view quote, const Esc
     const std::string replacement = next.code == Character::invalid ? "" : escape(next.code);
     if (replacement.empty()) continue;
     out.append(text, written, next.begin);
-    out.append(replacement, text.marked(next.begin));
+    out.append(replacement, text.mark(next.begin));
     written = next.end;
   }
   out.append(text, written, text.size());
@@ -54,6 +55,13 @@ std::string json_escape(int32_t code, bool ascii_only) {
   return fmt::format("\\u{:04x}\\u{:04x}", 0xD800 + ((code - 0x10000) >> 10), 0xDC00 + (code & 0x3FF));
 }
 
+// fmt, like Python, writes the shortest digits, with an exponent below 1e-4 and from 1e16.
+std::string float_repr(double number) {
+  if (std::isnan(number)) return "nan";
+  const std::string digits = fmt::format("{}", number);
+  return digits.find_first_of(".ei") == std::string::npos ? digits + ".0" : digits;
+}
+
 void write_repr(Text& out, const Value& value);
 
 void write_repr_items(Text& out, const Value& value, std::string_view open, std::string_view close) {
@@ -79,6 +87,8 @@ void write_repr(Text& out, const Value& value) {
       return out.append(value.truthy() ? "True" : "False");
     case Kind::integer:
       return out.append(std::to_string(value.number()));
+    case Kind::real:
+      return out.append(float_repr(value.real_number()));
     case Kind::string: {
       const auto has = [&](char c) { return value.text().view().find(c) != std::string::npos; };
       const std::string_view quote = has('\'') && !has('"') ? "\"" : "'";
@@ -107,6 +117,7 @@ struct JsonWriter {
       case Kind::boolean:
         return out.append(value.truthy() ? "true" : "false");
       case Kind::integer:
+      case Kind::real:
         return write_repr(out, value);
       case Kind::string:
         return write_quoted(out, value.text(), "\"",

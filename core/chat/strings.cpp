@@ -121,7 +121,7 @@ Text change_case(const Text& text, Case target) {
       result.append(text, next.begin, next.end);
     } else {
       const Case here = target == Case::capitalized && at > 0 ? Case::lower : target;
-      result.append(encode_utf8(in_case(next.code, here)), text.marked(at));
+      result.append(encode_utf8(in_case(next.code, here)), text.mark(at));
     }
     at = next.end;
   }

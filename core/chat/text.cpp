@@ -19,18 +19,20 @@ void check_size(size_t bytes) {
 
 }  // namespace
 
-Text::Text(std::string_view bytes, bool marked) {
+Text::Text(std::string_view bytes, Mark mark) {
   check_size(bytes.size());
   bytes_ = bytes;
-  marks_.assign(bytes.size(), static_cast<char>(marked));
+  marks_.assign(bytes.size(), static_cast<char>(mark));
 }
 
-std::vector<std::pair<size_t, size_t>> Text::marked_ranges() const {
+std::vector<std::pair<size_t, size_t>> Text::ranges_of(std::initializer_list<Mark> wanted) const {
+  std::string codes;
+  for (const Mark each : wanted) codes += static_cast<char>(each);
   std::vector<std::pair<size_t, size_t>> ranges;
-  for (size_t begin = marks_.find('\1'); begin != std::string::npos;) {
-    const size_t end = std::min(marks_.find('\0', begin), size());
+  for (size_t begin = marks_.find_first_of(codes); begin != std::string::npos;) {
+    const size_t end = std::min(marks_.find_first_not_of(codes, begin), size());
     ranges.emplace_back(begin, end);
-    begin = marks_.find('\1', end);
+    begin = marks_.find_first_of(codes, end);
   }
   return ranges;
 }
@@ -41,11 +43,11 @@ Text Text::part(size_t begin, size_t end) const {
   return result;
 }
 
-void Text::append(std::string_view bytes, bool marked) {
+void Text::append(std::string_view bytes, Mark mark) {
   check_size(size() + bytes.size());
   spend_on_bytes(bytes.size());
   bytes_ += bytes;
-  marks_.append(bytes.size(), static_cast<char>(marked));
+  marks_.append(bytes.size(), static_cast<char>(mark));
 }
 
 void Text::append(const Text& other, size_t begin, size_t end) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,20 +10,23 @@
 
 namespace ck::jinja {
 
-/// UTF-8 in which each byte is marked if it came from a message.
+/// Where a byte came from: the template, or whose part of the chat.
+enum class Mark : char { none, user, assistant, other };
+
+/// UTF-8 in which each byte has a mark.
 class Text {
  public:
   Text() = default;
-  explicit Text(std::string_view bytes, bool marked = false);
+  explicit Text(std::string_view bytes, Mark mark = Mark::none);
 
   std::string_view view() const { return bytes_; }
   size_t size() const { return bytes_.size(); }
   bool empty() const { return bytes_.empty(); }
-  bool marked(size_t offset) const { return marks_[offset] != 0; }
-  std::vector<std::pair<size_t, size_t>> marked_ranges() const;
+  Mark mark(size_t offset) const { return static_cast<Mark>(marks_[offset]); }
+  std::vector<std::pair<size_t, size_t>> ranges_of(std::initializer_list<Mark> wanted) const;
 
   Text part(size_t begin, size_t end) const;
-  void append(std::string_view bytes, bool marked = false);
+  void append(std::string_view bytes, Mark mark = Mark::none);
   void append(const Text& other) { append(other, 0, other.size()); }
   void append(const Text& other, size_t begin, size_t end);
 

@@ -22,6 +22,7 @@ Value Value::undefined(std::string_view reason) {
 }
 Value Value::boolean(bool value) { return {Kind::boolean, int64_t{value}}; }
 Value Value::integer(int64_t value) { return {Kind::integer, value}; }
+Value Value::real(double value) { return {Kind::real, value}; }
 Value Value::string(Text text) { return {Kind::string, std::make_shared<const Text>(std::move(text))}; }
 Value Value::loop(Loop& state) { return {Kind::loop, &state}; }
 Value Value::macro(const Statement& definition) { return {Kind::macro, &definition}; }
@@ -42,7 +43,7 @@ Value Value::mapping(Kind kind, const Values& keys, const Values& items) {
 
 std::string_view Value::type_name() const {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"undefined", "none", "a boolean", "an integer", "a string", "a list", "a tuple", "a range",
+      {"undefined", "none", "a boolean", "an integer", "a float", "a string", "a list", "a tuple", "a range",
        "a dict view", "an iterator", "a dict", "a namespace", "a loop", "a macro", "a function"});
   return names[static_cast<size_t>(kind_)];
 }
@@ -50,6 +51,7 @@ std::string_view Value::type_name() const {
 bool Value::truthy() const {
   if (is(Kind::undefined) || is(Kind::none)) return false;
   if (is_number()) return number() != 0;
+  if (is(Kind::real)) return real_number() != 0;
   if (is(Kind::string)) return !text().empty();
   return !has_items() || is(Kind::iterator) || !items().empty();
 }

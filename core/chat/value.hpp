@@ -24,6 +24,7 @@ enum class Kind {
   none,
   boolean,
   integer,
+  real,
   string,
   list,
   tuple,
@@ -47,6 +48,7 @@ class Value {
   static Value undefined(std::string_view reason);
   static Value boolean(bool value);
   static Value integer(int64_t value);
+  static Value real(double value);
   static Value string(Text text);
   static Value string(std::string_view bytes) { return string(Text(bytes)); }
   static Value sequence(Kind kind, Values items);
@@ -66,6 +68,7 @@ class Value {
 
   bool truthy() const;
   int64_t number() const;
+  double real_number() const { return std::get<double>(data_); }
   const Text& text() const;
   /// Of a sequence, or the values of a mapping.
   const Values& items() const;
@@ -87,7 +90,7 @@ class Value {
 
  private:
   struct Collection;
-  using Data = std::variant<int64_t, std::shared_ptr<const Text>, std::shared_ptr<Collection>, Loop*,
+  using Data = std::variant<int64_t, double, std::shared_ptr<const Text>, std::shared_ptr<Collection>, Loop*,
                             const Statement*>;
 
   Value(Kind kind, Data data);

@@ -43,7 +43,7 @@ std::vector<TokenId> Language::encode(std::string_view text) const {
 }
 
 std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) const {
-  const RenderedChat chat = chat_template_.value().render(messages, true);
+  const RenderedChat chat = chat_template_.value().prompt(messages);
   return encode_rendered(required_tokenizer(), chat);
 }
 

@@ -62,6 +62,43 @@ BOOST_AUTO_TEST_CASE(marks_follow_the_content) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(marks_tell_the_assistant_from_the_others) {
+  const Json input = Json::parse(R"({"tools": [{"t": 0.5}], "arguments": {"x": "X"}, "messages": [
+      {"role": "user", "content": [{"text": "U"}]},
+      {"role": "assistant", "content": null, "reasoning": "R", "tool_calls": [{"k": "C"}]}]})",
+                                 "input");
+  const ChatTemplate chat_template("{{ x }}{{ tools }}{{ messages[0].content[0].text }}{{ messages[1] }}",
+                                   "t", {});
+  const RenderedChat chat = chat_template.render_chat({.messages = input.at("messages").items(),
+                                                       .tools = input.at("tools"),
+                                                       .arguments = input.at("arguments")},
+                                                      false);
+  const auto within = [&](const RenderedChat::Ranges& ranges) {
+    std::string parts;
+    for (const auto& [begin, end] : ranges) parts += chat.text.substr(begin, end - begin);
+    return parts;
+  };
+  BOOST_TEST(chat.text ==
+             "X[{'t': 0.5}]U{'thinking': 'R', 'role': 'assistant', 'reasoning': 'R', "
+             "'tool_calls': [{'k': 'C'}], 'reasoning_content': 'R'}");
+  BOOST_TEST(within(chat.from_messages) == "tURRkCR");
+  BOOST_TEST(within(chat.from_others) == "tU");
+}
+
+BOOST_AUTO_TEST_CASE(a_prompt_holds_text_of_the_user) {
+  const auto prompt = [](std::string_view source, const std::string& question = " <Hi> ") {
+    return ChatTemplate(source, "t", {}).prompt({{{"system", "S"}, {"user", question}}}).text;
+  };
+  BOOST_TEST(prompt("{{ messages[1].content|trim|upper|tojson }}") == "\"<HI>\"");
+  BOOST_TEST(prompt("[{{ messages[1].content|trim }}]", " ") == "[]");
+  BOOST_TEST(prompt("{% for m in messages %}{% for p in m.content if p.type == 'text' %}{{ p.text }}"
+                    "{% endfor %}{% endfor %}") == "S <Hi> ");
+  for (const std::string_view source :
+       {"chatml", "", "{{ 1 }}", "{{ messages[0].content }}", "{{ messages[0].content + '' }}"}) {
+    BOOST_TEST(fails_with("t: the chat template leaves the user's text out", [&] { prompt(source); }));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(bytes_that_are_not_utf8_pass_through) {
   const std::string source = "{% set c = messages[0].content|trim %}{{ c|length }}{{ c|upper|tojson }}";
   BOOST_TEST(render(source, " \x80z\xF0\x9F ") == "4\"«\x80Z\xF0\x9F»\"");
