@@ -4,6 +4,8 @@ Each folder holds config.json, the weights, and expected.safetensors with these 
   prompt  int32 [n]
   logits  fp32 [rows, vocab], for the last `rows` tokens of the prompt
   greedy  int32 [12], the tokens that follow
+
+Those in tests/fixtures/long_context have scaled RoPE, and a prompt beyond max_position_embeddings.
 """
 
 import json
@@ -20,6 +22,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
 FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "models"
+LONG_FIXTURES = FIXTURES.parent / "long_context"
 GREEDY_TOKENS = 12
 MIN_DISTINCT_TOKENS = 8
 # The best logit leads by this much at every greedy step, so that an fp16 cache picks it too.
@@ -127,6 +130,18 @@ CASES = {
     ),
 }
 
+SHORT = LLAMA | {"hidden_size": 24, "num_hidden_layers": 1, "max_position_embeddings": 32}
+LONG_CASES = {
+    "yarn": Case(
+        "qwen2",
+        SHORT | rope("yarn", 1e4, factor=4.0, original_max_position_embeddings=32),
+        rewrite=use_transformers4_layout,
+        prompt_tokens=116,
+        logit_rows=4,
+    ),
+    "linear": Case("llama", SHORT | rope("linear", 1e4, factor=2.0), prompt_tokens=52, logit_rows=4),
+}
+
 
 def randomise(model: Any) -> None:
     """Makes every layer matter: the usual initialisation leaves attention flat and biases at zero."""
@@ -180,17 +195,22 @@ def write_expected(case: Case, folder: Path) -> bool:
     return False
 
 
+def write_cases(cases: dict[str, Case], parent: Path) -> None:
+    for name, case in cases.items():
+        for seed in count():
+            torch.manual_seed(seed)
+            write_model(case, parent / name)
+            if write_expected(case, parent / name):
+                print(f"{name}: seed {seed}")
+                break
+
+
 def main() -> None:
     transformers.logging.disable_progress_bar()
     torch.set_grad_enabled(False)
     torch.set_num_threads(1)
-    for name, case in CASES.items():
-        for seed in count():
-            torch.manual_seed(seed)
-            write_model(case, FIXTURES / name)
-            if write_expected(case, FIXTURES / name):
-                print(f"{name}: seed {seed}")
-                break
+    write_cases(CASES, FIXTURES)
+    write_cases(LONG_CASES, LONG_FIXTURES)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 #include "model/decoder.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "model/derived_numbers.hpp"
 #include "ops/precision.hpp"
 
 namespace ck {
@@ -90,6 +90,7 @@ class GraphBuilder {
     ByName<Value> attrs{{"theta", ConfigRef{"rope_theta"}}};
     if (!rope.divisors.empty()) attrs["divisors"] = rope.divisors;
     if (rope.magnitude != 1) attrs["magnitude"] = rope.magnitude;
+    record_divisors(graph_, rope);
     const Axes shape{{rows_}, {.dim = "head_dim", .div = 2}};
     cos_ = add_buffer({.name = "rope_cos", .shape = shape});
     sin_ = add_buffer({.name = "rope_sin", .shape = shape});
@@ -126,7 +127,10 @@ class GraphBuilder {
   Name attention(const Name& q, const Name& k, const Name& v) {
     const DecoderLayer& layer = decoder_.layers[layer_];
     ByName<Value> attrs{{"head_dim", ConfigRef{"head_dim"}}};
-    if (layer.scale) attrs["scale"] = *layer.scale;
+    if (layer.scale) {
+      attrs["scale"] = *layer.scale;
+      record_scales(graph_, decoder_.scales_follow_head_dim ? decoder_.head_dim : 0);
+    }
     if (layer.sliding) attrs["window"] = ConfigRef{"sliding_window"};
     std::vector<Binding> inputs{{"q", q}, {"k", k}, {"v", v}, {"positions", names::positions}};
     const Axes shape{{"num_kv_heads"}, {names::context}, {"head_dim"}};
@@ -229,11 +233,6 @@ class GraphBuilder {
 };
 
 }  // namespace
-
-bool Rope::is_usable() const {
-  const auto usable = [](double value) { return std::isfinite(value) && value > 0; };
-  return usable(magnitude) && std::ranges::all_of(divisors, usable);
-}
 
 Graph build_graph(const Decoder& decoder) { return GraphBuilder(decoder).build(); }
 

@@ -7,21 +7,9 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "model/rope.hpp"
 
 namespace ck {
-
-/// Frequency i is theta^(-2i / head_dim) / divisors[i].
-struct Rope {
-  double theta = 0;
-  /// Empty for no scaling.
-  std::vector<double> divisors;
-  /// Multiplies cos and sin.
-  double magnitude = 1;
-
-  /// Whether the divisors and the magnitude are finite and above 0.
-  bool is_usable() const;
-  bool operator==(const Rope&) const = default;
-};
 
 /// What the checkpoint calls each part, without ".weight" or ".bias". A part with no name is absent.
 struct PartNames {
@@ -59,8 +47,12 @@ struct Decoder {
   int64_t num_kv_heads = 0;
   int64_t head_dim = 0;
   int64_t context_window = 0;
+  /// The window as the model states it, before RoPE scaling extends it.
+  int64_t stated_window = 0;
   int64_t sliding_window = 0;
   std::vector<DecoderLayer> layers;
+  /// The layers' scales were worked out from head_dim.
+  bool scales_follow_head_dim = false;
 
   Norm norm = Norm::rms;
   double norm_eps = 0;

@@ -87,7 +87,9 @@ class Reconciliation {
     compare_sizes();
     settle_positions();
     model_.norm_eps = settled("rms_norm_eps", said_.norm_eps, model_.norm_eps);
-    if (said_.context_window != 0) model_.context_window = said_.context_window;
+    // The dialect's writers copy the stated window, whatever the scaling.
+    if (said_.context_window != 0 && said_.context_window != model_.stated_window)
+      model_.context_window = said_.context_window;
     // The file binds every bias, and so means those that are stored.
     model_.qkv_bias |= find(first_layer(model_.parts.q) + ".bias") != nullptr;
     model_.attention_out_bias |= find(first_layer(model_.parts.attention_out) + ".bias") != nullptr;
@@ -163,7 +165,7 @@ class Reconciliation {
 
   void settle_positions() {
     if (said_.rope) {
-      model_.rope->theta = settled("rope_theta", said_.rope->theta, model_.rope->theta);
+      model_.rope->change_theta(settled("rope_theta", said_.rope->theta, model_.rope->theta));
       return;
     }
     const bool has_table = find(std::string(position_table) + ".weight") != nullptr;

@@ -3,6 +3,7 @@
 #include "ir/graph_json.hpp"
 #include "ir/structure.hpp"
 #include "model/config.hpp"
+#include "model/derived_numbers.hpp"
 #include "model/dialect_graph.hpp"
 #include "model/folder.hpp"
 #include "model/gguf/architecture.hpp"
@@ -100,6 +101,31 @@ Model open_folder(const Location& folder, const ModelOptions& options) {
   return model;
 }
 
+/// The graph that a checkpoint's own description gives, if it has one that can be read.
+std::optional<Graph> described_graph(const std::string& checkpoint) try {
+  if (checkpoint.empty()) return std::nullopt;
+  const fs::path home = locate(checkpoint, HubFiles::without_weights).folder();
+  return build_graph(gguf::is_gguf(home) ? gguf::read_decoder(gguf::File::read(home))
+                                         : read_config(Json::load(home / files::config)));
+} catch (const std::runtime_error&) {
+  return std::nullopt;  // A graph need not have one. If the weights are needed, their fault is told then.
+}
+
+Graph read_edited_graph(const Json& root, const fs::path& file, const ModelOptions& options) {
+  Graph graph = read_graph(root, file);
+  for (const std::string& checkpoint : {graph.checkpoint, options.weights}) {
+    if (!lacks_records(graph)) break;
+    if (const std::optional<Graph> origin = described_graph(checkpoint)) adopt_records(graph, *origin);
+  }
+  for (const std::string& node : about(file.string(), [&] { return follow_edits(graph); })) {
+    warn(
+        "{}: node '{}': its divisors come from no known rule, so they are used as they are, whatever "
+        "rope_theta is",
+        file.string(), node);
+  }
+  return graph;
+}
+
 Model open_graph(Graph graph, const ModelOptions& options) {
   const std::string own = graph.checkpoint;
   const bool replaced = !options.weights.empty();
@@ -150,7 +176,7 @@ Model open_file(const fs::path& file, const ModelOptions& options) {
   const Json root = Json::load(file);
   if (dialect::is_dialect(root)) return open_dialect(root, file, options);
   if (root.find("nodes")) {
-    Graph graph = read_graph(root, file);
+    Graph graph = read_edited_graph(root, file, options);
     for (const std::string& key : unread_config_keys(graph)) {
       warn("{}: config.{} has no effect, as no node refers to it", file.string(), key);
     }
@@ -172,7 +198,7 @@ Model open_by_kind(const std::string& name, const ModelOptions& options) try {
 
 Graph load_graph(const fs::path& file) {
   const Json root = Json::load(file);
-  return dialect::is_dialect(root) ? open_dialect(root, file, {}).graph : read_graph(root, file);
+  return dialect::is_dialect(root) ? open_dialect(root, file, {}).graph : read_edited_graph(root, file, {});
 }
 
 Model open_model(const std::string& name, const ModelOptions& options) {

@@ -59,6 +59,18 @@ BOOST_AUTO_TEST_CASE(fp32_gives_the_same_logits_and_greedy_tokens) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(scaled_rope_reaches_beyond_max_position_embeddings) {
+  for (const char* name : {"yarn", "linear"}) {
+    const Reference reference(fixture("long_context") / name);
+    const auto engine = engine_for(open_model(reference.folder), "scalar");
+    Sequence whole(*engine, {});
+    BOOST_TEST(reference.error_of(whole) < 1e-4, name);
+    Sequence stepped(*engine, {});
+    BOOST_TEST(greedy_tokens(stepped, reference.prompt(), reference.greedy().size()) == reference.greedy(),
+               boost::test_tools::per_element());
+  }
+}
+
 // The bounds are a few tens of roundings, of 2^-11 for fp16 and of 2^-8 for bf16. AMX multiplies in bf16.
 BOOST_AUTO_TEST_CASE(sixteen_bit_weights_and_caches_stay_close) {
   for_each_model_and_backend([](const Reference& reference, const std::string& backend) {

@@ -28,20 +28,8 @@ int64_t read_nullable_size(const Json& config, std::string_view key, int64_t fal
 double read_epsilon(const Json& config, std::string_view key, double fallback);
 /// As the `activation` op names it.
 std::string read_activation(const Json& config, std::string_view key, std::string_view fallback);
-/// Needs the decoder's head_dim, context_window and layers.
-Rope read_rope(const Json& config, const Decoder& decoder);
-
-struct Yarn {
-  double factor;
-  double original_context;
-  /// Frequencies that turn more often than the first within the original context are kept, and those
-  /// that turn less often than the second are slowed by the whole factor.
-  double beta_fast = 32;
-  double beta_slow = 1;
-  bool truncate = true;
-};
-
-Rope yarn_rope(const Yarn& yarn, double theta, int64_t head_dim);
+/// Sets the decoder's RoPE, and extends its window to match. Needs its head_dim, context_window and layers.
+void read_rope(const Json& config, Decoder& decoder);
 
 /// What sets apart the families that have Llama's layout.
 struct LlamaVariant {

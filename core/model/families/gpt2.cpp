@@ -17,6 +17,7 @@ void read_attention_scales(const Json& config, Decoder& decoder) {
   const bool by_head_dim = config.boolean_or("scale_attn_weights", true);
   const bool by_layer = config.boolean_or("scale_attn_by_inverse_layer_idx", false);
   if (by_head_dim && !by_layer) return;
+  decoder.scales_follow_head_dim = by_head_dim;
   const double scale = by_head_dim ? 1 / std::sqrt(decoder.head_dim) : 1;
   for (size_t i = 0; i < decoder.layers.size(); ++i) {
     decoder.layers[i].scale = by_layer ? scale / static_cast<double>(i + 1) : scale;

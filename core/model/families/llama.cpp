@@ -77,7 +77,7 @@ Decoder read_llama_variant(const Json& config, const LlamaVariant& variant) {
 
   decoder.norm_eps = read_epsilon(config, "rms_norm_eps", 1e-6);
   decoder.activation = read_activation(config, "hidden_act", "silu");
-  decoder.rope = read_rope(config, decoder);
+  read_rope(config, decoder);
   decoder.tied_head = config.boolean_or("tie_word_embeddings", false);
   // A negative id counts from the end, as in PyTorch.
   if (const auto padding = config.find("pad_token_id"); padding && padding->is_number())

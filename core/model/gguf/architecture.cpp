@@ -82,6 +82,7 @@ void read_sizes(Settings& settings, const File& file, Decoder& decoder) {
   decoder.hidden_size = settings.at("embedding_length").integer(1, max_width);
   decoder.intermediate_size = settings.at("feed_forward_length").integer(1, max_width);
   decoder.context_window = settings.at("context_length").integer(1, max_positions);
+  decoder.stated_window = decoder.context_window;
   decoder.layers.resize(settings.at("block_count").integer(1, max_layers));
 }
 
@@ -109,22 +110,25 @@ void read_attention(Settings& settings, Decoder& decoder) {
   std::ranges::fill(decoder.layers, layer);
 }
 
-Rope read_scaled_rope(Settings& settings, const Decoder& decoder) {
+/// Extends the window to match.
+Rope read_scaled_rope(Settings& settings, Decoder& decoder) {
   const double theta = settings.positive_or("rope.freq_base", 10'000);
   const double factor =
       settings.positive_or("rope.scaling.factor", settings.positive_or("rope.scale_linear", 1));
   const Entry* stated_type = settings.find("rope.scaling.type");
   const std::string_view type = stated_type == nullptr ? "linear" : stated_type->string();
   if (type == "none" || (type == "linear" && factor == 1)) return {theta};
+  const double original_context = settings.positive_or("rope.scaling.original_context_length",
+                                                       static_cast<double>(decoder.context_window));
+  decoder.context_window = scaled_window(decoder.context_window, original_context, factor);
   if (type == "linear") return {theta, std::vector(decoder.head_dim / 2, factor)};
   if (type != "yarn")
     fail("RoPE scaling of type \"{:.80}\" is not supported; none, linear and yarn are", type);
-  Yarn yarn{factor, settings.positive_or("rope.scaling.original_context_length",
-                                         static_cast<double>(decoder.context_window))};
-  yarn.beta_fast = settings.positive_or("rope.scaling.yarn_beta_fast", yarn.beta_fast);
-  yarn.beta_slow = settings.positive_or("rope.scaling.yarn_beta_slow", yarn.beta_slow);
+  RopeBlend yarn{.factor = factor, .original_context = original_context};
+  yarn.many_turns = settings.positive_or("rope.scaling.yarn_beta_fast", yarn.many_turns);
+  yarn.few_turns = settings.positive_or("rope.scaling.yarn_beta_slow", yarn.few_turns);
   yarn.truncate = settings.boolean_or("rope.scaling.yarn_truncate", yarn.truncate);
-  return yarn_rope(yarn, theta, decoder.head_dim);
+  return blended_rope(yarn, theta, decoder.head_dim);
 }
 
 // Llama 3's scaling comes as a tensor, with a divisor for each frequency.
@@ -136,9 +140,10 @@ void apply_stored_divisors(const StoredTensor& tensor, int64_t frequencies, Rope
   tensor.file->read(tensor.offset, std::as_writable_bytes(std::span(divisors)));
   rope.divisors.resize(frequencies, 1);
   for (int64_t i = 0; i < frequencies; ++i) rope.divisors[i] *= divisors[i];
+  rope.blend = recognise_llama3(rope.divisors, rope.theta);
 }
 
-Rope read_rope(Settings& settings, const File& file, const Decoder& decoder) {
+Rope read_rope(Settings& settings, const File& file, Decoder& decoder) {
   if (decoder.head_dim % 2 != 0)
     fail("a head has {} elements, but RoPE needs an even number", decoder.head_dim);
   if (settings.size_or("rope.dimension_count", decoder.head_dim) != decoder.head_dim) {
