@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "cli/overwriting.hpp"
+#include "formats/safetensors.hpp"
 #include "host/resources.hpp"
-#include "model/safetensors.hpp"
 #include "run.hpp"
 
 namespace ck::cli {

@@ -8,10 +8,10 @@
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
 
+#include "formats/safetensors.hpp"
 #include "generate/generate.hpp"
 #include "generate/language.hpp"
 #include "host/resources.hpp"
-#include "model/safetensors.hpp"
 #include "run.hpp"
 #include "runtime/usual_step.hpp"
 #include "support/text_file.hpp"

@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS ckernel ckernel_abi EXPORT ckernel LIBRARY COMPONENT library NAMELINK_COMPONENT development)
 install(TARGETS ckernel_compat EXPORT ckernel_compat
   LIBRARY COMPONENT compat-library NAMELINK_COMPONENT compat-development)
-install(DIRECTORY core/compat/include/ TYPE INCLUDE COMPONENT compat-development)
+install(DIRECTORY core/include/compat/ TYPE INCLUDE COMPONENT compat-development)
 # A backend needs the headers alone.
 foreach(component development headers)
   install(DIRECTORY core/include/ckernel TYPE INCLUDE COMPONENT ${component})

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "formats/gguf/file.hpp"
 #include "model/folder.hpp"
-#include "model/gguf/file.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
 
@@ -27,7 +27,7 @@ void add_model_files(const fs::path& place, std::set<fs::path>& found) {
   found.insert(place);
   if (fs::is_directory(place)) add_folder(place, found);
   try {
-    const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(place);
+    const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(place);
     add_folder(checkpoint->path().parent_path(), found);
     for (const auto& [name, tensor] : checkpoint->tensors()) found.insert(tensor.file->path());
   } catch (const Error&) {

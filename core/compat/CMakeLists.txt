@@ -1,9 +1,7 @@
-add_subdirectory(dialect)
-
 add_library(ckernel_compat SHARED dispatch.cpp ir_v2.cpp layernorm.cpp mlp.cpp structs.cpp)
 add_library(ckernel::compat ALIAS ckernel_compat)
 target_include_directories(ckernel_compat PUBLIC
-  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include/compat>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(ckernel_compat PRIVATE ckernel_dialect ckernel_runtime)
 # TBB's threads outlive the last call, so the library must not be unloaded under them.
 target_link_options(ckernel_compat PRIVATE

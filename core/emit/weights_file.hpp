@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "formats/safetensors.hpp"
 #include "ir/weight_source.hpp"
-#include "model/safetensors.hpp"
 
 namespace ck {
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "chat/chat_template.hpp"
+#include "formats/gguf/file.hpp"
 #include "model/generation_config.hpp"
-#include "model/gguf/file.hpp"
 #include "text/tokenizer.hpp"
 
 namespace ck::gguf {

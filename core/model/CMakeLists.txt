@@ -3,5 +3,5 @@ find_package(CURL 7.85 REQUIRED)
 
 ckernel_module(model
   SOURCES *.cpp
-  PUBLIC ckernel_ops
+  PUBLIC ckernel_formats ckernel_ops
   PRIVATE ckernel_dialect Boost::json CURL::libcurl)

@@ -75,7 +75,7 @@ void check_sizes(const Decoder& decoder) {
 /// it speak, and the checkpoint elsewhere.
 class Reconciliation {
  public:
-  Reconciliation(const Description& described, const fs::path& file, const Checkpoint& checkpoint)
+  Reconciliation(const Description& described, const fs::path& file, const StoredTensors& checkpoint)
       : described_(described),
         file_(file),
         checkpoint_(checkpoint),
@@ -206,7 +206,7 @@ class Reconciliation {
 
   const Description& described_;
   const fs::path& file_;
-  const Checkpoint& checkpoint_;
+  const StoredTensors& checkpoint_;
   Decoder said_;
   Decoder model_;
   bool theta_is_hidden_ = false;
@@ -246,7 +246,7 @@ Graph upgrade(const Description& described) {
   return graph;
 }
 
-Graph upgrade(const Description& described, const fs::path& file, const Checkpoint& checkpoint,
+Graph upgrade(const Description& described, const fs::path& file, const StoredTensors& checkpoint,
               const fs::path& home) {
   Graph graph = build_graph(Reconciliation(described, file, checkpoint).run(home), checkpoint);
   warn_of_other_dtypes(graph, described, file);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "dialect/recognition.hpp"
+#include "formats/stored_tensors.hpp"
 #include "ir/graph.hpp"
-#include "model/checkpoint.hpp"
 
 namespace ck {
 
@@ -12,7 +12,7 @@ Graph upgrade(const dialect::Description& described);
 
 /// The forward graph for a checkpoint, which supplies what the file leaves out or cannot say.
 /// `home` is the checkpoint's folder or GGUF file, and `file` stands for the description in warnings.
-Graph upgrade(const dialect::Description& described, const fs::path& file, const Checkpoint& checkpoint,
+Graph upgrade(const dialect::Description& described, const fs::path& file, const StoredTensors& checkpoint,
               const fs::path& home);
 
 }  // namespace ck

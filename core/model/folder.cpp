@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "model/gguf/file.hpp"
-#include "model/safetensors.hpp"
+#include "formats/gguf/file.hpp"
+#include "formats/safetensors.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -55,7 +55,7 @@ void refuse_other_weights(const fs::path& folder) {
   }
 }
 
-std::shared_ptr<const Checkpoint> open_checkpoint(const fs::path& path) {
+std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path) {
   if (gguf::is_gguf(path)) return gguf::checkpoint_of(gguf::File::read(path));
   fs::path file = path;
   if (fs::is_directory(path)) {
@@ -65,7 +65,7 @@ std::shared_ptr<const Checkpoint> open_checkpoint(const fs::path& path) {
     }
     file /= is_present(path / files::weights) ? files::weights : files::shard_index;
   }
-  return std::make_shared<const Checkpoint>(
+  return std::make_shared<const StoredTensors>(
       file, file.extension() == ".json" ? list_shards(file) : list_safetensors(file));
 }
 

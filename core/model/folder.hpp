@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "model/checkpoint.hpp"
+#include "formats/stored_tensors.hpp"
 
 namespace ck {
 
@@ -25,6 +25,6 @@ bool has_weights(const fs::path& folder);
 /// Fails, saying what to do, if the folder holds weights in a form that is not read.
 void refuse_other_weights(const fs::path& folder);
 /// `path` is a folder, a safetensors file, a shard index or a GGUF file.
-std::shared_ptr<const Checkpoint> open_checkpoint(const fs::path& path);
+std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path);
 
 }  // namespace ck

@@ -20,7 +20,7 @@ constexpr std::array<std::string_view, 4> derived_suffixes{".attn.bias", ".attn.
 bool reads_tensor(const Buffer& buffer) { return buffer.role == Role::weight && buffer.alias_of.empty(); }
 
 // As in transformers: either tensor may stand for both, and two that differ stay apart.
-void settle_tied_head(Decoder& decoder, const std::string& head, const Checkpoint& checkpoint) {
+void settle_tied_head(Decoder& decoder, const std::string& head, const StoredTensors& checkpoint) {
   const std::string embedding = stored_name(decoder.parts.embedding + ".weight", checkpoint);
   if (!checkpoint.tensors().contains(head)) return;
   if (!checkpoint.tensors().contains(embedding)) {
@@ -32,7 +32,7 @@ void settle_tied_head(Decoder& decoder, const std::string& head, const Checkpoin
   }
 }
 
-void adopt_dtypes(Graph& graph, const Checkpoint& checkpoint) {
+void adopt_dtypes(Graph& graph, const StoredTensors& checkpoint) {
   ByName<DType> matrices;
   for (const Buffer& buffer : graph.buffers) {
     if (!reads_tensor(buffer)) continue;
@@ -50,7 +50,7 @@ void adopt_dtypes(Graph& graph, const Checkpoint& checkpoint) {
 
 }  // namespace
 
-std::string stored_name(const std::string& name, const Checkpoint& checkpoint) {
+std::string stored_name(const std::string& name, const StoredTensors& checkpoint) {
   if (checkpoint.tensors().contains(name)) return name;
   for (const std::string_view prefix : body_prefixes) {
     std::string other = name.starts_with(prefix) ? name.substr(prefix.size()) : std::string(prefix) + name;
@@ -59,7 +59,7 @@ std::string stored_name(const std::string& name, const Checkpoint& checkpoint) {
   return name;
 }
 
-Graph build_graph(Decoder decoder, const Checkpoint& checkpoint) {
+Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
   const std::string head = stored_name(decoder.parts.head + ".weight", checkpoint);
   if (decoder.tied_head) settle_tied_head(decoder, head, checkpoint);
   Graph graph = build_graph(decoder);
@@ -75,13 +75,13 @@ Graph build_graph(Decoder decoder, const Checkpoint& checkpoint) {
   return graph;
 }
 
-void adopt_tensor_names(Graph& graph, const Checkpoint& checkpoint) {
+void adopt_tensor_names(Graph& graph, const StoredTensors& checkpoint) {
   for (Buffer& buffer : graph.buffers) {
     if (buffer.source) buffer.source->tensor = stored_name(buffer.source->tensor, checkpoint);
   }
 }
 
-std::vector<std::string> unused_tensors(const Graph& graph, const Checkpoint& checkpoint) {
+std::vector<std::string> unused_tensors(const Graph& graph, const StoredTensors& checkpoint) {
   std::set<std::string> used;
   for (const Buffer& buffer : graph.buffers) {
     if (reads_tensor(buffer)) used.insert(source_of(buffer).tensor);

@@ -4,24 +4,24 @@
 #include <string>
 #include <vector>
 
-#include "model/checkpoint.hpp"
+#include "formats/stored_tensors.hpp"
 #include "model/decoder.hpp"
 
 namespace ck {
 
 /// The checkpoint's spelling of `name`, or `name` itself if it has none.
-std::string stored_name(const std::string& name, const Checkpoint& checkpoint);
+std::string stored_name(const std::string& name, const StoredTensors& checkpoint);
 
 /// The decoder's graph, with the checkpoint's tensor names and dtypes. Fails unless every weight is
 /// stored and every stored weight is used.
-Graph build_graph(Decoder decoder, const Checkpoint& checkpoint);
+Graph build_graph(Decoder decoder, const StoredTensors& checkpoint);
 
 /// Adds or drops the prefix that transformers puts on all tensors but the head, where the checkpoint
 /// and the graph differ in it.
-void adopt_tensor_names(Graph& graph, const Checkpoint& checkpoint);
+void adopt_tensor_names(Graph& graph, const StoredTensors& checkpoint);
 
 /// The stored weights that the graph does not read.
-std::vector<std::string> unused_tensors(const Graph& graph, const Checkpoint& checkpoint);
+std::vector<std::string> unused_tensors(const Graph& graph, const StoredTensors& checkpoint);
 
 /// Such as "'a' and 2 more".
 std::string summarise(const std::vector<std::string>& tensors);

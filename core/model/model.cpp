@@ -59,7 +59,7 @@ Model open_config(const fs::path& config, const Location& home, const ModelOptio
   if (!weights) return {.graph = build_graph(decoder), .folder = home.path, .config = config};
   if (gguf::is_gguf(weights->path)) fail("{}: a GGUF file is a whole model; name it as MODEL", weights->name);
 
-  const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights->path);
+  const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights->path);
   Model model{build_graph(decoder, *checkpoint), checkpoint,
               has_tokenizer(weights->folder()) ? weights->folder() : home.path, config};
   model.graph.checkpoint = weights->name;
@@ -71,7 +71,7 @@ Model open_gguf(const Location& location, const ModelOptions& options) {
     fail("{}: a GGUF file brings its own weights, so no others can be given", location.name);
   const gguf::File file = gguf::File::read(location.path);
   const Decoder decoder = gguf::read_decoder(file);
-  const std::shared_ptr<const Checkpoint> checkpoint = gguf::checkpoint_of(file);
+  const std::shared_ptr<const StoredTensors> checkpoint = gguf::checkpoint_of(file);
   Model model{build_graph(decoder, *checkpoint), checkpoint, location.path};
   model.graph.checkpoint = location.name;
   return model;
@@ -133,7 +133,7 @@ Model open_graph(Graph graph, const ModelOptions& options) {
   if (options.without_weights && !replaced) return model;
   if (replaced || (!own.empty() && !options.random_weights)) {
     const Location weights = locate(replaced ? options.weights : own, HubFiles::with_weights);
-    const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights.path);
+    const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights.path);
     adopt_tensor_names(model.graph, *checkpoint);
     // With its own checkpoint, what a graph leaves out is its author's choice.
     if (const auto unused = unused_tensors(model.graph, *checkpoint); replaced && !unused.empty()) {
@@ -156,7 +156,7 @@ Model open_dialect(const Json& root, const fs::path& file, const ModelOptions& o
   return about(file.string(), [&]() -> Model {
     if (options.weights.empty()) return {.graph = upgrade(described), .backward = backward};
     const Location weights = locate(options.weights, HubFiles::with_weights);
-    const std::shared_ptr<const Checkpoint> checkpoint = open_checkpoint(weights.path);
+    const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights.path);
     Graph graph = upgrade(described, file, *checkpoint, weights.folder());
     graph.checkpoint = weights.name;
     return {

@@ -1,7 +1,7 @@
 #include "train/base_model.hpp"
 
+#include "formats/gguf/file.hpp"
 #include "model/folder.hpp"
-#include "model/gguf/file.hpp"
 #include "support/arithmetic.hpp"
 #include "support/json.hpp"
 #include "train/digest.hpp"

@@ -245,7 +245,7 @@ void export_adapter(const fs::path& folder, const Model& model, const Lora& lora
 
 void merge_exported_adapter(const fs::path& folder, const Model& model, const Lora& lora,
                             const fs::path& adapter_folder) {
-  const std::shared_ptr<const Checkpoint> stored = open_checkpoint(adapter_folder / adapter_weights);
+  const std::shared_ptr<const StoredTensors> stored = open_checkpoint(adapter_folder / adapter_weights);
   const BufferIndex buffers(lora.graph);
   ByName<std::vector<float>> values;
   std::vector<Parameter> parameters;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "model/checkpoint.hpp"
+#include "formats/stored_tensors.hpp"
 #include "model/random_weights.hpp"
 #include "support/split_mix.hpp"
 

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "formats/stored_tensors.hpp"
 #include "ir/graph_editor.hpp"
-#include "model/checkpoint.hpp"
 #include "model/random_weights.hpp"
 #include "support/error.hpp"
 

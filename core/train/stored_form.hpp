@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "model/safetensors.hpp"
+#include "formats/safetensors.hpp"
 
 namespace ck {
 

@@ -10,7 +10,7 @@ target_compile_options(ckernel PRIVATE -g)
 target_compile_options(ckernel_compat PRIVATE -g)
 set(baseline "${CMAKE_COMMAND}" ${script_arguments} "-DEXAMPLE=${PROJECT_SOURCE_DIR}/plugins/example/example.c")
 set(compat_baseline "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:ckernel_compat>"
-  "-DINCLUDE=${PROJECT_SOURCE_DIR}/core/compat/include" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}")
+  "-DINCLUDE=${PROJECT_SOURCE_DIR}/core/include/compat" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}")
 add_custom_target(freeze_abi
   COMMAND ${baseline} -DFREEZE=ON -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake"
   COMMAND ${compat_baseline} -DFREEZE=ON -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake")

@@ -3,10 +3,10 @@
 #include <future>
 #include <latch>
 
+#include "formats/safetensors.hpp"
 #include "handles.hpp"
 #include "helpers/command.hpp"
 #include "helpers/tensors.hpp"
-#include "model/safetensors.hpp"
 #include "support/json.hpp"
 
 namespace ck::test {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "formats/safetensors.hpp"
 #include "helpers/tensors.hpp"
-#include "model/safetensors.hpp"
 
 namespace ck::test {
 namespace {

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "commands.hpp"
+#include "formats/safetensors.hpp"
 #include "helpers/tensors.hpp"
-#include "model/safetensors.hpp"
 #include "support/error.hpp"
 
 namespace ck::test {

@@ -1,6 +1,6 @@
 #include "commands.hpp"
+#include "formats/safetensors.hpp"
 #include "helpers/tensors.hpp"
-#include "model/safetensors.hpp"
 
 namespace ck::test {
 

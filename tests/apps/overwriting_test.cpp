@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "model/safetensors.hpp"
+#include "formats/safetensors.hpp"
 #include "training.hpp"
 
 namespace ck::test {

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "formats/safetensors.hpp"
 #include "helpers/tensors.hpp"
-#include "model/safetensors.hpp"
 
 namespace ck::test {
 namespace {

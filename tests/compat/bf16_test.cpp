@@ -4,8 +4,8 @@
 #include <cmath>
 #include <future>
 
+#include "formats/safetensors.hpp"
 #include "helpers/testing.hpp"
-#include "model/safetensors.hpp"
 #include "models.hpp"
 
 namespace ck::test {

@@ -3,7 +3,7 @@
 
 #include "commands.hpp"
 #include "dialect.hpp"
-#include "model/safetensors.hpp"
+#include "formats/safetensors.hpp"
 #include "models.hpp"
 
 namespace ck::test {

@@ -5,7 +5,7 @@
 
 #include "commands.hpp"
 #include "dialect.hpp"
-#include "model/safetensors.hpp"
+#include "formats/safetensors.hpp"
 
 namespace ck::test {
 namespace {

@@ -1,10 +1,10 @@
 // ckrun on older CPUs. QEMU raises SIGILL on any instruction that the CPU it emulates lacks.
 #include <fmt/format.h>
 
+#include "formats/safetensors.hpp"
 #include "helpers/command.hpp"
 #include "helpers/tensors.hpp"
 #include "helpers/testing.hpp"
-#include "model/safetensors.hpp"
 #include "support/json.hpp"
 
 namespace ck {

@@ -2,11 +2,11 @@
 #include <set>
 #include <sstream>
 
+#include "formats/safetensors.hpp"
 #include "helpers/tensors.hpp"
 #include "helpers/testing.hpp"
 #include "host/cpu.hpp"
 #include "model/model.hpp"
-#include "model/safetensors.hpp"
 #include "runtime/sequence.hpp"
 
 namespace ck {

@@ -114,7 +114,9 @@ class Writer {
 
 }  // namespace
 
-std::vector<std::string> sources() { return {"core/model/gguf", "core/generate/gguf_language.cpp"}; }
+std::vector<std::string> sources() {
+  return {"core/formats/gguf", "core/model/gguf", "core/model/families", "core/generate/gguf_language.cpp"};
+}
 
 std::vector<std::string> seeds() {
   std::vector<std::string> seeds{text_of(fixture("gguf/models/llama_v2/model.gguf")),

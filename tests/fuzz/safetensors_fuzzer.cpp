@@ -1,9 +1,9 @@
 // The input is a safetensors file, or an object with the header of one, a config and a shard index.
 #include <algorithm>
 
+#include "formats/safetensors.hpp"
 #include "fuzzer.hpp"
 #include "inputs.hpp"
-#include "model/safetensors.hpp"
 #include "support/json.hpp"
 #include "weights.hpp"
 
@@ -45,7 +45,7 @@ json::object described_folder(const fs::path& folder) {
 }  // namespace
 
 std::vector<std::string> sources() {
-  return {"core/model/safetensors.cpp", "core/model/matching.cpp", "core/model/families"};
+  return {"core/formats/safetensors.cpp", "core/model/matching.cpp", "core/model/families"};
 }
 
 std::vector<std::string> seeds() {

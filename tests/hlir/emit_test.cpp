@@ -1,7 +1,7 @@
 // `ckgraph emit`, and the host's side of the ABI.
 #include "emit/emit.hpp"
 
-#include "model/safetensors.hpp"
+#include "formats/safetensors.hpp"
 #include "specimens.hpp"
 
 namespace ck::test {

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "formats/safetensors.hpp"
 #include "hlir/printers.hpp"
-#include "model/safetensors.hpp"
 #include "specimens.hpp"
 
 namespace ck::test {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/safetensors.hpp"
 #include "helpers/testing.hpp"
 #include "ir/graph_json.hpp"
 #include "ir/structure.hpp"
-#include "model/safetensors.hpp"
 #include "support/notices.hpp"
 
 namespace ck::test {

@@ -1,8 +1,8 @@
 // Whole models against transformers. tools/make_model_fixtures.py makes both the models and the answers.
 #include <algorithm>
 
+#include "formats/safetensors.hpp"
 #include "helpers/testing.hpp"
-#include "model/safetensors.hpp"
 #include "models.hpp"
 
 namespace ck::test {

@@ -103,7 +103,7 @@ Trainer peft_trainer(const Run& run, bool recompute) {
   tensors.merge(ByName<StoredTensor>(open_checkpoint(run.answers("-lora"))->tensors()));
   TrainerOptions options = usual_options();
   options.backward = {lora.trained(), recompute};
-  return {lora.graph, Checkpoint("both", std::move(tensors)), select_backends(run.backend), options};
+  return {lora.graph, StoredTensors("both", std::move(tensors)), select_backends(run.backend), options};
 }
 
 }  // namespace

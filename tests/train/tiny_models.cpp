@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/safetensors.hpp"
+#include "formats/safetensors.hpp"
 #include "models.hpp"
 
 namespace ck::test {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "formats/gguf/file.hpp"
 #include "model/decoder.hpp"
-#include "model/gguf/file.hpp"
 
 namespace ck::gguf {
 

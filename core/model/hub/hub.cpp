@@ -6,11 +6,11 @@
 #include <charconv>
 #include <optional>
 
+#include "formats/gguf/file.hpp"
+#include "formats/safetensors.hpp"
 #include "model/folder.hpp"
-#include "model/gguf/file.hpp"
 #include "model/hub/cache.hpp"
 #include "model/hub/environment.hpp"
-#include "model/safetensors.hpp"
 #include "support/error.hpp"
 #include "support/progress.hpp"
 

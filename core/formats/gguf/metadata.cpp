@@ -1,4 +1,4 @@
-#include "model/gguf/metadata.hpp"
+#include "formats/gguf/metadata.hpp"
 
 #include <algorithm>
 #include <array>

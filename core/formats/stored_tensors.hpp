@@ -22,10 +22,10 @@ struct StoredTensor {
 };
 
 /// Supplies weights from stored tensors, converting them as they are read.
-class Checkpoint final : public WeightSource {
+class StoredTensors final : public WeightSource {
  public:
   /// `path` stands for the checkpoint in messages.
-  Checkpoint(fs::path path, ByName<StoredTensor> tensors);
+  StoredTensors(fs::path path, ByName<StoredTensor> tensors);
 
   const fs::path& path() const { return path_; }
   const ByName<StoredTensor>& tensors() const { return tensors_; }

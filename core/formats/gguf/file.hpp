@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/checkpoint.hpp"
-#include "model/gguf/metadata.hpp"
+#include "formats/gguf/metadata.hpp"
+#include "formats/stored_tensors.hpp"
 
 namespace ck::gguf {
 
@@ -30,6 +30,6 @@ struct File {
 };
 
 /// Fails, naming it, on a tensor of a type that ckernel lacks.
-std::shared_ptr<const Checkpoint> checkpoint_of(const File& file);
+std::shared_ptr<const StoredTensors> checkpoint_of(const File& file);
 
 }  // namespace ck::gguf

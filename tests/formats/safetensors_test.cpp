@@ -1,4 +1,4 @@
-#include "model/safetensors.hpp"
+#include "formats/safetensors.hpp"
 
 #include <random>
 

@@ -1,4 +1,4 @@
-#include "model/gguf/file.hpp"
+#include "formats/gguf/file.hpp"
 
 #include <algorithm>
 #include <array>
@@ -268,7 +268,7 @@ File File::read(const fs::path& path) {
   return file;
 }
 
-std::shared_ptr<const Checkpoint> checkpoint_of(const File& file) {
+std::shared_ptr<const StoredTensors> checkpoint_of(const File& file) {
   const Entry* version = file.metadata.find("general.quantization_version");
   for (const auto& [name, tensor] : file.tensors) {
     // Another version may lay blocks out otherwise under the same names.
@@ -284,7 +284,7 @@ std::shared_ptr<const Checkpoint> checkpoint_of(const File& file) {
     fail("{}: tensor '{:.200}' is {}, which is not supported; these types are: {}",
          tensor.file->path().string(), name, tensor.dtype_name, fmt::join(known, ", "));
   }
-  return std::make_shared<const Checkpoint>(file.path, file.tensors);
+  return std::make_shared<const StoredTensors>(file.path, file.tensors);
 }
 
 }  // namespace ck::gguf

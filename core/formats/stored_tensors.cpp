@@ -1,4 +1,4 @@
-#include "model/checkpoint.hpp"
+#include "formats/stored_tensors.hpp"
 
 #include <algorithm>
 #include <array>
@@ -110,16 +110,16 @@ Shape stored_shape(const Buffer& weight, Shape shape) {
 
 Source source_of(const Buffer& weight) { return weight.source.value_or(Source{weight.name}); }
 
-Checkpoint::Checkpoint(fs::path path, ByName<StoredTensor> tensors)
+StoredTensors::StoredTensors(fs::path path, ByName<StoredTensor> tensors)
     : path_(std::move(path)), tensors_(std::move(tensors)) {}
 
-const StoredTensor& Checkpoint::at(std::string_view name) const {
+const StoredTensor& StoredTensors::at(std::string_view name) const {
   const auto found = tensors_.find(name);
   if (found == tensors_.end()) fail("{}: tensor '{}' is missing", path_.string(), name);
   return found->second;
 }
 
-bool Checkpoint::identical(std::string_view first, std::string_view second) const {
+bool StoredTensors::identical(std::string_view first, std::string_view second) const {
   const StoredTensor& a = at(first);
   const StoredTensor& b = at(second);
   if (!a.dtype || a.dtype != b.dtype || a.shape != b.shape) return false;
@@ -136,7 +136,7 @@ bool Checkpoint::identical(std::string_view first, std::string_view second) cons
   return true;
 }
 
-void Checkpoint::check(const Buffer& weight, const Shape& shape) const {
+void StoredTensors::check(const Buffer& weight, const Shape& shape) const {
   const std::string name = source_of(weight).tensor;
   const StoredTensor& tensor = at(name);
   if (!is_floating(tensor)) {
@@ -158,7 +158,7 @@ void Checkpoint::check(const Buffer& weight, const Shape& shape) const {
   }
 }
 
-RowReader Checkpoint::open(const Buffer& weight, const Shape& shape) const {
+RowReader StoredTensors::open(const Buffer& weight, const Shape& shape) const {
   check(weight, shape);
   const Source source = source_of(weight);
   RowReader read = open_rows(at(source.tensor), source, shape, weight.dtype);

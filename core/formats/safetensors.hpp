@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "model/checkpoint.hpp"
+#include "formats/stored_tensors.hpp"
 
 namespace ck {
 

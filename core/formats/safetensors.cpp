@@ -1,5 +1,5 @@
 // A safetensors file is a 64-bit header length, a JSON header, and the tensors' bytes without gaps.
-#include "model/safetensors.hpp"
+#include "formats/safetensors.hpp"
 
 #include <algorithm>
 #include <array>

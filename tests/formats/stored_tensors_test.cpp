@@ -1,40 +1,21 @@
-#include <cmath>
+#include <array>
 #include <random>
 
+#include "formats/safetensors.hpp"
 #include "helpers/tensors.hpp"
 #include "helpers/testing.hpp"
-#include "model/folder.hpp"
-#include "model/random_weights.hpp"
-#include "model/safetensors.hpp"
+#include "helpers/weights.hpp"
 
 namespace ck::test {
 namespace {
 
 constexpr std::array float_types{DType::fp32, DType::bf16, DType::fp16};
 
-/// All of a weight, read `batch` rows at a time.
-std::vector<float> read_all(const WeightSource& source, const Buffer& weight, const Shape& shape,
-                            int64_t batch) {
-  const int64_t count = element_count(shape);
-  std::vector<std::byte> bytes(byte_size(weight.dtype, count));
-  const RowReader read = source.open(weight, shape);
-  for (int64_t row = 0; row < shape[0]; row += batch) {
-    read(row, std::min(batch, shape[0] - row), &bytes[row * bytes.size() / shape[0]]);
-  }
-  std::vector<float> values(count);
-  convert(weight.dtype, bytes.data(), DType::fp32, values.data(), count);
-  return values;
-}
-
-double mean_power(const std::vector<float>& values, int power) {
-  double sum = 0;
-  for (const float value : values) sum += std::pow(value, power);
-  return sum / static_cast<double>(values.size());
-}
+StoredTensors stored_in(const fs::path& file) { return {file, list_safetensors(file)}; }
 
 }  // namespace
 
-BOOST_AUTO_TEST_SUITE(weights)
+BOOST_AUTO_TEST_SUITE(stored_tensors)
 
 BOOST_AUTO_TEST_CASE(any_slice_of_any_layout_reads_in_any_dtype) {
   const TempDir dir;
@@ -56,8 +37,7 @@ BOOST_AUTO_TEST_CASE(any_slice_of_any_layout_reads_in_any_dtype) {
     const Shape shape = source.transpose ? Shape{columns, total_rows} : Shape{total_rows, columns};
     write_tensors(dir.path() / "w", {{"t", tensor_of(stored, shape, float_types[round / 2 % 3])}});
     const Buffer weight{.dtype = float_types[round / 6 % 3], .source = source};
-    BOOST_TEST(
-        (read_all(*open_checkpoint(dir.path() / "w"), weight, {rows, columns}, up_to(400)) == expected));
+    BOOST_TEST((read_all(stored_in(dir.path() / "w"), weight, {rows, columns}, up_to(400)) == expected));
   }
 }
 
@@ -73,11 +53,11 @@ BOOST_AUTO_TEST_CASE(blocks_run_along_the_rows_of_a_matrix_that_is_stored_transp
   const TempDir dir;
   write_tensors(dir.path() / "w", {{"plain", tensor_of(values, {rows, columns}, DType::bf16)},
                                    {"transposed", tensor_of(transposed, {columns, rows}, DType::bf16)}});
-  const auto checkpoint = open_checkpoint(dir.path() / "w");
+  const auto checkpoint = stored_in(dir.path() / "w");
   for (const DType dtype : {DType::q8_0, DType::q4_0}) {
     BOOST_TEST(
-        (read_all(*checkpoint, {.dtype = dtype, .source = Source{"transposed", true}}, {rows, columns}, 2) ==
-         read_all(*checkpoint, {.name = "plain", .dtype = dtype}, {rows, columns}, rows)));
+        (read_all(checkpoint, {.dtype = dtype, .source = Source{"transposed", true}}, {rows, columns}, 2) ==
+         read_all(checkpoint, {.name = "plain", .dtype = dtype}, {rows, columns}, rows)));
   }
 }
 
@@ -85,10 +65,10 @@ BOOST_AUTO_TEST_CASE(a_source_must_fit_its_tensor) {
   const TempDir dir;
   write_tensors(dir.path() / "w", {{"v", tensor_of({1, 2, 3, 4}, {4}, DType::fp16)},
                                    {"ids", {DType::int32, {2}, std::vector<std::byte>(8)}}});
-  const auto checkpoint = open_checkpoint(dir.path() / "w");
-  BOOST_TEST((read_all(*checkpoint, {.name = "v"}, {4}, 3) == std::vector<float>{1, 2, 3, 4}));
+  const auto checkpoint = stored_in(dir.path() / "w");
+  BOOST_TEST((read_all(checkpoint, {.name = "v"}, {4}, 3) == std::vector<float>{1, 2, 3, 4}));
   BOOST_TEST(
-      (read_all(*checkpoint, {.source = Source{"v", false, 2, 4}}, {2}, 1) == std::vector<float>{3, 4}));
+      (read_all(checkpoint, {.source = Source{"v", false, 2, 4}}, {2}, 1) == std::vector<float>{3, 4}));
 
   const std::vector<std::pair<Source, std::string_view>> cases{
       {{"absent"}, "tensor 'absent' is missing"},
@@ -100,23 +80,8 @@ BOOST_AUTO_TEST_CASE(a_source_must_fit_its_tensor) {
       {{"v", true, 0, 4}, "only a matrix"},
   };
   for (const auto& bad : cases) {
-    BOOST_TEST(fails_with(bad.second, [&] { checkpoint->open({.source = bad.first}, {2}); }));
+    BOOST_TEST(fails_with(bad.second, [&] { checkpoint.open({.source = bad.first}, {2}); }));
   }
-}
-
-BOOST_AUTO_TEST_CASE(random_weights_depend_on_seed_name_and_index_alone) {
-  const Shape shape{67, 301};
-  const std::vector<float> values = read_all(RandomWeights(1), {.name = "a"}, shape, 67);
-  BOOST_TEST((read_all(RandomWeights(1), {.name = "a"}, shape, 5) == values));
-  BOOST_TEST((read_all(RandomWeights(2), {.name = "a"}, shape, 67) != values));
-  BOOST_TEST((read_all(RandomWeights(1), {.name = "b"}, shape, 67) != values));
-  const std::vector<float> narrow = read_all(RandomWeights(1), {.name = "a", .dtype = DType::bf16}, shape, 9);
-  BOOST_TEST((tensor_of(narrow, shape, DType::bf16).bytes == tensor_of(values, shape, DType::bf16).bytes));
-
-  BOOST_TEST(std::abs(mean_power(values, 1)) < 0.002);
-  BOOST_TEST(std::abs(mean_power(values, 2) * 301 - 1) < 0.03);
-  BOOST_TEST(std::abs(mean_power(read_all(RandomWeights(1), {.name = "norm"}, {999}, 99), 1) - 1) < 0.01);
-  BOOST_TEST(std::abs(mean_power(read_all(RandomWeights(1), {.name = "q.bias"}, {999}, 99), 1)) < 0.01);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,1 @@
+ckernel_test(formats SOURCES *.cpp LIBRARIES ckernel_formats)
