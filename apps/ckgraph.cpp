@@ -16,7 +16,7 @@ namespace ck::cli {
 namespace {
 
 void add_output(CommandLine& line, std::string& output) {
-  line.text("output,o", "FILE", output, "The graph file to write");
+  line.output_file("output,o", output, extension::graph, "The graph file to write");
 }
 
 void require_output(const std::string& output) {

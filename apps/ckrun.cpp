@@ -80,7 +80,7 @@ int run(const Arguments& arguments) {
   text.add_to(line);
   line.section("Any graph");
   line.text("inputs", "FILE", files.inputs, "Read the graph's inputs from this safetensors file");
-  line.text("outputs", "FILE", files.outputs, "Run one step, and write the outputs here");
+  line.output_file("outputs", files.outputs, extension::tensors, "Run one step, and write the outputs here");
   model.add_to(line);
   compute.add_to(line);
   if (!line.parse(arguments)) return success;

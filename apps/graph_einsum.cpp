@@ -11,7 +11,7 @@ int graph_einsum(const Arguments& arguments) {
   EinsumArguments einsum;
   std::string output;
   einsum.add_to(line);
-  line.text("output,o", "FILE", output, "The graph file to write");
+  line.output_file("output,o", output, extension::graph, "The graph file to write");
   if (!line.parse(arguments)) return success;
   if (einsum.notation.empty()) throw UsageError("a SPEC is needed");
   if (output.empty()) throw UsageError("-o FILE is needed");

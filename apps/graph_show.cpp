@@ -49,7 +49,7 @@ int graph_show(const Arguments& arguments) {
   int64_t context = 0;
   ModelArguments model;
   ComputeOptions compute;
-  line.text("output,o", "FILE", output, "The page to write");
+  line.output_file("output,o", output, extension::page, "The page to write");
   line.text("profile", "FILE", profile,
             "What `ckrun --profile --json` printed, for a roofline and time per op");
   line.text("limits", "FILE", limits, "What `ckbench limits --json` printed. Default: measure them now");

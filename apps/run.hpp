@@ -31,7 +31,7 @@ struct TextOptions {
   void add_to(CommandLine& line);
   bool has_prompt() const { return prompt || !tokens.empty(); }
   /// --context, or else a usual size that has room for the prompt and the answer.
-  int64_t context_for(const Graph& graph, int64_t prompt_size) const;
+  int64_t context_for(const Graph& graph, int64_t prompt_size, std::optional<int64_t> answer_size = {}) const;
 };
 
 /// Where a run's findings go: to the terminal as they come, or with --json into one object.

@@ -71,12 +71,14 @@ std::string read_standard_input() {
 
 SamplingOptions sampling_for(const TextOptions& options, const GenerationConfig& config) {
   const bool samples = config.do_sample || options.top_k || options.top_p || options.min_p;
-  return {.temperature = options.temperature.value_or(samples ? config.temperature : 0),
-          .top_k = options.top_k.value_or(config.top_k),
-          .top_p = options.top_p.value_or(config.top_p),
-          .min_p = options.min_p.value_or(config.min_p),
-          .repetition_penalty = options.repetition_penalty.value_or(config.repetition_penalty),
-          .seed = options.seed ? *options.seed : std::random_device()()};
+  SamplingOptions sampling = sampling_of(config);
+  sampling.temperature = options.temperature.value_or(samples ? config.temperature : 0);
+  sampling.top_k = options.top_k.value_or(config.top_k);
+  sampling.top_p = options.top_p.value_or(config.top_p);
+  sampling.min_p = options.min_p.value_or(config.min_p);
+  sampling.repetition_penalty = options.repetition_penalty.value_or(config.repetition_penalty);
+  sampling.seed = options.seed ? *options.seed : std::random_device()();
+  return sampling;
 }
 
 std::string summary_of(const Generation& result) {
@@ -86,7 +88,8 @@ std::string summary_of(const Generation& result) {
     text += fmt::format("; output: {} tokens, {:.1f} tok/s", result.tokens.size(),
                         static_cast<double>(result.tokens.size() - 1) / result.decode_seconds);
   }
-  if (result.finish == Finish::length && !result.tokens.empty()) text += "; stopped at --max-tokens";
+  if (result.finish == Finish::length && !result.tokens.empty())
+    text += "; stopped at the limit, which --max-tokens sets";
   if (result.finish == Finish::context) text += "; stopped at the end of the context";
   return text + "]\n";
 }
@@ -100,7 +103,8 @@ class TextRun {
         reporter_(reporter),
         language_(model.folder, !options.raw && options.tokens.empty()),
         sampling_(sampling_for(options, language_.config())),
-        sampler_(sampling_) {
+        sampler_(sampling_, rules_of(language_)) {
+    config().warn_of_unapplied();
     if (options.system && !language_.chats()) fail("--system needs a chat template, and none is in use");
     if (options.system) messages_.push_back({"system", *options.system});
   }
@@ -123,8 +127,10 @@ class TextRun {
   Generation complete(const std::vector<TokenId>& prompt) {
     Sequence& sequence = sequence_for(std::ssize(prompt));
     const InterruptScope scope;
-    GenerateOptions generate_options{.max_tokens = max_tokens(),
+    GenerateOptions generate_options{.max_tokens = max_tokens(std::ssize(prompt)),
                                      .stop_ids = language_.stop_ids(),
+                                     .stop_strings = stop_strings(),
+                                     .max_seconds = config().max_time,
                                      .tokenizer = language_.tokenizer(),
                                      .continues_prompt = !language_.chats(),
                                      .interrupt = &interrupt_requested};
@@ -149,16 +155,31 @@ class TextRun {
   }
 
  private:
-  // A chat model ends its own turn, but a plain continuation seldom ends.
-  int64_t max_tokens() const {
+  const GenerationConfig& config() const { return language_.config(); }
+
+  int64_t max_tokens(int64_t prompt_size) const {
     if (options_.max_tokens) return *options_.max_tokens;
     if (!options_.logits_file.empty()) return 0;
-    return language_.chats() ? max_count : default_continuation;
+    try {
+      // A chat model ends its own turn, but a plain continuation seldom ends.
+      return config()
+          .max_tokens_after(prompt_size)
+          .value_or(language_.chats() ? max_count : default_continuation);
+    } catch (const Error& error) {
+      fail("{}; --max-tokens sets another limit", error.what());
+    }
+  }
+
+  std::vector<std::string> stop_strings() const {
+    if (config().stop_strings.empty() || language_.tokenizer() != nullptr) return config().stop_strings;
+    warn("{}: stop_strings is not applied without a tokenizer", config().file.string());
+    return {};
   }
 
   Sequence& sequence_for(int64_t prompt_size) {
     if (sequence_) return *sequence_;
-    sequence_.emplace(engine_, SequenceOptions{threads_, options_.context_for(engine_.graph(), prompt_size)});
+    const int64_t context = options_.context_for(engine_.graph(), prompt_size, config().max_new_tokens);
+    sequence_.emplace(engine_, SequenceOptions{threads_, context});
     sequence_->session().profile_into(reporter_.profile());
     reporter_.explain(*sequence_, prompt_size, true);
     return *sequence_;
@@ -216,10 +237,11 @@ void TextOptions::add_to(CommandLine& line) {
       "tokens", "1,2,3", [this](const std::string& list) { tokens = parse_tokens(list); },
       "Token ids as the prompt; needs no tokenizer");
   line.integer("max-tokens,n", max_tokens, 0, max_count,
-               "Default: no limit in a chat, 0 with --logits, else 256");
+               "Default: the model's own limit; without one, none in a chat, 0 with --logits, else 256");
   line.integer("context", context, 1, max_count,
                "Positions in the KV cache. Default: 4096, or what the prompt needs");
-  line.text("logits", "FILE", logits_file, "Write the logits of every prompt token as safetensors");
+  line.output_file("logits", logits_file, extension::tensors,
+                   "Write the logits of every prompt token as safetensors");
   line.section("Sampling (defaults come from generation_config.json, or else are greedy)");
   line.real("temperature", temperature, 0, 1000, "0 is greedy");
   line.integer("top-k", top_k, 0, max_count, "Keep the N likeliest tokens; 0 keeps all");
@@ -229,8 +251,10 @@ void TextOptions::add_to(CommandLine& line) {
   line.integer("seed", seed, 0, max_seed, "Default: random");
 }
 
-int64_t TextOptions::context_for(const Graph& graph, int64_t prompt_size) const {
-  const int64_t usual = std::max(default_context, prompt_size + max_tokens.value_or(default_context / 2));
+int64_t TextOptions::context_for(const Graph& graph, int64_t prompt_size,
+                                 std::optional<int64_t> answer_size) const {
+  const int64_t answer = std::min(max_tokens.value_or(answer_size.value_or(default_context / 2)), max_count);
+  const int64_t usual = std::max(default_context, prompt_size + answer);
   return context.value_or(std::min(usual, ck::context_for(graph, 0)));
 }
 

@@ -3,6 +3,7 @@
 #include "api/handles.hpp"
 #include "ir/graph_json.hpp"
 #include "ops/precision.hpp"
+#include "support/extension.hpp"
 
 namespace ck::api {
 namespace {
@@ -113,7 +114,10 @@ ck_status ck_graph_open(const char* name, const ck_open_options* options, ck_gra
 }
 
 ck_status ck_graph_save(const ck_graph* graph, const char* path) {
-  return guard([&] { write_graph(required(graph, "graph").model.graph, required_text(path, "path")); });
+  return guard([&] {
+    check_extension(required_text(path, "path"), extension::graph);
+    write_graph(required(graph, "graph").model.graph, path);
+  });
 }
 
 ck_status ck_graph_describe(const ck_graph* graph, const ck_graph_info** info) {

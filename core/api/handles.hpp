@@ -30,6 +30,7 @@ struct ck_model {
   /// Why there is no chat template.
   std::string chat_problem;
   std::vector<int32_t> stop_tokens;
+  std::vector<const char*> stop_strings;
   ck_sampling sampling{};
   ck_model_info info{};
 };

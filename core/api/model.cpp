@@ -53,12 +53,23 @@ void fill_info(ck_model& model) {
                     .top_k = config.top_p == 0 ? 1 : config.top_k,
                     .top_p = config.top_p,
                     .min_p = config.min_p,
-                    .repetition_penalty = config.repetition_penalty};
+                    .repetition_penalty = config.penalty_last_n == 0 ? 1 : config.repetition_penalty,
+                    .top_h = config.top_h,
+                    .typical_p = config.typical_p,
+                    .epsilon_cutoff = config.epsilon_cutoff,
+                    .eta_cutoff = config.eta_cutoff,
+                    .penalty_last_n = std::max<int64_t>(config.penalty_last_n, 0)};
+  for (const std::string& text : config.stop_strings) model.stop_strings.push_back(text.c_str());
+  config.warn_of_unapplied();
   model.info = {.struct_size = sizeof model.info,
                 .context_window = graph.dimensions.contains(names::context) ? context_for(graph, 0) : 0,
                 .stop_tokens = model.stop_tokens.data(),
                 .stop_token_count = model.stop_tokens.size(),
-                .sampling = &model.sampling};
+                .sampling = &model.sampling,
+                .stop_strings = model.stop_strings.data(),
+                .stop_string_count = model.stop_strings.size(),
+                .max_new_tokens = config.max_new_tokens.value_or(0),
+                .max_length = config.max_new_tokens ? 0 : config.max_length.value_or(0)};
   if (language.tokenizer() != nullptr) model.info.flags |= CK_MODEL_HAS_TOKENIZER;
   if (language.chats()) model.info.flags |= CK_MODEL_HAS_CHAT_TEMPLATE;
 }

@@ -1,4 +1,5 @@
 #include "api/handles.hpp"
+#include "generate/generate.hpp"
 #include "runtime/sequence.hpp"
 #include "text/sampler.hpp"
 
@@ -8,14 +9,20 @@ using namespace ck::api;
 /// A text and single runs each get their state when they are first used, as most sessions need just one.
 struct ck_session {  // NOLINT(readability-identifier-naming): the public header names it.
  public:
-  ck_session(std::shared_ptr<Engine> engine, const ck_session_options& options)
-      : engine_(std::move(engine)),
+  ck_session(const ck_model& model, const ck_session_options& options)
+      : engine_(model.engine),
+        language_(model.language),
         options_{read_threads(options.threads), read_context(engine_->graph(), options.context)} {}
 
   std::span<const int32_t> tokens() const {
     return sequence_ ? sequence_->history() : std::span<const int32_t>();
   }
-  void set_sampling(const SamplingOptions& options) { sampler_ = Sampler(options); }
+  void set_sampling(const SamplingOptions& options) { sampler_ = Sampler(options, rules_of(*language_)); }
+
+  void prompt(std::span<const int32_t> more) {
+    feed(more);
+    if (!more.empty()) prompt_size_ = std::ssize(tokens());
+  }
 
   void feed(std::span<const int32_t> more) {
     if (more.empty()) return;
@@ -33,7 +40,7 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
   int32_t step() {
     require_room(1);
     const std::span<const float> scores = logits();
-    const int32_t token = sampler_.sample(scores, tokens());
+    const int32_t token = sampler_.sample(scores, tokens(), answer_bounds());
     feed({&token, 1});
     return token;
   }
@@ -42,6 +49,7 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
     if (length > tokens().size())
       misuse("the session has {} tokens, and cannot keep {}", tokens().size(), length);
     if (length == tokens().size()) return;
+    prompt_size_ = std::min(prompt_size_, static_cast<int64_t>(length));
     sequence_->rewind(static_cast<int64_t>(length));
     logits_ = {};
   }
@@ -51,7 +59,7 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
     if (tokens().empty()) fail("the session has no tokens; feed it some first");
     if (logits_.empty()) {
       const int32_t last = tokens().back();
-      rewind(tokens().size() - 1);
+      sequence_->rewind(std::ssize(tokens()) - 1);
       feed({&last, 1});
     }
     return logits_;
@@ -81,6 +89,14 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
   }
 
  private:
+  AnswerBounds answer_bounds() const {
+    const GenerationConfig& config = language_->config();
+    const int64_t prompt_size = std::min(prompt_size_, std::ssize(tokens()));
+    return {
+        .prompt_size = prompt_size,
+        .max_tokens = config.max_new_tokens.value_or(config.max_length.value_or(INT32_MAX) - prompt_size)};
+  }
+
   void require_room(size_t count) {
     if (!sequence_) sequence_.emplace(*engine_, options_);
     const size_t total = tokens().size() + count;
@@ -90,10 +106,12 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
   }
 
   std::shared_ptr<Engine> engine_;
+  std::shared_ptr<const Language> language_;
   SequenceOptions options_;
 
   std::optional<Sequence> sequence_;
-  Sampler sampler_{{}};
+  Sampler sampler_{{}, rules_of(*language_)};
+  int64_t prompt_size_ = 0;
   std::span<const float> logits_;
 
   std::optional<Session> runner_;
@@ -104,7 +122,7 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
 ck_status ck_session_new(const ck_model* model, const ck_session_options* options, ck_session** session) {
   return guard([&] {
     clear_results(session);
-    *session = new ck_session(required(model, "model").engine, read_options(options, "options"));
+    *session = new ck_session(required(model, "model"), read_options(options, "options"));
   });
 }
 
@@ -114,7 +132,7 @@ ck_status ck_session_feed(ck_session* session, const int32_t* tokens, size_t cou
   return guard([&] {
     const std::span<const int32_t> given = list_of(tokens, count, "tokens");
     // A copy, as they may be the session's own.
-    required(session, "session").feed(std::vector(given.begin(), given.end()));
+    required(session, "session").prompt(std::vector(given.begin(), given.end()));
   });
 }
 
@@ -134,7 +152,12 @@ ck_status ck_session_set_sampling(ck_session* session, const ck_sampling* sampli
                        .top_k = given.top_k,
                        .top_p = or_one(given.top_p),
                        .min_p = given.min_p,
+                       .top_h = given.top_h,
+                       .typical_p = or_one(given.typical_p),
+                       .epsilon_cutoff = given.epsilon_cutoff,
+                       .eta_cutoff = given.eta_cutoff,
                        .repetition_penalty = or_one(given.repetition_penalty),
+                       .penalty_last_n = given.penalty_last_n > 0 ? given.penalty_last_n : -1,
                        .seed = seed});
   });
 }

@@ -1,7 +1,5 @@
 #include "emit/output_folder.hpp"
 
-#include <unistd.h>
-
 #include "support/error.hpp"
 
 namespace ck {
@@ -12,7 +10,7 @@ bool OutputFolder::is_plain_name(std::string_view name) {
 }
 
 OutputFolder::OutputFolder(fs::path path, bool overwrite)
-    : path_(std::move(path)), staging_(path_ / fmt::format(".{}.partial", getpid())), overwrite_(overwrite) {
+    : path_(std::move(path)), staging_(path_ / partial_suffix()), overwrite_(overwrite) {
   std::error_code error;
   made_ = fs::create_directories(path_, error);
   if (!error) fs::remove_all(staging_, error);

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "support/progress.hpp"
+#include "text/stop_strings.hpp"
 #include "text/text_stream.hpp"
 
 namespace ck {
@@ -44,20 +45,51 @@ std::span<const float> prefill(Sequence& sequence, std::span<const TokenId> toke
 
 // A token is fed only once another is wanted after it.
 Finish decode(Sequence& sequence, std::span<const float> logits, Sampler& sampler,
-              const GenerateOptions& options, std::vector<TokenId>& tokens, const auto& emit) {
-  const int64_t room = sequence.context() - std::ssize(sequence.history());
+              const GenerateOptions& options, Generation& result, const auto& emit) {
+  const Clock::time_point start = Clock::now();
+  std::vector<TokenId>& tokens = result.tokens;
+  std::vector<TokenId> whole(sequence.history().begin(), sequence.history().end());
+  const AnswerBounds answer{.prompt_size = std::ssize(whole), .max_tokens = options.max_tokens};
+  std::optional<StopStrings> stop_strings;
+  if (!options.stop_strings.empty()) stop_strings.emplace(*options.tokenizer, options.stop_strings);
   while (true) {
     if (logits.empty() || is_interrupted(options)) return Finish::interrupted;
     if (std::ssize(tokens) == options.max_tokens) return Finish::length;
-    if (std::ssize(tokens) == room) return Finish::context;
+    if (std::ssize(whole) == sequence.context()) return Finish::context;
     if (!tokens.empty()) logits = sequence.step(std::span(tokens).last(1));
-    const TokenId token = tokens.emplace_back(sampler.sample(logits, sequence.history()));
+    const TokenId token = tokens.emplace_back(sampler.sample(logits, whole, answer));
+    whole.push_back(token);
     if (std::ranges::count(options.stop_ids, token) != 0) return Finish::stop;
     emit(token);
+    if (stop_strings && stop_strings->completed_by_last(whole)) return Finish::stop;
+    if (options.max_seconds && result.prefill_seconds + seconds_since(start) > *options.max_seconds) {
+      return Finish::length;
+    }
   }
 }
 
 }  // namespace
+
+SamplingOptions sampling_of(const GenerationConfig& config) {
+  return {.temperature = config.do_sample ? config.temperature : 0,
+          .top_k = config.top_k,
+          .top_p = config.top_p,
+          .min_p = config.min_p,
+          .top_h = config.top_h,
+          .typical_p = config.typical_p,
+          .epsilon_cutoff = config.epsilon_cutoff,
+          .eta_cutoff = config.eta_cutoff,
+          .repetition_penalty = config.repetition_penalty,
+          .penalty_last_n = config.penalty_last_n};
+}
+
+TokenRules rules_of(const Language& language) {
+  TokenRules rules = language.config().rules;
+  rules.eos_token_id = language.stop_ids();
+  std::ranges::sort(rules.eos_token_id);
+  rules.eos_token_id.erase(std::ranges::unique(rules.eos_token_id).begin(), rules.eos_token_id.end());
+  return rules;
+}
 
 std::string_view name_of(Finish finish) {
   constexpr std::array<std::string_view, 4> names{"stop", "length", "context", "interrupted"};
@@ -67,6 +99,7 @@ std::string_view name_of(Finish finish) {
 Generation generate(Sequence& sequence, std::span<const TokenId> prompt, Sampler& sampler,
                     const GenerateOptions& options) {
   check_prompt(sequence, prompt);
+  if (!options.stop_strings.empty() && options.tokenizer == nullptr) fail("stop_strings need a tokenizer");
   // The last token always runs, as its logits are needed.
   const auto cached =
       std::ranges::mismatch(prompt.first(prompt.size() - 1), sequence.history()).in1 - prompt.begin();
@@ -88,7 +121,7 @@ Generation generate(Sequence& sequence, std::span<const TokenId> prompt, Sampler
     if (options.on_text && !text.empty()) options.on_text(text);
   };
   start = Clock::now();
-  result.finish = decode(sequence, logits, sampler, options, result.tokens, [&](TokenId token) {
+  result.finish = decode(sequence, logits, sampler, options, result, [&](TokenId token) {
     if (stream) append(stream->push(token));
   });
   result.decode_seconds = seconds_since(start);

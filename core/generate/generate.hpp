@@ -3,9 +3,11 @@
 #include <atomic>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "generate/language.hpp"
 #include "runtime/sequence.hpp"
 #include "text/sampler.hpp"
 #include "text/tokenizer.hpp"
@@ -15,6 +17,10 @@ namespace ck {
 struct GenerateOptions {
   int64_t max_tokens = std::numeric_limits<int64_t>::max();
   std::vector<TokenId> stop_ids;
+  /// The answer ends with the token that completes one of these. They need the tokenizer.
+  std::vector<std::string> stop_strings;
+  /// Of the prompt and the answer together. The first token always comes.
+  std::optional<double> max_seconds;
   /// Without one there is no text.
   const Tokenizer* tokenizer = nullptr;
   /// Whether the text goes on from the prompt, and so keeps a leading space, or is a reply of its own.
@@ -26,6 +32,11 @@ struct GenerateOptions {
   /// Looked at between steps.
   const std::atomic<bool>* interrupt = nullptr;
 };
+
+/// What the authors recommend, with the seed left at 0.
+SamplingOptions sampling_of(const GenerationConfig& config);
+/// The authors' rules, for which the end tokens are all that stop the model.
+TokenRules rules_of(const Language& language);
 
 enum class Finish { stop, length, context, interrupted };
 std::string_view name_of(Finish finish);

@@ -5,7 +5,7 @@
 
 #include "chat/chat_template.hpp"
 #include "formats/gguf/file.hpp"
-#include "model/generation_config.hpp"
+#include "generate/generation_config.hpp"
 #include "text/tokenizer.hpp"
 
 namespace ck::gguf {

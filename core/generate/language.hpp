@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "chat/chat_template.hpp"
-#include "model/generation_config.hpp"
+#include "generate/generation_config.hpp"
 #include "text/tokenizer.hpp"
 
 namespace ck {

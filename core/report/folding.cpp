@@ -93,6 +93,8 @@ FoldedPlan fold_layers(const Plan& plan) {
   FoldedPlan folded;
   std::vector<Likeness> likenesses;
   for (const Fold& run : runs) {
+    // Layers that come after a node outside the layers must be drawn after it.
+    if (run.layers.empty()) std::ranges::fill(likenesses, Likeness());
     Likeness likeness = run.layers.empty() ? Likeness() : likeness_of(plan, run, readers);
     const auto alike = run.layers.empty() ? likenesses.end() : std::ranges::find(likenesses, likeness);
     if (alike == likenesses.end()) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <random>
 #include <system_error>
 
 #include "support/descriptor.hpp"
@@ -54,7 +55,7 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
   const fs::file_status status = fs::status(path_, ignored);
   if (fs::is_regular_file(status)) path_ = fs::canonical(path_);  // Write through a symbolic link.
   if (fs::is_regular_file(status) || !fs::exists(status)) {
-    temporary_ = fmt::format("{}.{}.partial", path_.string(), getpid());
+    temporary_ = path_.string() + partial_suffix();
   }
   const fs::path& target = temporary_.empty() ? path_ : temporary_;
   descriptor_ = open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -83,6 +84,11 @@ void OutputFile::commit() {
     fail_with_errno(path_, "write");
   }
   temporary_.clear();
+}
+
+std::string partial_suffix() {
+  std::random_device random;
+  return fmt::format(".{:08x}{:08x}.partial", random(), random());
 }
 
 void remove_byte_order_mark(std::string& text) {

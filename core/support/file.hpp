@@ -49,6 +49,9 @@ class OutputFile {
   int descriptor_;
 };
 
+/// The end of a name for something half-written, which no other thread, process or machine will choose.
+std::string partial_suffix();
+
 void remove_byte_order_mark(std::string& text);
 
 /// The whole file without a UTF-8 byte order mark. A larger file than `max_bytes` is refused unread.

@@ -66,7 +66,12 @@ void check(const SamplingOptions& options) {
     fail("temperature must be 0 or more, not {}", options.temperature);
   }
   if (options.top_k < 0) fail("top_k must be 0 or more, not {}", options.top_k);
-  for (const auto& [name, value] : {std::pair{"top_p", options.top_p}, {"min_p", options.min_p}}) {
+  for (const auto& [name, value] : {std::pair{"top_p", options.top_p},
+                                    {"min_p", options.min_p},
+                                    {"top_h", options.top_h},
+                                    {"typical_p", options.typical_p},
+                                    {"epsilon_cutoff", options.epsilon_cutoff},
+                                    {"eta_cutoff", options.eta_cutoff}}) {
     if (std::isnan(value) || value < 0 || value > 1) fail("{} must be from 0 to 1, not {}", name, value);
   }
   if (!std::isfinite(options.repetition_penalty) || options.repetition_penalty <= 0) {
@@ -76,21 +81,35 @@ void check(const SamplingOptions& options) {
 
 }  // namespace
 
-Sampler::Sampler(const SamplingOptions& options) : options_(options) { check(options); }
+Sampler::Sampler(const SamplingOptions& options, TokenRules rules)
+    : options_(options), rules_(std::move(rules)) {
+  check(options);
+  if (!Shortlist::is_needed(options)) return;
+  shortlisted_ = options;
+  options_.top_k = 0;
+  options_.top_p = 1;
+  options_.min_p = 0;
+}
 
-TokenId Sampler::sample(std::span<const float> logits, std::span<const TokenId> history) {
+TokenId Sampler::sample(std::span<const float> logits, std::span<const TokenId> history,
+                        AnswerBounds answer) {
   if (logits.empty()) fail("there are no logits to choose from");
-  logits_ = options_.repetition_penalty == 1 ? logits : penalize(logits, history);
+  logits_ = logits;
+  if (options_.repetition_penalty != 1 || !rules_.empty() || shortlisted_) adjust(history, answer);
   const size_t blocks = (logits.size() + block_size - 1) / block_size;
   block_maxima_.resize(blocks);
   block_masses_.resize(blocks);
   if (options_.temperature > 0) weights_.resize(blocks * block_size);
-  last_block_.fill(-infinity);
-  std::ranges::copy(logits_.subspan((blocks - 1) * block_size), last_block_.begin());
 
-  const TokenId best_id = find_best();
+  TokenId best_id = find_best();
+  if (shortlisted_) {
+    shortlist_.narrow(adjusted_, logits_[best_id], *shortlisted_);
+    best_id = find_best();
+  }
   const float best = logits_[best_id];
-  if (best == -infinity) fail("every logit is minus infinity");
+  if (best == -infinity)
+    fail("every logit is minus infinity{}",
+         rules_.empty() ? "" : " once the model's banned tokens are left out");
   if (options_.temperature == 0 || best == infinity) return best_id;
 
   // top_p and min_p need no sorting: draw, and see whether the token passes. If it does not, no
@@ -106,22 +125,24 @@ TokenId Sampler::sample(std::span<const float> logits, std::span<const TokenId> 
   }
 }
 
-std::span<const float> Sampler::penalize(std::span<const float> logits, std::span<const TokenId> history) {
-  const auto penalty = static_cast<float>(std::min(options_.repetition_penalty, largest_float));
-  penalized_.assign(logits.begin(), logits.end());
-  for (const TokenId id : history) {
-    if (id < 0 || id >= std::ssize(logits)) continue;
-    penalized_[id] = logits[id] < 0 ? logits[id] * penalty : logits[id] / penalty;
-  }
-  return penalized_;
+void Sampler::adjust(std::span<const TokenId> history, AnswerBounds answer) {
+  adjusted_.assign(logits_.begin(), logits_.end());
+  logits_ = adjusted_;
+  const int64_t last_n = options_.penalty_last_n;
+  const auto recent = last_n >= 0 && last_n < std::ssize(history) ? history.last(last_n) : history;
+  apply_biases(rules_, adjusted_, history, answer, penalized_);
+  penalize(adjusted_, recent, options_.repetition_penalty, penalized_);
+  apply_bans(rules_, adjusted_, history, answer);
 }
 
 const float* Sampler::block(size_t index) const {
   return index + 1 < block_maxima_.size() ? &logits_[index * block_size] : last_block_.data();
 }
 
-// Fills block_maxima_ on the way.
+// Fills last_block_ and block_maxima_ on the way.
 TokenId Sampler::find_best() {
+  last_block_.fill(-infinity);
+  std::ranges::copy(logits_.subspan((block_maxima_.size() - 1) * block_size), last_block_.begin());
   Ints nan{};
   size_t best_block = 0;
   float best = -infinity;

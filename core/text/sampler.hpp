@@ -2,37 +2,29 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "text/token.hpp"
+#include "text/sampling_options.hpp"
+#include "text/shortlist.hpp"
+#include "text/token_rules.hpp"
 
 namespace ck {
-
-/// These mean what they do in transformers, and apply in its order: the penalty, the temperature,
-/// top_k, top_p, min_p.
-struct SamplingOptions {
-  double temperature = 0;  ///< 0 takes the first of the largest logits.
-  int64_t top_k = 0;       ///< 0 keeps all.
-  double top_p = 1;
-  double min_p = 0;
-  double repetition_penalty = 1;
-  uint64_t seed = 0;
-};
 
 /// Chooses the next token. A seed gives the same tokens on every machine. Only the first call allocates.
 class Sampler {
  public:
-  explicit Sampler(const SamplingOptions& options);
+  explicit Sampler(const SamplingOptions& options, TokenRules rules = {});
 
-  /// `history` holds the tokens that the repetition penalty applies to.
-  TokenId sample(std::span<const float> logits, std::span<const TokenId> history);
+  /// `history` is the prompt and the answer so far.
+  TokenId sample(std::span<const float> logits, std::span<const TokenId> history, AnswerBounds answer = {});
 
  private:
   /// The vocabulary is handled in blocks, so that those with no likely token can be passed over.
   static constexpr size_t block_size = 64;
 
-  std::span<const float> penalize(std::span<const float> logits, std::span<const TokenId> history);
+  void adjust(std::span<const TokenId> history, AnswerBounds answer);
   const float* block(size_t index) const;
   TokenId find_best();
   float lowest_candidate(float best);
@@ -43,10 +35,15 @@ class Sampler {
   double next_uniform();
 
   SamplingOptions options_;
+  TokenRules rules_;
+  /// The filters, if a shortlist applies them. `options_` then has none.
+  std::optional<SamplingOptions> shortlisted_;
+  Shortlist shortlist_;
   uint64_t draws_ = 0;
   std::span<const float> logits_;
   std::array<float, block_size> last_block_{};  ///< Padded with minus infinity.
-  std::vector<float> penalized_;
+  std::vector<float> adjusted_;
+  std::vector<bool> penalized_;
   std::vector<float> weights_;  ///< The best token has 1. Valid in the blocks that have mass.
   std::vector<float> block_maxima_;
   std::vector<float> block_masses_;

@@ -239,6 +239,28 @@ BOOST_AUTO_TEST_CASE(a_context_that_cannot_fit_says_what_it_needs) {
   BOOST_TEST(refused(ck_session_feed(session.get(), &token, 1), CK_ERROR_MEMORY, "TB of KV cache"));
 }
 
+BOOST_AUTO_TEST_CASE(the_models_bans_and_biases_give_the_tokens_of_transformers) {
+  const TempDir dir;
+  fs::copy(fixture("models/llama"), dir.path());
+  for (const Json& given : Json::load(fixture("generation.json")).at("greedy").items()) {
+    dir.write("generation_config.json", given.at("settings").dump());
+    const Owned<ck_graph> graph = open_graph(dir.path());
+    ok(ck_graph_set_weight_dtype(graph.get(), CK_FP32));
+    const Owned<ck_model> ruled = new_model(graph);
+    const Owned<ck_session> session = new_session(ruled);
+    ok(ck_session_set_sampling(session.get(), info_of(ruled, ck_model_describe).sampling, 0));
+    for (const Json& id : given.at("prompt").items()) {
+      const auto token = static_cast<int32_t>(id.integer());
+      ok(ck_session_feed(session.get(), &token, 1));
+    }
+    for (const Json& next : given.at("tokens").items()) {
+      int32_t token = 0;
+      ok(ck_session_step(session.get(), &token));
+      BOOST_TEST_REQUIRE(token == next.integer(), given.at("settings").dump());
+    }
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test

@@ -1,5 +1,5 @@
-ckernel_test(apps SOURCES ckbench_test.cpp ckgraph_test.cpp ckrun_test.cpp commands.cpp einsum_test.cpp report_test.cpp
-  LIBRARIES ckernel_model)
+ckernel_test(apps SOURCES ckbench_test.cpp ckgraph_test.cpp ckrun_test.cpp commands.cpp einsum_test.cpp generation_test.cpp
+  report_test.cpp LIBRARIES ckernel_generate)
 target_compile_definitions(test_apps PRIVATE CKERNEL_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_apps ckbench ckgraph ckrun)
 

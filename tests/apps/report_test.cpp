@@ -79,6 +79,29 @@ BOOST_AUTO_TEST_CASE(a_layer_that_differs_is_not_folded_away) {
   BOOST_TEST(contains(page_with("layers.7.", "rope_cos", "rope_sin"), ">Layer 7\n"));
 }
 
+BOOST_AUTO_TEST_CASE(a_node_without_a_layer_is_drawn_between_the_layers_that_it_runs_between) {
+  std::string graph = output_of({"build", path("model/config.json")});
+  const size_t last_of_layer = graph.rfind("\"layer\": 7");
+  graph.replace(last_of_layer, std::string_view("\"layer\": 7").size(), "\"layer\": null");
+  // Unfused, the node keeps a row of its own.
+  const size_t op = graph.find("\"add\"", graph.rfind("\"name\"", last_of_layer));
+  const std::string page = output_of({"show", dir.write("edited.json", graph.replace(op, 5, "\"mul\""))});
+  const size_t node = page.find(">Layer 7\n");
+  BOOST_TEST(page.find("Layers 0–6 <em>") < node);
+  BOOST_TEST_REQUIRE(contains(page, "Layers 8–28 <em>"));
+  BOOST_TEST(node < page.find("Layers 8–28 <em>"));
+}
+
+BOOST_AUTO_TEST_CASE(an_output_is_not_named_as_another_format) {
+  for (const Words& words : {Words{"ckgraph", "build", path("model"), "-o", path("x.gguf")},
+                             {"ckgraph", "lower", path("model"), "--mode=decode", "-o", path("x.GGUF")},
+                             {"ckgraph", "show", path("model"), "-o", path("x.pdf")},
+                             {"ckrun", path("model"), "--tokens=1", "--logits", path("x.npy")}}) {
+    BOOST_TEST(exits_with(2, "file is written, not .", words));
+    BOOST_TEST(!fs::exists(words.back()));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(names_stay_text) {
   const std::string hostile = "'></title></svg><script>alert(1)</script>{0}&lt;";
   const std::string shown =

@@ -1,15 +1,15 @@
 // The input is a config.json, which serves as the generation_config.json too.
 #include "fuzzer.hpp"
+#include "generate/generation_config.hpp"
 #include "inputs.hpp"
 #include "model/config.hpp"
-#include "model/generation_config.hpp"
 #include "ops/precision.hpp"
 #include "ops/validate.hpp"
 
 namespace ck::fuzz {
 
 std::vector<std::string> sources() {
-  return {"core/model/config.cpp", "core/model/families", "core/model/generation_config.cpp"};
+  return {"core/model/config.cpp", "core/model/families", "core/generate/generation_config.cpp"};
 }
 
 std::vector<std::string> seeds() {

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "generate/generation_config.hpp"
 #include "helpers/testing.hpp"
-#include "model/generation_config.hpp"
 
 namespace ck::test {
 namespace {

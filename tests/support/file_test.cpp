@@ -12,6 +12,18 @@ BOOST_AUTO_TEST_CASE(an_uncommitted_write_leaves_the_old_file_and_nothing_else) 
   BOOST_TEST(std::distance(fs::directory_iterator(dir.path()), {}) == 1);
 }
 
+BOOST_AUTO_TEST_CASE(of_two_writers_of_one_path_the_last_wins_whole) {
+  const TempDir dir;
+  OutputFile first(dir.path() / "out");
+  OutputFile second(dir.path() / "out");
+  first.write("the first text");
+  second.write("second");
+  first.commit();
+  BOOST_TEST(read_text(dir.path() / "out", 100) == "the first text");
+  second.commit();
+  BOOST_TEST(read_text(dir.path() / "out", 100) == "second");
+}
+
 BOOST_AUTO_TEST_CASE(a_write_goes_through_a_symbolic_link) {
   const TempDir dir;
   const fs::path target = dir.write("target", "old");

@@ -68,9 +68,11 @@ BOOST_AUTO_TEST_CASE(draws_with_the_probabilities_of_transformers) {
   const Json root = Json::load(fixture("tokenizers/sampling.json"));
   const Logits logits = read_numbers<float>(root.at("logits"));
   for (const Json& entry : root.at("cases").items()) {
-    const SamplingOptions options{entry.at("temperature").number(), entry.integer_or("top_k", 0),
-                                  entry.number_or("top_p", 1), entry.number_or("min_p", 0),
-                                  entry.number_or("repetition_penalty", 1)};
+    const SamplingOptions options{.temperature = entry.at("temperature").number(),
+                                  .top_k = entry.integer_or("top_k", 0),
+                                  .top_p = entry.number_or("top_p", 1),
+                                  .min_p = entry.number_or("min_p", 0),
+                                  .repetition_penalty = entry.number_or("repetition_penalty", 1)};
     std::vector<int> counts(logits.size());
     for (const TokenId id : draw(options, logits, draws, read_numbers<TokenId>(root.at("history"))))
       ++counts.at(id);
@@ -133,7 +135,11 @@ BOOST_AUTO_TEST_CASE(only_the_first_call_allocates) {
   Logits peaked(logits.size());
   peaked[7] = infinity;
   const Ids history{1, 2, 3};
-  for (const SamplingOptions& options : {SamplingOptions{}, {0.8, 0, 0.9}, {0.8, 40, 0.9, 0.05, 1.1}}) {
+  for (const SamplingOptions& options :
+       {SamplingOptions{},
+        {.temperature = 0.8, .top_p = 0.9},
+        {.temperature = 0.8, .typical_p = 0.9},
+        {.temperature = 0.8, .top_k = 40, .top_p = 0.9, .min_p = 0.05, .repetition_penalty = 1.1}}) {
     Sampler sampler(options);
     sampler.sample(peaked, {});
     const int64_t before = allocations;

@@ -39,7 +39,7 @@ extern "C" {
 
 /* A program runs with any library of its own major version and of its own or a later minor one. */
 #define CK_API_MAJOR 1
-#define CK_API_MINOR 0
+#define CK_API_MINOR 1
 
 typedef struct ck_graph ck_graph;
 typedef struct ck_registry ck_registry;
@@ -307,6 +307,13 @@ typedef struct ck_sampling {
   double top_p;
   double min_p;
   double repetition_penalty;
+  /* Since 1.1. */
+  double top_h;
+  double typical_p;
+  double epsilon_cutoff;
+  double eta_cutoff;
+  /* How many of the last tokens the penalty looks at, as in llama.cpp. 0 is all of them. */
+  int64_t penalty_last_n;
 } ck_sampling;
 
 enum { CK_MODEL_HAS_TOKENIZER = 1 << 0, CK_MODEL_HAS_CHAT_TEMPLATE = 1 << 1 };
@@ -321,6 +328,12 @@ typedef struct ck_model_info {
   size_t stop_token_count;
   /* What the model's authors recommend. */
   const ck_sampling* sampling;
+  /* Since 1.1: where else the authors want an answer to end. A limit of 0 is none; the second counts the
+   * prompt. */
+  const char* const* stop_strings;
+  size_t stop_string_count;
+  int64_t max_new_tokens;
+  int64_t max_length;
 } ck_model_info;
 
 /*
@@ -432,7 +445,8 @@ void ck_session_free(ck_session* session);
 
 /* Appends tokens to the session's text: all of them, or after a failure none. */
 ck_status ck_session_feed(ck_session* session, const int32_t* tokens, size_t count);
-/* Samples the next token, and feeds it. */
+/* Samples the next token, and feeds it. The model's bans and biases apply; for them, an answer starts after
+ * ck_session_feed(). */
 ck_status ck_session_step(ck_session* session, int32_t* token);
 /* A new session is greedy, as is NULL. A seed draws the same tokens from the same logits on every machine. */
 ck_status ck_session_set_sampling(ck_session* session, const ck_sampling* sampling, uint64_t seed);
