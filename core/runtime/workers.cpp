@@ -1,9 +1,14 @@
 #include "runtime/workers.hpp"
 
-#include <optional>
+#include <pthread.h>
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <system_error>
+#include <vector>
+
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
@@ -17,6 +22,8 @@
 namespace ck {
 namespace {
 
+constexpr size_t helper_stack_bytes = 4 << 20;
+
 /// Tells ThreadSanitizer, which cannot see into TBB, of an order that TBB guarantees.
 struct Handover {
 #ifdef CKERNEL_THREAD_SANITIZER
@@ -28,40 +35,176 @@ struct Handover {
 #endif
 };
 
-}  // namespace
+std::atomic<int> living_crews = 0;
+/// In the child of a fork, TBB still lists the parent's helpers as waiting, and so must not be entered.
+bool helpers_are_lost = false;
 
-struct Workers::Tbb {
-  std::optional<tbb::global_control> more_threads_than_cpus;
-  tbb::task_arena arena;
-};
-
-Workers::Workers(int count) : count_(thread_count(count)), tbb_(std::make_unique<Tbb>()) {
-  if (count_ < 1 || count_ > max_threads) fail("the thread count must be from 1 to {}", max_threads);
-  if (count_ > tbb::info::default_concurrency()) {
-    // The least of all such limits binds the whole process, so ours must not hold back another arena.
-    tbb_->more_threads_than_cpus.emplace(tbb::global_control::max_allowed_parallelism, max_threads);
-  }
-  tbb_->arena.initialize(count_);
+void run_alone(int count, const std::function<void(int)>& work) {
+  for (int worker = 0; worker < count; ++worker) work(worker);
 }
 
-Workers::~Workers() = default;
+}  // namespace
 
-void Workers::run(const std::function<void(int)>& work) {
-  if (count_ == 1) return work(0);
-  Handover start;
-  Handover end;
-  const auto take_part = [&](int worker) {
-    start.take();
-    work(worker);
-    end.give();
+/// A TBB arena whose threads we start ourselves. TBB ends the process if it cannot start one of its own.
+/// And it frees an arena that has asked for those only after one has come to find it empty, which on a busy
+/// machine may never be.
+class Workers::Crew {
+ public:
+  static std::shared_ptr<Crew> shared_by(int count);
+
+  explicit Crew(int count)
+      : count_(count),
+        cpus_(default_thread_count()),
+        most_helpers_(std::max(count, cpus_) - 1),
+        arena_(most_helpers_ + most_callers(), most_helpers_ + most_callers()) {
+    arena_.initialize();
+    helpers_.reserve(most_helpers_);
+    duties_.reserve(most_helpers_);
+    ++living_crews;
+  }
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+
+  ~Crew() {
+    {
+      const std::lock_guard lock(mutex_);
+      closing_ = true;
+      duties_.clear();
+    }
+    for (const pthread_t helper : helpers_) pthread_join(helper, nullptr);
+    --living_crews;
+  }
+
+  void run(const std::function<void(int)>& work) {
+    struct Caller {
+      std::atomic<int>& all;
+      int number = ++all;
+      ~Caller() { --all; }
+    } const caller{callers_};
+    if (caller.number > most_callers()) return run_alone(count_, work);
+    if (caller.number > callers_served_) {
+      const std::lock_guard lock(mutex_);
+      start_helpers(caller.number);
+    }
+    run_in_arena(work);
+  }
+
+ private:
+  /// Any more would find the CPUs taken.
+  int most_callers() const { return cpus_ + 1; }
+
+  void start() {
+    std::unique_lock lock(mutex_);
+    const int error = start_helpers(1);
+    if (error == 0) return;
+    closing_ = count_ > cpus_;
+    lock.unlock();
+    const std::string problem = fmt::format("only {} of {} threads could be started: {}", helpers_.size() + 1,
+                                            count_, std::generic_category().message(error));
+    if (closing_) throw Error(problem);
+    warn("{}", problem);
+  }
+
+  /// For so many callers at once, as each step wakes all helpers. Returns an errno. `mutex_` is held.
+  int start_helpers(int callers) {
+    callers_served_ = std::max(callers_served_.load(), callers);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, helper_stack_bytes);
+    int error = 0;
+    while (error == 0 && std::ssize(helpers_) < std::min(callers * (count_ - 1), most_helpers_)) {
+      pthread_t helper{};
+      error = pthread_create(&helper, &attributes, help, this);
+      if (error == 0) helpers_.push_back(helper);
+    }
+    pthread_attr_destroy(&attributes);
+    return error;
+  }
+
+  // A thread that waits in an arena runs its tasks. This one waits for a task that is never run.
+  static void* help(void* address) {
+    Crew& crew = *static_cast<Crew*>(address);
+    // It allocates nothing until all have started, as their stacks may have taken the last memory.
+    std::unique_lock lock(crew.mutex_);
+    if (crew.closing_) return nullptr;
+    try {
+      tbb::task_group duty;
+      crew.arena_.execute([&] {
+        crew.duties_.push_back(duty.defer([] {}));
+        lock.unlock();
+        duty.wait();
+      });
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the others do its share.
+    }
+    return nullptr;
+  }
+
+  void run_in_arena(const std::function<void(int)>& work) {
+    Handover start;
+    Handover end;
+    const auto take_part = [&](int worker) {
+      start.take();
+      work(worker);
+      end.give();
+    };
+    tbb::task_group_context modes(tbb::task_group_context::isolated, tbb::task_group_context::fp_settings);
+    start.give();
+    arena_.execute([&] {
+      // Or else this thread, once done, might take up another caller's step.
+      tbb::this_task_arena::isolate([&] {
+        tbb::task_group group(modes);
+        for (int worker = 1; worker < count_; ++worker)
+          group.run([&take_part, worker] { take_part(worker); });
+        group.run_and_wait([&take_part] { take_part(0); });
+      });
+    });
+    end.take();
+  }
+
+  int count_;
+  int cpus_;
+  int most_helpers_;
+  /// All of its slots are reserved, so it asks TBB for no thread.
+  tbb::task_arena arena_;
+  std::atomic<int> callers_ = 0;
+  std::atomic<int> callers_served_ = 0;
+
+  std::mutex mutex_;
+  std::vector<pthread_t> helpers_;
+  /// Dropping one lets its helper go.
+  std::vector<tbb::task_handle> duties_;
+  bool closing_ = false;
+};
+
+std::shared_ptr<Workers::Crew> Workers::Crew::shared_by(int count) {
+  struct Crews {
+    Crews() {
+      pthread_atfork(nullptr, nullptr, [] { helpers_are_lost = living_crews > 0; });
+    }
+    std::mutex mutex;
+    std::map<int, std::weak_ptr<Crew>> by_count;
   };
-  start.give();
-  tbb_->arena.execute([&] {
-    tbb::task_group group;
-    for (int worker = 1; worker < count_; ++worker) group.run([&take_part, worker] { take_part(worker); });
-    group.run_and_wait([&take_part] { take_part(0); });
+  // Never destroyed: other threads may still make sessions as the process ends.
+  static Crews* const crews = new Crews;
+  const std::lock_guard lock(crews->mutex);
+  std::shared_ptr<Crew> crew = crews->by_count[count].lock();
+  if (crew) return crew;
+  crew.reset(new Crew(count), [](const Crew* done) {
+    if (!helpers_are_lost) delete done;
   });
-  end.take();
+  crew->start();
+  crews->by_count[count] = crew;
+  return crew;
+}
+
+Workers::Workers(int count) : count_(thread_count(count)) {
+  if (count_ < 1 || count_ > max_threads) fail("the thread count must be from 1 to {}", max_threads);
+  if (count_ > 1 && !helpers_are_lost) crew_ = Crew::shared_by(count_);
+}
+
+void Workers::run(const std::function<void(int)>& work) const {
+  if (!crew_ || helpers_are_lost) return run_alone(count_, work);
+  crew_->run(work);
 }
 
 }  // namespace ck

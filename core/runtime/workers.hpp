@@ -7,25 +7,24 @@ namespace ck {
 
 inline constexpr int max_threads = 1024;
 
-/// A TBB arena of a fixed size.
+/// The calling thread, and its helpers. All Workers of one count share those, and they end with the last.
 class Workers {
  public:
-  /// 0 asks for the default thread count.
+  /// 0 asks for the default thread count. If the system refuses a thread, fewer do the work, with a
+  /// warning; but for a count above the default it is an error.
   explicit Workers(int count);
-  Workers(const Workers&) = delete;
-  Workers& operator=(const Workers&) = delete;
-  ~Workers();
 
   int count() const { return count_; }
 
-  /// Calls `work` once for each worker number, 0 on this thread, and returns when all have.
-  /// TBB does not promise that the calls overlap, so none may wait for another to start.
-  void run(const std::function<void(int worker)>& work);
+  /// Calls `work` once for each worker number, 0 on this thread, and returns when all have. The calls have
+  /// this thread's floating-point modes. They need not overlap, so none may wait for another to start.
+  void run(const std::function<void(int worker)>& work) const;
 
  private:
-  struct Tbb;
+  class Crew;
   int count_;
-  std::unique_ptr<Tbb> tbb_;
+  /// Null for one thread.
+  std::shared_ptr<Crew> crew_;
 };
 
 }  // namespace ck

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <fstream>
 #include <set>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -43,27 +45,74 @@ int64_t quota_in(const fs::path& group) {
   return std::max<int64_t>(quota / period, 1);
 }
 
+// Above memory.high a process is not killed, but held back until it all but stops.
 int64_t memory_in(const fs::path& group) {
-  int64_t bytes = 0;
-  std::ifstream(group / "memory.max") >> bytes;
-  std::ifstream(group / "memory.limit_in_bytes") >> bytes;
-  return bytes > 0 ? bytes : unlimited;
+  int64_t least = unlimited;
+  for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+    int64_t bytes = 0;
+    std::ifstream(group / file) >> bytes;
+    if (bytes > 0) least = std::min(least, bytes);
+  }
+  return least;
 }
 
-// A limit on any ancestor binds too, and in a container only the mount's root may exist.
-int64_t tightest(const fs::path& root, const std::string& controller, int64_t (*limit_in)(const fs::path&)) {
+bool lists(std::string_view names, std::string_view name) {
+  return fmt::format(",{},", names).find(fmt::format(",{},", name)) != std::string::npos;
+}
+
+// In the table of mounts, a space is written as \040.
+std::string without_octal_escapes(std::string text) {
+  for (size_t at = 0; (at = text.find('\\', at)) != std::string::npos; ++at) {
+    const std::string digits = text.substr(at + 1, 3);
+    text.replace(at, 4, 1, static_cast<char>(std::strtol(digits.c_str(), nullptr, 8)));
+  }
+  return text;
+}
+
+struct CgroupMount {
+  bool is_v2;
+  /// The group that `folder` shows. In a container, that is the container's own.
+  fs::path top;
+  fs::path folder;
+};
+
+std::vector<CgroupMount> cgroup_mounts(const fs::path& root, std::string_view controller) {
+  std::vector<CgroupMount> mounts;
+  std::ifstream table(root / "proc/self/mountinfo");
+  for (std::string line; std::getline(table, line);) {
+    std::string top;
+    std::string folder;
+    std::string type;
+    std::string other;
+    std::istringstream fields(line);
+    fields >> other >> other >> other >> top >> folder;
+    while (fields >> other && other != "-") {
+    }
+    fields >> type;
+    const std::string options = line.substr(line.rfind(' ') + 1);
+    if (type != "cgroup2" && (type != "cgroup" || !lists(options, controller))) continue;
+    mounts.push_back({type == "cgroup2", without_octal_escapes(top),
+                      root / fs::path(without_octal_escapes(folder)).relative_path()});
+  }
+  return mounts;
+}
+
+// A limit on any ancestor binds too.
+int64_t tightest(const fs::path& root, std::string_view controller, int64_t (*limit_in)(const fs::path&)) {
   int64_t least = unlimited;
+  const std::vector<CgroupMount> mounts = cgroup_mounts(root, controller);
   std::ifstream memberships(root / "proc/self/cgroup");
   for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
                                           std::getline(memberships, controllers, ':') &&
                                           std::getline(memberships, path);) {
-    if (!controllers.empty() &&
-        fmt::format(",{},", controllers).find(fmt::format(",{},", controller)) == std::string::npos)
-      continue;
-    fs::path group = root / "sys/fs/cgroup" / controllers;
-    least = std::min(least, limit_in(group));
-    for (const fs::path& part : fs::path(path).relative_path())
-      least = std::min(least, limit_in(group /= part));
+    for (const auto& [is_v2, top, folder] : mounts) {
+      if (is_v2 ? !controllers.empty() : !lists(controllers, controller)) continue;
+      const fs::path below = fs::path(path).lexically_relative(top);
+      if (below.empty() || *below.begin() == "..") continue;
+      fs::path group = folder;
+      least = std::min(least, limit_in(group));
+      for (const fs::path& part : below) least = std::min(least, limit_in(group /= part));
+    }
   }
   return least;
 }

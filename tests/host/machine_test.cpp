@@ -5,6 +5,17 @@
 #include "host/resources.hpp"
 
 namespace ck::test {
+namespace {
+
+void mount_usual_cgroups(const TempDir& root) {
+  root.write("proc/self/mountinfo",
+             "25 1 8:1 / / rw,relatime shared:1 - ext4 /dev/sda1 rw\n"
+             "30 25 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
+             "31 30 0:27 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n"
+             "32 30 0:28 / /sys/fs/cgroup/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct\n");
+}
+
+}  // namespace
 
 BOOST_AUTO_TEST_SUITE(machine)
 
@@ -56,6 +67,7 @@ BOOST_AUTO_TEST_CASE(the_environment_caps_the_features) {
 
 BOOST_AUTO_TEST_CASE(the_tightest_cgroup_v2_quota_counts) {
   const TempDir root;
+  mount_usual_cgroups(root);
   root.write("proc/self/cgroup", "0::/a/b\n");
   root.write("sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
   BOOST_TEST(cgroup_cpu_quota(root.path()) == unlimited);
@@ -67,23 +79,47 @@ BOOST_AUTO_TEST_CASE(the_tightest_cgroup_v2_quota_counts) {
 
 BOOST_AUTO_TEST_CASE(a_cgroup_limits_memory) {
   const TempDir root;
+  mount_usual_cgroups(root);
   root.write("proc/self/cgroup", "3:memory:/old\n0::/new\n");
   root.write("sys/fs/cgroup/new/memory.max", "max\n");
   BOOST_TEST(cgroup_memory_limit(root.path()) == unlimited);
   root.write("sys/fs/cgroup/new/memory.max", "8000000000\n");
   BOOST_TEST(cgroup_memory_limit(root.path()) == 8'000'000'000);
+  root.write("sys/fs/cgroup/new/memory.high", "max\n");
+  BOOST_TEST(cgroup_memory_limit(root.path()) == 8'000'000'000);
+  root.write("sys/fs/cgroup/new/memory.high", "6000000000\n");
+  BOOST_TEST(cgroup_memory_limit(root.path()) == 6'000'000'000);
   root.write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "4096\n");
   BOOST_TEST(cgroup_memory_limit(root.path()) == 4096);
 }
 
 BOOST_AUTO_TEST_CASE(a_cgroup_v1_quota_is_rounded_down) {
   const TempDir root;
+  mount_usual_cgroups(root);
   root.write("proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/1\n");
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
   BOOST_TEST(cgroup_cpu_quota(root.path()) == unlimited);
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "765000\n");
   BOOST_TEST(cgroup_cpu_quota(root.path()) == 7);
+}
+
+BOOST_AUTO_TEST_CASE(a_cgroup_is_found_wherever_it_is_mounted) {
+  const auto quota_with = [](std::string_view mount, const std::string& group) {
+    const TempDir root;
+    root.write("proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/pod/app\n0::/pod/app\n");
+    root.write("proc/self/mountinfo", fmt::format("40 30 0:33 {}\n", mount));
+    root.write(group + "/cpu.cfs_period_us", "100000\n");
+    root.write(group + "/cpu.cfs_quota_us", "300000\n");
+    return cgroup_cpu_quota(root.path());
+  };
+  BOOST_TEST(quota_with("/ /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct", "sys/fs/cgroup/cpu") == 3);
+  BOOST_TEST(quota_with("/ /cg/a\\040b rw master:1 shared:2 - cgroup  rw,cpuacct,cpu", "cg/a b/pod") == 3);
+  BOOST_TEST(quota_with("/pod /cg ro - cgroup none rw,cpu,cpuacct", "cg/app") == 3);
+  BOOST_TEST(quota_with("/pod/app /cg ro - cgroup none rw,cpu,cpuacct", "cg") == 3);
+  BOOST_TEST(quota_with("/ /cg/unified rw - cgroup2 none rw", "cg/unified/pod/app") == 3);
+  BOOST_TEST(quota_with("/pod/other /cg ro - cgroup none rw,cpu,cpuacct", "cg") == unlimited);
+  BOOST_TEST(quota_with("/ /cg rw - cgroup none rw,cpuset", "cg") == unlimited);
 }
 
 BOOST_AUTO_TEST_CASE(the_default_thread_count_follows_affinity) {
@@ -101,6 +137,7 @@ BOOST_AUTO_TEST_CASE(the_default_thread_count_is_one_for_each_core_within_the_qu
   BOOST_TEST_REQUIRE(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
   const auto count_with = [&](bool one_core, const char* quota) {
     const TempDir root;
+    mount_usual_cgroups(root);
     root.write("proc/self/cgroup", "0::/\n");
     root.write("sys/fs/cgroup/cpu.max", quota);
     for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {

@@ -3,9 +3,8 @@ target_include_directories(ckernel_test_models PUBLIC "${CMAKE_CURRENT_SOURCE_DI
 target_link_libraries(ckernel_test_models PUBLIC ckernel_helpers ckernel_model ckernel_runtime)
 
 ckernel_test(runtime
-  SOURCES allocation_test.cpp backward_test.cpp process_test.cpp reference_test.cpp sequence_test.cpp
-    threads_test.cpp
-  LIBRARIES ckernel_graphs ckernel_test_models TBB::tbb)
+  SOURCES *_test.cpp
+  LIBRARIES ckernel_graphs ckernel_test_models)
 add_dependencies(test_runtime backends)
 
 if(CKERNEL_SANITIZE MATCHES thread)

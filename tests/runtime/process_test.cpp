@@ -5,9 +5,6 @@
 #include <ctime>
 #include <thread>
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
-
 #include "helpers/testing.hpp"
 #include "models.hpp"
 
@@ -73,7 +70,7 @@ BOOST_AUTO_TEST_CASE(an_idle_engine_uses_no_cpu) {
   const auto engine = engine_for(open_model(fixture("models/llama")), "auto");
   Sequence sequence(*engine, {2});
   feed_some_tokens(sequence);
-  // TBB's workers look for more work for a while. One that went on would use CPU time in every nap.
+  // The threads look for more work for a while. One that went on would use CPU time in every nap.
   bool idle = false;
   for (int nap = 0; nap < 100 && !idle; ++nap) {
     const std::clock_t before = std::clock();
@@ -109,13 +106,6 @@ BOOST_AUTO_TEST_CASE(the_default_count_of_workers_follows_affinity) {
     count = Workers(0).count();
   }).join();
   BOOST_TEST(count == 1);
-}
-
-BOOST_AUTO_TEST_CASE(one_arena_does_not_hold_back_a_larger_one) {
-  const Workers smaller(tbb::info::default_concurrency() + 1);
-  const Workers larger(smaller.count() + 2);
-  const size_t allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-  BOOST_TEST(std::cmp_greater_equal(allowed, larger.count()));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
