@@ -62,7 +62,7 @@ Result measure(std::string name, double flops, const EinsumRequest& request,
 Result time_einsum(const EinsumRequest& request, BackendSet backends) {
   Engine engine(request.einsum.graph(), nullptr, std::move(backends));
   Session session(engine, request.compute.threads);
-  const std::unique_ptr<Program> program = session.compile({});
+  const std::shared_ptr<Program> program = session.compile({});
   for (const Buffer& buffer : engine.graph().buffers) {
     if (buffer.role == Role::input) fill_randomly(program->buffer(buffer.name), buffer.dtype);
   }

@@ -96,8 +96,8 @@ BackendSet with_one_kernel(const BackendSet& all, const ck_kernel& kernel, const
   return set;
 }
 
-std::unique_ptr<Program> compile_and_run(Session& session, const CaseNode& node, conformance::Data data) {
-  std::unique_ptr<Program> program = session.compile({.dimensions = dimensions_of(node.op)});
+std::shared_ptr<Program> compile_and_run(Session& session, const CaseNode& node, conformance::Data data) {
+  std::shared_ptr<Program> program = session.compile({.dimensions = dimensions_of(node.op)});
   conformance::Random random(seed, "inputs");
   const conformance::Inputs inputs = conformance::make_inputs(node, data, random);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -131,7 +131,7 @@ std::optional<Timing> time_case(const BackendSet& set, const ck_kernel& kernel, 
   for (const CaseNode& node : nodes) {
     if (node.prepares && is_taken(node)) compile_and_run(session, node, chosen.data);
   }
-  const std::unique_ptr<Program> program = compile_and_run(session, subject, chosen.data);
+  const std::shared_ptr<Program> program = compile_and_run(session, subject, chosen.data);
   std::vector<double> runs;
   for (double total = 0; runs.size() < min_runs || total < min_seconds;) {
     total += runs.emplace_back(seconds_for([&] { program->run(); }));

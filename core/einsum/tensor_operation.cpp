@@ -63,31 +63,22 @@ OpInstance instance_of(const OpSpec& spec, Dimensions dimensions, DType dtype, c
   return op;
 }
 
-Plan plan_of(OpInstance op, const KernelTable& kernels, int threads) {
-  KernelChoice choice = kernels.choose(op, {});
-  if (!choice.chosen)
-    fail("no kernel runs the operation{}", choice.declined.empty() ? "" : ": " + choice.declined[0]);
-  Plan plan;
-  add_planned_node(plan, std::move(op), std::move(choice), threads);
-  return plan;
-}
-
 }  // namespace
 
 TensorOperation::TensorOperation(const Dimensions& dimensions, DType dtype, Primitives primitives,
-                                 BackendSet backends, Workers& workers)
+                                 BackendSet backends, const Workers& workers)
     : first_touch_(primitives.first_touch),
       spec_(tensor_op_spec()),
-      kernels_(std::move(backends)),
-      plan_(plan_of(instance_of(spec_, dimensions, dtype, primitives), kernels_, workers.count())),
-      node_(plan_.nodes.front().op),
-      executor_(plan_, {node_.get()}, workers) {}
+      planner_(std::move(backends)),
+      runner_(workers),
+      program_(runner_.add(
+          "", planner_.plan(instance_of(spec_, dimensions, dtype, primitives), workers.count()))) {}
 
 void TensorOperation::run(const Tensors& tensors) {
   const bool accumulates = first_touch_ == FirstTouch::none;
   const std::array<std::span<const std::byte>, 4> given{tensors.in0, tensors.in1, tensors.out,
                                                         accumulates ? tensors.out : tensors.bias};
-  const auto& operands = plan_.nodes.front().op.operands;
+  const auto& operands = program_->plan().nodes.front().op.operands;
   const auto out = reinterpret_cast<uintptr_t>(tensors.out.data());
   for (size_t arg = 0; arg < given.size(); ++arg) {
     if (!operands[arg]) continue;
@@ -99,9 +90,9 @@ void TensorOperation::run(const Tensors& tensors) {
     const bool is_out = arg == CK_TENSOR_OP_OUT || (arg == CK_TENSOR_OP_BIAS && accumulates);
     if (!is_out && start < out + operands[CK_TENSOR_OP_OUT]->bytes() && out < start + operand.bytes())
       fail("{} overlaps out", operand.buffer);
-    node_.set_data(arg, const_cast<std::byte*>(given[arg].data()));
+    program_->set_argument(arg, const_cast<std::byte*>(given[arg].data()));
   }
-  executor_.run();
+  runner_.run(*program_);
 }
 
 }  // namespace ck::einsum

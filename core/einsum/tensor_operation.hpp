@@ -6,8 +6,8 @@
 #include <ckernel/tensor_op.h>
 
 #include "loops/dimension.hpp"
-#include "ops/abi_node.hpp"
-#include "runtime/executor.hpp"
+#include "runtime/planner.hpp"
+#include "runtime/runner.hpp"
 
 namespace ck::einsum {
 
@@ -34,9 +34,9 @@ struct Tensors {
 class TensorOperation {
  public:
   /// All tensors are of `dtype`. Fails unless the loops are in the order shared, seq, prim, and only k
-  /// loops return to an element of the output. `workers` must outlive the operation.
+  /// loops return to an element of the output.
   TensorOperation(const loops::Dimensions& dimensions, DType dtype, Primitives primitives,
-                  BackendSet backends, Workers& workers);
+                  BackendSet backends, const Workers& workers);
 
   /// Fails if a tensor is too small for the loops or misaligned, or if the output overlaps another.
   void run(const Tensors& tensors);
@@ -44,10 +44,9 @@ class TensorOperation {
  private:
   FirstTouch first_touch_;
   OpSpec spec_;
-  KernelTable kernels_;
-  Plan plan_;
-  AbiNode node_;
-  Executor executor_;
+  Planner planner_;
+  Runner runner_;
+  std::shared_ptr<Program> program_;
 };
 
 }  // namespace ck::einsum

@@ -17,8 +17,12 @@ constexpr ck_dtype_set floats = bit(DType::fp32) | bit(DType::bf16) | bit(DType:
 ArgSpec matrix(const char* name, const char* axes) {
   return {name, Direction::in, axes, floats | CK_QUANTIZED_DTYPES};
 }
-ArgSpec cache(const char* name) {
-  return {name, Direction::state, "gcd", bit(DType::fp32) | bit(DType::fp16)};
+ArgSpec cache(const char* name, size_t stores) {
+  return {.name = name,
+          .direction = Direction::state,
+          .axes = "gcd",
+          .dtypes = bit(DType::fp32) | bit(DType::fp16),
+          .stores = stores};
 }
 
 double no_flops(const OpInstance& /*op*/) { return 0; }
@@ -177,7 +181,7 @@ double visible_slots(const OpInstance& op) {
 OpSpec attention() {
   return {.name = "attention",
           .args = {in("q", "tw"), in("k", "tu"), in("v", "tu"), indices("positions", 'c'), out("out", "tw"),
-                   cache("k_cache"), cache("v_cache")},
+                   cache("k_cache", CK_ATTENTION_K), cache("v_cache", CK_ATTENTION_V)},
           .attrs = attention_attrs(),
           .loops = "th",
           .refine = refine_attention,

@@ -24,6 +24,8 @@ struct ArgSpec {
   bool optional = false;
   /// For an argument of indices: the axis that they index. The runtime checks them against it.
   char indexes = 0;
+  /// For state: the fp32 argument whose values it keeps. The runtime widens it if they are beyond its range.
+  std::optional<size_t> stores;
 };
 
 enum class AttrType { integer, real, choice, list };

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "runtime/planner.hpp"
 #include "runtime/weight_store.hpp"
 
 namespace ck {
@@ -13,14 +14,14 @@ class Engine {
   Engine(Graph graph, std::shared_ptr<const WeightSource> weights, BackendSet backends);
 
   const Graph& graph() const { return graph_; }
-  const BackendSet& backends() const { return kernels_.backends(); }
+  const Planner& planner() const { return planner_; }
+  const BackendSet& backends() const { return planner_.backends(); }
   WeightStore& weights() { return weights_; }
-  Plan plan(PlanOptions options) const;
+  Plan plan(PlanOptions options) const { return planner_.plan(graph_, std::move(options)); }
 
  private:
   Graph graph_;
-  OpRegistry ops_;
-  KernelTable kernels_;
+  Planner planner_;
   WeightStore weights_;
 };
 

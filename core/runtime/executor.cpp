@@ -35,35 +35,50 @@ void wait_until(const std::atomic<int64_t>& counter, int64_t target) {
   }
 }
 
+void note_share(const BoundNode::Watch& watch, const ck_node& node, size_t task, size_t tasks) {
+  const std::span values(static_cast<const float*>(node.args[watch.arg]->data), watch.elements);
+  const size_t share = (values.size() + tasks - 1) / tasks;
+  const size_t first = std::min(task * share, values.size());
+  watch.peak->note(values.subspan(first, std::min(share, values.size() - first)));
+}
+
 }  // namespace
 
-Executor::Executor(const Plan& plan, const std::vector<const ck_node*>& nodes, Workers& workers)
-    : plan_(plan),
-      workers_(workers),
-      claimed_(workers.count()),
-      scratch_(plan.shared_bytes + workers.count() * plan.workspace_bytes, Pages::Size::huge) {
+Executor::Executor(const Plan& plan, const std::vector<const BoundNode*>& nodes, Workers workers)
+    : plan_(plan), workers_(std::move(workers)), claimed_(workers_.count()) {
   for (size_t i = 0; i < plan.nodes.size(); ++i) {
     const PlannedNode& planned = plan.nodes[i];
     const ck_kernel* kernel = planned.kernel.chosen->kernel;
     const auto add = [&](void (*function)(const ck_call*), const loops::LoopNest& loops, int64_t round) {
       const int64_t first = phases_.empty() ? 0 : phases_.back().end_task;
-      phases_.push_back({i, kernel, function, &loops, nodes[i], planned.kernel.plan.params.data(), round,
-                         first, first + loops.task_count()});
+      phases_.push_back({.node_index = i,
+                         .kernel = kernel,
+                         .function = function,
+                         .loops = &loops,
+                         .node = nodes[i]->abi.get(),
+                         .params = planned.kernel.plan.params.data(),
+                         .round = round,
+                         .first_task = first,
+                         .end_task = first + loops.task_count()});
+      is_shared_ = is_shared_ || loops.task_count() > 1;
     };
     for (int64_t round = 0; planned.stage_loops && round < planned.kernel.plan.stage_rounds; ++round)
       add(kernel->stage, *planned.stage_loops, round);
     add(kernel->run, planned.loops, 0);
+    phases_.back().watches = nodes[i]->watches;
   }
   finishes_.resize(phases_.size());
 }
 
-void Executor::run(size_t first_node, size_t end_node) {
+void Executor::run(size_t first_node, size_t end_node, std::byte* scratch) {
+  scratch_ = scratch;
   first_phase_ = std::ranges::lower_bound(phases_, first_node, {}, &Phase::node_index) - phases_.begin();
   end_phase_ = std::ranges::lower_bound(phases_, end_node, {}, &Phase::node_index) - phases_.begin();
   if (first_phase_ == end_phase_) return;
   for (Counter& claimed : claimed_) claimed.value = 0;
   done_.value = phases_[first_phase_].first_task;
   if (first_phase_ == 0) start_ = Clock::now();
+  if (!is_shared_) return work(0);
   workers_.run([this](int worker) { work(worker); });
 }
 
@@ -92,9 +107,9 @@ void Executor::take_part(size_t phase_index, int worker) {
   const Phase& phase = phases_[phase_index];
   std::array<int64_t, loops::max_loops> begin{};
   std::array<int64_t, loops::max_loops> end{};
-  std::byte* const workspace = scratch_.data() + plan_.shared_bytes + worker * plan_.workspace_bytes;
-  const ck_call call{sizeof call, phase.node,      begin.data(), end.data(),
-                     workspace,   scratch_.data(), phase.params, phase.round};
+  std::byte* const workspace = scratch_ + plan_.shared_bytes + worker * plan_.workspace_bytes;
+  const ck_call call{sizeof call, phase.node, begin.data(), end.data(),
+                     workspace,   scratch_,   phase.params, phase.round};
 
   int64_t finished = 0;
   for (int i = 0; i < workers_.count(); ++i) {
@@ -102,6 +117,8 @@ void Executor::take_part(size_t phase_index, int worker) {
       if (finished++ == 0 && phase.kernel->enter != nullptr) phase.kernel->enter(phase.node);
       phase.loops->locate(*task, begin.data(), end.data());
       phase.function(&call);
+      for (const BoundNode::Watch& watch : phase.watches)
+        note_share(watch, *phase.node, *task, phase.end_task - phase.first_task);
     }
   }
   if (finished == 0) return;

@@ -1,50 +1,71 @@
 #include "runtime/program.hpp"
 
+#include "support/arithmetic.hpp"
+#include "support/error.hpp"
+
 namespace ck {
+namespace {
 
-Program::Program(Plan plan, const FindResident& find_resident, Workers& workers)
-    : plan_(std::move(plan)),
-      activations_(plan_.memory.total(Arena::activations), Pages::Size::huge),
-      executor_(plan_, bind(find_resident), workers) {}
+int64_t scratch_offset(const Plan& plan) { return round_up(plan.memory.total(Arena::activations), 4096); }
 
-std::vector<const ck_node*> Program::bind(const FindResident& find_resident) {
-  std::vector<const ck_node*> bound;
+}  // namespace
+
+Program::Program(Plan plan, const FindResident& find_resident, const Workers& workers)
+    : plan_(std::move(plan)), executor_(plan_, bind(find_resident), workers) {}
+
+int64_t Program::arena_bytes(const Plan& plan, int threads) {
+  return scratch_offset(plan) + plan.shared_bytes + threads * plan.workspace_bytes;
+}
+
+std::vector<const BoundNode*> Program::bind(const FindResident& find_resident) {
+  std::vector<const BoundNode*> bound;
   for (size_t i = 0; i < plan_.nodes.size(); ++i) {
-    const PlannedNode& planned = plan_.nodes[i];
-    AbiNode& node = nodes_.emplace_back(planned.op);
-    for (size_t arg = 0; arg < planned.op.operands.size(); ++arg) {
-      if (!planned.op.operands[arg]) continue;
-      const Operand& operand = *planned.op.operands[arg];
-      std::byte* data = is_resident(operand.role) ? find_resident(operand, planned.kernel.plan.layouts[arg])
-                                                  : buffer(operand.buffer).data();
-      node.set_data(arg, data);
-      if (const char axis = planned.op.spec->args[arg].indexes; axis != 0) {
-        index_checks_.push_back({as_span<const int32_t>(buffer(operand.buffer)), planned.op.extents.at(axis),
-                                 &operand.buffer, &plan_.graph.nodes[i]});
+    const OpInstance& op = plan_.nodes[i].op;
+    BoundNode& node = nodes_.emplace_back(op);
+    bound.push_back(&node);
+    for (size_t arg = 0; arg < op.operands.size(); ++arg) {
+      if (!op.operands[arg] || !plan_.memory.buffers.contains(op.operands[arg]->buffer)) continue;
+      const Operand& operand = *op.operands[arg];
+      const ArgSpec& spec = op.spec->args[arg];
+      if (!is_resident(operand.role)) {
+        activations_.push_back({i, arg, place_of(operand.buffer)});
+        if (spec.indexes != 0) index_checks_.push_back({activations_.back(), op.extents.at(spec.indexes)});
+        continue;
+      }
+      const auto [data, peak] = find_resident(operand, plan_.nodes[i].kernel.plan.layouts[arg]);
+      node.abi.set_data(arg, data);
+      if (peak != nullptr && spec.stores && operand.dtype == DType::fp16) {
+        const auto elements = static_cast<size_t>(element_count(op.operands[*spec.stores]->shape));
+        node.watches.push_back({*spec.stores, elements, peak});
       }
     }
-    bound.push_back(node.get());
   }
   return bound;
 }
 
-std::span<std::byte> Program::buffer(std::string_view name) const {
+void Program::move_to(std::byte* arena) {
+  arena_ = arena;
+  for (const auto& [node, arg, place] : activations_) nodes_[node].abi.set_data(arg, buffer(place).data());
+}
+
+Placement Program::place_of(std::string_view name) const {
   const auto found = plan_.memory.buffers.find(name);
   if (found == plan_.memory.buffers.end() || found->second.arena != Arena::activations) return {};
-  return {activations_.data() + found->second.offset, static_cast<size_t>(found->second.bytes)};
+  return found->second;
 }
 
 void Program::run(size_t first_node, size_t end_node) {
   if (first_node == 0) check_indices();
-  executor_.run(first_node, end_node);
+  executor_.run(first_node, end_node, arena_ + scratch_offset(plan_));
 }
 
 void Program::check_indices() const {
-  for (const IndexCheck& check : index_checks_) {
-    for (const int32_t index : check.indices) {
-      if (index < 0 || index >= check.limit) {
-        fail("input '{}' holds {}, but node '{}' takes 0 to {}", *check.buffer, index, check.node->name,
-             check.limit - 1);
+  for (const auto& [indices, limit] : index_checks_) {
+    const auto& [node, arg, place] = indices;
+    for (const int32_t index : as_span<const int32_t>(buffer(place))) {
+      if (index < 0 || index >= limit) {
+        fail("input '{}' holds {}, but node '{}' takes 0 to {}", plan_.nodes[node].op.operands[arg]->buffer,
+             index, plan_.graph.nodes[node].name, limit - 1);
       }
     }
   }

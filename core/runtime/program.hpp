@@ -4,22 +4,39 @@
 #include <functional>
 #include <span>
 
-#include "ops/abi_node.hpp"
 #include "runtime/executor.hpp"
 
 namespace ck {
 
-/// A plan bound to memory: fill its inputs, run it, and read its outputs.
+/// A plan bound to memory: fill its inputs, run it, and read its outputs. A Runner makes it. All programs
+/// of a runner work in one arena, so those buffers last only until another one is added, filled or run.
 class Program {
  public:
-  /// The address of a weight or state buffer in a layout.
-  using FindResident = std::function<std::byte*(const Operand&, const ck_layout*)>;
+  struct Address {
+    std::byte* data = nullptr;
+    /// For state: where to note the size of what is stored in it.
+    Peak* peak = nullptr;
+  };
+  /// Of a weight or state buffer in a layout.
+  using FindResident = std::function<Address(const Operand&, const ck_layout*)>;
 
-  Program(Plan plan, const FindResident& find_resident, Workers& workers);
+  Program(Plan plan, const FindResident& find_resident, const Workers& workers);
+
+  /// What a program of this plan needs of the arena.
+  static int64_t arena_bytes(const Plan& plan, int threads);
+  /// Puts the activations and the scratch there. It must be called before any other use.
+  void move_to(std::byte* arena);
+  /// For a plan of one op.
+  void set_argument(size_t arg, void* data) { nodes_.front().abi.set_data(arg, data); }
 
   const Plan& plan() const { return plan_; }
-  /// The memory of an input or output. Empty if the plan has no such buffer.
-  std::span<std::byte> buffer(std::string_view name) const;
+  /// Where an input or output lies, wherever the arena is. It has no bytes if the plan has no such buffer.
+  Placement place_of(std::string_view name) const;
+  std::span<std::byte> buffer(const Placement& place) const {
+    return {arena_ + place.offset, static_cast<size_t>(place.bytes)};
+  }
+  std::span<std::byte> buffer(std::string_view name) const { return buffer(place_of(name)); }
+
   /// Fails, before any kernel runs, on an index that is out of range.
   void run() { run(0, plan_.nodes.size()); }
   /// Runs a part of the nodes. The parts must come in order, from the first.
@@ -27,19 +44,23 @@ class Program {
   std::vector<double> node_seconds() const { return executor_.node_seconds(); }
 
  private:
+  struct InArena {
+    size_t node;
+    size_t arg;
+    Placement place;
+  };
   struct IndexCheck {
-    std::span<const int32_t> indices;
+    InArena indices;
     int64_t limit;
-    const std::string* buffer;
-    const Node* node;
   };
 
-  std::vector<const ck_node*> bind(const FindResident& find_resident);
+  std::vector<const BoundNode*> bind(const FindResident& find_resident);
   void check_indices() const;
 
   Plan plan_;
-  Pages activations_;
-  std::deque<AbiNode> nodes_;
+  std::byte* arena_ = nullptr;
+  std::deque<BoundNode> nodes_;
+  std::vector<InArena> activations_;
   std::vector<IndexCheck> index_checks_;
   Executor executor_;
 };

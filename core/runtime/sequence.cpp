@@ -73,22 +73,42 @@ Lowering Sequence::lowering_for(int64_t tokens, Logits wanted) const {
 const Sequence::Compiled& Sequence::compiled_for(int64_t tokens, Logits wanted) {
   Compiled& compiled = tokens == 1 ? decode_ : prefill_;
   if (tokens == 1) wanted = Logits::last;
-  if (compiled.program && std::ssize(compiled.tokens) == tokens && compiled.wanted == wanted) return compiled;
+  if (compiled.program && compiled.count == tokens && compiled.wanted == wanted) return compiled;
 
-  compiled = {};  // Never hold the activations of two chunks at once.
-  std::unique_ptr<Program> program = session_.compile(lowering_for(tokens, wanted));
+  compiled = {};
+  std::shared_ptr<Program> program = session_.compile(lowering_for(tokens, wanted));
   history_.reserve(context_);  // Not before the context is known to fit.
-  compiled = {.wanted = wanted,
-              .tokens = as_span<int32_t>(program->buffer(names::tokens)),
-              .positions = as_span<int32_t>(program->buffer(names::positions)),
-              .logits = as_span<const float>(program->buffer(names::logits))};
-  if (compiled.tokens.empty() || (wanted != Logits::none && compiled.logits.empty())) {
+  compiled = {.count = tokens,
+              .wanted = wanted,
+              .tokens = program->place_of(names::tokens),
+              .positions = program->place_of(names::positions),
+              .logits = program->place_of(names::logits)};
+  if (compiled.tokens.bytes == 0 || (wanted != Logits::none && compiled.logits.bytes == 0)) {
     fail("{}: it lacks 'tokens' or 'logits' in this mode", not_a_decoder);
   }
-  if (wanted == Logits::last) compiled.logits = compiled.logits.last(vocab_);
   if (const Node* node = node_that_cannot_rewind(program->plan())) unrewindable_ = node->name;
   compiled.program = std::move(program);
   return compiled;
+}
+
+std::optional<std::span<const float>> Sequence::compute(std::span<const int32_t> tokens, Logits wanted) {
+  const Compiled& compiled = compiled_for(std::ssize(tokens), wanted);
+  Program& program = *compiled.program;
+  std::ranges::copy(tokens, as_span<int32_t>(program.buffer(compiled.tokens)).begin());
+  const std::span<int32_t> positions = as_span<int32_t>(program.buffer(compiled.positions));
+  std::iota(positions.begin(), positions.end(), static_cast<int32_t>(computed_));
+  if (!session_.run(program)) return std::nullopt;
+  computed_ += std::ssize(tokens);
+  const std::span<const float> logits = as_span<const float>(program.buffer(compiled.logits));
+  return compiled.wanted == Logits::last ? logits.last(vocab_) : logits;
+}
+
+// After a failure, such as a lack of memory, the next step goes on with the rest.
+void Sequence::compute_history() {
+  while (computed_ < std::ssize(history_)) {
+    const std::span<const int32_t> rest = history().subspan(computed_);
+    compute(rest.first(std::min(chunk_, std::ssize(rest))), Logits::none);
+  }
 }
 
 std::span<const float> Sequence::step(std::span<const int32_t> tokens, Logits wanted) {
@@ -97,12 +117,17 @@ std::span<const float> Sequence::step(std::span<const int32_t> tokens, Logits wa
   if (count == 0 || count > chunk_) fail("a step takes from 1 to {} tokens, not {}", chunk_, count);
   if (position + count > context_) fail("{} tokens do not fit the context of {}", position + count, context_);
 
-  const Compiled& compiled = compiled_for(count, wanted);
-  std::ranges::copy(tokens, compiled.tokens.begin());
-  std::iota(compiled.positions.begin(), compiled.positions.end(), static_cast<int32_t>(position));
-  session_.run(*compiled.program);
+  compute_history();
+  std::optional<std::span<const float>> logits = compute(tokens, wanted);
+  if (!logits) {
+    decode_ = prefill_ = {};
+    session_.widen_state();
+    computed_ = 0;
+    compute_history();
+    logits = compute(tokens, wanted);
+  }
   history_.insert(history_.end(), tokens.begin(), tokens.end());
-  return compiled.logits;
+  return logits.value();
 }
 
 std::span<const float> Sequence::feed(std::span<const int32_t> tokens, Logits wanted,
@@ -124,6 +149,7 @@ void Sequence::rewind(int64_t length) {
   if (!unrewindable_.empty())
     fail("node '{}' keeps state that cannot be taken back to an earlier token", unrewindable_);
   history_.resize(length);
+  computed_ = std::min(computed_, length);
 }
 
 }  // namespace ck

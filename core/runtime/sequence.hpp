@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -39,7 +40,8 @@ class Sequence {
   /// Does now what the first step would otherwise do.
   void load_weights() { compiled_for(1, Logits::last); }
   /// Appends at most chunk() tokens. The rows of logits are valid until the next step.
-  /// From the second on, a step of one token allocates nothing.
+  /// From the second on, a step of one token allocates nothing. But one whose keys or values are beyond
+  /// the range of the cache widens it, and computes the history again.
   std::span<const float> step(std::span<const int32_t> tokens, Logits wanted = Logits::last);
   /// Gets the count of tokens fed so far and the logits of the step, and says whether to go on.
   using AfterStep = std::function<bool(int64_t done, std::span<const float> logits)>;
@@ -53,20 +55,26 @@ class Sequence {
 
  private:
   struct Compiled {
-    std::unique_ptr<Program> program;
+    std::shared_ptr<Program> program;
+    int64_t count = 0;
     Logits wanted = Logits::none;
-    std::span<int32_t> tokens;
-    std::span<int32_t> positions;
-    std::span<const float> logits;
+    Placement tokens;
+    Placement positions;
+    Placement logits;
   };
 
   const Compiled& compiled_for(int64_t tokens, Logits wanted);
+  /// Puts the tokens in the cache. Gives nothing if that has proved too narrow.
+  std::optional<std::span<const float>> compute(std::span<const int32_t> tokens, Logits wanted);
+  void compute_history();
 
   int64_t context_;
   int64_t chunk_;
   int64_t vocab_;
   Session session_;
   std::vector<int32_t> history_;
+  /// How much of it the cache holds: all, unless the cache is being made again.
+  int64_t computed_ = 0;
   Compiled decode_;
   Compiled prefill_;
   /// The name of a node that rules out rewind(), if any does.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <fmt/format.h>
+
 #include "host/resources.hpp"
 
 namespace ck {
@@ -40,51 +42,53 @@ void fill_input(const Program& program, const Buffer& buffer, const ByName<Tenso
   convert(tensor.dtype, tensor.bytes.data(), buffer.dtype, memory.data(), element_count(shape));
 }
 
+std::string key_of(const Lowering& lowering) {
+  std::string key = fmt::format("{} {}", name_of(lowering.mode), lowering.outputs);
+  for (const auto& [name, value] : lowering.dimensions) key += fmt::format(" {}={}", name, value);
+  return key;
+}
+
+// Beside the steps in use, that of a prompt's full chunk is then there for the next prompt.
+constexpr size_t spare_steps = 1;
+
 }  // namespace
 
 Session::Session(Engine& engine, int threads, ByName<int64_t> dimensions)
-    : engine_(engine), workers_(threads), dimensions_(std::move(dimensions)) {}
+    : engine_(engine), dimensions_(std::move(dimensions)), runner_(Workers(threads), spare_steps) {}
 
 Plan Session::plan(Lowering lowering) const {
   lowering.dimensions.insert(dimensions_.begin(), dimensions_.end());
-  return engine_.plan({std::move(lowering), workers_.count(), state_layouts_});
+  return engine_.planner().plan(wide_graph_ ? *wide_graph_ : graph(),
+                                runner_.plan_options(std::move(lowering)));
 }
 
-std::unique_ptr<Program> Session::compile(Lowering lowering) {
-  Plan planned = plan(std::move(lowering));
+std::shared_ptr<Program> Session::compile(const Lowering& lowering) {
+  std::string key = key_of(lowering);
+  if (std::shared_ptr<Program> kept = runner_.find(key)) return kept;
+  Plan planned = plan(lowering);
+  WeightStore& weights = engine_.weights();
   const bool has_context = graph().dimensions.contains(names::context);
   check_that_it_fits("the model",
-                     {{"weights", engine_.weights().missing_bytes(planned)},
-                      {has_context ? "KV cache" : "state", missing_state_bytes(planned)},
-                      {"activations", planned.working_bytes(threads())}},
+                     {{"weights", weights.missing_bytes(planned)},
+                      {has_context ? "KV cache" : "state", runner_.missing_state_bytes(planned)},
+                      {"activations", runner_.missing_arena_bytes(planned)}},
                      has_context ? "a shorter context or a narrower dtype needs less" : "");
-  engine_.weights().load(planned, workers_);
-  allocate_state(planned);
-  const auto find_resident = [this](const Operand& operand, const ck_layout* layout) {
-    return operand.role == Role::weight ? engine_.weights().find(operand, layout)
-                                        : state_.at(operand.buffer).data();
-  };
-  return std::make_unique<Program>(std::move(planned), find_resident, workers_);
+  weights.load(planned, runner_.workers());
+  return runner_.add(std::move(key), std::move(planned),
+                     [&](const Operand& operand, const ck_layout* layout) {
+                       return operand.role == Role::weight ? weights.find(operand, layout) : nullptr;
+                     });
 }
 
-int64_t Session::missing_state_bytes(const Plan& plan) const {
-  int64_t total = 0;
-  for (const auto& [operand, layout, bytes] : plan.residents)
-    total += is_updated(operand.role) && !state_.contains(operand.buffer) ? bytes : 0;
-  return total;
+bool Session::run(Program& program) {
+  runner_.run(program);
+  return !runner_.state_is_too_narrow();
 }
 
-void Session::allocate_state(const Plan& plan) {
-  for (const Resident& resident : plan.residents) {
-    if (!is_updated(resident.operand.role)) continue;
-    state_.try_emplace(resident.operand.buffer, resident.bytes, Pages::Size::small);
-    state_layouts_.emplace(resident.operand.buffer, resident.layout);
-  }
-}
-
-void Session::run(Program& program) {
-  program.run();
-  if (profile_ != nullptr) profile_->record(program);
+void Session::widen_state() {
+  wide_graph_ = with_wide_state(graph(), engine_.planner().ops());
+  runner_.clear();
+  notify("the model's keys or values are beyond fp16's range, so its KV cache is now fp32");
 }
 
 Lowering Session::lowering_for(const ByName<Tensor>& inputs) const {
@@ -95,19 +99,24 @@ Lowering Session::lowering_for(const ByName<Tensor>& inputs) const {
   return lowering;
 }
 
-Program& Session::program_for(const ByName<Tensor>& inputs) {
-  Lowering lowering = lowering_for(inputs);
-  if (evaluated_ && lowering.dimensions == evaluated_dimensions_) return *evaluated_;
-  evaluated_.reset();  // Never hold the activations of two steps at once.
-  evaluated_dimensions_ = lowering.dimensions;
-  std::unique_ptr<Program> program = compile(std::move(lowering));
-  const Plan& plan = program->plan();
+std::shared_ptr<Program> Session::run_on(const ByName<Tensor>& inputs) {
+  std::shared_ptr<Program> program = compile(lowering_for(inputs));
+  const Plan& planned = program->plan();
   int64_t results = 0;
-  for (const Buffer& buffer : plan.graph.buffers)
-    results += is_result(buffer) ? plan.memory.buffers.at(buffer.name).bytes : 0;
-  check_that_it_fits("a copy of the results", {{"tensors", results}});
-  evaluated_ = std::move(program);
-  return *evaluated_;
+  for (const Buffer& buffer : planned.graph.buffers) {
+    results += is_result(buffer) ? planned.memory.buffers.at(buffer.name).bytes : 0;
+    if (buffer.role != Role::input) continue;
+    about("input '" + buffer.name + "'", [&] { fill_input(*program, buffer, inputs); });
+  }
+  if (results > results_that_fit_) check_that_it_fits("a copy of the results", {{"tensors", results}});
+  results_that_fit_ = results;
+  runner_.run(*program);
+  return program;
+}
+
+// After a failure, such as a lack of memory, the next call goes on with the rest.
+void Session::repeat_steps() {
+  for (; !to_repeat_.empty(); to_repeat_.pop_front()) run_on(to_repeat_.front());
 }
 
 ByName<Tensor> Session::evaluate(const ByName<Tensor>& inputs) {
@@ -116,20 +125,28 @@ ByName<Tensor> Session::evaluate(const ByName<Tensor>& inputs) {
     const Buffer* buffer = buffers.find(name);
     if (buffer == nullptr || buffer->role != Role::input) fail("the graph has no input '{}'", name);
   }
-  Program& program = program_for(inputs);
-  const Graph& lowered = program.plan().graph;
-  for (const Buffer& buffer : lowered.buffers) {
-    if (buffer.role != Role::input) continue;
-    about("input '" + buffer.name + "'", [&] { fill_input(program, buffer, inputs); });
+  repeat_steps();
+  std::shared_ptr<Program> program = run_on(inputs);
+  if (!wide_graph_ && runner_.has_narrow_state()) {
+    evaluated_.make_way_for(*program);
+    if (runner_.state_is_too_narrow()) {
+      to_repeat_ = evaluated_.take();
+      program.reset();
+      widen_state();
+      repeat_steps();
+      program = run_on(inputs);
+    } else {
+      evaluated_.add(inputs);
+    }
   }
-  run(program);
 
+  const Graph& lowered = program->plan().graph;
   ByName<Tensor> outputs;
   for (const Buffer& buffer : lowered.buffers) {
     if (!is_result(buffer)) continue;
     const Shape shape = lowered.shape_of(buffer);
     const std::byte* data =
-        buffer.role == Role::grad ? state_.at(buffer.name).data() : program.buffer(buffer.name).data();
+        buffer.role == Role::grad ? runner_.state(buffer.name) : program->buffer(buffer.name).data();
     outputs[buffer.name] = {
         buffer.dtype, shape, {data, data + byte_size(buffer.dtype, element_count(shape))}};
   }

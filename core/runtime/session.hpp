@@ -1,50 +1,56 @@
 #pragma once
 
+#include <deque>
 #include <memory>
+#include <optional>
 
 #include "runtime/engine.hpp"
-#include "runtime/profile.hpp"
+#include "runtime/input_history.hpp"
+#include "runtime/runner.hpp"
 
 namespace ck {
 
-/// One user of an engine, with threads and state of its own. The engine must outlive it.
+/// An engine's graph on a runner of its own. The engine must outlive it.
 class Session {
  public:
   /// 0 threads asks for the default count. `dimensions` holds for every step, as that of the state must.
   Session(Engine& engine, int threads, ByName<int64_t> dimensions = {});
 
   const Graph& graph() const { return engine_.graph(); }
-  int threads() const { return workers_.count(); }
+  int threads() const { return runner_.threads(); }
 
   /// Loads nothing.
   Plan plan(Lowering lowering) const;
-  /// Plans, loads what weights are missing, and binds. The program must not outlive the session.
-  std::unique_ptr<Program> compile(Lowering lowering);
-  void run(Program& program);
+  /// The runner's program for this step. If it has none: plans, loads what weights are missing, and binds.
+  std::shared_ptr<Program> compile(const Lowering& lowering);
+  /// False if the state has proved too narrow. Then call widen_state(), and run all steps again.
+  [[nodiscard]] bool run(Program& program);
+  /// Starts again with empty state, whose keys and values are fp32. Nobody may still hold a program.
+  void widen_state();
 
   /// The step that takes these inputs: the dimensions `tokens` and `output_tokens` follow their shapes.
   Lowering lowering_for(const ByName<Tensor>& inputs) const;
-  /// Runs that step, of any graph. A missing `positions` input counts from 0. The results are
-  /// the outputs, and the gradients of the weights summed over the session's steps. The step is planned
-  /// again only if its dimensions differ from the last call's.
+  /// Runs that step, of any graph, and widens the state if need be. A missing `positions` input counts
+  /// from 0. The results are the outputs, and the gradients of the weights summed over the session's steps.
   ByName<Tensor> evaluate(const ByName<Tensor>& inputs);
 
   /// From now on every run is added to `profile`, unless that is null.
-  void profile_into(Profile* profile) { profile_ = profile; }
+  void profile_into(Profile* profile) { runner_.profile_into(profile); }
 
  private:
-  int64_t missing_state_bytes(const Plan& plan) const;
-  void allocate_state(const Plan& plan);
-  Program& program_for(const ByName<Tensor>& inputs);
+  std::shared_ptr<Program> run_on(const ByName<Tensor>& inputs);
+  void repeat_steps();
 
   Engine& engine_;
-  Workers workers_;
   ByName<int64_t> dimensions_;
-  StateLayouts state_layouts_;
-  ByName<Pages> state_;
-  std::unique_ptr<Program> evaluated_;
-  ByName<int64_t> evaluated_dimensions_;
-  Profile* profile_ = nullptr;
+  Runner runner_;
+  /// In place of the engine's, once the state is widened.
+  std::optional<Graph> wide_graph_;
+  InputHistory evaluated_;
+  /// The steps of evaluate() that widened state still lacks.
+  std::deque<ByName<Tensor>> to_repeat_;
+  /// In bytes. Asking the system takes longer than a small step does.
+  int64_t results_that_fit_ = 0;
 };
 
 }  // namespace ck

@@ -17,7 +17,7 @@ Operand first_rows(Operand operand, int64_t rows) {
   return operand;
 }
 
-void load_weight(const Resident& weight, const RowReader& read, std::byte* target, Workers& workers) {
+void load_weight(const Resident& weight, const RowReader& read, std::byte* target, const Workers& workers) {
   const ck_layout* layout = weight.layout;
   const int64_t rows = weight.operand.shape[0];
   const int64_t row_bytes = weight.operand.bytes() / rows;
@@ -56,7 +56,7 @@ int64_t WeightStore::missing_bytes(const Plan& plan) const {
   return total;
 }
 
-void WeightStore::load(const Plan& plan, Workers& workers) {
+void WeightStore::load(const Plan& plan, const Workers& workers) {
   const std::lock_guard lock(mutex_);
   const BufferIndex buffers(plan.graph);
   std::vector<const Resident*> missing;

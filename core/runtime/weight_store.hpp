@@ -23,7 +23,7 @@ class WeightStore {
   /// What load() would allocate.
   int64_t missing_bytes(const Plan& plan) const;
   /// Reads and packs those of the plan's weights that are not here yet, in the order of their use.
-  void load(const Plan& plan, Workers& workers);
+  void load(const Plan& plan, const Workers& workers);
   std::byte* find(const Operand& weight, const ck_layout* layout) const;
 
  private:

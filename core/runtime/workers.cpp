@@ -43,6 +43,27 @@ void run_alone(int count, const std::function<void(int)>& work) {
   for (int worker = 0; worker < count; ++worker) work(worker);
 }
 
+void run_in(tbb::task_arena& arena, int count, const std::function<void(int)>& work) {
+  Handover start;
+  Handover end;
+  const auto take_part = [&](int worker) {
+    start.take();
+    work(worker);
+    end.give();
+  };
+  tbb::task_group_context modes(tbb::task_group_context::isolated, tbb::task_group_context::fp_settings);
+  start.give();
+  arena.execute([&] {
+    // Or else this thread, once done, might take up another caller's step.
+    tbb::this_task_arena::isolate([&] {
+      tbb::task_group group(modes);
+      for (int worker = 1; worker < count; ++worker) group.run([&take_part, worker] { take_part(worker); });
+      group.run_and_wait([&take_part] { take_part(0); });
+    });
+  });
+  end.take();
+}
+
 }  // namespace
 
 /// A TBB arena whose threads we start ourselves. TBB ends the process if it cannot start one of its own.
@@ -86,7 +107,7 @@ class Workers::Crew {
       const std::lock_guard lock(mutex_);
       start_helpers(caller.number);
     }
-    run_in_arena(work);
+    run_in(arena_, count_, work);
   }
 
  private:
@@ -137,28 +158,6 @@ class Workers::Crew {
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the others do its share.
     }
     return nullptr;
-  }
-
-  void run_in_arena(const std::function<void(int)>& work) {
-    Handover start;
-    Handover end;
-    const auto take_part = [&](int worker) {
-      start.take();
-      work(worker);
-      end.give();
-    };
-    tbb::task_group_context modes(tbb::task_group_context::isolated, tbb::task_group_context::fp_settings);
-    start.give();
-    arena_.execute([&] {
-      // Or else this thread, once done, might take up another caller's step.
-      tbb::this_task_arena::isolate([&] {
-        tbb::task_group group(modes);
-        for (int worker = 1; worker < count_; ++worker)
-          group.run([&take_part, worker] { take_part(worker); });
-        group.run_and_wait([&take_part] { take_part(0); });
-      });
-    });
-    end.take();
   }
 
   int count_;

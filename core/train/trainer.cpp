@@ -6,8 +6,7 @@
 #include <utility>
 
 #include "ops/validate.hpp"
-#include "plan/backend_ops.hpp"
-#include "runtime/profile.hpp"
+#include "support/error.hpp"
 #include "train/optimizer_graph.hpp"
 #include "train/parameter_store.hpp"
 
@@ -50,113 +49,68 @@ void fill(const Program& program, const Batch& batch, double share) {
 
 }  // namespace
 
-/// The four programs of training, over one store. All but the backward pass are made on first use.
-class Trainer::Machinery {
- public:
-  Machinery(Graph forward, const WeightSource& weights, BackendSet backends, TrainerOptions options)
-      : forward_(std::move(forward)),
-        options_(std::move(options)),
-        ops_(ops_of(backends)),
-        kernels_(std::move(backends)),
-        workers_(options_.threads) {
-    validate(forward_, ops_);
-    check_trainable(forward_);
-    Plan planned = plan(derive_backward(forward_, options_.backward, ops_));
-    const auto is_loss = [](const Node& node) { return node.bound("loss") == names::loss; };
-    if (std::ranges::none_of(planned.graph.nodes, is_loss))
-      fail("the graph is not a decoder's: it has no logits");
-    store_ = std::make_unique<ParameterStore>(planned, weights, workers_.count());
-    backward_ = bind(std::move(planned));
-  }
-
-  const ParameterStore& store() const { return *store_; }
-  Workers& workers() { return workers_; }
-  Program& backward() { return *backward_; }
-
-  Program& loss() {
-    const BackwardOptions nothing_trained{.trained = std::set<std::string, std::less<>>()};
-    if (!loss_) loss_ = bind(plan(derive_backward(forward_, nothing_trained, ops_)));
-    return *loss_;
-  }
-  Program& squares() {
-    if (!squares_) squares_ = bind(plan(squares_graph(store_->parameters())));
-    return *squares_;
-  }
-  Program& update() {
-    if (!update_) update_ = bind(plan(update_graph(store_->parameters(), options_.adamw)));
-    return *update_;
-  }
-
-  void profile_into(Profile* profile) { profile_ = profile; }
-  /// Runs the nodes from `first_node` on.
-  void finish(Program& program, size_t first_node = 0) {
-    program.run(first_node, program.plan().nodes.size());
-    if (profile_ != nullptr) profile_->record(program);
-  }
-
- private:
-  Plan plan(const Graph& graph) const {
-    StateLayouts row_major;
-    for (const Buffer& buffer : graph.buffers) {
-      if (buffer.role == Role::state) row_major[buffer.name] = nullptr;
-    }
-    const Lowering lowering{Mode::backward, {{names::tokens, options_.tokens}}};
-    return make_plan(graph, ops_, kernels_, {lowering, workers_.count(), std::move(row_major)});
-  }
-
-  std::unique_ptr<Program> bind(Plan planned) {
-    const auto find = [this](const Operand& operand, const ck_layout*) {
-      return store_->find(operand.buffer);
-    };
-    return std::make_unique<Program>(std::move(planned), find, workers_);
-  }
-
-  Graph forward_;
-  TrainerOptions options_;
-  OpRegistry ops_;
-  KernelTable kernels_;
-  Workers workers_;
-  std::unique_ptr<ParameterStore> store_;
-  std::unique_ptr<Program> backward_, loss_, squares_, update_;
-  Profile* profile_ = nullptr;
-};
-
-Trainer::Trainer(const Graph& forward, const WeightSource& weights, BackendSet backends,
-                 TrainerOptions options)
-    : machinery_(std::make_unique<Machinery>(forward, weights, std::move(backends), std::move(options))) {}
+Trainer::Trainer(Graph forward, const WeightSource& weights, BackendSet backends, TrainerOptions options)
+    : forward_(std::move(forward)),
+      options_(std::move(options)),
+      planner_(std::move(backends)),
+      runner_(Workers(options_.threads)) {
+  validate(forward_, planner_.ops());
+  check_trainable(forward_);
+  Plan planned = plan(derive_backward(forward_, options_.backward, planner_.ops()));
+  const auto is_loss = [](const Node& node) { return node.bound("loss") == names::loss; };
+  if (std::ranges::none_of(planned.graph.nodes, is_loss))
+    fail("the graph is not a decoder's: it has no logits");
+  store_ = std::make_unique<ParameterStore>(planned, weights, threads());
+  backward_ = bind("backward", std::move(planned));
+}
 
 Trainer::~Trainer() = default;
 
-std::span<const Parameter> Trainer::parameters() const { return machinery_->store().parameters(); }
-void Trainer::values_changed() { machinery_->store().round_values(); }
-int Trainer::threads() const { return machinery_->workers().count(); }
-const Plan& Trainer::backward_plan() const { return machinery_->backward().plan(); }
-void Trainer::profile_into(Profile* profile) { machinery_->profile_into(profile); }
+Plan Trainer::plan(const Graph& graph) const {
+  PlanOptions options = runner_.plan_options({Mode::backward, {{names::tokens, options_.tokens}}});
+  for (const Buffer& buffer : graph.buffers) {
+    if (buffer.role == Role::state)
+      options.state[buffer.name] = nullptr;  // The store's arrays are row-major.
+  }
+  return planner_.plan(graph, std::move(options));
+}
+
+std::shared_ptr<Program> Trainer::bind(const char* name, Plan planned) {
+  return runner_.add(name, std::move(planned), [this](const Operand& operand, const ck_layout*) {
+    return store_->find(operand.buffer);
+  });
+}
+
+std::span<const Parameter> Trainer::parameters() const { return store_->parameters(); }
+void Trainer::values_changed() { store_->round_values(); }
 
 double Trainer::accumulate(const Batch& batch, double share, const GradientsReady& ready) {
-  Program& program = machinery_->backward();
+  Program& program = *backward_;
   fill(program, batch, share);
   size_t next_node = 0;
   if (ready) {
-    for (const auto& [end_node, gradients] : machinery_->store().buckets()) {
+    for (const auto& [end_node, gradients] : store_->buckets()) {
       program.run(std::exchange(next_node, end_node), end_node);
       ready(gradients);
     }
   }
-  machinery_->finish(program, next_node);
+  runner_.run(program, next_node);
   return sum_of(program, names::loss);
 }
 
 double Trainer::evaluate(const Batch& batch) {
-  Program& program = machinery_->loss();
+  const BackwardOptions nothing_trained{.trained = std::set<std::string, std::less<>>()};
+  if (!loss_) loss_ = bind("loss", plan(derive_backward(forward_, nothing_trained, planner_.ops())));
+  Program& program = *loss_;
   fill(program, batch, 1);
-  machinery_->finish(program);
+  runner_.run(program);
   return sum_of(program, names::loss);
 }
 
 double Trainer::gradient_norm() {
-  Program& program = machinery_->squares();
-  machinery_->finish(program);
+  if (!squares_) squares_ = bind("squares", plan(squares_graph(parameters())));
+  Program& program = *squares_;
+  runner_.run(program);
   double total = 0;
   for (const Parameter& parameter : parameters())
     total += sum_of(program, parameter.weight.name + suffixes::squares);
@@ -164,15 +118,16 @@ double Trainer::gradient_norm() {
 }
 
 void Trainer::update(int64_t earlier_updates, double learning_rate, double factor) {
-  Program& program = machinery_->update();
+  if (!update_) update_ = bind("update", plan(update_graph(parameters(), options_.adamw)));
+  Program& program = *update_;
   as_span<float>(program.buffer("rate"))[0] = static_cast<float>(learning_rate);
   as_span<float>(program.buffer("factor"))[0] = static_cast<float>(factor);
   as_span<int32_t>(program.buffer("count"))[0] = static_cast<int32_t>(earlier_updates);
-  machinery_->finish(program);
+  runner_.run(program);
 
-  const std::span<float> gradients = machinery_->store().gradients();
+  const std::span<float> gradients = store_->gradients();
   const auto boundary = [&](int worker) { return gradients.data() + gradients.size() * worker / threads(); };
-  machinery_->workers().run([&](int worker) { std::fill(boundary(worker), boundary(worker + 1), 0.0F); });
+  runner_.workers().run([&](int worker) { std::fill(boundary(worker), boundary(worker + 1), 0.0F); });
 }
 
 }  // namespace ck

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "autodiff/backward.hpp"
-#include "host/discovery.hpp"
 #include "ir/weight_source.hpp"
+#include "runtime/planner.hpp"
+#include "runtime/runner.hpp"
 
 namespace ck {
 
-class Profile;
-struct Plan;
+class ParameterStore;
 
 /// Sequences side by side. Each starts where a position is 0. The three lists have one length.
 struct Batch {
@@ -60,7 +60,7 @@ class Trainer {
   using GradientsReady = std::function<void(std::span<float>)>;
 
   /// `forward` gives the precision: products with a bf16 weight use a rounded copy of its master.
-  Trainer(const Graph& forward, const WeightSource& weights, BackendSet backends, TrainerOptions options);
+  Trainer(Graph forward, const WeightSource& weights, BackendSet backends, TrainerOptions options);
   ~Trainer();
 
   std::span<const Parameter> parameters() const;
@@ -78,14 +78,22 @@ class Trainer {
   /// Applies the gradients times `factor`, and clears them. `earlier_updates` is 0 the first time.
   void update(int64_t earlier_updates, double learning_rate, double factor);
 
-  int threads() const;
-  const Plan& backward_plan() const;
+  int threads() const { return runner_.threads(); }
+  const Plan& backward_plan() const { return backward_->plan(); }
   /// From now on every run is added to `profile`, unless that is null.
-  void profile_into(Profile* profile);
+  void profile_into(Profile* profile) { runner_.profile_into(profile); }
 
  private:
-  class Machinery;
-  std::unique_ptr<Machinery> machinery_;
+  Plan plan(const Graph& graph) const;
+  std::shared_ptr<Program> bind(const char* name, Plan planned);
+
+  Graph forward_;
+  TrainerOptions options_;
+  Planner planner_;
+  std::unique_ptr<ParameterStore> store_;
+  Runner runner_;
+  /// All but the first are made on first use.
+  std::shared_ptr<Program> backward_, loss_, squares_, update_;
 };
 
 }  // namespace ck

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace ck {
+
+/// The ops and kernels of a set of backends. Its plans point into it. Safe to share among threads.
+class Planner {
+ public:
+  explicit Planner(BackendSet backends);
+
+  const OpRegistry& ops() const { return ops_; }
+  const BackendSet& backends() const { return kernels_.backends(); }
+
+  /// The graph must be valid.
+  Plan plan(const Graph& graph, PlanOptions options) const;
+  /// One op, whose arguments get no place: see Program::set_argument().
+  Plan plan(OpInstance op, int threads) const;
+
+ private:
+  OpRegistry ops_;
+  KernelTable kernels_;
+};
+
+}  // namespace ck
