@@ -3,20 +3,31 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <set>
 #include <string>
 
 namespace ck {
 
 void Peak::note(std::span<const float> values) {
-  // Separate maxima of a fixed count become vector instructions.
-  constexpr size_t lanes = 16;
-  std::array<float, lanes> maxima{};
-  for (; values.size() >= lanes; values = values.subspan(lanes)) {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < lanes; ++i) maxima[i] = std::max(maxima[i], std::abs(values[i]));
+  using Vector = float __attribute__((vector_size(16)));
+  constexpr size_t lanes = 4;
+  // Several maxima, so that none waits for the one before.
+  std::array<Vector, 4> maxima{};
+  while (values.size() >= maxima.size() * lanes) {
+#pragma GCC unroll 4
+    for (Vector& maximum : maxima) {
+      Vector next;
+      std::memcpy(&next, values.data(), sizeof next);
+      const Vector magnitude = next > -next ? next : -next;
+      maximum = magnitude > maximum ? magnitude : maximum;
+      values = values.subspan(lanes);
+    }
   }
-  float largest = std::ranges::max(maxima);
+  float largest = 0;
+  for (const Vector& maximum : maxima) {
+    for (size_t lane = 0; lane < lanes; ++lane) largest = std::max(largest, maximum[lane]);
+  }
   for (const float value : values) largest = std::max(largest, std::abs(value));
 
   float known = largest_.load(std::memory_order_relaxed);
