@@ -1,27 +1,13 @@
 #include "model/config.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include <fmt/format.h>
 
-#include "model/families/family.hpp"
+#include "model/family.hpp"
 
 namespace ck {
 namespace {
-
-struct Family {
-  std::string_view model_type;
-  Decoder (*read)(const Json& config);
-};
-
-constexpr auto families = std::to_array<Family>({
-    {"gpt2", read_gpt2},
-    {"llama", read_llama},
-    {"mistral", read_mistral},
-    {"qwen2", read_qwen2},
-    {"qwen3", read_qwen3},
-});
 
 /// Keys that any family's config may hold, and that must be absent, null, false or empty.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> unsupported_options{{
@@ -53,11 +39,11 @@ std::string_view kind_of_model(const Json& config, std::string_view model_type) 
 const Family& family_of(const Json& config) {
   const std::optional<Json> type = config.find("model_type");
   if (!type) config.reject(R"(it has neither the "model_type" of a config nor the "nodes" of a graph)");
-  const auto* family = std::ranges::find(families, type->string(), &Family::model_type);
-  if (family != families.end()) return *family;
-
-  std::array<std::string_view, families.size()> known;
-  std::ranges::transform(families, known.begin(), &Family::model_type);
+  std::vector<std::string_view> known;
+  for (const Family& family : all_families()) {
+    if (family.name == type->string()) return family;
+    known.push_back(family.name);
+  }
   type->reject(fmt::format("{} is {}not supported; ckernel runs these decoders: {}", type->dump(),
                            kind_of_model(config, type->string()), fmt::join(known, ", ")));
 }
@@ -74,8 +60,9 @@ DType dtype_of(const Json& config) {
 Decoder read_config(const Json& config) {
   const Family& family = family_of(config);
   refuse_unsupported_options(config);
-  Decoder decoder = family.read(config);
-  decoder.family = family.model_type;
+  Decoder decoder = family.read_config(config);
+  decoder.family = family.name;
+  decoder.parts = family.stored_parts(Format::safetensors);
   decoder.dtype = dtype_of(config);
   return decoder;
 }

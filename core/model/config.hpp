@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/graph.hpp"
 #include "model/decoder.hpp"
 #include "support/json.hpp"
 

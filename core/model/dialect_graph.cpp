@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "model/config.hpp"
-#include "model/families/family.hpp"
+#include "model/family.hpp"
 #include "model/folder.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/matching.hpp"
@@ -38,23 +38,43 @@ const dialect::Buffer* counterpart(const Buffer& buffer, const Description& desc
   return found == matrix_names.end() ? nullptr : described.document.find(found->second);
 }
 
+/// The layers of a model that the dialect can describe differ in their windows and scales alone.
+const Attention& attention_of(const Decoder& decoder) {
+  return std::get<Attention>(decoder.layers.front().mixer);
+}
+const Mlp& mlp_of(const Decoder& decoder) { return std::get<Mlp>(decoder.layers.front().feed_forward); }
+
+bool is_swiglu_layer(const Layer& layer) {
+  const Mlp* mlp = std::get_if<Mlp>(&layer.feed_forward);
+  return std::holds_alternative<Attention>(layer.mixer) && mlp != nullptr && mlp->gated;
+}
+
+StoredParts parts_of(std::string_view family) {
+  return families_named(family).front().stored_parts(Format::safetensors);
+}
+
+void learn_positions(Decoder& decoder) {
+  decoder.learned_positions = true;
+  decoder.parts["position_embedding"] = {position_table};
+}
+
 Decoder decoder_of(const Description& described) {
   const CKModelConfig& config = described.document.config;
+  Attention attention{.heads = config.num_heads,
+                      .kv_heads = config.num_kv_heads,
+                      .head_dim = config.hidden_size / config.num_heads};
+  if (config.rope_theta > 0)
+    attention.rope = std::make_shared<const Rope>(Rope{as_written(config.rope_theta)});
+  const Mlp mlp{.width = config.intermediate_size, .activation = "silu", .gated = true};
   Decoder decoder{.family = "llama",
                   .vocab_size = config.vocab_size,
                   .hidden_size = config.hidden_size,
-                  .intermediate_size = config.intermediate_size,
-                  .num_heads = config.num_heads,
-                  .num_kv_heads = config.num_kv_heads,
-                  .head_dim = config.hidden_size / config.num_heads,
                   .context_window = config.context_window,
-                  .layers = std::vector<DecoderLayer>(config.num_layers),
-                  .norm_eps = as_written(config.rms_norm_eps),
-                  .activation = "silu",
+                  .layers = std::vector(config.num_layers, Layer{attention, mlp}),
+                  .norm = {Norm::Kind::rms, as_written(config.rms_norm_eps)},
                   .tied_head = described.tied_head,
-                  .parts = llama_parts()};
-  if (config.rope_theta > 0) decoder.rope = Rope{as_written(config.rope_theta)};
-  if (described.learned_positions) decoder.parts.position_embedding = position_table;
+                  .parts = parts_of("llama")};
+  if (described.learned_positions) learn_positions(decoder);
   return decoder;
 }
 
@@ -63,12 +83,13 @@ void check_sizes(const Decoder& decoder) {
     fail("config.{} is 0 or absent; set it, or give weights that have a config beside them",
          decoder.vocab_size == 0 ? "vocab_size" : "context_window");
   }
-  if (decoder.num_heads % decoder.num_kv_heads != 0) {
-    fail("config.num_kv_heads {} does not divide num_attention_heads {}", decoder.num_kv_heads,
-         decoder.num_heads);
+  const Attention& attention = attention_of(decoder);
+  if (attention.heads % attention.kv_heads != 0) {
+    fail("config.num_kv_heads {} does not divide num_attention_heads {}", attention.kv_heads,
+         attention.heads);
   }
-  if (decoder.rope && decoder.head_dim % 2 != 0)
-    fail("a head has {} elements, but RoPE needs an even number", decoder.head_dim);
+  if (attention.rope && attention.head_dim % 2 != 0)
+    fail("a head has {} elements, but RoPE needs an even number", attention.head_dim);
 }
 
 /// Joins what the file says with what the checkpoint says. The file rules wherever the dialect lets
@@ -86,31 +107,38 @@ class Reconciliation {
     read_own_description(home);
     compare_sizes();
     settle_positions();
-    model_.norm_eps = settled("rms_norm_eps", said_.norm_eps, model_.norm_eps);
+    model_.norm.eps = settled("rms_norm_eps", said_.norm.eps, model_.norm.eps);
     // The dialect's writers copy the stated window, whatever the scaling.
     if (said_.context_window != 0 && said_.context_window != model_.stated_window)
       model_.context_window = said_.context_window;
     // The file binds every bias, and so means those that are stored.
-    model_.qkv_bias |= find(first_layer(model_.parts.q) + ".bias") != nullptr;
-    model_.attention_out_bias |= find(first_layer(model_.parts.attention_out) + ".bias") != nullptr;
-    model_.mlp_bias |= find(first_layer(model_.parts.up) + ".bias") != nullptr;
+    for (Layer& layer : model_.layers) {
+      std::get<Attention>(layer.mixer).qkv_bias |= find(first_layer("q") + ".bias") != nullptr;
+      std::get<Attention>(layer.mixer).out_bias |= find(first_layer("attention_out") + ".bias") != nullptr;
+      std::get<Mlp>(layer.feed_forward).bias |= find(first_layer("up") + ".bias") != nullptr;
+    }
     check_sizes(model_);
     report_what_was_followed();
     return std::move(model_);
   }
 
  private:
-  std::string first_layer(const std::string& part) const { return model_.parts.layers + "0." + part; }
+  std::string first_layer(const char* part) const { return model_.parts.at(part).in_layer(0); }
+
+  void set_rope(const std::shared_ptr<const Rope>& rope) {
+    for (Layer& layer : model_.layers) std::get<Attention>(layer.mixer).rope = rope;
+  }
 
   const StoredTensor* find(const std::string& name) const {
-    const auto found = checkpoint_.tensors().find(stored_name(name, checkpoint_));
+    const auto found =
+        checkpoint_.tensors().find(stored_name(name, families_named(model_.family), checkpoint_));
     return found == checkpoint_.tensors().end() ? nullptr : &found->second;
   }
 
   int64_t rows_of(const std::string& part, int64_t fallback) const {
     const StoredTensor* tensor = find(part + ".weight");
     const bool usable =
-        tensor != nullptr && tensor->shape.size() == 2 && tensor->shape[0] >= model_.num_heads;
+        tensor != nullptr && tensor->shape.size() == 2 && tensor->shape[0] >= attention_of(model_).heads;
     return usable ? tensor->shape[0] : fallback;
   }
 
@@ -124,7 +152,7 @@ class Reconciliation {
     } else {
       infer_from_tensors();
     }
-    if (model_.norm != Norm::rms || model_.parts.gate.empty()) {
+    if (model_.norm.kind != Norm::Kind::rms || !std::ranges::all_of(model_.layers, is_swiglu_layer)) {
       fail("its nodes are RMSNorm and SwiGLU, but {} is a {} model; name that as MODEL", home.string(),
            model_.family);
     }
@@ -133,14 +161,14 @@ class Reconciliation {
   void infer_from_tensors() {
     warn("{}: there is no {} beside it, so any RoPE scaling or sliding window is unknown",
          checkpoint_.path().string(), files::config);
-    PartNames& parts = model_.parts;
-    if (model_.vocab_size == 0) model_.vocab_size = rows_of(parts.embedding, 0);
-    model_.head_dim = rows_of(first_layer(parts.q), model_.num_heads * model_.head_dim) / model_.num_heads;
-    model_.tied_head = find(parts.head + ".weight") == nullptr || said_.tied_head;
-    if (find(first_layer("self_attn.q_norm.weight")) != nullptr) {
-      parts.q_norm = "self_attn.q_norm";
-      parts.k_norm = "self_attn.k_norm";
-    }
+    if (model_.vocab_size == 0) model_.vocab_size = rows_of(first_layer("embedding"), 0);
+    model_.tied_head = find(first_layer("head") + ".weight") == nullptr || said_.tied_head;
+    // They are Llama's, and the norms of q and k.
+    model_.parts.merge(parts_of("qwen3"));
+    Attention attention = attention_of(model_);
+    attention.head_dim = rows_of(first_layer("q"), attention.heads * attention.head_dim) / attention.heads;
+    attention.qk_norm = find(first_layer("q_norm") + ".weight") != nullptr;
+    for (Layer& layer : model_.layers) layer.mixer = attention;
   }
 
   void compare_sizes() const {
@@ -150,9 +178,9 @@ class Reconciliation {
     };
     compare("num_layers", std::ssize(said_.layers), std::ssize(model_.layers));
     compare("hidden_size", said_.hidden_size, model_.hidden_size);
-    compare("intermediate_size", said_.intermediate_size, model_.intermediate_size);
-    compare("num_attention_heads", said_.num_heads, model_.num_heads);
-    compare("num_kv_heads", said_.num_kv_heads, model_.num_kv_heads);
+    compare("intermediate_size", mlp_of(said_).width, mlp_of(model_).width);
+    compare("num_attention_heads", attention_of(said_).heads, attention_of(model_).heads);
+    compare("num_kv_heads", attention_of(said_).kv_heads, attention_of(model_).kv_heads);
     if (said_.vocab_size != 0) compare("vocab_size", said_.vocab_size, model_.vocab_size);
   }
 
@@ -164,23 +192,25 @@ class Reconciliation {
   }
 
   void settle_positions() {
-    if (said_.rope) {
-      model_.rope->change_theta(settled("rope_theta", said_.rope->theta, model_.rope->theta));
-      return;
+    const std::shared_ptr<const Rope> stored = attention_of(model_).rope;
+    if (const std::shared_ptr<const Rope>& said = attention_of(said_).rope) {
+      const auto rope = std::make_shared<Rope>(*stored);
+      rope->change_theta(settled("rope_theta", said->theta, stored->theta));
+      return set_rope(rope);
     }
     const bool has_table = find(std::string(position_table) + ".weight") != nullptr;
     // The dialect's writers put 0 when they find no "rope_theta" at the top of the config.
     if (theta_is_hidden_ && !has_table)
-      return followed_.push_back(fmt::format("a rope_theta of {}", model_.rope->theta));
+      return followed_.push_back(fmt::format("a rope_theta of {}", stored->theta));
     if (described_.learned_positions && !has_table) {
       fail("config.rope_theta is 0, so it needs '{}', but {} has no tensor '{}.weight'",
            dialect::position_table_name, checkpoint_.path().string(), position_table);
     }
-    if (model_.rope) warn("{}: using no RoPE, as its config.rope_theta is 0", file_.string());
-    model_.rope.reset();
+    if (stored) warn("{}: using no RoPE, as its config.rope_theta is 0", file_.string());
+    set_rope(nullptr);
     // In a backward file, has_pos_emb may be false whatever the model.
     if (described_.learned_positions || (has_table && described_.pass == dialect::Pass::backward)) {
-      model_.parts.position_embedding = position_table;
+      learn_positions(model_);
     }
   }
 
@@ -188,17 +218,19 @@ class Reconciliation {
     const auto note = [&](bool differs, std::string what) {
       if (differs) followed_.push_back(std::move(what));
     };
-    const auto any_layer = [&](auto member) {
-      return std::ranges::any_of(model_.layers,
-                                 [&](const DecoderLayer& l) { return static_cast<bool>(l.*member); });
-    };
+    int64_t window = 0;
+    for (const Layer& layer : model_.layers)
+      window = std::max(window, std::get<Attention>(layer.mixer).window);
+    const Attention& attention = attention_of(model_);
+    const std::string& activation = mlp_of(model_).activation;
     note(model_.tied_head != said_.tied_head, model_.tied_head ? "a tied head" : "an untied head");
-    note(model_.head_dim != said_.head_dim, fmt::format("a head_dim of {}", model_.head_dim));
-    note(model_.rope && *model_.rope != Rope{model_.rope->theta}, "RoPE scaling");
-    note(!model_.parts.q_norm.empty(), "QK-norm");
-    note(any_layer(&DecoderLayer::sliding), fmt::format("a sliding window of {}", model_.sliding_window));
-    note(any_layer(&DecoderLayer::scale), "an attention scale");
-    note(model_.activation != said_.activation, "the activation " + model_.activation);
+    note(attention.head_dim != attention_of(said_).head_dim,
+         fmt::format("a head_dim of {}", attention.head_dim));
+    note(attention.rope && *attention.rope != Rope{attention.rope->theta}, "RoPE scaling");
+    note(attention.qk_norm, "QK-norm");
+    note(window != 0, fmt::format("a sliding window of {}", window));
+    note(attention.scale.has_value(), "an attention scale");
+    note(activation != mlp_of(said_).activation, "the activation " + activation);
     if (followed_.empty()) return;
     warn("{}: following the checkpoint, which has what the file does not say: {}", file_.string(),
          fmt::join(followed_, ", "));

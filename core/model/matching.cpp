@@ -1,7 +1,6 @@
 #include "model/matching.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "ops/precision.hpp"
@@ -10,21 +9,24 @@
 namespace ck {
 namespace {
 
-constexpr std::array<std::string_view, 2> body_prefixes{"model.", "transformer."};
-
-// Older checkpoints store masks and frequencies, which follow from the config. Those of a GGUF file
-// become attributes.
-constexpr std::array<std::string_view, 4> derived_suffixes{".attn.bias", ".attn.masked_bias",
-                                                           "rotary_emb.inv_freq", "rope_freqs.weight"};
-
 bool reads_tensor(const Buffer& buffer) { return buffer.role == Role::weight && buffer.alias_of.empty(); }
+
+bool is_derived(const std::string& tensor, Families candidates) {
+  return std::ranges::any_of(candidates, [&](const Family& family) {
+    return std::ranges::any_of(family.derived_tensors, [&](auto end) { return tensor.ends_with(end); });
+  });
+}
+
+std::string stored_matrix(const Decoder& decoder, const char* part, const StoredTensors& checkpoint) {
+  return stored_name(decoder.parts.at(part).name + ".weight", families_named(decoder.family), checkpoint);
+}
 
 // As in transformers: either tensor may stand for both, and two that differ stay apart.
 void settle_tied_head(Decoder& decoder, const std::string& head, const StoredTensors& checkpoint) {
-  const std::string embedding = stored_name(decoder.parts.embedding + ".weight", checkpoint);
+  const std::string embedding = stored_matrix(decoder, "embedding", checkpoint);
   if (!checkpoint.tensors().contains(head)) return;
   if (!checkpoint.tensors().contains(embedding)) {
-    decoder.parts.embedding = decoder.parts.head;
+    decoder.parts.at("embedding") = decoder.parts.at("head");
   } else if (!checkpoint.identical(embedding, head)) {
     warn("{}: tie_word_embeddings is true, but '{}' differs from '{}'; using both as stored",
          checkpoint.path().string(), head, embedding);
@@ -50,9 +52,10 @@ void adopt_dtypes(Graph& graph, const StoredTensors& checkpoint) {
 
 }  // namespace
 
-std::string stored_name(const std::string& name, const StoredTensors& checkpoint) {
+std::string stored_name(const std::string& name, Families candidates, const StoredTensors& checkpoint) {
   if (checkpoint.tensors().contains(name)) return name;
-  for (const std::string_view prefix : body_prefixes) {
+  for (const Family& family : candidates) {
+    const std::string_view prefix = family.body_prefix;
     std::string other = name.starts_with(prefix) ? name.substr(prefix.size()) : std::string(prefix) + name;
     if (checkpoint.tensors().contains(other)) return other;
   }
@@ -60,7 +63,7 @@ std::string stored_name(const std::string& name, const StoredTensors& checkpoint
 }
 
 Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
-  const std::string head = stored_name(decoder.parts.head + ".weight", checkpoint);
+  const std::string head = stored_matrix(decoder, "head", checkpoint);
   if (decoder.tied_head) settle_tied_head(decoder, head, checkpoint);
   Graph graph = build_graph(decoder);
   adopt_tensor_names(graph, checkpoint);
@@ -76,8 +79,9 @@ Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
 }
 
 void adopt_tensor_names(Graph& graph, const StoredTensors& checkpoint) {
+  const Families candidates = families_of(graph);
   for (Buffer& buffer : graph.buffers) {
-    if (buffer.source) buffer.source->tensor = stored_name(buffer.source->tensor, checkpoint);
+    if (buffer.source) buffer.source->tensor = stored_name(buffer.source->tensor, candidates, checkpoint);
   }
 }
 
@@ -89,8 +93,7 @@ std::vector<std::string> unused_tensors(const Graph& graph, const StoredTensors&
   std::vector<std::string> unused;
   for (const auto& entry : checkpoint.tensors()) {
     const std::string& name = entry.first;
-    const bool derived = std::ranges::any_of(derived_suffixes, [&](auto end) { return name.ends_with(end); });
-    if (!derived && !used.contains(name)) unused.push_back(name);
+    if (!used.contains(name) && !is_derived(name, families_of(graph))) unused.push_back(name);
   }
   return unused;
 }

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "formats/stored_tensors.hpp"
-#include "model/decoder.hpp"
+#include "model/family.hpp"
 
 namespace ck {
 
 /// The checkpoint's spelling of `name`, or `name` itself if it has none.
-std::string stored_name(const std::string& name, const StoredTensors& checkpoint);
+std::string stored_name(const std::string& name, Families candidates, const StoredTensors& checkpoint);
 
 /// The decoder's graph, with the checkpoint's tensor names and dtypes. Fails unless every weight is
 /// stored and every stored weight is used.

@@ -9,7 +9,8 @@
 namespace ck::fuzz {
 
 std::vector<std::string> sources() {
-  return {"core/model/config.cpp", "core/model/families", "core/generate/generation_config.cpp"};
+  return {"core/model/config.cpp", "core/model/config", "core/model/families",
+          "core/generate/generation_config.cpp"};
 }
 
 std::vector<std::string> seeds() {

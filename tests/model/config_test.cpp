@@ -16,10 +16,18 @@ Decoder read(std::string_view family, std::string_view members = "") {
   return read_config(Json::parse(text, "config.json"));
 }
 
+const Attention& first_attention(const Decoder& decoder) {
+  return std::get<Attention>(decoder.layers.front().mixer);
+}
+
+Rope rope_of(const Decoder& decoder) { return *first_attention(decoder).rope; }
+
 std::string sizes_of(const Decoder& d) {
+  const Attention& attention = first_attention(d);
+  const Mlp& mlp = std::get<Mlp>(d.layers.front().feed_forward);
   return fmt::format("vocab {} hidden {} mlp {} heads {}/{}x{} layers {} context {} eps {} {} {}",
-                     d.vocab_size, d.hidden_size, d.intermediate_size, d.num_heads, d.num_kv_heads,
-                     d.head_dim, d.layers.size(), d.context_window, d.norm_eps, d.activation,
+                     d.vocab_size, d.hidden_size, mlp.width, attention.heads, attention.kv_heads,
+                     attention.head_dim, d.layers.size(), d.context_window, d.norm.eps, mlp.activation,
                      d.tied_head ? "tied" : "untied");
 }
 
@@ -27,8 +35,8 @@ std::string sizes_of(const Decoder& d) {
 std::string windows_of(std::string_view family, std::string_view members) {
   const Decoder decoder = read(family, fmt::format(R"("num_hidden_layers": 3, {})", members));
   std::string windows;
-  for (const DecoderLayer& layer : decoder.layers) {
-    windows += fmt::format("{} ", layer.sliding ? decoder.sliding_window : 0);
+  for (const Layer& layer : decoder.layers) {
+    windows += fmt::format("{} ", std::get<Attention>(layer.mixer).window);
   }
   return windows;
 }
@@ -78,7 +86,7 @@ BOOST_AUTO_TEST_CASE(windows_follow_each_familys_rule) {
 }
 
 BOOST_AUTO_TEST_CASE(every_layout_of_the_rope_settings_is_read) {
-  BOOST_TEST((read("llama", R"("rope_scaling": null)").rope == Rope{10'000}));
+  BOOST_TEST((rope_of(read("llama", R"("rope_scaling": null)")) == Rope{10'000}));
   for (
       const char* members : {
           R"("rope_theta": 500, "rope_scaling": {"type": "linear", "factor": 2})",
@@ -88,7 +96,7 @@ BOOST_AUTO_TEST_CASE(every_layout_of_the_rope_settings_is_read) {
           R"("rope_parameters": {"full_attention": {"rope_type": "linear", "factor": 2, "rope_theta": 500},
                                   "sliding_attention": {"rope_theta": 7}})",
       }) {
-    BOOST_TEST((read("qwen3", members).rope == Rope{500, std::vector(64, 2.0)}), members);
+    BOOST_TEST((rope_of(read("qwen3", members)) == Rope{500, std::vector(64, 2.0)}), members);
   }
 }
 
@@ -115,7 +123,7 @@ BOOST_AUTO_TEST_CASE(scaled_frequencies_match_transformers) {
   };
   for (const Scaling& c : cases) {
     const Rope rope =
-        *read("llama", fmt::format(R"("head_dim": 12, "rope_parameters": {})", c.parameters)).rope;
+        rope_of(read("llama", fmt::format(R"("head_dim": 12, "rope_parameters": {})", c.parameters)));
     BOOST_TEST(std::abs(rope.magnitude - c.magnitude) < 1e-6);
     for (int i = 0; i < 6; ++i) {
       const double frequency = std::pow(rope.theta, -i / 6.0) / rope.divisors.at(i);

@@ -140,11 +140,14 @@ BOOST_AUTO_TEST_CASE(a_setting_is_applied_or_refused) {
       {{"general.type", ValueType::string, false, text_of("adapter")}, "\"adapter\""},
   };
   for (const auto& refusal : refusals) BOOST_TEST(fails_with(refusal.second, [&] { with(refusal.first); }));
-  BOOST_TEST(with({"llama.expert_count", ValueType::u32, false, bytes_of(0U)}).norm_eps == 1e-6);
-  BOOST_TEST(with({"llama.attention.head_count_kv", ValueType::u8, true, "\1\1"}).num_kv_heads == 1);
-  BOOST_TEST(*with({"llama.attention.scale", ValueType::f32, false, bytes_of(0.1F)}).layers[1].scale == 0.1);
-  BOOST_TEST(with({"llama.rope.scaling.attn_factor", ValueType::f64, false, bytes_of(1.5)}).rope->magnitude ==
-             1.5);
+  BOOST_TEST(with({"llama.expert_count", ValueType::u32, false, bytes_of(0U)}).norm.eps == 1e-6);
+  const auto attention_with = [&](const gguf::Entry& entry) {
+    return std::get<Attention>(with(entry).layers[1].mixer);
+  };
+  BOOST_TEST(attention_with({"llama.attention.head_count_kv", ValueType::u8, true, "\1\1"}).kv_heads == 1);
+  BOOST_TEST(*attention_with({"llama.attention.scale", ValueType::f32, false, bytes_of(0.1F)}).scale == 0.1);
+  BOOST_TEST(attention_with({"llama.rope.scaling.attn_factor", ValueType::f64, false, bytes_of(1.5)})
+                 .rope->magnitude == 1.5);
 }
 
 BOOST_AUTO_TEST_CASE(any_part_of_a_split_model_opens_it_if_all_are_there) {

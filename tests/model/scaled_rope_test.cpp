@@ -152,9 +152,10 @@ BOOST_AUTO_TEST_CASE(llama_3s_rule_is_recognised_in_a_gguf_files_divisors) {
 
 BOOST_AUTO_TEST_CASE(an_edit_that_the_numbers_cannot_follow_is_refused) {
   Decoder decoder = read_config(Json::load(fixture("models/llama3/config.json")));
-  decoder.rope = Rope{5000, {1, 2, 3, 4, 5, 6, 7}};
+  const auto rope = std::make_shared<const Rope>(Rope{5000, {1, 2, 3, 4, 5, 6, 7}});
+  for (Layer& layer : decoder.layers) std::get<Attention>(layer.mixer).rope = rope;
   const Graph stored = build_graph(decoder);
-  BOOST_TEST(!recognise_llama3(decoder.rope->divisors, 5000).has_value());
+  BOOST_TEST(!recognise_llama3(rope->divisors, 5000).has_value());
   BOOST_TEST((reopened(stored) == stored));
   BOOST_TEST(fails_with("were worked out for 5000", [&] { reopened(with_theta(stored, 40)); }));
   Rope yarn = blended_rope({.factor = 2, .original_context = 2048}, 1e4, 8);

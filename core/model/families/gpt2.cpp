@@ -2,10 +2,46 @@
 
 #include <fmt/core.h>
 
-#include "model/families/family.hpp"
+#include "model/config/keys.hpp"
+#include "model/family.hpp"
+#include "model/gguf/settings.hpp"
 
-namespace ck {
+namespace ck::families::gpt2 {
 namespace {
+
+constexpr Part parts[] = {
+    {"embedding", "transformer.wte", "token_embd"},
+    {"position_embedding", "transformer.wpe", "position_embd"},
+    {"attention_norm", "transformer.h.{}.ln_1", "blk.{}.attn_norm"},
+    {.name = "qkv",
+     .safetensors = "transformer.h.{}.attn.c_attn",
+     .gguf = "blk.{}.attn_qkv",
+     .transposed = true,
+     .lora = true},
+    {.name = "q", .gguf = "blk.{}.attn_q"},
+    {.name = "k", .gguf = "blk.{}.attn_k"},
+    {.name = "v", .gguf = "blk.{}.attn_v"},
+    {.name = "attention_out",
+     .safetensors = "transformer.h.{}.attn.c_proj",
+     .gguf = "blk.{}.attn_output",
+     .transposed = true,
+     .lora = true,
+     .initial = Initial::narrowed_by_depth},
+    {"mlp_norm", "transformer.h.{}.ln_2", "blk.{}.ffn_norm"},
+    {.name = "up",
+     .safetensors = "transformer.h.{}.mlp.c_fc",
+     .gguf = "blk.{}.ffn_up",
+     .transposed = true,
+     .lora = true},
+    {.name = "down",
+     .safetensors = "transformer.h.{}.mlp.c_proj",
+     .gguf = "blk.{}.ffn_down",
+     .transposed = true,
+     .lora = true,
+     .initial = Initial::narrowed_by_depth},
+    {"final_norm", "transformer.ln_f", "output_norm"},
+    {"head", "lm_head", "output"},
+};
 
 // The key that other families use wins over GPT-2's own.
 int64_t read_either(const Json& config, std::string_view common_key, std::string_view own_key,
@@ -13,53 +49,61 @@ int64_t read_either(const Json& config, std::string_view common_key, std::string
   return read_size(config, common_key, read_size(config, own_key, fallback, max), max);
 }
 
-void read_attention_scales(const Json& config, Decoder& decoder) {
+Attention read_attention(const Json& config, int64_t hidden_size, int64_t layer) {
+  const int64_t heads = read_either(config, "num_attention_heads", "n_head", 12, max_width);
+  if (hidden_size % heads != 0)
+    config.reject(fmt::format("n_head {} does not divide n_embd {}", heads, hidden_size));
+  Attention attention{.heads = heads,
+                      .kv_heads = heads,
+                      .head_dim = hidden_size / heads,
+                      .qkv_bias = true,
+                      .out_bias = true,
+                      .fused_qkv = true};
   const bool by_head_dim = config.boolean_or("scale_attn_weights", true);
   const bool by_layer = config.boolean_or("scale_attn_by_inverse_layer_idx", false);
-  if (by_head_dim && !by_layer) return;
-  decoder.scales_follow_head_dim = by_head_dim;
-  const double scale = by_head_dim ? 1 / std::sqrt(decoder.head_dim) : 1;
-  for (size_t i = 0; i < decoder.layers.size(); ++i) {
-    decoder.layers[i].scale = by_layer ? scale / static_cast<double>(i + 1) : scale;
-  }
+  if (by_head_dim && !by_layer) return attention;
+  const double scale = by_head_dim ? 1 / std::sqrt(attention.head_dim) : 1;
+  attention.scale = by_layer ? scale / static_cast<double>(layer + 1) : scale;
+  attention.scale_follows_head_dim = by_head_dim;
+  return attention;
+}
+
+Decoder read_config(const Json& config) {
+  Decoder decoder{
+      .vocab_size = read_size(config, "vocab_size", 50257),
+      .hidden_size = read_either(config, "hidden_size", "n_embd", 768, max_width),
+      .context_window = read_either(config, "max_position_embeddings", "n_positions", 1024, max_positions),
+      .learned_positions = true,
+      .norm = {Norm::Kind::layer, read_epsilon(config, "layer_norm_epsilon", 1e-5)},
+      .tied_head = config.boolean_or("tie_word_embeddings", true)};
+  const Mlp mlp{.width = read_size(config, "n_inner", 4 * decoder.hidden_size),
+                .activation = read_activation(config, "activation_function", "gelu_new"),
+                .bias = true};
+  const int64_t layers = read_either(config, "num_hidden_layers", "n_layer", 12, max_layers);
+  for (int64_t i = 0; i < layers; ++i)
+    decoder.layers.push_back({read_attention(config, decoder.hidden_size, i), mlp});
+  return decoder;
+}
+
+Decoder read_gguf(gguf::Settings& settings) {
+  Decoder decoder = settings.decoder();
+  decoder.learned_positions = true;
+  decoder.norm = {Norm::Kind::layer, settings.epsilon("attention.layer_norm_epsilon")};
+  decoder.layers.assign(settings.layer_count(), {settings.attention(), settings.mlp("gelu_tanh")});
+  return decoder;
 }
 
 }  // namespace
 
-Decoder read_gpt2(const Json& config) {
-  Decoder decoder;
-  decoder.vocab_size = read_size(config, "vocab_size", 50257);
-  decoder.hidden_size = read_either(config, "hidden_size", "n_embd", 768, max_width);
-  decoder.intermediate_size = read_size(config, "n_inner", 4 * decoder.hidden_size);
-  decoder.num_heads = read_either(config, "num_attention_heads", "n_head", 12, max_width);
-  decoder.num_kv_heads = decoder.num_heads;
-  if (decoder.hidden_size % decoder.num_heads != 0) {
-    config.reject(fmt::format("n_head {} does not divide n_embd {}", decoder.num_heads, decoder.hidden_size));
-  }
-  decoder.head_dim = decoder.hidden_size / decoder.num_heads;
-  decoder.context_window = read_either(config, "max_position_embeddings", "n_positions", 1024, max_positions);
-  decoder.layers.resize(read_either(config, "num_hidden_layers", "n_layer", 12, max_layers));
-  read_attention_scales(config, decoder);
-
-  decoder.norm = Norm::layer;
-  decoder.norm_eps = read_epsilon(config, "layer_norm_epsilon", 1e-5);
-  decoder.activation = read_activation(config, "activation_function", "gelu_new");
-  decoder.qkv_bias = decoder.attention_out_bias = decoder.mlp_bias = true;
-  decoder.tied_head = config.boolean_or("tie_word_embeddings", true);
-
-  decoder.transposed = true;
-  decoder.parts = {.embedding = "transformer.wte",
-                   .position_embedding = "transformer.wpe",
-                   .layers = "transformer.h.",
-                   .attention_norm = "ln_1",
-                   .qkv = "attn.c_attn",
-                   .attention_out = "attn.c_proj",
-                   .mlp_norm = "ln_2",
-                   .up = "mlp.c_fc",
-                   .down = "mlp.c_proj",
-                   .final_norm = "transformer.ln_f",
-                   .head = "lm_head"};
-  return decoder;
+Family describe() {
+  return {.name = "gpt2",
+          .read_config = read_config,
+          .gguf_architecture = "gpt2",
+          .read_gguf = read_gguf,
+          .parts = {std::begin(parts), std::end(parts)},
+          .body_prefix = "transformer.",
+          .derived_tensors = {".attn.bias", ".attn.masked_bias"},
+          .dropouts = {{"attn_pdrop", 0.1}, {"embd_pdrop", 0.1}, {"resid_pdrop", 0.1}}};
 }
 
-}  // namespace ck
+}  // namespace ck::families::gpt2

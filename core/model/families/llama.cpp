@@ -1,99 +1,140 @@
+#include "model/families/llama.hpp"
+
 #include <fmt/core.h>
 
-#include "model/families/family.hpp"
+#include "model/gguf/settings.hpp"
 
-namespace ck {
+namespace ck::families::llama {
 namespace {
 
-void read_heads(const Json& config, const LlamaVariant& variant, Decoder& decoder) {
-  decoder.num_heads = read_size(config, "num_attention_heads", 32);
-  decoder.num_kv_heads =
-      read_nullable_size(config, "num_key_value_heads", variant.default_kv_heads, max_width);
-  if (decoder.num_kv_heads == 0) decoder.num_kv_heads = decoder.num_heads;
-  if (decoder.num_heads % decoder.num_kv_heads != 0) {
+constexpr Part parts[] = {
+    {.name = "embedding",
+     .safetensors = "model.embed_tokens",
+     .gguf = "token_embd",
+     .initial = Initial::zero_padding_row},
+    {"attention_norm", "model.layers.{}.input_layernorm", "blk.{}.attn_norm"},
+    {.name = "q", .safetensors = "model.layers.{}.self_attn.q_proj", .gguf = "blk.{}.attn_q", .lora = true},
+    {.name = "k", .safetensors = "model.layers.{}.self_attn.k_proj", .gguf = "blk.{}.attn_k", .lora = true},
+    {.name = "v", .safetensors = "model.layers.{}.self_attn.v_proj", .gguf = "blk.{}.attn_v", .lora = true},
+    {.name = "qkv", .gguf = "blk.{}.attn_qkv"},
+    {.name = "attention_out",
+     .safetensors = "model.layers.{}.self_attn.o_proj",
+     .gguf = "blk.{}.attn_output",
+     .lora = true},
+    {"mlp_norm", "model.layers.{}.post_attention_layernorm", "blk.{}.ffn_norm"},
+    {.name = "gate", .safetensors = "model.layers.{}.mlp.gate_proj", .gguf = "blk.{}.ffn_gate", .lora = true},
+    {.name = "up", .safetensors = "model.layers.{}.mlp.up_proj", .gguf = "blk.{}.ffn_up", .lora = true},
+    {.name = "down", .safetensors = "model.layers.{}.mlp.down_proj", .gguf = "blk.{}.ffn_down", .lora = true},
+    {"final_norm", "model.norm", "output_norm"},
+    {"head", "lm_head", "output"},
+};
+
+Attention read_attention(const Json& config, const Variant& variant, int64_t hidden_size) {
+  Attention attention = variant.attention;
+  attention.heads = read_size(config, "num_attention_heads", 32);
+  attention.kv_heads = read_nullable_size(config, "num_key_value_heads", variant.default_kv_heads, max_width);
+  if (attention.kv_heads == 0) attention.kv_heads = attention.heads;
+  if (attention.heads % attention.kv_heads != 0) {
     config.reject(fmt::format("num_key_value_heads {} does not divide num_attention_heads {}",
-                              decoder.num_kv_heads, decoder.num_heads));
+                              attention.kv_heads, attention.heads));
   }
-  decoder.head_dim = read_size(config, "head_dim", variant.default_head_dim, max_head_dim);
-  if (decoder.head_dim == 0) decoder.head_dim = decoder.hidden_size / decoder.num_heads;
-  if (decoder.head_dim % 2 != 0 || decoder.head_dim == 0 || decoder.head_dim > max_head_dim) {
-    config.reject(fmt::format("head_dim is {}, but RoPE needs an even one from 2 to {}", decoder.head_dim,
+  attention.head_dim = read_size(config, "head_dim", variant.default_head_dim, max_head_dim);
+  if (attention.head_dim == 0) attention.head_dim = hidden_size / attention.heads;
+  if (attention.head_dim % 2 != 0 || attention.head_dim == 0 || attention.head_dim > max_head_dim) {
+    config.reject(fmt::format("head_dim is {}, but RoPE needs an even one from 2 to {}", attention.head_dim,
                               max_head_dim));
   }
+  return attention;
 }
 
-bool is_sliding(const Json& layer_type, int64_t sliding_window) {
-  if (layer_type.string() == "full_attention") return false;
+int64_t window_of(const Json& layer_type, int64_t sliding_window) {
+  if (layer_type.string() == "full_attention") return 0;
   if (layer_type.string() != "sliding_attention") {
     layer_type.reject(fmt::format("{} is not supported", layer_type.dump()));
   }
   if (sliding_window == 0) layer_type.reject("a sliding layer, but this config turns no sliding_window on");
-  return true;
+  return sliding_window;
 }
 
-std::vector<DecoderLayer> read_layers(const Json& config, const LlamaVariant& variant) {
-  std::vector<DecoderLayer> layers(read_size(config, "num_hidden_layers", 32, max_layers));
+/// One for each layer.
+std::vector<int64_t> read_windows(const Json& config, const Variant& variant) {
+  std::vector<int64_t> windows(read_size(config, "num_hidden_layers", 32, max_layers));
   if (const std::optional<Json> list = config.find("layer_types")) {
     const std::vector<Json> types = list->items();
-    if (types.size() != layers.size()) {
-      list->reject(fmt::format("{} entries for {} layers", types.size(), layers.size()));
+    if (types.size() != windows.size()) {
+      list->reject(fmt::format("{} entries for {} layers", types.size(), windows.size()));
     }
-    for (size_t i = 0; i < layers.size(); ++i)
-      layers[i].sliding = is_sliding(types[i], variant.sliding_window);
-  } else if (variant.sliding_window != 0) {
-    for (int64_t i = 0; i < std::ssize(layers); ++i) layers[i].sliding = i >= variant.first_sliding_layer;
+    for (size_t i = 0; i < windows.size(); ++i) windows[i] = window_of(types[i], variant.sliding_window);
+  } else {
+    for (int64_t i = 0; i < std::ssize(windows); ++i)
+      windows[i] = i >= variant.first_sliding_layer ? variant.sliding_window : 0;
   }
-  return layers;
+  return windows;
 }
+
+Decoder read_config(const Json& config) {
+  const bool attention_bias = config.boolean_or("attention_bias", false);
+  return read_variant(config, {.default_vocab_size = 32000,
+                               .default_intermediate_size = 11008,
+                               .default_context_window = 2048,
+                               .attention = {.qkv_bias = attention_bias, .out_bias = attention_bias},
+                               .mlp = {.bias = config.boolean_or("mlp_bias", false)}});
+}
+
+// llama.cpp rotates neighbours for Llama, and so its converter reorders the rows.
+Decoder read_gguf(gguf::Settings& settings) { return read_gguf_variant(settings, {.interleaved_qk = true}); }
 
 }  // namespace
 
-PartNames llama_parts() {
-  return {.embedding = "model.embed_tokens",
-          .layers = "model.layers.",
-          .attention_norm = "input_layernorm",
-          .q = "self_attn.q_proj",
-          .k = "self_attn.k_proj",
-          .v = "self_attn.v_proj",
-          .attention_out = "self_attn.o_proj",
-          .mlp_norm = "post_attention_layernorm",
-          .gate = "mlp.gate_proj",
-          .up = "mlp.up_proj",
-          .down = "mlp.down_proj",
-          .final_norm = "model.norm",
-          .head = "lm_head"};
-}
-
-Decoder read_llama_variant(const Json& config, const LlamaVariant& variant) {
-  Decoder decoder;
-  decoder.vocab_size = read_size(config, "vocab_size", variant.default_vocab_size);
-  decoder.hidden_size = read_size(config, "hidden_size", 4096);
-  decoder.intermediate_size = read_size(config, "intermediate_size", variant.default_intermediate_size);
-  decoder.context_window =
-      read_size(config, "max_position_embeddings", variant.default_context_window, max_positions);
-  read_heads(config, variant, decoder);
-  decoder.sliding_window = variant.sliding_window;
-  decoder.layers = read_layers(config, variant);
-
-  decoder.norm_eps = read_epsilon(config, "rms_norm_eps", 1e-6);
-  decoder.activation = read_activation(config, "hidden_act", "silu");
-  read_rope(config, decoder);
-  decoder.tied_head = config.boolean_or("tie_word_embeddings", false);
+Decoder read_variant(const Json& config, const Variant& variant) {
+  Decoder decoder{.vocab_size = read_size(config, "vocab_size", variant.default_vocab_size),
+                  .hidden_size = read_size(config, "hidden_size", 4096),
+                  .context_window = read_size(config, "max_position_embeddings",
+                                              variant.default_context_window, max_positions),
+                  .norm = {Norm::Kind::rms, read_epsilon(config, "rms_norm_eps", 1e-6)},
+                  .tied_head = config.boolean_or("tie_word_embeddings", false)};
   // A negative id counts from the end, as in PyTorch.
   if (const auto padding = config.find("pad_token_id"); padding && padding->is_number())
     decoder.padding_id = padding->integer() + (padding->integer() < 0 ? decoder.vocab_size : 0);
 
-  decoder.parts = llama_parts();
+  Mlp mlp = variant.mlp;
+  mlp.width = read_size(config, "intermediate_size", variant.default_intermediate_size);
+  mlp.activation = read_activation(config, "hidden_act", "silu");
+  mlp.gated = true;
+  Attention attention = read_attention(config, variant, decoder.hidden_size);
+  for (const int64_t window : read_windows(config, variant)) {
+    attention.window = window;
+    decoder.layers.push_back({attention, mlp});
+  }
+  read_rope(config, decoder);
   return decoder;
 }
 
-Decoder read_llama(const Json& config) {
-  Decoder decoder = read_llama_variant(
-      config,
-      {.default_vocab_size = 32000, .default_intermediate_size = 11008, .default_context_window = 2048});
-  decoder.qkv_bias = decoder.attention_out_bias = config.boolean_or("attention_bias", false);
-  decoder.mlp_bias = config.boolean_or("mlp_bias", false);
+Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant) {
+  Decoder decoder = settings.decoder();
+  decoder.norm = {Norm::Kind::rms, settings.epsilon("attention.layer_norm_rms_epsilon")};
+  Attention attention = settings.attention();
+  attention.interleaved_qk = variant.interleaved_qk;
+  attention.qk_norm = variant.qk_norm;
+  attention.rope = settings.rope(attention.head_dim, decoder);
+  Mlp mlp = settings.mlp("silu");
+  mlp.gated = true;
+  decoder.layers.assign(settings.layer_count(), {attention, mlp});
   return decoder;
 }
 
-}  // namespace ck
+Family with_layout(Family family) {
+  family.parts.insert(family.parts.end(), std::begin(parts), std::end(parts));
+  family.body_prefix = "model.";
+  // Older checkpoints store frequencies, which follow from the config. A GGUF file's become attributes.
+  family.derived_tensors.insert(family.derived_tensors.end(), {"rotary_emb.inv_freq", "rope_freqs.weight"});
+  family.dropouts.push_back({"attention_dropout"});
+  return family;
+}
+
+Family describe() {
+  return with_layout(
+      {.name = "llama", .read_config = read_config, .gguf_architecture = "llama", .read_gguf = read_gguf});
+}
+
+}  // namespace ck::families::llama

@@ -1,12 +1,23 @@
-#include "model/families/family.hpp"
+#include "model/families/qwen2.hpp"
 
-namespace ck {
+namespace ck::families::qwen2 {
+namespace {
 
-LlamaVariant qwen_variant(const Json& config) {
-  LlamaVariant variant{.default_vocab_size = 151936,
-                       .default_intermediate_size = 22016,
-                       .default_context_window = 32768,
-                       .default_kv_heads = 32};
+Decoder read_config(const Json& config) {
+  llama::Variant variant = variant_of(config);
+  variant.attention.qkv_bias = true;
+  return llama::read_variant(config, variant);
+}
+
+Decoder read_gguf(gguf::Settings& settings) { return llama::read_gguf_variant(settings, {}); }
+
+}  // namespace
+
+llama::Variant variant_of(const Json& config) {
+  llama::Variant variant{.default_vocab_size = 151936,
+                         .default_intermediate_size = 22016,
+                         .default_context_window = 32768,
+                         .default_kv_heads = 32};
   if (config.boolean_or("use_sliding_window", false)) {
     variant.sliding_window = read_nullable_size(config, "sliding_window", 4096, max_positions);
     variant.first_sliding_layer = config.integer_or("max_window_layers", 28);
@@ -14,10 +25,9 @@ LlamaVariant qwen_variant(const Json& config) {
   return variant;
 }
 
-Decoder read_qwen2(const Json& config) {
-  Decoder decoder = read_llama_variant(config, qwen_variant(config));
-  decoder.qkv_bias = true;
-  return decoder;
+Family describe() {
+  return llama::with_layout(
+      {.name = "qwen2", .read_config = read_config, .gguf_architecture = "qwen2", .read_gguf = read_gguf});
 }
 
-}  // namespace ck
+}  // namespace ck::families::qwen2

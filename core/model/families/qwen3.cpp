@@ -1,15 +1,28 @@
-#include "model/families/family.hpp"
+#include "model/families/qwen2.hpp"
 
-namespace ck {
+namespace ck::families::qwen3 {
+namespace {
 
-Decoder read_qwen3(const Json& config) {
-  LlamaVariant variant = qwen_variant(config);
+Decoder read_config(const Json& config) {
+  const bool bias = config.boolean_or("attention_bias", false);
+  llama::Variant variant = qwen2::variant_of(config);
   variant.default_head_dim = 128;
-  Decoder decoder = read_llama_variant(config, variant);
-  decoder.qkv_bias = decoder.attention_out_bias = config.boolean_or("attention_bias", false);
-  decoder.parts.q_norm = "self_attn.q_norm";
-  decoder.parts.k_norm = "self_attn.k_norm";
-  return decoder;
+  variant.attention = {.qk_norm = true, .qkv_bias = bias, .out_bias = bias};
+  return llama::read_variant(config, variant);
 }
 
-}  // namespace ck
+Decoder read_gguf(gguf::Settings& settings) { return llama::read_gguf_variant(settings, {.qk_norm = true}); }
+
+}  // namespace
+
+Family describe() {
+  return llama::with_layout(
+      {.name = "qwen3",
+       .read_config = read_config,
+       .gguf_architecture = "qwen3",
+       .read_gguf = read_gguf,
+       .parts = {{"q_norm", "model.layers.{}.self_attn.q_norm", "blk.{}.attn_q_norm"},
+                 {"k_norm", "model.layers.{}.self_attn.k_norm", "blk.{}.attn_k_norm"}}});
+}
+
+}  // namespace ck::families::qwen3

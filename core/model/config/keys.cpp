@@ -1,4 +1,4 @@
-#include "model/families/family.hpp"
+#include "model/config/keys.hpp"
 
 #include <array>
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "model/families/family.hpp"
+#include "model/config/keys.hpp"
 
 namespace ck {
 namespace {
@@ -24,6 +24,7 @@ struct RopeSettings {
   const Json& parameters;
   const Json& config;
   const Decoder& decoder;
+  int64_t head_dim;
   double theta;
 
   double original_context() const {
@@ -41,7 +42,7 @@ Rope llama3_scaling(const RopeSettings& settings) {
                         .original_context = settings.original_context(),
                         .many_turns = many_turns,
                         .few_turns = few_turns};
-  return blended_rope(blend, settings.theta, settings.decoder.head_dim);
+  return blended_rope(blend, settings.theta, settings.head_dim);
 }
 
 Rope yarn_scaling(const RopeSettings& settings) {
@@ -57,7 +58,7 @@ Rope yarn_scaling(const RopeSettings& settings) {
   yarn.few_turns = positive_or("beta_slow", yarn.few_turns);
   yarn.truncate = parameters.boolean_or("truncate", yarn.truncate);
 
-  Rope rope = blended_rope(yarn, settings.theta, settings.decoder.head_dim);
+  Rope rope = blended_rope(yarn, settings.theta, settings.head_dim);
   const double above = parameters.number_or("mscale", 0);
   const double below = parameters.number_or("mscale_all_dim", 0);
   if (above != 0 && below != 0)
@@ -73,7 +74,7 @@ Rope scaled(const RopeSettings& settings) {
   if (type.empty() && parameters.find("factor")) parameters.reject("it has a factor but no rope_type");
   if (type.empty() || type == "default") return {settings.theta};
   if (type == "linear") {
-    return {settings.theta, std::vector(settings.decoder.head_dim / 2, positive(parameters.at("factor")))};
+    return {settings.theta, std::vector(settings.head_dim / 2, positive(parameters.at("factor")))};
   }
   if (type == "llama3") return llama3_scaling(settings);
   if (type == "yarn") return yarn_scaling(settings);
@@ -90,7 +91,9 @@ ScaledRope read_parameters(const Json& parameters, const Json& config, const Dec
   const std::optional<Json> partial = find_either(parameters, config, "partial_rotary_factor");
   if (partial && partial->number() != 1) partial->reject("partial rotary embeddings are not supported");
   const std::optional<Json> theta = find_either(parameters, config, "rope_theta");
-  const RopeSettings settings{parameters, config, decoder, theta ? positive(*theta) : 10'000};
+  const RopeSettings settings{parameters, config, decoder,
+                              std::get<Attention>(decoder.layers.front().mixer).head_dim,
+                              theta ? positive(*theta) : 10'000};
   const Rope rope = scaled(settings);
   if (!rope.is_usable()) parameters.reject("these values give no usable frequencies");
   if (rope.divisors.empty()) return {rope, decoder.context_window};
@@ -117,8 +120,9 @@ ScaledRope read_for_all_layers(const Json& config, const Decoder& decoder) {
   const auto read_nested = [&](bool sliding) {
     return read_parameters(parameters.at(sliding ? "sliding_attention" : "full_attention"), config, decoder);
   };
-  const bool sliding = decoder.layers.front().sliding;
-  const bool mixed = std::ranges::count(decoder.layers, !sliding, &DecoderLayer::sliding) != 0;
+  const auto slides = [](const Layer& layer) { return std::get<Attention>(layer.mixer).window != 0; };
+  const bool sliding = slides(decoder.layers.front());
+  const bool mixed = std::ranges::count(decoder.layers, !sliding, slides) != 0;
   ScaledRope first = read_nested(sliding);
   if (mixed && first.rope != read_nested(!sliding).rope) {
     parameters.reject("RoPE that differs by layer type is not supported");
@@ -130,7 +134,8 @@ ScaledRope read_for_all_layers(const Json& config, const Decoder& decoder) {
 
 void read_rope(const Json& config, Decoder& decoder) {
   const auto [rope, window] = read_for_all_layers(config, decoder);
-  decoder.rope = rope;
+  const auto shared = std::make_shared<const Rope>(rope);
+  for (Layer& layer : decoder.layers) std::get<Attention>(layer.mixer).rope = shared;
   decoder.stated_window = std::exchange(decoder.context_window, window);
 }
 

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "model/rope.hpp"
+
+namespace ck {
+
+struct Activation;
+class GraphBuilder;
+
+/// Causal attention with a cache. Its parts are "q", "k" and "v" or else "qkv", "q_norm", "k_norm" and
+/// "attention_out".
+struct Attention {
+  static constexpr const char* name = "attention";
+
+  int64_t heads = 0;
+  int64_t kv_heads = 0;
+  int64_t head_dim = 0;
+  /// Attends to so many of the last positions only. 0 for all.
+  int64_t window = 0;
+  /// Of the scores, in place of 1 / sqrt(head_dim).
+  std::optional<double> scale;
+  /// That scale was worked out from head_dim.
+  bool scale_follows_head_dim = false;
+  /// Null for none. Layers that point to the same one share its table.
+  std::shared_ptr<const Rope> rope;
+  /// Each head of q and k is normalised.
+  bool qk_norm = false;
+  bool qkv_bias = false;
+  bool out_bias = false;
+  /// One tensor stacks q, k and v.
+  bool fused_qkv = false;
+  /// The rows of q and k are stored with the two halves of each head interleaved.
+  bool interleaved_qk = false;
+
+  /// Those that come before all layers.
+  void add_shared_nodes(GraphBuilder& builder) const;
+  Activation add_nodes(GraphBuilder& builder, const Activation& input) const;
+};
+
+}  // namespace ck

@@ -1,0 +1,86 @@
+#include "model/blocks/builder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/error.hpp"
+
+namespace ck {
+namespace {
+
+/// The first of NAME, NAME_2 and so on that has this value, or else is free and is given it.
+template <class T>
+std::string entry_with(ByName<T>& entries, const std::string& name, const T& value) {
+  for (int number = 1;; ++number) {
+    std::string numbered = number == 1 ? name : fmt::format("{}_{}", name, number);
+    if (entries.try_emplace(numbered, value).first->second == value) return numbered;
+  }
+}
+
+}  // namespace
+
+std::string GraphBuilder::dimension(const std::string& name, int64_t value, const char* config_key) {
+  if (config_key != nullptr) graph_.config.try_emplace(config_key, value);
+  return entry_with(graph_.dimensions, name, value);
+}
+
+ConfigRef GraphBuilder::setting(const std::string& key, const Value& value) {
+  return {entry_with(graph_.config, key, value)};
+}
+
+std::string GraphBuilder::shared_name(const std::string& name, const void* description) {
+  return entry_with(shared_, name, description);
+}
+
+bool GraphBuilder::has_node(const std::string& name) const {
+  return std::ranges::find(graph_.nodes, name, &Node::name) != graph_.nodes.end();
+}
+
+std::string GraphBuilder::buffer(Buffer added) {
+  added.layer = layer_;
+  if (layer_ != no_layer) added.name = fmt::format("layers.{}.{}", layer_, added.name);
+  return graph_.buffers.emplace_back(std::move(added)).name;
+}
+
+std::string GraphBuilder::weight(const std::string& node, const char* suffix, std::vector<Axis> shape,
+                                 const Slice& slice) {
+  const std::string& part = slice.part.empty() ? node : slice.part;
+  const auto stored = decoder_.parts.find(part);
+  if (stored == decoder_.parts.end()) fail("the family {} has no tensor for '{}'", decoder_.family, part);
+  Source source{.tensor = stored->second.in_layer(layer_) + suffix,
+                .transpose = stored->second.transposed && shape.size() == 2,
+                .first_row = slice.first_row,
+                .total_rows = slice.total_rows,
+                .interleaved_heads = slice.interleaved_heads};
+  return buffer(
+      {.name = node + suffix, .role = Role::weight, .shape = std::move(shape), .source = std::move(source)});
+}
+
+Activation GraphBuilder::node(Activation out, const char* op, std::vector<Binding> inputs,
+                              ByName<Value> attrs) {
+  out.buffer = buffer({.name = out.buffer, .shape = {{out.rows}, {out.width}}});
+  inputs.push_back({"out", out.buffer});
+  graph_.nodes.push_back({out.buffer, layer_, op, std::move(inputs), std::move(attrs)});
+  return out;
+}
+
+Activation GraphBuilder::unary(const std::string& name, const char* op, const Activation& input,
+                               std::vector<Binding> others, ByName<Value> attrs) {
+  others.insert(others.begin(), {"input", input.buffer});
+  return node({name, input.rows, input.width}, op, std::move(others), std::move(attrs));
+}
+
+Activation GraphBuilder::binary(const std::string& name, const char* op, const Activation& a,
+                                const Activation& b) {
+  return node({name, a.rows, a.width}, op, {{"a", a.buffer}, {"b", b.buffer}});
+}
+
+Activation GraphBuilder::linear(const std::string& name, const Activation& input, const std::string& width,
+                                bool bias, const Slice& slice) {
+  std::vector<Binding> inputs{{"input", input.buffer},
+                              {"weight", weight(name, ".weight", {{width}, {input.width}}, slice)}};
+  if (bias) inputs.push_back({"bias", weight(name, ".bias", {{width}}, slice)});
+  return node({name, input.rows, width}, "linear", std::move(inputs));
+}
+
+}  // namespace ck

@@ -1,0 +1,68 @@
+// What the blocks add their nodes with.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "model/decoder.hpp"
+
+namespace ck {
+
+/// A buffer with a row for each token, and the dimensions that count its rows and columns.
+struct Activation {
+  std::string buffer;
+  std::string rows;
+  std::string width;
+};
+
+/// Where a weight lies in the checkpoint. The default is all of the part that has the node's name.
+struct Slice {
+  std::string part;
+  /// As in `Source`.
+  int64_t first_row = 0;
+  int64_t total_rows = 0;
+  int64_t interleaved_heads = 0;
+};
+
+/// A node has the name of its output, and its weights have that name and ".weight" or ".bias".
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(const Decoder& decoder) : decoder_(decoder) {}
+
+  const Decoder& decoder() const { return decoder_; }
+  Graph& graph() { return graph_; }
+  /// What is added from now on belongs to this layer, and has "layers.N." before its name.
+  void enter_layer(int layer) { layer_ = layer; }
+
+  /// The dimension with this value: `name` for the first value that is asked for, then NAME_2 and so on,
+  /// as layers may differ. `config_key` repeats the first in the config.
+  std::string dimension(const std::string& name, int64_t value, const char* config_key = nullptr);
+  /// The same for an entry of the config.
+  ConfigRef setting(const std::string& key, const Value& value);
+  /// The name of the nodes that all users of `description` share, numbered in the same way.
+  std::string shared_name(const std::string& name, const void* description);
+  bool has_node(const std::string& name) const;
+
+  /// Returns its full name.
+  std::string buffer(Buffer added);
+  std::string weight(const std::string& node, const char* suffix, std::vector<Axis> shape,
+                     const Slice& slice = {});
+  /// `out` is the output but for its layer.
+  Activation node(Activation out, const char* op, std::vector<Binding> inputs, ByName<Value> attrs = {});
+  /// A node whose output has the shape of its argument "input".
+  Activation unary(const std::string& name, const char* op, const Activation& input,
+                   std::vector<Binding> others, ByName<Value> attrs = {});
+  Activation binary(const std::string& name, const char* op, const Activation& a, const Activation& b);
+  Activation linear(const std::string& name, const Activation& input, const std::string& width, bool bias,
+                    const Slice& slice = {});
+
+ private:
+  const Decoder& decoder_;
+  Graph graph_;
+  int layer_ = no_layer;
+  ByName<const void*> shared_;
+};
+
+}  // namespace ck

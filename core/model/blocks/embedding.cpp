@@ -1,0 +1,26 @@
+#include "model/blocks/embedding.hpp"
+
+namespace ck {
+
+Activation add_embedding(GraphBuilder& builder) {
+  const Decoder& decoder = builder.decoder();
+  builder.graph().meta["has_pos_emb"] = decoder.learned_positions;
+  if (decoder.padding_id) builder.graph().meta["pad_token_id"] = *decoder.padding_id;
+  const std::string rows = builder.dimension(names::tokens, 1);
+  const std::string width = builder.dimension("embed", decoder.hidden_size, "hidden_size");
+  for (const char* input : {names::tokens, names::positions})
+    builder.buffer({.name = input, .role = Role::input, .dtype = DType::int32, .shape = {{rows}}});
+
+  const auto look_up = [&](const char* name, const std::string& entries, const char* ids) {
+    const std::string table = builder.weight(name, ".weight", {{entries}, {width}});
+    return builder.node({name, rows, width}, "embedding", {{"table", table}, {"ids", ids}});
+  };
+  Activation tokens =
+      look_up("embedding", builder.dimension("vocab", decoder.vocab_size, "vocab_size"), names::tokens);
+  if (!decoder.learned_positions) return tokens;
+  const Activation positions = look_up(
+      "position_embedding", builder.dimension("max_positions", decoder.context_window), names::positions);
+  return builder.binary("positioned_embedding", "add", tokens, positions);
+}
+
+}  // namespace ck

@@ -1,0 +1,23 @@
+#include "model/blocks/head.hpp"
+
+namespace ck {
+
+void add_head(GraphBuilder& builder, const Activation& hidden) {
+  const Decoder& decoder = builder.decoder();
+  Graph& graph = builder.graph();
+  graph.meta["tie_word_embeddings"] = decoder.tied_head;
+  const std::string rows = builder.dimension(names::output_tokens, 1);
+  const std::string vocab = builder.dimension("vocab", decoder.vocab_size);
+  const Activation last =
+      builder.node({"last_rows", rows, hidden.width}, "last_rows", {{"input", hidden.buffer}});
+  const Activation input = add_norm(builder, "final_norm", last);
+  const std::string matrix = builder.weight("head", ".weight", {{vocab}, {hidden.width}});
+  if (decoder.tied_head) {
+    graph.buffers.back().source.reset();
+    graph.buffers.back().alias_of = "embedding.weight";
+  }
+  builder.node({names::logits, rows, vocab}, "linear", {{"input", input.buffer}, {"weight", matrix}});
+  graph.buffers.back().role = Role::output;
+}
+
+}  // namespace ck

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ck {
+
+struct Activation;
+class GraphBuilder;
+
+/// down(f(up(x))), or with a gate down(f(gate(x)) * up(x)). Its parts have those three names.
+struct Mlp {
+  static constexpr const char* name = "mlp";
+
+  int64_t width = 0;
+  /// As the `activation` op names it.
+  std::string activation;
+  bool gated = false;
+  bool bias = false;
+
+  Activation add_nodes(GraphBuilder& builder, const Activation& input) const;
+};
+
+}  // namespace ck

@@ -1,0 +1,20 @@
+#include "model/blocks/norm.hpp"
+
+#include <utility>
+
+#include "model/blocks/builder.hpp"
+
+namespace ck {
+
+Activation add_norm(GraphBuilder& builder, const std::string& name, const Activation& input,
+                    const std::string& group) {
+  const Norm& norm = builder.decoder().norm;
+  const bool rms = norm.kind == Norm::Kind::rms;
+  const std::vector<Axis> shape{{group.empty() ? input.width : group}};
+  std::vector<Binding> weights{{"gamma", builder.weight(name, ".weight", shape)}};
+  if (!rms) weights.push_back({"beta", builder.weight(name, ".bias", shape)});
+  return builder.unary(name, rms ? "rmsnorm" : "layernorm", input, std::move(weights),
+                       {{"eps", builder.setting(rms ? "rms_norm_eps" : "layer_norm_eps", norm.eps)}});
+}
+
+}  // namespace ck

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+namespace ck {
+
+struct Activation;
+class GraphBuilder;
+
+struct Norm {
+  enum class Kind { rms, layer };
+
+  Kind kind = Kind::rms;
+  double eps = 0;
+};
+
+/// The decoder's norm of each run of `group` columns, or by default of whole rows. Its part is `name`.
+Activation add_norm(GraphBuilder& builder, const std::string& name, const Activation& input,
+                    const std::string& group = {});
+
+}  // namespace ck

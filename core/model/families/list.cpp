@@ -1,0 +1,27 @@
+#include <array>
+
+#include "model/family.hpp"
+
+// NAME.cpp defines ck::families::NAME::describe().
+// clang-format off
+#define CK_FAMILIES(X) \
+  X(gpt2)              \
+  X(llama)             \
+  X(mistral)           \
+  X(qwen2)             \
+  X(qwen3)
+
+#define CK_DECLARE_FAMILY(name) namespace families::name { Family describe(); }
+#define CK_DESCRIBE_FAMILY(name) families::name::describe(),
+// clang-format on
+
+namespace ck {
+
+CK_FAMILIES(CK_DECLARE_FAMILY)
+
+Families all_families() {
+  static const std::array all{CK_FAMILIES(CK_DESCRIBE_FAMILY)};
+  return all;
+}
+
+}  // namespace ck

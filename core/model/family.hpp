@@ -1,0 +1,80 @@
+// All that ckernel knows of a family of models. Each has one file in families/.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/decoder.hpp"
+
+namespace ck {
+
+class Json;
+namespace gguf {
+class Settings;
+}
+
+/// How transformers draws a new matrix.
+enum class Initial {
+  normal,
+  /// The padding token's row is zeros.
+  zero_padding_row,
+  /// The deviation is divided by the root of the number of branches that add to the residual stream.
+  narrowed_by_depth,
+};
+
+/// A part of the model that has weights.
+struct Part {
+  /// As its block calls it.
+  std::string_view name;
+  /// Its tensors, without ".weight" or ".bias", and with {} for the layer's number. Empty for a format
+  /// that never has the part.
+  std::string_view safetensors;
+  std::string_view gguf;
+  /// The matrix is [in, out] in safetensors.
+  bool transposed = false;
+  /// It gets an adapter when no targets are named.
+  bool lora = false;
+  Initial initial = Initial::normal;
+};
+
+struct Dropout {
+  std::string_view key;
+  double default_rate = 0;
+};
+
+enum class Format { safetensors, gguf };
+
+struct Family {
+  /// The `model_type` of its config.json.
+  std::string_view name;
+  /// Defaults are those of transformers' class. Neither reader sets the decoder's family, parts or dtype.
+  Decoder (*read_config)(const Json& config) = nullptr;
+  /// Both are empty if its GGUF files pass for another family's.
+  std::string_view gguf_architecture;
+  Decoder (*read_gguf)(gguf::Settings& settings) = nullptr;
+
+  std::vector<Part> parts;
+  /// transformers puts this before all tensors but the head. A checkpoint may leave it out.
+  std::string_view body_prefix;
+  /// The ends of the names of tensors that may be stored, and are no weights.
+  std::vector<std::string_view> derived_tensors;
+  std::vector<Dropout> dropouts;
+
+  StoredParts stored_parts(Format format) const;
+  /// The part that a safetensors tensor belongs to, or null.
+  const Part* part_with(std::string_view tensor) const;
+};
+
+using Families = std::span<const Family>;
+
+Families all_families();
+/// The one of that name. For any other name all of them, as a graph that someone wrote may follow any.
+Families families_named(std::string_view name);
+/// The same for the graph's `meta.family`.
+Families families_of(const Graph& graph);
+/// The first part that any of them has for a safetensors tensor, or null.
+const Part* find_part(Families candidates, std::string_view tensor);
+
+}  // namespace ck
