@@ -118,6 +118,14 @@ BOOST_AUTO_TEST_CASE(edits_of_the_config_change_the_model) {
   BOOST_TEST(open(shorter, {.weights = folder}).graph.dimensions.at("context") == 9);
 }
 
+BOOST_AUTO_TEST_CASE(scaled_rope_follows_the_files_theta) {
+  const TempDir dir;
+  const json::value graph = edited(graph_for("llama_yarn"), {"/config/rope_theta", "3000"});
+  const Graph expected =
+      open_model(copy_of("llama_yarn", dir, {"/rope_parameters/rope_theta", "3000"})).graph;
+  BOOST_TEST((open(graph, {.weights = folder_of("llama_yarn")}).graph.nodes == expected.nodes));
+}
+
 BOOST_AUTO_TEST_CASE(without_rope_positions_are_learned_or_absent) {
   const auto has_op = [](const Model& model, const char* op) {
     return std::ranges::count(model.graph.nodes, op, &Node::op);
