@@ -144,25 +144,28 @@ fs::path config_of(const Model& model) {
   }
 }
 
-json::value config_with_dtype(const fs::path& path, DType dtype) {
+// An adapter that was added in may have brought a larger vocabulary, or a head of its own.
+json::value updated_config(const fs::path& path, const Graph& graph, DType dtype) {
   json::value config = parse_json(read_text(path, Json::max_file_bytes));
   json::object& keys = config.as_object();
   const char* name = dtype == DType::bf16 ? "bfloat16" : "float32";
   keys["dtype"] = name;
   if (keys.contains("torch_dtype")) keys["torch_dtype"] = name;
+  keys["vocab_size"] = graph.dimensions.at("vocab");
+  if (graph.meta.at("tie_word_embeddings") == Value(false)) keys["tie_word_embeddings"] = false;
   return config;
 }
 
 void write_own_graph(const fs::path& folder, Graph graph, DType dtype) {
   for (Buffer& buffer : graph.buffers) buffer.source.reset();
+  graph.adapter.clear();
   set_weight_dtype(graph, dtype);
   graph.checkpoint = fs::canonical(folder) / files::weights;
   write_graph(graph, folder / graph_file);
 }
 
-void write_folder(const fs::path& folder, const Model& model, ByName<WeightValues> weights) {
+void write_folder(const fs::path& folder, const Model& model, ByName<WeightValues> weights, DType dtype) {
   const fs::path config = config_of(model);
-  const DType dtype = stored_dtype(model.graph);
   std::vector<WeightValues> list;
   for (auto& [name, weight] : weights) {
     if (config.empty()) weight.source = {name};
@@ -175,7 +178,7 @@ void write_folder(const fs::path& folder, const Model& model, ByName<WeightValue
       copy_content(model.folder / name, folder / name);
   }
   if (config.empty()) return write_own_graph(folder, model.graph, dtype);
-  write_json(folder / files::config, config_with_dtype(config, dtype));
+  write_json(folder / files::config, updated_config(config, model.graph, dtype));
 }
 
 json::object describe_adapter(const Model& model, const Lora& lora) {
@@ -214,7 +217,7 @@ json::object describe_adapter(const Model& model, const Lora& lora) {
 }  // namespace
 
 void export_model(const fs::path& folder, const Model& model, Parameters parameters) {
-  write_folder(folder, model, weights_of(model, parameters));
+  write_folder(folder, model, weights_of(model, parameters), stored_dtype(model.graph));
 }
 
 void export_merged_model(const fs::path& folder, const Model& model, const Lora& lora,
@@ -228,7 +231,7 @@ void export_merged_model(const fs::path& folder, const Model& model, const Lora&
       return plus_adapter(frozen(), a, b, scale);
     };
   }
-  write_folder(folder, model, std::move(weights));
+  write_folder(folder, model, std::move(weights), DType::fp32);
 }
 
 void export_adapter(const fs::path& folder, const Model& model, const Lora& lora, Parameters parameters) {

@@ -17,7 +17,8 @@ namespace ck {
 /// config.json describes is written as graph.json in its place.
 void export_model(const fs::path& folder, const Model& model, std::span<const Parameter> parameters);
 
-/// The same, with the adapters added into the matrices.
+/// The same, with the adapters added into the matrices. It is always fp32, as most of an adapter's
+/// changes are below half a step of bf16.
 void export_merged_model(const fs::path& folder, const Model& model, const Lora& lora,
                          std::span<const Parameter> parameters);
 

@@ -167,6 +167,26 @@ BOOST_AUTO_TEST_CASE(an_adapter_has_pefts_tensors_and_merges_to_the_same_loss) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(merging_into_bf16_weights_keeps_a_small_change) {
+  const Model model = tiny_model("llama", DType::bf16);
+  const Lora lora = add_adapters(model.graph, {.rank = 3});
+  Trainer trainer = trainer_of(model, lora);
+  train(trainer, 1, 1e-4);
+  const TempDir out;
+  export_merged_model(out.path(), model, lora, trainer.parameters());
+  BOOST_TEST(Json::load(out.path() / files::config).at("dtype").string() == "float32");
+
+  const Model wide = tiny_model("llama");
+  Trainer unmerged = trainer_of(wide, add_adapters(wide.graph, lora.options));
+  for (const Parameter& parameter : unmerged.parameters()) {
+    const auto trained = std::ranges::find(trainer.parameters(), parameter.weight, &Parameter::weight);
+    std::ranges::copy(trained->values, parameter.values.begin());
+  }
+  unmerged.values_changed();
+  const double effect = unmerged.evaluate(batches()[1]) - loss_of(wide);
+  BOOST_TEST(std::abs((loss_of(open_model(out.path())) - loss_of(wide)) / effect - 1) < 0.01);
+}
+
 BOOST_AUTO_TEST_CASE(bad_options_are_refused) {
   const Graph graph = tiny_model("gpt2").graph;
   const std::vector<std::pair<LoraOptions, const char*>> refusals{
