@@ -67,6 +67,10 @@ struct Source {
   /// When not 0, the rows form that many heads, each stored with its two halves interleaved:
   /// stored row 2i is row i of the first half, and stored row 2i + 1 is row i of the second.
   int64_t interleaved_heads = 0;
+  /// The tensor is in the graph's adapter, and not in its checkpoint.
+  bool adapter = false;
+  /// Multiplies an adapter's tensor as it is read.
+  double scale = 1;
   bool operator==(const Source&) const = default;
 };
 
@@ -88,6 +92,8 @@ struct Buffer {
   std::string gradient_of;
   bool operator==(const Buffer&) const = default;
 };
+
+inline bool reads_adapter(const Buffer& buffer) { return buffer.source && buffer.source->adapter; }
 
 struct Binding {
   std::string arg;
@@ -129,6 +135,8 @@ struct Graph {
   std::vector<Node> nodes;
   /// Set once the graph is lowered.
   std::optional<Mode> mode;
+  /// The folder of a PEFT adapter, named as the checkpoint is. Empty for none.
+  std::string adapter;
 
   Shape shape_of(const Buffer& buffer) const;
   /// `value` itself, or the config entry that it refers to.

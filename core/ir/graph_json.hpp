@@ -10,7 +10,7 @@
 namespace ck {
 
 inline constexpr int64_t graph_version = 2;
-inline constexpr int64_t graph_revision = 1;
+inline constexpr int64_t graph_revision = 2;
 
 /// Checks the form of the file, not the sense of the graph. `root` is the parsed `file`.
 /// A file without a revision is in C-Kernel-Engine's dialect, which load_graph() upgrades.

@@ -76,7 +76,8 @@ Axis read_axis(const Json& json) {
 }
 
 Source read_source(const Json& json) {
-  json.allow_only({"tensor", "transpose", "first_row", "total_rows", "interleaved_heads"});
+  json.allow_only(
+      {"tensor", "transpose", "first_row", "total_rows", "interleaved_heads", "adapter", "scale"});
   Source source{std::string(json.at("tensor").string()), json.boolean_or("transpose", false)};
   if (json.find("first_row") || json.find("total_rows")) {
     source.total_rows = json.at("total_rows").integer(1, max_extent);
@@ -84,6 +85,9 @@ Source read_source(const Json& json) {
   }
   if (const auto heads = json.find("interleaved_heads"))
     source.interleaved_heads = heads->integer(1, max_extent);
+  source.adapter = json.boolean_or("adapter", false);
+  source.scale = json.number_or("scale", 1);
+  if (source.scale != 1 && !source.adapter) json.at("scale").reject("only an adapter's tensor can be scaled");
   return source;
 }
 
@@ -126,6 +130,12 @@ Node read_node(const Json& json) {
   return node;
 }
 
+std::string read_location(const Json& root, std::string_view key, const fs::path& file) {
+  std::string name(root.string_or(key, ""));
+  if (name.empty() || name.starts_with("hf:")) return name;
+  return (fs::weakly_canonical(fs::absolute(file)).parent_path() / name).lexically_normal();
+}
+
 void check_version(const Json& root) {
   if (!root.find("nodes"))
     root.reject("this is not a graph, as it has no \"nodes\"; `ckgraph build` makes one");
@@ -143,17 +153,14 @@ void check_version(const Json& root) {
 Graph read_graph(const Json& root, const fs::path& file) {
   check_version(root);
   // A stored memory plan is never read: offsets are worked out anew for the kernels chosen at load.
-  root.allow_only({"$schema", "version", "revision", "notes", "checkpoint", "config", "dimensions", "meta",
-                   "lowering", "memory_plan", "buffers", "nodes"});
+  root.allow_only({"$schema", "version", "revision", "notes", "checkpoint", "adapter", "config", "dimensions",
+                   "meta", "lowering", "memory_plan", "buffers", "nodes"});
   Graph graph;
   if (const auto notes = root.find("notes")) {
     for (const Json& note : notes->items()) graph.notes.emplace_back(note.string());
   }
-  graph.checkpoint = root.string_or("checkpoint", "");
-  if (!graph.checkpoint.empty() && !graph.checkpoint.starts_with("hf:")) {
-    graph.checkpoint =
-        (fs::weakly_canonical(fs::absolute(file)).parent_path() / graph.checkpoint).lexically_normal();
-  }
+  graph.checkpoint = read_location(root, "checkpoint", file);
+  graph.adapter = read_location(root, "adapter", file);
   graph.config = read_values(root, "config");
   graph.meta = read_values(root, "meta");
   for (const Json& dimension : read_list(root, "dimensions", max_entries)) {
@@ -167,8 +174,10 @@ Graph read_graph(const Json& root, const fs::path& file) {
     lowering->allow_only({"mode"});
     graph.mode = read_enum(lowering->at("mode"), "mode", parse_mode);
   }
-  for (const Json& buffer : read_list(root, "buffers", max_buffers))
-    graph.buffers.push_back(read_buffer(buffer));
+  for (const Json& buffer : read_list(root, "buffers", max_buffers)) {
+    if (reads_adapter(graph.buffers.emplace_back(read_buffer(buffer))) && graph.adapter.empty())
+      buffer.at("source").reject("it is in an adapter, but the graph names none");
+  }
   for (const Json& node : read_list(root, "nodes", max_nodes)) graph.nodes.push_back(read_node(node));
   return graph;
 }

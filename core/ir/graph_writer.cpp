@@ -39,6 +39,8 @@ json::object to_json(const Source& source) {
     object["total_rows"] = source.total_rows;
   }
   if (source.interleaved_heads != 0) object["interleaved_heads"] = source.interleaved_heads;
+  if (source.adapter) object["adapter"] = true;
+  if (source.scale != 1) object["scale"] = source.scale;
   return object;
 }
 
@@ -88,11 +90,11 @@ json::object memory_to_json(const MemoryPlan& memory, const Graph& graph) {
   return object;
 }
 
-// A checkpoint in or below the graph's folder is named relative to it, so the two can move together.
-std::string checkpoint_from(const fs::path& file, const std::string& checkpoint) {
+// What lies in or below the graph's folder is named relative to it, so the two can move together.
+std::string location_from(const fs::path& file, const std::string& location) {
   const fs::path folder = fs::weakly_canonical(fs::absolute(file)).parent_path();
-  const fs::path relative = fs::path(checkpoint).lexically_relative(folder);
-  return relative.empty() || *relative.begin() == ".." ? checkpoint : relative.string();
+  const fs::path relative = fs::path(location).lexically_relative(folder);
+  return relative.empty() || *relative.begin() == ".." ? location : relative.string();
 }
 
 }  // namespace
@@ -100,7 +102,8 @@ std::string checkpoint_from(const fs::path& file, const std::string& checkpoint)
 void write_graph(const Graph& graph, const fs::path& file, const MemoryPlan* memory) {
   json::object root{{"version", graph_version}, {"revision", graph_revision}};
   if (!graph.notes.empty()) root["notes"] = json::array(graph.notes.begin(), graph.notes.end());
-  if (!graph.checkpoint.empty()) root["checkpoint"] = checkpoint_from(file, graph.checkpoint);
+  if (!graph.checkpoint.empty()) root["checkpoint"] = location_from(file, graph.checkpoint);
+  if (!graph.adapter.empty()) root["adapter"] = location_from(file, graph.adapter);
   root["config"] = to_json(graph.config);
   json::array& dimensions = root["dimensions"].emplace_array();
   for (const auto& [name, value] : graph.dimensions) {

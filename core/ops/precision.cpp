@@ -25,16 +25,30 @@ bool is_weight_matrix(const Buffer& buffer) {
   return buffer.role == Role::weight && buffer.shape.size() == 2;
 }
 
+// An adapter's change is small beside a weight, and rounding would lose much of it.
+std::set<std::string> matrices_to_convert(const Graph& graph, DType dtype) {
+  std::set<std::string> kept;
+  for (const Buffer& buffer : graph.buffers) {
+    if (reads_adapter(buffer) && dtype != DType::fp32) kept.insert(buffer.name);
+  }
+  std::set<std::string> matrices;
+  for (const Buffer& buffer : graph.buffers) {
+    if (is_weight_matrix(buffer) && !kept.contains(buffer.name) && !kept.contains(buffer.alias_of))
+      matrices.insert(buffer.name);
+  }
+  return matrices;
+}
+
 // An error in the head goes straight into the logits. One in a table of positions shifts every token,
 // and a step reads too little of that table for its size to matter.
-void quantize_matrices(Graph& graph, DType dtype) {
+void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DType dtype) {
   const BufferIndex buffers(graph);
   const auto heads =
       bound_together_with(graph, buffers, [](const Buffer& b) { return b.role == Role::output; });
   const auto position_tables =
       bound_together_with(graph, buffers, [](const Buffer& b) { return b.name == names::positions; });
   for (Buffer& buffer : graph.buffers) {
-    if (!is_weight_matrix(buffer)) continue;
+    if (!matrices.contains(buffer.name)) continue;
     const std::string_view storage = buffers.storage(buffer.name).name;
     const int64_t columns = graph.shape_of(buffer).back();
     if (columns % block_elements(dtype) != 0) {
@@ -54,12 +68,13 @@ void quantize_matrices(Graph& graph, DType dtype) {
 }  // namespace
 
 void set_weight_dtype(Graph& graph, DType dtype) {
+  const std::set<std::string> matrices = matrices_to_convert(graph, dtype);
   for (Buffer& buffer : graph.buffers) {
     if (is_weight_matrix(buffer)) buffer.note.clear();
-    if (is_weight_matrix(buffer) && !is_quantized(dtype)) buffer.dtype = dtype;
+    if (matrices.contains(buffer.name) && !is_quantized(dtype)) buffer.dtype = dtype;
     if (buffer.role == Role::state) buffer.dtype = dtype == DType::fp32 ? DType::fp32 : DType::fp16;
   }
-  if (is_quantized(dtype)) quantize_matrices(graph, dtype);
+  if (is_quantized(dtype)) quantize_matrices(graph, matrices, dtype);
 }
 
 }  // namespace ck

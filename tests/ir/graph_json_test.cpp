@@ -23,14 +23,21 @@ BOOST_AUTO_TEST_CASE(every_field_comes_back) {
   Graph graph = gated_mlp();
   graph.notes = {"quotes \" and \\ and \n and é"};
   graph.checkpoint = "hf:org/name@abc";
+  graph.adapter = "hf:org/tuned@def";
   graph.meta = {{"family", "x"},
                 {"flag", true},
                 {"count", int64_t{3}},
                 {"whole", 2.0},
                 {"list", std::vector{1.5, 2.0}}};
   graph.mode = Mode::decode;
-  graph.buffers.push_back(
-      {"b", 4, Role::weight, DType::bf16, {{"width", 3, 7}}, "", "flag", Source{"t", true, 2, 11}});
+  graph.buffers.push_back({"b",
+                           4,
+                           Role::weight,
+                           DType::bf16,
+                           {{"width", 3, 7}},
+                           "",
+                           "flag",
+                           Source{"t", true, 2, 11, 0, true, 0.1}});
   graph.buffers.push_back({.name = "alias", .alias_of = "b"});
   graph.nodes.push_back({"node", 4, "op", {}, {}, "decode_only", fused_flag, "backend.kernel"});
   const TempDir dir;
@@ -44,22 +51,28 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_beside_the_graph_moves_with_it) {
   fs::create_directory(root / "old");
   Graph graph = gated_mlp();
   graph.checkpoint = root / "old/weights";
+  graph.adapter = root / "old/tuned";
   write_graph(graph, root / "old/g.json");
   fs::rename(root / "old", root / "new");
   BOOST_TEST(load(root / "new/g.json").checkpoint == (root / "new/weights").string());
+  BOOST_TEST(load(root / "new/g.json").adapter == (root / "new/tuned").string());
 }
 
 BOOST_AUTO_TEST_CASE(faults_are_named_with_their_place) {
   const char* const faults[][3] = {
       {R"("version": 2)", R"("version": 9)", "g.json: version: this release reads version 2"},
-      {R"("revision": 1)", R"("revision": 2)", "revision: the file is from a newer ckernel"},
-      {R"("revision": 1)", R"("revision": null)", "revision"},
+      {R"("revision": 2)", R"("revision": 3)", "revision: the file is from a newer ckernel"},
+      {R"("revision": 2)", R"("revision": null)", "revision"},
       {R"("attrs")", R"("atrs")", "nodes[0].atrs: unknown key"},
       {R"("buffers")", R"("lowering": {"mode": "decode", "tokens": 2}, "buffers")",
        "lowering.tokens: unknown key"},
       {R"("fp32")", R"("q9")", "buffers[0].dtype: unknown dtype \"q9\""},
       {R"("role": "input")", R"("role": "in")", "buffers[0].role: unknown role"},
       {R"("scope": "global")", R"("scope": "layer")", "buffers[0].scope: expected"},
+      {R"("role": "weight")", R"("role": "weight", "source": {"tensor": "t", "adapter": true})",
+       "source: it is in an adapter, but the graph names none"},
+      {R"("role": "weight")", R"("role": "weight", "source": {"tensor": "t", "scale": 2})",
+       "source.scale: only an adapter's tensor"},
       {R"("value": 37)", R"("value": 0)", "dimensions[0].value: 0 is outside the range"},
       {R"("name": "inner")", R"("name": "width")", "declared twice"},
       {R"("dim": "tokens")", R"("dim": "tokens", "div": 0)", "buffers[0].shape[0].div: 0 is outside"},
