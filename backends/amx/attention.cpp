@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "simd/stretches.hpp"
+#include "simd/attention/stretches.hpp"
 #include "weights.hpp"
 
 namespace ck::amx {

@@ -1,7 +1,7 @@
 #include "dequantize.hpp"
 
 #include "product.hpp"
-#include "simd/quantized_panels.hpp"
+#include "simd/products/quantized/panels.hpp"
 
 namespace ck::amx {
 namespace {

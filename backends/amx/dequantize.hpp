@@ -2,7 +2,7 @@
 // sums to the vector unit after each half of a step, which is slower than VNNI.
 #pragma once
 
-#include "simd/row_sums.hpp"
+#include "simd/products/row_sums.hpp"
 
 namespace ck::amx {
 

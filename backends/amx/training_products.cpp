@@ -1,7 +1,6 @@
 // The products of training on tiles, with both factors rounded to bf16 as they are packed.
-#include "simd/training_products.hpp"
-
 #include "product.hpp"
+#include "simd/training/products.hpp"
 
 namespace ck::amx {
 namespace {

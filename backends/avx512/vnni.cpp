@@ -1,7 +1,7 @@
 // Quantised products for CPUs with VNNI, whose dot product goes straight to 32 bits.
 #include "vnni.hpp"
 
-#include "simd/quantized_product.hpp"
+#include "simd/products/quantized/product.hpp"
 
 namespace ck::avx512 {
 namespace {

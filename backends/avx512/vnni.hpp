@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simd/quantized_linear.hpp"
+#include "simd/products/quantized/linear.hpp"
 
 namespace ck::avx512 {
 

@@ -7,13 +7,13 @@ namespace ck::simd {
 
 using namespace sdk;
 
-/// The kernels that linear_ops.hpp makes of one method of multiplying.
+/// The kernels that products/linear_ops.hpp makes of one method of multiplying.
 struct LinearKernels {
   ck_kernel linear, gated_linear, qkv_linear;
   constexpr std::array<const ck_kernel*, 3> all() const { return {&linear, &gated_linear, &qkv_linear}; }
 };
 
-/// Those that training_products.hpp makes of one.
+/// Those that training/products.hpp makes of one.
 struct TrainingProducts {
   ck_kernel linear, input_backward, weight_backward, cross_entropy;
   constexpr std::array<const ck_kernel*, 4> all() const {

@@ -1,0 +1,110 @@
+// Rounds the input of a quantised product to int8.
+#include <limits>
+#include <span>
+
+#include "simd/products/quantized/linear.hpp"
+
+namespace ck::simd {
+namespace {
+
+constexpr int vectors_per_run = run_length / lanes;
+
+void widen(const InputRun& run, WideRun& wide) {
+  using Pairs [[gnu::vector_size(run_length)]] = int16_t;
+  Pairs pairs;
+  std::memcpy(&pairs, run.codes, sizeof pairs);
+  const Pairs even = pairs << 8 >> 8;
+  const Pairs odd = pairs >> 8;
+  std::memcpy(wide.codes[0], &even, sizeof even);
+  std::memcpy(wide.codes[1], &odd, sizeof odd);
+}
+
+/// Lane i of the result combines the lanes of vector i.
+Vec reduce_each(Vec (&vectors)[lanes], auto combine) {
+  transpose(vectors);
+#pragma GCC unroll 16
+  for (int i = lanes - 1; i > 0; --i) vectors[(i - 1) / 2] = combine(vectors[(i - 1) / 2], vectors[i]);
+  return vectors[0];
+}
+
+/// Of `count` runs, one in each lane.
+[[gnu::flatten]] Vec scales_of(const float* from, int count) {
+  Vec largest[lanes];
+#pragma GCC unroll 16
+  for (int i = 0; i < lanes; ++i) {
+    largest[i] = splat(0);
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors_per_run; ++v) {
+      const Vec x = i < count ? load(from + i * run_length + v * lanes) : splat(0);
+      largest[i] = max(largest[i], max(x, splat(0) - x));
+    }
+  }
+  const Vec magnitudes = reduce_each(largest, [](Vec a, Vec b) { return max(a, b); });
+  return max(magnitudes / splat(127), splat(std::numeric_limits<float>::min()));
+}
+
+/// Takes up to `lanes` runs, so that the work on their scales and sums fills a vector.
+[[gnu::flatten]] void round_runs(const float* from, std::span<InputRun* const> runs) {
+  const auto count = static_cast<int>(runs.size());
+  const Vec scales = scales_of(from, count);
+  const Vec inverses = splat(1) / scales;
+  Vec halves[2][lanes];
+  for (int i = 0; i < lanes; ++i) {
+    halves[0][i] = halves[1][i] = splat(0);
+    if (i >= count) continue;
+    prefetch(from + (2 * lanes + i) * run_length, run_length);
+    unrolled<vectors_per_run>([&](int v) {
+      const Vec codes = round(load(from + i * run_length + v * lanes) * splat(inverses[i]));
+      store_int8(runs[i]->codes + v * lanes, codes);
+      Vec& half = halves[2 * v / vectors_per_run][i];
+      half = half + codes;
+    });
+    __builtin_prefetch(runs[i] + 1, 1, 2);
+  }
+  const auto add = [](Vec a, Vec b) { return a + b; };
+  const Vec first = reduce_each(halves[0], add);
+  const Vec second = reduce_each(halves[1], add);
+  const Vec sums = first + second;
+  const auto start = [](float zero_point, Vec sum) {
+    return fma(splat(-zero_point), sum, splat(dot_origin));
+  };
+  // A run that is not finite has NaN for a sum, which goes into its scale.
+  Vec fields[lanes] = {fma(sums, splat(0), scales),
+                       splat(0) - scales * sums,
+                       splat(dot_origin),
+                       start(8, sums),
+                       start(16, sums),
+                       start(128, sums),
+                       start(32, first),
+                       start(32, second)};
+  transpose(fields);
+  for (int i = 0; i < count; ++i) std::memcpy(&runs[i]->terms, &fields[i], sizeof(RunTerms));
+}
+
+}  // namespace
+
+void stage_quantized(const ck_call* call) {
+  const ck_tensor* input = call->node->args[input_arg];
+  const int64_t runs = columns(input) / run_length;
+  const StagedInput staged(call->node, call->shared);
+  const float* values = row(input, call->begin[0]);
+  std::array<InputRun*, lanes> group{};
+  size_t count = 0;
+  const auto flush = [&] {
+    const std::span<InputRun* const> taken(group.data(), std::exchange(count, 0));
+    round_runs(std::exchange(values, values + taken.size() * run_length), taken);
+    if (call->params[widens_param] == 0) return;
+    for (const InputRun* run : taken) widen(*run, staged.wide_runs[run - staged.runs]);
+  };
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    const int64_t strip = t / strip_rows * strip_rows;
+    const int64_t rows = std::min(strip_rows, input->shape[0] - strip);
+    for (int64_t i = 0; i < runs; ++i) {
+      group[count++] = staged.runs + strip * runs + i * rows + (t - strip);
+      if (count == lanes) flush();
+    }
+  }
+  if (count > 0) flush();
+}
+
+}  // namespace ck::simd

@@ -1,0 +1,158 @@
+// The linear ops on quantised weights. `stage` rounds the input to int8 once, for all calls. The dot
+// product of a run is then exact in integers, and only the sum over the runs is in floating point.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "simd/products/linear_ops.hpp"
+#include "simd/products/quantized/panels.hpp"
+
+namespace ck::simd {
+
+/// A dot product is added to the bits of this float, which so grows by exactly that much. That spares
+/// the conversion from integer to float.
+inline constexpr float dot_origin = 0x1.8p23F;
+
+/// A run's scale, and what any dtype needs to make up for its zero point or its minimum.
+struct RunTerms {
+  float scale;
+  /// -scale * the sum of the codes.
+  float minus_sum;
+  /// Where a dot product starts: at the origin, less the weights' zero point times the sum of the codes.
+  /// For no zero point, for weights of 4, 5 and 8 bits, and for each half of 6 bits.
+  uint32_t start, start4, start5, start8, start6[2];
+};
+
+/// 32 inputs in one cache line.
+struct InputRun {
+  int8_t codes[run_length];
+  RunTerms terms;
+};
+static_assert(sizeof(InputRun) == 64);
+
+/// The same codes in 16 bits, for 8-bit weights. Those at even places come first, and then the odd ones.
+struct WideRun {
+  int16_t codes[2][run_length / 2];
+};
+
+/// The input is staged in strips of this many rows, each as [runs, rows].
+inline constexpr int64_t strip_rows = 32;
+/// A product of one row takes this many panels at once, to give memory several streams to fetch.
+inline constexpr int streams = vector_registers / 4;
+
+/// A product of several rows goes in tiles of this many rows and panels. Loads limit it, and a square needs
+/// fewest.
+inline constexpr int integer_tile_rows = 4;
+inline constexpr int integer_tile_panels = vector_registers / 8;
+
+/// c[rows, panels * lanes] = a * b, for one strip a. Both `a` and `c` have room for whole tiles.
+struct QuantizedProduct {
+  int64_t rows;
+  int64_t panels;
+  int64_t runs;
+  /// How many of them stay in L1 while every panel passes over them.
+  int64_t runs_in_cache;
+  const InputRun* a;
+  const WideRun* wide_a;
+  ck_dtype b_dtype;
+  const std::byte* b;
+  /// In bytes, from one panel to the next.
+  int64_t b_stride;
+  float* c;
+  int64_t c_stride;
+};
+
+template <ck_dtype Dtype>
+[[gnu::always_inline]] inline Words start_of_dot(const RunTerms& input, int part) {
+  using F = Format<Dtype>;
+  return Words{} + (F::has_minimum ? input.start
+                    : F::bits == 4 ? input.start4
+                    : F::bits == 5 ? input.start5
+                    : F::bits == 6 ? input.start6[part]
+                                   : input.start8);
+}
+
+/// For each part of a run, its start plus the dot product of its unsigned codes with those of the input.
+struct RunDots {
+  Words of_part[2];
+};
+
+/// `sum` plus one run's share.
+template <ck_dtype Dtype>
+[[gnu::always_inline]] inline Vec add_run(Vec sum, const RunScales& scales, const RunTerms& input,
+                                          const RunDots& dots) {
+  using F = Format<Dtype>;
+#pragma GCC unroll 2
+  for (int part = 0; part < F::parts; ++part) {
+    // A scale has at most 19 bits, so its product with the origin is exact, and cancels exactly.
+    const Vec scale = scales.of_part[part];
+    const Vec scaled = fma(std::bit_cast<Vec>(dots.of_part[part]), scale, scale * splat(-dot_origin));
+    sum = fma(scaled, splat(input.scale), sum);
+  }
+  return F::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;
+}
+
+enum QuantizedParam { integer_stride_param, widens_param, runs_in_cache_param };
+
+/// Where `stage` puts the input.
+struct StagedInput {
+  StagedInput(const ck_node* node, void* shared)
+      : runs(static_cast<InputRun*>(shared)), wide_runs(reinterpret_cast<WideRun*>(runs + count(node))) {}
+
+  /// The last tile may read past the last row.
+  static int64_t count(const ck_node* node) {
+    return node->loops[0] * (columns(node->args[input_arg]) / run_length) + integer_tile_rows;
+  }
+
+  InputRun* runs;
+  WideRun* wide_runs;
+};
+
+const char* plan_quantized(const ck_host* host, const ck_node* node, ck_kernel_plan* plan,
+                           WeightArgs weights);
+void stage_quantized(const ck_call* call);
+
+/// A method for LinearOps. All `multiply` functions give the same bits.
+template <void (*multiply)(const QuantizedProduct&)>
+struct QuantizedMethod {
+  static constexpr ck_dtype_set inputs = fp32;
+  static constexpr ck_dtype_set weights = quantized;
+  static constexpr int64_t panel_columns = lanes;
+  static constexpr auto plan = plan_quantized;
+
+  template <size_t Count>
+  static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
+                                   const auto& finish) {
+    const int64_t runs = columns(matrices[0]) / run_length;
+    const StagedInput staged(call->node, call->shared);
+    const Blocking blocking{.tile_height = strip_rows,
+                            .depth = runs,
+                            .depth_block = runs,
+                            .width = round_up(wanted.count, integer_tile_panels * lanes),
+                            .stride = call->params[integer_stride_param]};
+    const auto multiply_tile = [&](size_t w, const Tile& tile) {
+      const int64_t panel_bytes = quantized_panel_bytes(matrices[w]);
+      multiply({.rows = tile.rows,
+                .panels = ceil_div(wanted.count, lanes),
+                .runs = runs,
+                .runs_in_cache = call->params[runs_in_cache_param],
+                .a = staged.runs + tile.row * runs,
+                .wide_a = staged.wide_runs + tile.row * runs,
+                .b_dtype = matrices[w]->dtype,
+                .b = static_cast<const std::byte*>(matrices[w]->data) + wanted.first / lanes * panel_bytes,
+                .b_stride = panel_bytes,
+                .c = tile.c,
+                .c_stride = tile.c_stride});
+    };
+    sum_rows<Count>(call, blocking, wanted, multiply_tile, finish);
+  }
+};
+
+template <void (*multiply)(const QuantizedProduct&)>
+constexpr LinearKernels quantized_kernels(const std::array<const char*, 3>& names, ck_kernel common) {
+  common.stage = stage_quantized;
+  return LinearOps<QuantizedMethod<multiply>>::kernels(names, common);
+}
+
+}  // namespace ck::simd

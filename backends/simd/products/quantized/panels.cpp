@@ -1,0 +1,127 @@
+#include "simd/products/quantized/panels.hpp"
+
+namespace ck::simd {
+namespace {
+
+size_t packed_bytes(const ck_tensor* matrix) {
+  return ceil_div(matrix->shape[0], lanes) * quantized_panel_bytes(matrix);
+}
+
+/// Sets bits in one row's lane of the vectors of words from `first` on, which start as zeros.
+struct Lane {
+  std::byte* first;
+
+  void add(int word, uint32_t bits) const {
+    uint32_t value = 0;
+    std::memcpy(&value, first + word * sizeof(Words), sizeof value);
+    value |= bits;
+    std::memcpy(first + word * sizeof(Words), &value, sizeof value);
+  }
+};
+
+template <ck_dtype Dtype>
+void pack_scales(const ck_quant_run& run, int index, std::byte* block, int64_t lane) {
+  using F = Format<Dtype>;
+  std::memcpy(block + lane * sizeof run.d, &run.d, sizeof run.d);
+  if (F::has_minimum)
+    std::memcpy(block + F::dmin_offset + lane * sizeof run.dmin, &run.dmin, sizeof run.dmin);
+  const Lane sub{block + F::sub_scales_offset + lane * sizeof(uint32_t)};
+  const auto scale = [&](int part) -> uint32_t { return static_cast<uint8_t>(run.sub_scales[part]); };
+  if constexpr (F::is_k && F::has_minimum) {
+    const uint32_t minimum = run.sub_minimum;
+    sub.add(0, (scale(0) & 15) << (4 * index));
+    sub.add(1, (minimum & 15) << (4 * index));
+    sub.add(2, (scale(0) >> 4 | minimum >> 4 << 2) << (4 * index));
+  } else if constexpr (F::is_k) {
+    sub.add(index / 2, ((scale(0) | scale(1) << 8) ^ 0x8080U) << (index % 2 * 16));
+  }
+}
+
+template <ck_dtype Dtype>
+void pack_codes(const ck_quant_run& run, int index, std::byte* block, int64_t lane) {
+  using F = Format<Dtype>;
+  uint32_t codes[words_per_run];
+  std::memcpy(codes, run.codes, sizeof codes);
+  uint32_t packed[F::bits] = {};
+  unrolled<words_per_run>([&](int j) {
+    constexpr int high_bits = F::bits - 4;
+    if constexpr (F::bits == 8) {
+      packed[j] = codes[j];
+    } else {
+      packed[j % 4] |= (codes[j] & 0x0F0F0F0FU) << (j / 4 * 4);
+      if constexpr (high_bits > 0)
+        packed[4 + j * high_bits / 8] |= (codes[j] >> 4 & 0x03030303U) << (j * high_bits % 8);
+    }
+  });
+  const Lane to{block + F::codes_offset + index * F::run_bytes + lane * sizeof(uint32_t)};
+  unrolled<F::bits>([&](int word) { to.add(word, packed[word]); });
+}
+
+template <ck_dtype Dtype>
+[[gnu::flatten]] void pack_band(const ck_tensor* band, std::byte* panel) {
+  using F = Format<Dtype>;
+  const int64_t runs = columns(band) / run_length;
+  for (int64_t lane = 0; lane < band->shape[0]; ++lane) {
+    for (int64_t i = 0; i < runs; ++i) {
+      ck_quant_run run;
+      ck_read_run(Dtype, band->data, lane * runs + i, &run);
+      std::byte* const block = panel + i / F::runs * F::block_bytes;
+      pack_scales<Dtype>(run, static_cast<int>(i % F::runs), block, lane);
+      pack_codes<Dtype>(run, static_cast<int>(i % F::runs), block, lane);
+    }
+  }
+}
+
+void pack_panel(const ck_tensor* band, void* panel) {
+  with_quantized(band->dtype,
+                 [&]<ck_dtype Dtype>() { pack_band<Dtype>(band, static_cast<std::byte*>(panel)); });
+}
+
+template <ck_dtype Dtype>
+void read_row(const ck_tensor* table, int64_t id, float* out) {
+  using F = Format<Dtype>;
+  const std::byte* panel =
+      static_cast<const std::byte*>(table->data) + id / lanes * quantized_panel_bytes(table);
+  const auto of_row = [id](Vec value) {
+    float values[lanes];
+    store(values, value);
+    return values[id % lanes];
+  };
+  for (int64_t i = 0; i < columns(table) / run_length; ++i, out += run_length) {
+    const std::byte* const block = panel + i / F::runs * F::block_bytes;
+    const RunScales scales = unpack_scales<Dtype>(block, static_cast<int>(i % F::runs));
+    const RunCodes codes = unpack_codes<Dtype>(block, static_cast<int>(i % F::runs));
+    for (int k = 0; k < run_length; ++k) {
+      const int code =
+          static_cast<uint8_t>(codes.words[k / 4][id % lanes] >> (k % 4 * 8)) - ck_zero_point(Dtype);
+      out[k] = of_row(scales.of_part[k * F::parts / run_length]) * static_cast<float>(code) -
+               of_row(scales.minimum);
+    }
+  }
+}
+
+// The table is read in the layout of the products, so that a tied head shares its one copy.
+const char* plan_embedding(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
+  return request_layout(node, plan, CK_EMBEDDING_TABLE, quantized_layout);
+}
+
+void run_embedding(const ck_call* call) {
+  const auto* args = call->node->args;
+  with_quantized(args[CK_EMBEDDING_TABLE]->dtype, [&]<ck_dtype Dtype>() {
+    for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+      read_row<Dtype>(args[CK_EMBEDDING_TABLE], row<const int32_t>(args[CK_EMBEDDING_IDS])[t],
+                      row(args[CK_EMBEDDING_OUT], t));
+    }
+  });
+}
+
+}  // namespace
+
+constinit const ck_layout quantized_layout{sizeof(ck_layout), "quantised panels", packed_bytes, lanes,
+                                           pack_panel};
+
+constinit const ck_kernel quantized_embedding =
+    vector_kernel("embedding", takes<quantized, int32, fp32>,
+                  {.name = "quantized_embedding", .plan = plan_embedding, .run = run_embedding});
+
+}  // namespace ck::simd

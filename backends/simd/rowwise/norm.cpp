@@ -1,0 +1,40 @@
+#include "simd/rowwise/norm.hpp"
+
+#include "simd/kernels.hpp"
+
+namespace ck::simd {
+namespace {
+
+template <bool Centred>
+void normalise(const auto* x, const float* gamma, const float* beta, auto* out, int64_t size, float eps) {
+  const Moments<Centred> moments(x, size, eps);
+  sweep(size, [&](auto at) {
+    const Vec unit = moments.unit(at, x);
+    at.store(out, Centred ? fma(unit, at.load(gamma), at.load(beta)) : unit * at.load(gamma));
+  });
+}
+
+template <bool Centred>
+void run_norm(const ck_call* call) {
+  const auto* args = call->node->args;
+  const auto eps = static_cast<float>(call->node->attrs[CK_NORM_EPS]->real);
+  const float* beta = Centred ? row(args[CK_NORM_BETA]) : nullptr;
+  const int64_t size = columns(args[CK_NORM_GAMMA]);
+  const int64_t width = columns(args[CK_NORM_INPUT]);
+  with_elements(args[CK_NORM_INPUT], [&](const auto* input) {
+    with_elements(args[CK_NORM_OUT], [&](auto* out) {
+      for (int64_t start = call->begin[0] * width; start < call->end[0] * width; start += size) {
+        normalise<Centred>(input + start, row(args[CK_NORM_GAMMA]), beta, out + start, size, eps);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+constinit const ck_kernel rmsnorm = vector_kernel("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>,
+                                                  {.attr_count = 1, .run = run_norm<false>});
+constinit const ck_kernel layernorm = vector_kernel("layernorm", takes<fp32 | bf16, fp32 | bf16, fp32, fp32>,
+                                                    {.attr_count = 1, .run = run_norm<true>});
+
+}  // namespace ck::simd
