@@ -5,6 +5,7 @@
 #include "formats/safetensors.hpp"
 #include "host/resources.hpp"
 #include "run.hpp"
+#include "text/tokenizer_folder.hpp"
 
 namespace ck::cli {
 namespace {
@@ -62,6 +63,10 @@ void require_text_model(const std::string& name, const Graph& graph) {
                   fmt::join(inputs, ", ")));
 }
 
+void check_tokenizer(const fs::path& folder) try { load_tokenizer(folder); } catch (const Error& error) {
+  fail("{} (without a tokenizer, give ids with --tokens)", error.what());
+}
+
 int run(const Arguments& arguments) {
   CommandLine line("ckrun MODEL [options]",
                    "Runs a model. MODEL is a graph.json, a Hugging Face folder, a GGUF file or hf:ORG/NAME.");
@@ -98,13 +103,15 @@ int run(const Arguments& arguments) {
   if (!text.logits_file.empty() && (!files.outputs.empty() || !perplexity.empty())) {
     throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
   }
+  const bool only_explains = explain && !text.has_prompt() && text.logits_file.empty() && perplexity.empty();
+  if (text.tokens.empty() && files.outputs.empty() && !only_explains)
+    model.options.check_tokenizer = check_tokenizer;
   const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
   refuse_overwriting(files.outputs.empty() ? text.logits_file : files.outputs,
                      places_of(model.name, loaded.folder, loaded.engine->graph()), {files.inputs});
   Reporter reporter(compute, loaded.engine->graph(), explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
-  if (explain && !text.has_prompt() && text.logits_file.empty() && perplexity.empty())
-    return explain_only(*loaded.engine, text, compute.threads, reporter);
+  if (only_explains) return explain_only(*loaded.engine, text, compute.threads, reporter);
   require_text_model(model.name, loaded.engine->graph());
   if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
   return run_text(loaded, text, compute.threads, reporter);

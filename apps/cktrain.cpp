@@ -10,11 +10,13 @@
 #include "cli/plan_json.hpp"
 #include "cli/profile_json.hpp"
 #include "ir/structure.hpp"
+#include "model/download.hpp"
 #include "model/folder.hpp"
-#include "model/hub/hub.hpp"
 #include "mpi/launch.hpp"
 #include "support/json_format.hpp"
 #include "support/notices.hpp"
+#include "text/tokenizer_folder.hpp"
+#include "train/data_reader.hpp"
 
 namespace ck::cli {
 namespace {
@@ -49,11 +51,22 @@ int stopped_code() { return stop_signal == 0 ? interrupted : signal_exit_base + 
 fs::path tokenizer_folder(const std::string& name) {
   if (name.empty()) return {};
   const fs::path path =
-      is_hub_name(name) ? fetch_snapshot(name, HubFiles::without_weights).path : fs::absolute(name);
+      is_hub_name(name) ? fetch_snapshot(name, HubFiles::tokenizer).path : fs::absolute(name);
   fs::path folder = path.filename() == files::tokenizer ? path.parent_path() : path;
-  if (!is_present(folder / files::tokenizer))
-    fail("--tokenizer: {} is not a folder with a {}", name, files::tokenizer);
+  if (!has_tokenizer(folder)) fail("--tokenizer: {} is not a folder with a {}", name, files::tokenizer);
   return folder;
+}
+
+bool starts_with_token_ids(const InputFile& data) try {
+  const std::optional<Passage> first = DataReader(data, {}).line();
+  return first && first->text.find("\"input_ids\"") != std::string::npos;
+} catch (const Error&) {
+  return false;  // Plain text may have a line that is longer than any record.
+}
+
+void check_tokenizer(const fs::path& folder, const fs::path& data) {
+  if (starts_with_token_ids(InputFile(data))) return;
+  about("text needs a tokenizer, which --tokenizer can name", [&] { load_tokenizer(folder); });
 }
 
 struct Outcome {
@@ -123,6 +136,9 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
     };
   }
   given.settings.tokenizer = tokenizer_folder(given.tokenizer);
+  given.model.options.check_tokenizer = [&](const fs::path& own) {
+    check_tokenizer(given.settings.tokenizer.empty() ? own : given.settings.tokenizer, given.settings.data);
+  };
   BaseModel base = open_base_model(given.model.name, given.model.options, given.settings.seed);
   std::vector<fs::path> places = places_of(given.model.name, base.model.folder, base.model.graph);
   places.push_back(given.settings.tokenizer);

@@ -8,7 +8,7 @@ if(CKERNEL_FUZZING)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-foreach(module support ir ops autodiff loops plan runtime einsum formats model text chat generate train emit)
+foreach(module support ir ops autodiff loops plan runtime einsum formats hub model text chat generate train emit)
   add_subdirectory(${module})
 endforeach()
 add_subdirectory(report)

@@ -13,9 +13,13 @@ inline constexpr const char* generation_config = "generation_config.json";
 inline constexpr const char* tokenizer = "tokenizer.json";
 inline constexpr const char* tokenizer_config = "tokenizer_config.json";
 inline constexpr const char* chat_template = "chat_template.jinja";
+inline constexpr const char* older_chat_template = "chat_template.json";
+inline constexpr const char* more_chat_templates = "additional_chat_templates";
 inline constexpr const char* special_tokens = "special_tokens_map.json";
 inline constexpr const char* weights = "model.safetensors";
 inline constexpr const char* shard_index = "model.safetensors.index.json";
+inline constexpr const char* adapter_config = "adapter_config.json";
+inline constexpr const char* adapter_weights = "adapter_model.safetensors";
 }  // namespace files
 
 /// Unlike fs::exists it counts a broken link, so that opening it can say what is wrong.

@@ -5,13 +5,14 @@
 #include "model/config.hpp"
 #include "model/derived_numbers.hpp"
 #include "model/dialect_graph.hpp"
+#include "model/download.hpp"
 #include "model/folder.hpp"
 #include "model/gguf/architecture.hpp"
-#include "model/hub/hub.hpp"
 #include "model/matching.hpp"
 #include "model/random_weights.hpp"
 #include "ops/precision.hpp"
 #include "support/error.hpp"
+#include "text/tokenizer_folder.hpp"
 
 namespace ck {
 namespace {
@@ -33,17 +34,23 @@ fs::path absolute_path(const fs::path& path) {
   return fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename();
 }
 
-Location locate(const std::string& name, HubFiles wanted) {
+Location locate(const std::string& name, HubFiles wanted, const HubChecks& checks = {}) {
   if (is_hub_name(name)) {
-    Snapshot snapshot = fetch_snapshot(name, wanted);
+    Snapshot snapshot = fetch_snapshot(name, wanted, checks);
     return {std::move(snapshot.pinned_name), std::move(snapshot.path)};
   }
   const fs::path path = absolute_path(name);
   return {path.string(), path};
 }
 
-bool has_tokenizer(const fs::path& folder) {
-  return gguf::is_gguf(folder) || is_present(folder / files::tokenizer);
+bool brings_tokenizer(const fs::path& folder) { return gguf::is_gguf(folder) || has_tokenizer(folder); }
+
+/// Weights that come without a tokenizer use the model's own, so that is no fault of theirs.
+Location locate_weights(const std::string& name, const ModelOptions& options) {
+  const auto check = [&](const fs::path& folder) {
+    if (options.check_tokenizer && has_tokenizer(folder)) options.check_tokenizer(folder);
+  };
+  return locate(name, HubFiles::with_weights, {.before_weights = check});
 }
 
 bool uses_own_weights(const ModelOptions& options) {
@@ -54,14 +61,14 @@ bool uses_own_weights(const ModelOptions& options) {
 Model open_config(const fs::path& config, const Location& home, const ModelOptions& options) {
   const Decoder decoder = read_config(Json::load(config));
   std::optional<Location> weights;
-  if (!options.weights.empty()) weights = locate(options.weights, HubFiles::with_weights);
+  if (!options.weights.empty()) weights = locate_weights(options.weights, options);
   if (uses_own_weights(options) && has_weights(home.path)) weights = home;
   if (!weights) return {.graph = build_graph(decoder), .folder = home.path, .config = config};
   if (gguf::is_gguf(weights->path)) fail("{}: a GGUF file is a whole model; name it as MODEL", weights->name);
 
   const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights->path);
   Model model{build_graph(decoder, *checkpoint), checkpoint,
-              has_tokenizer(weights->folder()) ? weights->folder() : home.path, config};
+              brings_tokenizer(weights->folder()) ? weights->folder() : home.path, config};
   model.graph.checkpoint = weights->name;
   return model;
 }
@@ -81,7 +88,8 @@ Model open_hub_model(const std::string& name, const ModelOptions& options) {
   // A model that would be refused is not worth downloading.
   const Snapshot snapshot =
       fetch_snapshot(name, uses_own_weights(options) ? HubFiles::with_weights : HubFiles::without_weights,
-                     [](const fs::path& config) { read_config(Json::load(config)); });
+                     {.config = [](const fs::path& config) { read_config(Json::load(config)); },
+                      .before_weights = options.check_tokenizer});
   const Location location{snapshot.pinned_name, snapshot.path};
   if (gguf::is_gguf(location.path)) return open_gguf(location, options);
   return open_config(location.path / files::config, location, options);
@@ -132,7 +140,7 @@ Model open_graph(Graph graph, const ModelOptions& options) {
   Model model{std::move(graph)};
   if (options.without_weights && !replaced) return model;
   if (replaced || (!own.empty() && !options.random_weights)) {
-    const Location weights = locate(replaced ? options.weights : own, HubFiles::with_weights);
+    const Location weights = locate_weights(replaced ? options.weights : own, options);
     const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights.path);
     adopt_tensor_names(model.graph, *checkpoint);
     // With its own checkpoint, what a graph leaves out is its author's choice.
@@ -143,7 +151,7 @@ Model open_graph(Graph graph, const ModelOptions& options) {
     model.weights = checkpoint;
     model.folder = weights.folder();
   }
-  if (!own.empty() && !uses_own_weights(options) && (!replaced || !has_tokenizer(model.folder))) {
+  if (!own.empty() && !uses_own_weights(options) && (!replaced || !brings_tokenizer(model.folder))) {
     const Location original = locate(own, HubFiles::without_weights);
     if (is_present(original.path)) model.folder = original.folder();
   }
@@ -155,7 +163,7 @@ Model open_dialect(const Json& root, const fs::path& file, const ModelOptions& o
   const bool backward = described.pass == dialect::Pass::backward;
   return about(file.string(), [&]() -> Model {
     if (options.weights.empty()) return {.graph = upgrade(described), .backward = backward};
-    const Location weights = locate(options.weights, HubFiles::with_weights);
+    const Location weights = locate_weights(options.weights, options);
     const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights.path);
     Graph graph = upgrade(described, file, *checkpoint, weights.folder());
     graph.checkpoint = weights.name;

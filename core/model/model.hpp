@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,8 @@ struct ModelOptions {
   std::optional<DType> dtype;
   /// Leaves the model's own checkpoint unopened, unless that is the GGUF file named. It is enough to plan.
   bool without_weights = false;
+  /// Sees the folder of the model's tokenizer before any weights are downloaded, and may fail.
+  std::function<void(const fs::path& folder)> check_tokenizer;
 };
 
 struct Model {

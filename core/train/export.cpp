@@ -6,9 +6,9 @@
 
 #include <boost/json/value.hpp>
 
+#include "hub/name.hpp"
 #include "ir/graph_json.hpp"
 #include "model/folder.hpp"
-#include "model/hub/hub.hpp"
 #include "ops/precision.hpp"
 #include "support/descriptor.hpp"
 #include "support/json_format.hpp"

@@ -23,6 +23,7 @@ BuildRequires:  cmake >= 3.25
 BuildRequires:  cmake(fmt)
 BuildRequires:  gcc-c++ >= 12
 BuildRequires:  openmpi-devel
+BuildRequires:  pkgconfig(libcrypto) >= 3.0
 BuildRequires:  pkgconfig(libcurl) >= 7.85
 BuildRequires:  pkgconfig(libpcre2-8) >= 10.40
 BuildRequires:  pkgconfig(libutf8proc)

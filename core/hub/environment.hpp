@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "model/hub/http.hpp"
+#include "hub/http.hpp"
 #include "support/file.hpp"
 
 namespace ck::hub {
@@ -15,5 +15,7 @@ bool is_offline();
 /// Snapshots are to hold the files themselves, as on a disk that has no symbolic links.
 bool avoids_links();
 HttpOptions http_options();
+/// How long a question may take when the cache can serve without its answer.
+long seconds_before_cache();
 
 }  // namespace ck::hub

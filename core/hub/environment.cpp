@@ -1,4 +1,4 @@
-#include "model/hub/environment.hpp"
+#include "hub/environment.hpp"
 
 #include <strings.h>
 
@@ -81,6 +81,11 @@ std::string token() {
   return text;
 }
 
+long seconds_variable(const char* name, long fallback) {
+  const long seconds = std::strtol(variable({name}).c_str(), nullptr, 10);
+  return seconds > 0 ? std::min(seconds, 86'400L) : fallback;
+}
+
 }  // namespace
 
 fs::path cache_folder() {
@@ -101,9 +106,10 @@ bool avoids_links() { return is_on({"HF_HUB_DISABLE_SYMLINKS"}); }
 
 HttpOptions http_options() {
   HttpOptions options{.token = token(), .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"})};
-  const long seconds = std::strtol(variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).c_str(), nullptr, 10);
-  if (seconds > 0) options.stall_seconds = std::min(seconds, 86'400L);
+  options.stall_seconds = seconds_variable("HF_HUB_DOWNLOAD_TIMEOUT", options.stall_seconds);
   return options;
 }
+
+long seconds_before_cache() { return seconds_variable("HF_HUB_ETAG_TIMEOUT", 5); }
 
 }  // namespace ck::hub

@@ -3,15 +3,21 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
+namespace httplib {
+class Server;
+}
+
 namespace ck::test {
 
 struct Request {
   std::string method;
+  /// As it was sent, with its query.
   std::string path;
   /// Empty if absent, as is `range`.
   std::string authorization;
@@ -24,9 +30,10 @@ struct Reply {
   std::string body;
   /// The connection closes after this much of the body.
   size_t sent_bytes = std::string::npos;
+  bool states_length = true;
 };
 
-/// An HTTP server on a free loopback port. It answers one request per connection.
+/// An HTTP server on a free loopback port. `answer` is called for one request at a time.
 class MockServer {
  public:
   explicit MockServer(std::function<Reply(const Request&)> answer);
@@ -39,10 +46,7 @@ class MockServer {
   std::vector<Request> take_requests();
 
  private:
-  void serve(int connection);
-
-  std::function<Reply(const Request&)> answer_;
-  int listener_;
+  std::unique_ptr<httplib::Server> server_;
   std::string url_;
   std::mutex mutex_;
   std::vector<Request> requests_;

@@ -1,0 +1,58 @@
+#include "hub/name.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "support/error.hpp"
+#include "support/file.hpp"
+
+namespace ck::hub {
+namespace {
+
+bool is_path_of_words(const std::string& text, std::string_view punctuation) {
+  const fs::path path = text;
+  return !text.empty() && text.find("//") == std::string::npos &&
+         std::ranges::all_of(path, [&](const fs::path& part) { return is_word(part.native(), punctuation); });
+}
+
+}  // namespace
+
+Name parse_name(std::string_view text) {
+  text.remove_prefix(hub_prefix.size());
+  const size_t at = text.find('@');
+  Name name{std::string(text.substr(0, at)),
+            std::string(at == std::string_view::npos ? "main" : text.substr(at + 1))};
+  if (name.repository.ends_with(".gguf") && std::ranges::count(name.repository, '/') > 1) {
+    const size_t slash = name.repository.find('/', name.repository.find('/') + 1);
+    name.gguf_file = name.repository.substr(slash + 1);
+    name.repository.resize(slash);
+    if (!is_path_of_words(name.gguf_file, "._-+=,")) fail("expected hf:ORG/NAME/FILE.gguf");
+  }
+  if (!is_path_of_words(name.repository, "._-") || std::ranges::count(name.repository, '/') > 1 ||
+      name.repository.find("--") != std::string::npos || !is_path_of_words(name.revision, "._-+=,")) {
+    fail("expected hf:ORG/NAME or hf:ORG/NAME@REVISION or hf:ORG/NAME/FILE.gguf");
+  }
+  return name;
+}
+
+bool is_hex(std::string_view text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool is_word(std::string_view text, std::string_view punctuation) {
+  const auto allowed = [&](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           punctuation.find(letter) != std::string_view::npos;
+  };
+  return !text.empty() && text.size() <= 128 && text.front() != '.' && std::ranges::all_of(text, allowed);
+}
+
+bool is_inner_path(std::string_view file) {
+  const auto is_plain = [](const fs::path& part) {
+    return !part.empty() && part != "/" && part != "." && part != "..";
+  };
+  return !file.empty() && file.front() != '/' && file.find('\0') == std::string_view::npos &&
+         std::ranges::all_of(fs::path(file), is_plain);
+}
+
+}  // namespace ck::hub
