@@ -1,33 +1,34 @@
 #include "runtime/state_range.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstring>
 #include <set>
 #include <string>
 
 namespace ck {
+namespace {
+
+using FourFloats = float __attribute__((vector_size(16)));
+
+FourFloats larger_of(FourFloats a, FourFloats b) { return a > b ? a : b; }
+
+FourFloats magnitudes_at(const float* values) {
+  FourFloats four;
+  std::memcpy(&four, values, sizeof four);
+  return larger_of(four, -four);
+}
+
+}  // namespace
 
 void Peak::note(std::span<const float> values) {
-  using Vector = float __attribute__((vector_size(16)));
-  constexpr size_t lanes = 4;
-  // Several maxima, so that none waits for the one before.
-  std::array<Vector, 4> maxima{};
-  while (values.size() >= maxima.size() * lanes) {
-#pragma GCC unroll 4
-    for (Vector& maximum : maxima) {
-      Vector next;
-      std::memcpy(&next, values.data(), sizeof next);
-      const Vector magnitude = next > -next ? next : -next;
-      maximum = magnitude > maximum ? magnitude : maximum;
-      values = values.subspan(lanes);
-    }
+  FourFloats maxima{};
+  for (; values.size() >= 16; values = values.subspan(16)) {
+    const FourFloats low = larger_of(magnitudes_at(&values[0]), magnitudes_at(&values[4]));
+    const FourFloats high = larger_of(magnitudes_at(&values[8]), magnitudes_at(&values[12]));
+    maxima = larger_of(larger_of(low, high), maxima);
   }
-  float largest = 0;
-  for (const Vector& maximum : maxima) {
-    for (size_t lane = 0; lane < lanes; ++lane) largest = std::max(largest, maximum[lane]);
-  }
+  float largest = std::max({maxima[0], maxima[1], maxima[2], maxima[3]});
   for (const float value : values) largest = std::max(largest, std::abs(value));
 
   float known = largest_.load(std::memory_order_relaxed);

@@ -56,7 +56,7 @@ BOOST_AUTO_TEST_CASE(a_decode_step_allocates_nothing) {
         for (int32_t token = 0; token < 40; ++token) sequence.step({&token, 1});
         return allocations - before;
       };
-      // TBB starts its threads when it likes, and that allocates. A step's own would be in every round.
+      // A helper allocates as it joins TBB, whenever that is. A step's own would be in every round.
       int64_t fewest = allocations_in_steps();
       for (int round = 0; round < 20 && fewest > 0; ++round)
         fewest = std::min(fewest, allocations_in_steps());
