@@ -10,7 +10,7 @@ add_library(ckernel SHARED boundary.cpp description.cpp given_weights.cpp graph.
 add_library(ckernel::ckernel ALIAS ckernel)
 target_link_libraries(ckernel PUBLIC ckernel_abi PRIVATE ckernel_api)
 target_compile_definitions(ckernel PRIVATE CKERNEL_VERSION="${PROJECT_VERSION}")
-# TBB's threads outlive the last session, so the library must not be unloaded under them.
+# What TBB keeps for a calling thread lasts until that ends, so the library must not be unloaded.
 target_link_options(ckernel PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/ckernel.map,-z,nodelete")
 set_target_properties(ckernel PROPERTIES
   VERSION ${api_major}.${api_minor}.0 SOVERSION ${api_major}

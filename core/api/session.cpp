@@ -67,9 +67,9 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
 
   void run(const ByName<Tensor>& inputs) {
     arrays_.clear();
-    if (!runner_)
-      runner_.emplace(*engine_, options_.threads, ByName<int64_t>{{names::context, options_.context}});
-    outputs_ = runner_->evaluate(inputs);
+    if (!single_runs_)
+      single_runs_.emplace(*engine_, options_.threads, ByName<int64_t>{{names::context, options_.context}});
+    outputs_ = single_runs_->evaluate(inputs);
     for (const auto& [name, tensor] : outputs_) {
       arrays_[name] = {.struct_size = sizeof(ck_array),
                        .name = name.c_str(),
@@ -114,7 +114,7 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
   int64_t prompt_size_ = 0;
   std::span<const float> logits_;
 
-  std::optional<Session> runner_;
+  std::optional<Session> single_runs_;
   ByName<Tensor> outputs_;
   ByName<ck_array> arrays_;
 };

@@ -3,7 +3,7 @@ add_library(ckernel::compat ALIAS ckernel_compat)
 target_include_directories(ckernel_compat PUBLIC
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include/compat>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(ckernel_compat PRIVATE ckernel_dialect ckernel_runtime)
-# TBB's threads outlive the last call, so the library must not be unloaded under them.
+# The workers' threads outlive the last call, so the library must not be unloaded under them.
 target_link_options(ckernel_compat PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/compat.map,-z,nodelete")
 set_target_properties(ckernel_compat PROPERTIES
