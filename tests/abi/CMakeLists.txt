@@ -38,3 +38,13 @@ foreach(version IN LISTS versions)
   add_test(NAME frozen_${version}_constants COMMAND "${CMAKE_COMMAND}" ${script_arguments} "-DFROZEN=${frozen}"
     "-DCOMPILER=${CMAKE_C_COMPILER}" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_constants.cmake")
 endforeach()
+
+# A plugin that keeps the KV cache, which the example does not.
+add_library(attention_plugin MODULE attention_plugin.c)
+target_include_directories(attention_plugin PRIVATE frozen/1.0)
+target_link_libraries(attention_plugin PRIVATE m)
+set_target_properties(attention_plugin PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_test(NAME frozen_attention_conforms COMMAND ckconform "--backend=$<TARGET_FILE:attention_plugin>" --suite small)
+ckernel_test(frozen_attention SOURCES attention_plugin_test.cpp LIBRARIES ckernel_test_models)
+target_compile_definitions(test_frozen_attention PRIVATE CKERNEL_ATTENTION_PLUGIN="$<TARGET_FILE:attention_plugin>")
+add_dependencies(test_frozen_attention attention_plugin backends)

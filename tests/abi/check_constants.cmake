@@ -1,4 +1,4 @@
-# Fails unless each enumerator of the FROZEN headers still has its value. abidiff cannot see them.
+# Fails unless each enumerator and macro of the FROZEN headers still has its value. abidiff cannot see them.
 cmake_minimum_required(VERSION 3.25)
 
 file(GLOB headers RELATIVE "${FROZEN}" "${FROZEN}/ckernel/*.h")
@@ -9,9 +9,15 @@ foreach(header IN LISTS headers)
   string(REGEX REPLACE "/\\*([^*]|\\*[^/])*\\*/" "" text "${text}")
   string(REGEX MATCHALL "enum {[^}]*}" enums "${text}")
   string(REGEX MATCHALL "CK_[A-Z0-9_]+" names "${enums}")
-  foreach(name IN LISTS names)
-    string(APPEND prints "  printf(\"${name} %d\\n\", ${name});\n")
-  endforeach()
+  string(REGEX MATCHALL "#define CK_[A-Z0-9_]+ " macros "${text}")
+  string(REGEX MATCHALL "CK_[A-Z0-9_]+" macros "${macros}")
+  list(APPEND constants ${names} ${macros})
+endforeach()
+
+# Minor versions rise, and details are no promise. The one other macro takes an argument.
+list(FILTER constants EXCLUDE REGEX "_MINOR$|^CK_DETAIL_")
+foreach(constant IN LISTS constants ITEMS "CK_DTYPE_BIT(CK_FP32)" "CK_DTYPE_BIT(63)")
+  string(APPEND prints "  printf(\"${constant} %lld\\n\", (long long)(${constant}));\n")
 endforeach()
 
 cmake_path(GET FROZEN FILENAME version)
@@ -23,7 +29,7 @@ foreach(side FROZEN INCLUDE)
   string(REGEX MATCHALL "[^\n]+" values_${side} "${output}")
 endforeach()
 
-if(NOT "CK_BF16 1" IN_LIST values_FROZEN)
+if(NOT "CK_BF16 1" IN_LIST values_FROZEN OR NOT "CK_QUANTIZED_DTYPES 4080" IN_LIST values_FROZEN)
   message(FATAL_ERROR "the constants of ${FROZEN} were not found")
 endif()
 list(REMOVE_ITEM values_FROZEN ${values_INCLUDE})
