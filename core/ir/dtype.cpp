@@ -1,9 +1,8 @@
 #include "ir/dtype.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cstring>
 
 #include <ckernel/blocks.h>
@@ -14,9 +13,6 @@
 
 namespace ck {
 namespace {
-
-using Widen = void (*)(const std::byte* source, float* target, int64_t elements);
-using Narrow = void (*)(const float* source, std::byte* target, int64_t elements);
 
 template <class Stored, auto to_fp32>
 void widen(const std::byte* source, float* target, int64_t elements) {
@@ -42,55 +38,105 @@ void dequantize(const std::byte* source, float* target, int64_t elements) {
   }
 }
 
-struct Format {
-  const char* name;
-  const char* short_name;
-  Widen widen;
-  Narrow narrow;
-};
+// A dtype's row is that of its number.
+constexpr auto dtype_table = std::to_array<DTypeTraits>({
+    {.dtype = DType::fp32,
+     .name = "fp32",
+     .alias = "f32",
+     .block = {.bytes = 4},
+     .widen = widen<uint32_t, ck_fp32_from_bits>,
+     .narrow = narrow<ck_fp32_to_bits>},
+    {.dtype = DType::bf16,
+     .name = "bf16",
+     .block = {.bytes = 2},
+     .widen = widen<uint16_t, ck_bf16_to_fp32>,
+     .narrow = narrow<ck_fp32_to_bf16>},
+    {.dtype = DType::fp16,
+     .name = "fp16",
+     .alias = "f16",
+     .block = {.bytes = 2},
+     .widen = widen<uint16_t, ck_fp16_to_fp32>,
+     .narrow = narrow<ck_fp32_to_fp16>},
+    {.dtype = DType::int32, .name = "int32", .alias = "i32", .block = {.bytes = 4}},
+    {.dtype = DType::q8_0,
+     .name = "q8_0",
+     .block = {.elements = 32, .bytes = 34},
+     .widen = dequantize<CK_Q8_0>,
+     .narrow = quantize_q8_0},
+    {.dtype = DType::q4_0,
+     .name = "q4_0",
+     .block = {.elements = 32, .bytes = 18},
+     .widen = dequantize<CK_Q4_0>,
+     .narrow = quantize_q4_0},
+    {.dtype = DType::q4_1,
+     .name = "q4_1",
+     .block = {.elements = 32, .bytes = 20, .minimum_at = 2},
+     .widen = dequantize<CK_Q4_1>},
+    {.dtype = DType::q5_0,
+     .name = "q5_0",
+     .block = {.elements = 32, .bytes = 22},
+     .widen = dequantize<CK_Q5_0>},
+    {.dtype = DType::q5_1,
+     .name = "q5_1",
+     .block = {.elements = 32, .bytes = 24, .minimum_at = 2},
+     .widen = dequantize<CK_Q5_1>},
+    {.dtype = DType::q4_k,
+     .name = "q4_k",
+     .block = {.elements = 256, .bytes = 144, .minimum_at = 2},
+     .widen = dequantize<CK_Q4_K>},
+    {.dtype = DType::q5_k,
+     .name = "q5_k",
+     .block = {.elements = 256, .bytes = 176, .minimum_at = 2},
+     .widen = dequantize<CK_Q5_K>},
+    {.dtype = DType::q6_k,
+     .name = "q6_k",
+     .block = {.elements = 256, .bytes = 210, .scale_at = 208},
+     .widen = dequantize<CK_Q6_K>},
+});
 
-// Indexed by DType.
-constexpr std::array<Format, 12> formats{{
-    {"fp32", "f32", widen<uint32_t, ck_fp32_from_bits>, narrow<ck_fp32_to_bits>},
-    {"bf16", "bf16", widen<uint16_t, ck_bf16_to_fp32>, narrow<ck_fp32_to_bf16>},
-    {"fp16", "f16", widen<uint16_t, ck_fp16_to_fp32>, narrow<ck_fp32_to_fp16>},
-    {"int32", "i32", nullptr, nullptr},
-    {"q8_0", "q8_0", dequantize<CK_Q8_0>, quantize_q8_0},
-    {"q4_0", "q4_0", dequantize<CK_Q4_0>, quantize_q4_0},
-    {"q4_1", "q4_1", dequantize<CK_Q4_1>, nullptr},
-    {"q5_0", "q5_0", dequantize<CK_Q5_0>, nullptr},
-    {"q5_1", "q5_1", dequantize<CK_Q5_1>, nullptr},
-    {"q4_k", "q4_k", dequantize<CK_Q4_K>, nullptr},
-    {"q5_k", "q5_k", dequantize<CK_Q5_K>, nullptr},
-    {"q6_k", "q6_k", dequantize<CK_Q6_K>, nullptr},
-}};
-
-const Format& format_of(DType dtype) { return formats.at(static_cast<size_t>(dtype)); }
+constexpr ck_dtype_set dtypes_where(bool (*holds)(const DTypeTraits&)) {
+  ck_dtype_set dtypes = 0;
+  for (const DTypeTraits& row : dtype_table) dtypes |= holds(row) ? bit(row.dtype) : 0;
+  return dtypes;
+}
 
 }  // namespace
 
-std::string_view name_of(DType dtype) { return format_of(dtype).name; }
+constinit const ck_dtype_set quantized_dtypes =
+    dtypes_where([](const DTypeTraits& row) { return row.block.elements > 1; });
+constinit const ck_dtype_set conversion_targets =
+    dtypes_where([](const DTypeTraits& row) { return row.narrow != nullptr; });
+
+const DTypeTraits& traits_of(DType dtype) { return dtype_table.at(static_cast<size_t>(dtype)); }
+
+std::string_view name_of(DType dtype) { return traits_of(dtype).name; }
 
 std::optional<DType> parse_dtype(std::string_view name) {
-  const std::string text(name);
-  for (size_t i = 0; i < formats.size(); ++i) {
-    if (strcasecmp(text.c_str(), formats[i].name) == 0 ||
-        strcasecmp(text.c_str(), formats[i].short_name) == 0) {
-      return static_cast<DType>(i);
-    }
+  const auto spells = [&](std::string_view word) {
+    return !word.empty() &&
+           std::ranges::equal(name, word, {}, [](unsigned char c) { return std::tolower(c); });
+  };
+  for (const DTypeTraits& row : dtype_table) {
+    if (spells(row.name) || spells(row.alias)) return row.dtype;
   }
   return std::nullopt;
 }
 
-std::string describe_dtypes(ck_dtype_set dtypes) {
-  std::vector<std::string_view> names;
-  for (size_t i = 0; i < formats.size(); ++i) {
-    if ((dtypes & CK_DTYPE_BIT(i)) != 0) names.emplace_back(formats[i].name);
+std::vector<DType> dtypes_in(ck_dtype_set dtypes) {
+  std::vector<DType> members;
+  for (const DTypeTraits& row : dtype_table) {
+    if ((dtypes & bit(row.dtype)) != 0) members.push_back(row.dtype);
   }
-  return fmt::format("{}", fmt::join(names, ", "));
+  return members;
 }
 
-int64_t block_elements(DType dtype) { return ck_block_elements(static_cast<ck_dtype>(dtype)); }
+std::string describe_dtypes(ck_dtype_set dtypes) {
+  std::vector<std::string_view> words;
+  for (const DType dtype : dtypes_in(dtypes)) words.push_back(name_of(dtype));
+  return fmt::format("{}", fmt::join(words, ", "));
+}
+
+int64_t block_elements(DType dtype) { return traits_of(dtype).block.elements; }
 
 int64_t element_count(std::span<const int64_t> shape) {
   int64_t count = 1;
@@ -102,7 +148,7 @@ int64_t byte_size(DType dtype, int64_t elements) {
   const int64_t block = block_elements(dtype);
   if (elements % block != 0)
     fail("{} elements are not whole {} blocks of {}", elements, name_of(dtype), block);
-  return checked_multiply(elements / block, ck_block_bytes(static_cast<ck_dtype>(dtype)));
+  return checked_multiply(elements / block, traits_of(dtype).block.bytes);
 }
 
 std::string describe(std::span<const int64_t> shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
@@ -114,15 +160,15 @@ void convert(DType from, const void* source, DType to, void* target, int64_t ele
     std::copy_n(in, byte_size(from, elements), out);
     return;
   }
-  if (format_of(from).widen == nullptr || format_of(to).narrow == nullptr) {
+  if (traits_of(from).widen == nullptr || traits_of(to).narrow == nullptr) {
     fail("cannot convert {} to {}", name_of(from), name_of(to));
   }
   constexpr int64_t chunk = 1024;
   std::array<float, chunk> values{};
   for (int64_t done = 0; done < elements; done += chunk) {
     const int64_t count = std::min(chunk, elements - done);
-    format_of(from).widen(in, values.data(), count);
-    format_of(to).narrow(values.data(), out, count);
+    traits_of(from).widen(in, values.data(), count);
+    traits_of(to).narrow(values.data(), out, count);
     in += byte_size(from, count);
     out += byte_size(to, count);
   }

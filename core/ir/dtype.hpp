@@ -30,15 +30,42 @@ enum class DType : ck_dtype {
 /// Extents, outermost first. Tensors are row-major and dense.
 using Shape = std::vector<int64_t>;
 
+/// How elements are stored. A dtype that is not quantised has blocks of one.
+struct BlockFormat {
+  int64_t elements = 1;
+  int64_t bytes = 0;
+  /// The offsets of a quantised block's fp16 scale and, if it has one, of the fp16 factor of its minimums.
+  int64_t scale_at = 0;
+  std::optional<int64_t> minimum_at;
+};
+
+/// All that the core knows of a dtype: one row of the table in dtype.cpp.
+struct DTypeTraits {
+  DType dtype;
+  std::string_view name;
+  /// Another name that is read, or none.
+  std::string_view alias;
+  BlockFormat block;
+  /// To and from fp32, in whole blocks. Null where there is no such conversion.
+  void (*widen)(const std::byte* source, float* target, int64_t elements) = nullptr;
+  void (*narrow)(const float* source, std::byte* target, int64_t elements) = nullptr;
+};
+
+const DTypeTraits& traits_of(DType dtype);
+
 std::string_view name_of(DType dtype);
 /// In any letter case, `f32` and `f16` too.
 std::optional<DType> parse_dtype(std::string_view name);
 
 constexpr ck_dtype_set bit(DType dtype) { return CK_DTYPE_BIT(static_cast<ck_dtype>(dtype)); }
-constexpr bool is_quantized(DType dtype) { return (bit(dtype) & CK_QUANTIZED_DTYPES) != 0; }
+/// Unlike CK_QUANTIZED_DTYPES, which plugins have compiled in, this grows with the table.
+extern const ck_dtype_set quantized_dtypes;
 /// The dtypes that `convert` can make from any other but int32.
-inline constexpr ck_dtype_set conversion_targets =
-    bit(DType::fp32) | bit(DType::bf16) | bit(DType::fp16) | bit(DType::q8_0) | bit(DType::q4_0);
+extern const ck_dtype_set conversion_targets;
+
+inline bool is_quantized(DType dtype) { return (bit(dtype) & quantized_dtypes) != 0; }
+/// In the order of their numbers. Those of a newer release are left out.
+std::vector<DType> dtypes_in(ck_dtype_set dtypes);
 /// Such as "fp32, bf16".
 std::string describe_dtypes(ck_dtype_set dtypes);
 

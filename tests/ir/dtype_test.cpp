@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <ckernel/blocks.h>
+
 #include "helpers/testing.hpp"
 
 namespace ck::test {
@@ -58,7 +60,21 @@ BOOST_AUTO_TEST_CASE(nan_and_infinity_survive) {
 
 BOOST_AUTO_TEST_CASE(names_are_read_in_any_case_and_form) {
   BOOST_TEST((parse_dtype("F32") == DType::fp32 && parse_dtype("f16") == DType::fp16));
-  BOOST_TEST((parse_dtype("BF16") == DType::bf16 && !parse_dtype("fp8")));
+  BOOST_TEST((parse_dtype("BF16") == DType::bf16 && !parse_dtype("fp8") && !parse_dtype("")));
+}
+
+BOOST_AUTO_TEST_CASE(the_table_agrees_with_the_public_headers) {
+  const std::vector<DType> all = dtypes_in(~ck_dtype_set{0});
+  for (ck_dtype number = 0; number < all.size(); ++number) {
+    const DTypeTraits& traits = traits_of(static_cast<DType>(number));
+    BOOST_TEST(static_cast<ck_dtype>(traits.dtype) == number);
+    BOOST_TEST((parse_dtype(traits.name) == traits.dtype));
+    BOOST_TEST(traits.block.elements == ck_block_elements(number));
+    BOOST_TEST(traits.block.bytes == ck_block_bytes(number));
+    BOOST_TEST(traits.block.minimum_at.has_value() == (ck_zero_point(number) == 0));
+  }
+  BOOST_TEST(ck_block_bytes(all.size()) == 0);
+  BOOST_TEST((quantized_dtypes & CK_QUANTIZED_DTYPES) == CK_QUANTIZED_DTYPES);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
