@@ -11,7 +11,6 @@
 #include "host/cpu.hpp"
 #include "host/resources.hpp"
 #include "model/random_weights.hpp"
-#include "ops/tensor_op.hpp"
 #include "plan/backend_ops.hpp"
 #include "runtime/session.hpp"
 #include "support/json_format.hpp"
@@ -80,7 +79,7 @@ Graph graph_of(const OpInstance& op) {
     const AttrSpec& attr = spec.attrs[i];
     node.attrs[attr.name] = attr.type == AttrType::choice ? attr.choices.at(op.integer(i)) : op.attrs[i];
   }
-  if (spec.name == tensor_op_name) node.attrs.erase("nest");
+  if (spec.takes_nest) node.attrs.erase("nest");
   graph.nodes.push_back(std::move(node));
   return graph;
 }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include <ckernel/training_ops.h>
-
 #include "autodiff/training_form.hpp"
 #include "ir/graph_editor.hpp"
 #include "ops/gradient.hpp"
@@ -39,6 +37,7 @@ class Derivation final : public Differentiation {
     return std::move(graph_);
   }
 
+  const Graph& graph() const override { return forward_; }
   const OpInstance& op() const override { return ops_[at_]; }
   const ByName<Value>& attrs() const override { return node().attrs; }
 
@@ -88,8 +87,12 @@ class Derivation final : public Differentiation {
     editor_.append({"d_" + node().name, node().layer, op, std::move(bindings), std::move(attrs)});
   }
 
+  void bind(size_t arg, const Name& buffer) override {
+    graph_.nodes[at_].bindings.push_back({op().spec->args[arg].name, buffer});
+  }
+
  private:
-  static bool is_loss(const OpInstance& op) { return op.spec->name == "linear_cross_entropy"; }
+  static bool is_loss(const OpInstance& op) { return op.spec->training.is_loss; }
 
   const Node& node() const { return forward_.nodes[at_]; }
   Name bound(size_t arg) const { return Name(node().bound(op().spec->args[arg].name)); }
@@ -131,22 +134,13 @@ class Derivation final : public Differentiation {
   }
 
   void differentiate() {
-    if (is_loss(op())) return start_from_loss();
-    bool reached = false;
+    bool reached = is_loss(op());
     op().for_each(Direction::out, [&](const Operand& out) { reached |= terms_.contains(out.buffer); });
     if (!reached) return;
     if (op().spec->gradient == nullptr) fail("its op '{}' has no gradient rule", node().op);
     op().spec->gradient(*this);
     for (size_t arg = 0; arg < op().operands.size(); ++arg) {
       if (wants(arg) && op().operands[arg]->role == Role::weight) add_terms_to_running_sum(arg);
-    }
-  }
-
-  // The loss computes its own gradients, while it has the logits at hand.
-  void start_from_loss() {
-    const Name d_input = wants(CK_LOSS_INPUT) ? new_term(CK_LOSS_INPUT) : Name();
-    for (Binding binding : {Binding{"d_input", d_input}, Binding{"d_weight", running_sum(CK_LOSS_WEIGHT)}}) {
-      if (!binding.buffer.empty()) graph_.nodes[at_].bindings.push_back(std::move(binding));
     }
   }
 
@@ -223,15 +217,6 @@ class Derivation final : public Differentiation {
   ByName<Name> recomputed_;
 };
 
-// The embedding of the padding token learns nothing from being looked up, as in transformers.
-void spare_padding(Graph& graph) {
-  const auto padding = graph.meta.find("pad_token_id");
-  for (Node& node : graph.nodes) {
-    if (padding != graph.meta.end() && node.op == "embedding_backward" && node.bound("ids") == names::tokens)
-      node.attrs["padding_id"] = padding->second;
-  }
-}
-
 }  // namespace
 
 Graph derive_backward(Graph forward, const BackwardOptions& options, const OpRegistry& ops) {
@@ -239,9 +224,8 @@ Graph derive_backward(Graph forward, const BackwardOptions& options, const OpReg
   // So far the graph was checked as inference has it, and its conditions may give training other nodes.
   forward.mode = Mode::backward;
   validate(forward, ops);
-  to_training_form(forward);
+  to_training_form(forward, ops);
   Graph backward = Derivation(forward, options, ops).run();
-  spare_padding(backward);
   about("the backward graph", [&] { validate(backward, ops); });
   return backward;
 }

@@ -5,24 +5,11 @@
 
 #include "ir/condition.hpp"
 #include "ir/graph_editor.hpp"
+#include "ops/fusion_rule.hpp"
 #include "support/error.hpp"
 
 namespace ck {
 namespace {
-
-/// How many bindings name each buffer, or an alias of it.
-ByName<int> count_uses(const Graph& graph) {
-  const BufferIndex buffers(graph);
-  ByName<int> uses;
-  for (const Node& node : graph.nodes) {
-    for (const Binding& binding : node.bindings) ++uses[buffers.storage(binding.buffer).name];
-  }
-  return uses;
-}
-
-std::string& bound(Node& node, std::string_view arg) {
-  return std::ranges::find(node.bindings, arg, &Binding::arg)->buffer;
-}
 
 void widen_weights(Graph& graph) {
   for (Buffer& buffer : graph.buffers) {
@@ -30,95 +17,92 @@ void widen_weights(Graph& graph) {
   }
 }
 
-void drop_caches(Graph& graph) {
+void drop_state(Graph& graph, const OpRegistry& ops) {
   for (Node& node : graph.nodes) {
-    if (node.op != "attention") continue;
-    node.op = "packed_attention";
-    std::erase_if(node.bindings, [](const Binding& binding) { return binding.arg.ends_with("_cache"); });
+    const OpSpec& spec = ops.at(node.op);
+    if (spec.training.stateless_op.empty()) continue;
+    node.op = spec.training.stateless_op;
+    std::erase_if(node.bindings, [&](const Binding& binding) {
+      return spec.find_arg(binding.arg)->direction == Direction::state;
+    });
   }
 }
 
-// The backward pass would otherwise keep the activated gate of every layer.
-void join_gates(Graph& graph) {
-  const BufferIndex buffers(graph);
-  const ByName<int> uses = count_uses(graph);
-  ByName<Node*> gates;
-  for (Node& node : graph.nodes) {
-    if (node.op == "activation" && node.bound("factor").empty()) {
-      const Buffer& out = buffers.at(node.bound("out"));
-      if (out.role == Role::activation && out.alias_of.empty() && uses.at(out.name) == 2)
-        gates[out.name] = &node;
-    }
-    const auto gate = node.op == "mul" ? gates.find(node.bound("a")) : gates.end();
-    if (gate == gates.end()) continue;
-    node.op = std::exchange(gate->second->op, {});
-    node.attrs = gate->second->attrs;
-    node.bindings = {
-        {"input", bound(*gate->second, "input")}, {"factor", bound(node, "b")}, {"out", bound(node, "out")}};
-  }
-  std::erase_if(graph.nodes, [](const Node& node) { return node.op.empty(); });
+/// The binding of the node's input, if that is to be rounded and is not bf16 yet.
+Binding* input_to_round(Node& node, const OpSpec& spec, GraphEditor& editor) {
+  if (!spec.training.rounded_input) return nullptr;
+  const auto is_bf16 = [&](const Binding& binding) {
+    return editor.buffer(binding.buffer).dtype == DType::bf16;
+  };
+  Binding& input =
+      *std::ranges::find(node.bindings, spec.args[*spec.training.rounded_input].name, &Binding::arg);
+  return !is_bf16(input) && std::ranges::any_of(node.bindings, is_bf16) ? &input : nullptr;
 }
 
 // The rounded input is what the product uses and what its weight's gradient uses.
-void round_inputs(Graph& graph) {
+void round_inputs(Graph& graph, const OpRegistry& ops) {
   GraphEditor editor(graph);
   ByName<std::string> rounded;
   for (Node& node : std::exchange(graph.nodes, {})) {
-    const auto is_bf16_weight = [&](const Binding& binding) {
-      return binding.arg != "input" && editor.buffer(binding.buffer).dtype == DType::bf16;
-    };
-    const bool multiplies = node.op == "linear" || node.op == "gated_linear" || node.op == "qkv_linear";
-    if (multiplies && std::ranges::any_of(node.bindings, is_bf16_weight) &&
-        editor.buffer(bound(node, "input")).dtype != DType::bf16) {
-      std::string& input = bound(node, "input");
-      if (!rounded.contains(input)) {
-        rounded[input] = editor.add_like(input, input + ".bf16", DType::bf16);
-        editor.append({rounded[input], node.layer, "cast", {{"input", input}, {"out", rounded[input]}}});
+    if (Binding* input = input_to_round(node, ops.at(node.op), editor)) {
+      std::string& copy = rounded[input->buffer];
+      if (copy.empty()) {
+        copy = editor.add_like(input->buffer, input->buffer + ".bf16", DType::bf16);
+        editor.append({copy, node.layer, "cast", {{"input", input->buffer}, {"out", copy}}});
       }
-      input = rounded[input];
+      input->buffer = copy;
     }
     graph.nodes.push_back(std::move(node));
   }
 }
 
-void replace_head(Graph& graph, Node& head) {
-  if (head.op != "linear" || head.bindings.size() != 3 || activates(head, graph) ||
-      count_uses(graph)[names::logits] != 1) {
+/// How many bindings name the buffer, or an alias of it.
+int64_t count_uses(const Graph& graph, std::string_view name) {
+  const BufferIndex buffers(graph);
+  int64_t uses = 0;
+  for (const Node& node : graph.nodes) {
+    uses += std::ranges::count_if(
+        node.bindings, [&](const Binding& binding) { return buffers.storage(binding.buffer).name == name; });
+  }
+  return uses;
+}
+
+void replace_head(Graph& graph, Node& head, const TrainingForm& form) {
+  std::optional<Node> loss = form.with_loss == nullptr ? std::nullopt : form.with_loss(head, graph);
+  if (!loss || count_uses(graph, names::logits) != 1) {
     fail("node '{}': the loss needs logits that come straight from a linear node without a bias", head.name);
   }
+  head = *std::move(loss);
   GraphEditor editor(graph);
   const std::vector<Axis> rows{editor.buffer(names::logits).shape.front()};
   editor.add_as_named({.name = names::labels, .role = Role::input, .dtype = DType::int32, .shape = rows});
   editor.add_as_named({.name = names::shares, .role = Role::input, .shape = rows});
   editor.add_as_named({.name = names::loss, .role = Role::output, .shape = rows});
-  head.op = "linear_cross_entropy";
-  head.attrs.clear();
-  head.bindings = {{"input", bound(head, "input")},
-                   {"weight", bound(head, "weight")},
-                   {"labels", names::labels},
-                   {"shares", names::shares},
-                   {"loss", names::loss}};
 }
 
-void add_loss(Graph& graph) {
-  const auto head =
-      std::ranges::find_if(graph.nodes, [](const Node& n) { return n.bound("out") == names::logits; });
+void add_loss(Graph& graph, const OpRegistry& ops) {
+  const auto head = std::ranges::find_if(graph.nodes, [&](const Node& node) {
+    return std::ranges::any_of(node.bindings, [&](const Binding& binding) {
+      return binding.buffer == names::logits &&
+             ops.at(node.op).find_arg(binding.arg)->direction == Direction::out;
+    });
+  });
   if (head == graph.nodes.end() || !graph.dimensions.contains(names::tokens)) return;
   for (Buffer& buffer : graph.buffers) {
     std::ranges::replace(buffer.shape, Axis{names::output_tokens}, Axis{names::tokens});
   }
-  replace_head(graph, *head);
+  replace_head(graph, *head, ops.at(head->op).training);
 }
 
 }  // namespace
 
-void to_training_form(Graph& graph) {
+void to_training_form(Graph& graph, const OpRegistry& ops) {
   apply_conditions(graph, Mode::backward);
   widen_weights(graph);
-  drop_caches(graph);
-  join_gates(graph);
-  round_inputs(graph);
-  add_loss(graph);
+  drop_state(graph, ops);
+  apply_fusions(FusionStage::training_form, graph, ops, [](const Fusion&, const Dataflow&) { return true; });
+  round_inputs(graph, ops);
+  add_loss(graph, ops);
   remove_unused_buffers(graph);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "ir/graph.hpp"
+#include "ops/registry.hpp"
 
 namespace ck {
 
-/// Rewrites a graph as the forward half of a training step. Attention loses its caches, a product
-/// with bf16 weights gets a bf16 input, and a decoder's head becomes its loss.
-void to_training_form(Graph& graph);
+/// Rewrites a validated graph as the forward half of a training step, as each op's TrainingForm says:
+/// attention loses its caches, a product with bf16 weights gets a bf16 input, and a head becomes its loss.
+void to_training_form(Graph& graph, const OpRegistry& ops);
 
 }  // namespace ck

@@ -68,7 +68,7 @@ OpInstance instance_of(const OpSpec& spec, Dimensions dimensions, DType dtype, c
 TensorOperation::TensorOperation(const Dimensions& dimensions, DType dtype, Primitives primitives,
                                  BackendSet backends, const Workers& workers)
     : first_touch_(primitives.first_touch),
-      spec_(tensor_op_spec()),
+      spec_(OpRegistry().at(tensor_op_name)),
       planner_(std::move(backends)),
       runner_(workers),
       program_(runner_.add(

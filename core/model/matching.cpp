@@ -35,11 +35,12 @@ void settle_tied_head(Decoder& decoder, const std::string& head, const StoredTen
 }
 
 void adopt_dtypes(Graph& graph, const StoredTensors& checkpoint) {
+  const std::set<std::string> as_stored = weight_matrices(graph);
   ByName<DType> matrices;
   for (const Buffer& buffer : graph.buffers) {
     if (!reads_tensor(buffer)) continue;
     checkpoint.check(buffer, graph.shape_of(buffer));
-    if (buffer.shape.size() == 2) matrices[buffer.name] = *checkpoint.at(buffer.source->tensor).dtype;
+    if (as_stored.contains(buffer.name)) matrices[buffer.name] = *checkpoint.at(buffer.source->tensor).dtype;
   }
   // This settles the caches, before each matrix takes its own type.
   const bool all_fp32 = std::ranges::all_of(matrices, [](const auto& m) { return m.second == DType::fp32; });

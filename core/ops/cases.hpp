@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "ops/spec.hpp"
@@ -38,10 +39,10 @@ struct Corner {
 
 /// How the op's inputs differ from plain random numbers.
 struct InputRules {
-  /// The one that gets large, tiny and offset values. By default the first, which also gets any NaN.
-  std::string stressed;
+  /// The argument that gets large, tiny and offset values. By default the first, which also gets any NaN.
+  std::optional<size_t> stressed;
   /// One that holds runs of zeros.
-  std::string sparse;
+  std::optional<size_t> sparse;
   /// False if the op does not say exactly which outputs a NaN reaches.
   bool takes_nan = true;
 };
@@ -56,9 +57,11 @@ struct OpCases {
   /// They are tried whatever they cost.
   std::vector<Corner> corners;
   InputRules rules;
+  /// The optional arguments that the large cases bind.
+  std::vector<size_t> large_optionals;
 };
 
-/// An op without an entry of its own varies each of its letters. Every attribute takes its default,
+/// An op without cases of its own varies each of its letters. Every attribute takes its default,
 /// its sample and each of its choices.
 OpCases cases_of(const OpSpec& spec);
 

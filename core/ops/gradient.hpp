@@ -1,4 +1,4 @@
-// What an op's gradient rule works with. plan/backward.cpp calls the rules, last node first.
+// What an op's gradient rule works with. autodiff/backward.cpp calls the rules, last node first.
 #pragma once
 
 #include <string>
@@ -14,6 +14,8 @@ class Differentiation {
  public:
   virtual ~Differentiation() = default;
 
+  /// The forward graph.
+  virtual const Graph& graph() const = 0;
   virtual const OpInstance& op() const = 0;
   /// The node's own attributes, as the graph gives them.
   virtual const ByName<Value>& attrs() const = 0;
@@ -38,6 +40,9 @@ class Differentiation {
   /// Adds a node, and leaves out the bindings that name no buffer.
   virtual void emit(const std::string& op, std::vector<Binding> bindings, ByName<Value> attrs) = 0;
 
+  /// Binds one more argument of the node itself, for a loss that computes its gradients as it goes.
+  virtual void bind(size_t arg, const std::string& buffer) = 0;
+
   /// A new buffer that is a term of the input's gradient. The rule must emit the node that writes it.
   std::string new_term(size_t arg) {
     std::string buffer = scratch(arg);
@@ -45,12 +50,5 @@ class Differentiation {
     return buffer;
   }
 };
-
-/// The rules of the ops of <ckernel/ops.h> and <ckernel/training_ops.h>.
-namespace gradients {
-using Rule = void(Differentiation&);
-Rule embedding, last_rows, add, mul, activation, norm, linear, gated_linear, qkv_linear, rope, cast,
-    packed_attention;
-}  // namespace gradients
 
 }  // namespace ck

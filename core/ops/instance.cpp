@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "ops/tensor_op.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -97,8 +96,9 @@ bool OpInstance::has_state() const {
 }
 
 std::optional<size_t> OpInstance::slot_arg() const {
+  if (spec->state != StateKind::by_position || !has_state()) return std::nullopt;
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (operands[i] && spec->args[i].indexes != 0 && has_state()) return i;
+    if (operands[i] && spec->indexes_state(spec->args[i])) return i;
   }
   return std::nullopt;
 }
@@ -146,9 +146,9 @@ OpInstance instantiate(const Node& node, const Graph& graph, const BufferIndex& 
     const OpSpec& spec = ops.at(node.op);
     std::vector<std::optional<Operand>> operands(spec.args.size());
     for (const Binding& binding : node.bindings) {
-      const auto arg = std::ranges::find(spec.args, binding.arg, &ArgSpec::name);
-      if (arg == spec.args.end()) fail("op '{}' has no argument '{}'", spec.name, binding.arg);
-      auto& operand = operands[arg - spec.args.begin()];
+      const ArgSpec* arg = spec.find_arg(binding.arg);
+      if (arg == nullptr) fail("op '{}' has no argument '{}'", spec.name, binding.arg);
+      auto& operand = operands[arg - spec.args.data()];
       if (operand) fail("argument '{}' is bound twice", binding.arg);
       const Buffer& storage = buffers.storage(binding.buffer);
       operand = Operand{storage.name, storage.role, storage.dtype, graph.shape_of(buffers.at(binding.buffer)),

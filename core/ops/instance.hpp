@@ -36,7 +36,7 @@ struct OpInstance {
   double real(size_t attr) const { return std::get<double>(attrs.at(attr)); }
   bool has_default(size_t attr) const;
   bool has_state() const;
-  /// For an op with state: the argument whose indices say where in it each token goes.
+  /// For state that is kept by position: the argument whose indices say where in it each token goes.
   std::optional<size_t> slot_arg() const;
   Shape loop_extents() const;
   double flops() const;

@@ -21,20 +21,29 @@ std::set<std::string_view> bound_together_with(const Graph& graph, const BufferI
   return found;
 }
 
-bool is_weight_matrix(const Buffer& buffer) {
-  return buffer.role == Role::weight && buffer.shape.size() == 2;
+/// The buffers that are bound to a `wanted` argument of a known op.
+template <class Predicate>
+std::set<std::string> bound_as(const Graph& graph, const OpRegistry& ops, Predicate wanted) {
+  std::set<std::string> found;
+  for (const Node& node : graph.nodes) {
+    const OpSpec* spec = ops.find(node.op);
+    if (spec == nullptr) continue;
+    for (const Binding& binding : node.bindings) {
+      const ArgSpec* arg = spec->find_arg(binding.arg);
+      if (arg != nullptr && wanted(*spec, *arg)) found.insert(binding.buffer);
+    }
+  }
+  return found;
 }
 
 // An adapter's change is small beside a weight, and rounding would lose much of it.
-std::set<std::string> matrices_to_convert(const Graph& graph, DType dtype) {
-  std::set<std::string> kept;
+std::set<std::string> without_adapters(std::set<std::string> matrices, const Graph& graph) {
+  std::set<std::string> adapters;
   for (const Buffer& buffer : graph.buffers) {
-    if (reads_adapter(buffer) && dtype != DType::fp32) kept.insert(buffer.name);
+    if (reads_adapter(buffer)) adapters.insert(buffer.name);
   }
-  std::set<std::string> matrices;
   for (const Buffer& buffer : graph.buffers) {
-    if (is_weight_matrix(buffer) && !kept.contains(buffer.name) && !kept.contains(buffer.alias_of))
-      matrices.insert(buffer.name);
+    if (adapters.contains(buffer.name) || adapters.contains(buffer.alias_of)) matrices.erase(buffer.name);
   }
   return matrices;
 }
@@ -67,12 +76,31 @@ void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DTyp
 
 }  // namespace
 
-void set_weight_dtype(Graph& graph, DType dtype) {
-  const std::set<std::string> matrices = matrices_to_convert(graph, dtype);
+std::set<std::string> weight_matrices(const Graph& graph, const OpRegistry& ops) {
+  std::set<std::string> quantizable = bound_as(
+      graph, ops, [](const OpSpec&, const ArgSpec& arg) { return (arg.dtypes & quantized_dtypes) != 0; });
+  for (const Buffer& buffer : graph.buffers) {
+    if (!buffer.alias_of.empty() && quantizable.contains(buffer.name)) quantizable.insert(buffer.alias_of);
+  }
+  std::set<std::string> matrices;
+  for (const Buffer& buffer : graph.buffers) {
+    const bool is_stack = buffer.shape.size() > 2 &&
+                          quantizable.contains(buffer.alias_of.empty() ? buffer.name : buffer.alias_of);
+    if (buffer.role == Role::weight && (buffer.shape.size() == 2 || is_stack)) matrices.insert(buffer.name);
+  }
+  return matrices;
+}
+
+void set_weight_dtype(Graph& graph, DType dtype, const OpRegistry& ops) {
+  const std::set<std::string> all = weight_matrices(graph, ops);
+  const std::set<std::string> matrices = dtype == DType::fp32 ? all : without_adapters(all, graph);
+  const std::set<std::string> running = bound_as(
+      graph, ops, [](const OpSpec& spec, const ArgSpec&) { return spec.state == StateKind::running; });
   for (Buffer& buffer : graph.buffers) {
-    if (is_weight_matrix(buffer)) buffer.note.clear();
+    if (all.contains(buffer.name)) buffer.note.clear();
     if (matrices.contains(buffer.name) && !is_quantized(dtype)) buffer.dtype = dtype;
-    if (buffer.role == Role::state) buffer.dtype = dtype == DType::fp32 ? DType::fp32 : DType::fp16;
+    if (buffer.role == Role::state && !running.contains(buffer.name))
+      buffer.dtype = dtype == DType::fp32 ? DType::fp32 : DType::fp16;
   }
   if (is_quantized(dtype)) quantize_matrices(graph, matrices, dtype);
 }

@@ -1,14 +1,21 @@
 #include "ops/registry.hpp"
 
-#include "ops/tensor_op.hpp"
+#include "builtin_op_list.hpp"
 #include "support/error.hpp"
 
 namespace ck {
 
+#define CK_DECLARE_SPEC(name) \
+  namespace builtin::name {   \
+  OpSpec spec();              \
+  }
+CK_EACH_BUILTIN_OP(CK_DECLARE_SPEC)
+#undef CK_DECLARE_SPEC
+
 OpRegistry::OpRegistry() {
-  for (OpSpec& spec : builtin_ops()) add(std::move(spec));
-  for (OpSpec& spec : training_ops()) add(std::move(spec));
-  add(tensor_op_spec());
+#define CK_ADD_SPEC(name) add(builtin::name::spec());
+  CK_EACH_BUILTIN_OP(CK_ADD_SPEC)
+#undef CK_ADD_SPEC
 }
 
 void OpRegistry::add(OpSpec spec) {

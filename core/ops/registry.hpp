@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
 #include "ops/spec.hpp"
 
@@ -22,8 +21,5 @@ class OpRegistry {
  private:
   ByName<OpSpec> specs_;
 };
-
-std::vector<OpSpec> builtin_ops();
-std::vector<OpSpec> training_ops();
 
 }  // namespace ck

@@ -1,4 +1,4 @@
-// The spec of "tensor_op". <ckernel/tensor_op.h> says what it computes.
+// Reads and makes nodes of "tensor_op". <ckernel/tensor_op.h> says what it computes.
 #pragma once
 
 #include <array>
@@ -6,22 +6,13 @@
 
 #include <ckernel/tensor_op.h>
 
-#include "ops/cases.hpp"
 #include "ops/instance.hpp"
 
 namespace ck {
 
-/// In place of an argument's letters: it has any rank, and the attribute `axes_attr(arg)` gives its axes ids.
-inline constexpr std::string_view any_axes = "*";
-inline std::string axes_attr(const ArgSpec& arg) { return arg.name + "_axes"; }
-
 inline constexpr const char* tensor_op_name = "tensor_op";
 /// The letter of the op's one loop.
 inline constexpr char shared_loop = 's';
-
-OpSpec tensor_op_spec();
-OpCases tensor_op_cases();
-void tensor_op_gradient(Differentiation& d);
 
 /// One id of a tensor operation.
 struct TensorIndex {

@@ -1,5 +1,6 @@
 #include "plan/backend_ops.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "loops/loop_nest.hpp"
@@ -48,6 +49,13 @@ void call_check(OpInstance& op) {
   if (const char* problem = op.spec->check(AbiNode(op).get())) fail("{}", problem);
 }
 
+// The ABI has no word for it, but state that an argument indexes holds a slot for each token.
+StateKind state_of(const OpSpec& spec) {
+  if (std::ranges::count(spec.args, Direction::state, &ArgSpec::direction) == 0) return StateKind::none;
+  const auto names_slots = [&](const ArgSpec& arg) { return spec.indexes_state(arg); };
+  return std::ranges::any_of(spec.args, names_slots) ? StateKind::by_position : StateKind::running;
+}
+
 OpSpec to_spec(const OpTable& table) {
   OpSpec spec{.name = table.op.name,
               .loops = table.op.loops,
@@ -56,6 +64,7 @@ OpSpec to_spec(const OpTable& table) {
               .reference = table.op.reference};
   for (const ck_arg_spec& arg : table.args) spec.args.push_back(to_spec(arg));
   for (const ck_attr_spec& attr : table.attrs) spec.attrs.push_back(to_spec(attr));
+  spec.state = state_of(spec);
   return spec;
 }
 

@@ -4,9 +4,8 @@
 
 namespace ck {
 
-/// Folds activations, gates and residual additions into the linear nodes before them, and joins
-/// three linear nodes that share an input. A fusion is made only where a kernel takes the result
-/// that ranks no lower than the kernels of its parts, so it never bypasses a preferred backend.
+/// Applies the ops' fusion rules. A fusion is made only where a kernel takes the result that ranks no
+/// lower than the kernels of its parts, so it never bypasses a preferred backend.
 void fuse(Graph& graph, const OpRegistry& ops, const KernelTable& kernels);
 
 }  // namespace ck

@@ -1,7 +1,6 @@
 #include "plan/last_rows.hpp"
 
 #include <algorithm>
-#include <array>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -11,15 +10,15 @@
 namespace ck {
 namespace {
 
-/// Row t of the output depends on row t of the inputs alone.
-bool is_row_wise(const Node& node) {
-  constexpr std::array ops{"add", "mul", "activation", "rmsnorm", "layernorm", "linear", "gated_linear"};
-  return std::ranges::find(ops, node.op) != ops.end();
+bool reads_rows(const Binding& binding, const OpSpec& spec) {
+  const ArgSpec& arg = *spec.find_arg(binding.arg);
+  return arg.direction == Direction::in && arg.axes.starts_with('t');
 }
 
-bool reads_rows(const Node& node, const Binding& binding, const OpRegistry& ops) {
-  const ArgSpec& arg = *std::ranges::find(ops.at(node.op).args, binding.arg, &ArgSpec::name);
-  return arg.direction == Direction::in && arg.axes.starts_with('t');
+/// Empty unless the node is row-wise.
+std::string_view row_wise_result(const Node& node, const OpSpec& spec) {
+  if (spec.rows != RowUse::row_wise) return {};
+  return node.bound(std::ranges::find(spec.args, Direction::out, &ArgSpec::direction)->name);
 }
 
 /// The outputs that reach nothing but `sink`, and only through row-wise nodes.
@@ -32,15 +31,17 @@ std::set<std::string, std::less<>> feeding_only(const Node& sink, const Graph& g
   }
   std::set<std::string, std::less<>> found;
   for (const Node& node : graph.nodes | std::views::reverse) {
-    const auto is_bf16_input = [&](const Binding& binding) {
-      return reads_rows(node, binding, ops) && buffers.at(binding.buffer).dtype != DType::fp32;
+    const OpSpec& spec = ops.at(node.op);
+    // Only fp32 rows can be copied.
+    const auto is_other_dtype = [&](const Binding& binding) {
+      return reads_rows(binding, spec) && buffers.at(binding.buffer).dtype != DType::fp32;
     };
-    const bool narrows = is_row_wise(node) && std::ranges::none_of(node.bindings, is_bf16_input) &&
-                         !needed_whole.contains(node.bound("out"));
-    if (narrows) found.emplace(node.bound("out"));
+    const std::string_view result = row_wise_result(node, spec);
+    const bool narrows = !result.empty() && !needed_whole.contains(result) &&
+                         std::ranges::none_of(node.bindings, is_other_dtype);
+    if (narrows) found.emplace(result);
     for (const Binding& binding : node.bindings) {
-      if ((!narrows && &node != &sink) || !reads_rows(node, binding, ops))
-        needed_whole.insert(binding.buffer);
+      if ((!narrows && &node != &sink) || !reads_rows(binding, spec)) needed_whole.insert(binding.buffer);
     }
   }
   return found;
@@ -49,24 +50,31 @@ std::set<std::string, std::less<>> feeding_only(const Node& sink, const Graph& g
 }  // namespace
 
 void compute_last_rows_only(Graph& graph, const OpRegistry& ops) {
-  const auto sink = std::ranges::find(graph.nodes, "last_rows", &Node::op);
+  const auto sink = std::ranges::find(graph.nodes, RowUse::last_only,
+                                      [&](const Node& node) { return ops.at(node.op).rows; });
   if (sink == graph.nodes.end()) return;
+  const OpSpec& copy = ops.at(sink->op);
+  const std::string& from = copy.args[0].name;
+  const std::string& to = copy.args[1].name;
   GraphEditor editor(graph);
-  const Buffer last = editor.buffer(std::string(sink->bound("out")));
-  if (graph.shape_of(last) == graph.shape_of(editor.buffer(std::string(sink->bound("input"))))) return;
+  const Buffer last = editor.buffer(std::string(sink->bound(to)));
+  if (graph.shape_of(last) == graph.shape_of(editor.buffer(std::string(sink->bound(from))))) return;
 
   const auto narrowed = feeding_only(*sink, graph, ops);
-  for (Node& node : std::exchange(graph.nodes, {})) {
+  const auto narrow = [&](Node& node, const OpSpec& spec) {
     for (Binding& binding : node.bindings) {
-      if (!narrowed.contains(node.bound("out"))) break;
-      if (reads_rows(node, binding, ops) && !narrowed.contains(binding.buffer)) {
+      if (reads_rows(binding, spec) && !narrowed.contains(binding.buffer)) {
         const std::string rows = editor.add_like(binding.buffer, binding.buffer + ".last");
-        editor.append({rows, node.layer, "last_rows", {{"input", binding.buffer}, {"out", rows}}});
+        editor.append({rows, node.layer, copy.name, {{from, binding.buffer}, {to, rows}}});
         binding.buffer = rows;
       }
-      if (binding.arg == "out" || reads_rows(node, binding, ops))
+      if (spec.find_arg(binding.arg)->axes.starts_with('t'))
         editor.buffer(binding.buffer).shape[0] = last.shape[0];
     }
+  };
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const OpSpec& spec = ops.at(node.op);
+    if (narrowed.contains(row_wise_result(node, spec))) narrow(node, spec);
     graph.nodes.push_back(std::move(node));
   }
 }

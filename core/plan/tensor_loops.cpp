@@ -67,7 +67,7 @@ void set_nest(OpInstance& op, const loops::Dimensions& dimensions) {
 }
 
 std::vector<std::string> plan_tensor_loops(OpInstance& op, const loops::Options& options) {
-  if (op.spec->name != tensor_op_name) return {};
+  if (!op.spec->takes_nest) return {};
   loops::Dimensions dimensions = dimensions_of(op);
   std::vector<std::string> history{"before the passes: " + loops::describe(dimensions)};
   loops::optimize(dimensions, options, [&](std::string_view pass, const loops::Dimensions& after) {

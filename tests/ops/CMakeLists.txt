@@ -1,1 +1,1 @@
-ckernel_test(ops SOURCES validate_test.cpp LIBRARIES ckernel_graphs ckernel_ops)
+ckernel_test(ops SOURCES *.cpp LIBRARIES ckernel_graphs ckernel_ops)

@@ -93,6 +93,14 @@ BOOST_AUTO_TEST_CASE(a_definition_becomes_a_spec) {
   BOOST_TEST(!spec.attrs.at(step_attr).fallback);
 }
 
+BOOST_AUTO_TEST_CASE(state_is_by_position_only_if_an_argument_indexes_it) {
+  Tally tally;
+  const auto state = [&] { return ops_of({.backends = {tally.load()}}).at("tally").state; };
+  BOOST_TEST((state() == StateKind::running));
+  tally.args[total_arg].axes = "v";
+  BOOST_TEST((state() == StateKind::by_position));
+}
+
 BOOST_AUTO_TEST_CASE(conformance_uses_the_reference_through_several_steps) {
   Tally tally;
   BOOST_TEST(conformance::conforms({tally.check()}));

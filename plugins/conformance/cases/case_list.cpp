@@ -9,7 +9,6 @@
 
 #include "conformance/cases/random.hpp"
 #include "conformance/harness/isolation.hpp"
-#include "ops/tensor_op.hpp"
 #include "plan/kernel_choice.hpp"
 #include "support/arithmetic.hpp"
 
@@ -24,7 +23,7 @@ constexpr double standard_max_cost = 12e6;
 constexpr double small_max_cost = 300e3;
 // These are for each way of assigning dtypes.
 constexpr size_t small_count = 12;
-// The eight quantised dtypes share most of their code, and their rows are long.
+// The quantised dtypes share most of their code, and their rows are long.
 constexpr size_t quantized_count = 64;
 constexpr size_t small_quantized_count = 3;
 constexpr int mixed_count = 40;
@@ -41,16 +40,6 @@ struct Anchor {
   /// Otherwise only its tiles and blocks are tried, and a sample of the other sizes.
   bool thorough;
 };
-
-std::vector<DType> members(ck_dtype_set set) {
-  std::vector<DType> dtypes;
-  for (ck_dtype dtype = 0; set != 0; ++dtype, set >>= 1) {
-    // A newer backend may name dtypes that this release does not have.
-    if ((set & 1) != 0 && !describe_dtypes(CK_DTYPE_BIT(dtype)).empty())
-      dtypes.push_back(static_cast<DType>(dtype));
-  }
-  return dtypes;
-}
 
 // Rounds the rows of quantised weights up to whole blocks, and by a few more, so that sizes still vary.
 Case in_whole_blocks(Case chosen) {
@@ -102,9 +91,9 @@ class Lister {
     ck_dtype_set any = 0;
     for (size_t i = 0; i < spec_.args.size(); ++i) any |= taken(i);
     std::set<DTypes> choices;
-    for (const DType resident : members(any)) {
-      for (const DType input : members(any)) {
-        for (const DType output : members(any)) choices.insert(nearest_dtypes(resident, input, output));
+    for (const DType resident : dtypes_in(any)) {
+      for (const DType input : dtypes_in(any)) {
+        for (const DType output : dtypes_in(any)) choices.insert(nearest_dtypes(resident, input, output));
       }
     }
     return choices;
@@ -116,7 +105,7 @@ class Lister {
       const ArgSpec& arg = spec_.args[i];
       DType wanted = arg.direction == Direction::out ? output : input;
       if (arg.direction == Direction::state || is_weight(spec_, arg)) wanted = resident;
-      if (taken(i) != 0) dtypes[i] = (taken(i) & bit(wanted)) != 0 ? wanted : members(taken(i)).front();
+      if (taken(i) != 0) dtypes[i] = (taken(i) & bit(wanted)) != 0 ? wanted : dtypes_in(taken(i)).front();
     }
     return dtypes;
   }
@@ -223,14 +212,15 @@ class Lister {
         chosen.attrs[attr.first] = value;
         add(chosen);
         // Each function saturates in its own way, and each eps shows beside small values.
-        if (op_.rules.stressed.empty()) continue;
+        if (!op_.rules.stressed) continue;
         for (const Data data : {Data::large, Data::tiny})
           add_changed(chosen, [&](Case& c) { c.data = data; });
       }
     }
     for (size_t i = 0; i < anchor.dtypes.size(); ++i) {
       add_changed(without_optionals(anchor), [&](Case& c) { c.dtypes[i] = anchor.dtypes[i]; });
-      for (const DType dtype : members(taken(i))) add_changed(anchor, [&](Case& c) { c.dtypes[i] = dtype; });
+      for (const DType dtype : dtypes_in(taken(i)))
+        add_changed(anchor, [&](Case& c) { c.dtypes[i] = dtype; });
     }
     for (const Data data : all_data) add_changed(anchor, [&](Case& c) { c.data = data; });
     add_changed(anchor, [](Case& c) { c.constant_weights = !c.constant_weights; });
@@ -301,7 +291,7 @@ class Lister {
 
   void add_large(const DTypes& dtypes) {
     Case chosen = without_optionals(usual(dtypes));
-    if (spec_.name == tensor_op_name) chosen.dtypes[CK_TENSOR_OP_IN1] = dtypes[CK_TENSOR_OP_IN1];
+    for (const size_t arg : op_.large_optionals) chosen.dtypes[arg] = dtypes[arg];
     for (const FreeSize& size : op_.sizes) chosen.sizes[size.letter] = size.large;
     chosen = in_whole_blocks(chosen);
     for (const int64_t rows : {int64_t{1}, op_.sizes.front().large}) {

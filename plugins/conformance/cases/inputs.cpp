@@ -69,18 +69,18 @@ void clear_runs(Values& values, Random& random) {
 
 Values real_input(const CaseNode& node, size_t arg, Data data, bool is_first, Random& random) {
   const InputRules& rules = node.rules;
-  const std::string& name = node.op.spec->args[arg].name;
-  const bool takes_data = data == Data::nan || rules.stressed.empty() ? is_first : name == rules.stressed;
+  const bool takes_data = data == Data::nan || !rules.stressed ? is_first : arg == rules.stressed;
   Values values = random_reals(node.op, arg, takes_data ? data : Data::plain, random);
   // A kernel may skip what a zero cancels, so a NaN must not meet one.
-  if (name == rules.sparse && data != Data::nan) clear_runs(values, random);
+  if (arg == rules.sparse && data != Data::nan) clear_runs(values, random);
   return values;
 }
 
 // Any bytes are a valid block once its fp16 fields are finite. These make weights of the usual size.
 std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
   const auto dtype = static_cast<ck_dtype>(matrix.dtype);
-  const float sub_scale = ck_block_elements(dtype) == CK_RUN_LENGTH ? 1 : 48;
+  const BlockFormat& format = traits_of(matrix.dtype).block;
+  const float sub_scale = format.elements == CK_RUN_LENGTH ? 1 : 48;
   const float spread = 2 / std::sqrt(static_cast<float>(matrix.shape.back())) / sub_scale;
   const auto middle_code = static_cast<float>(1 << (ck_code_bits(dtype) - 1));
   std::vector<std::byte> bytes(matrix.bytes());
@@ -89,18 +89,18 @@ std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
     const uint16_t half = ck_fp32_to_fp16(value);
     std::memcpy(&bytes[offset], &half, sizeof half);
   };
-  const size_t block_bytes = ck_block_bytes(dtype);
+  const size_t block_bytes = format.bytes;
   for (size_t block = 0; block < bytes.size(); block += block_bytes) {
     // The largest codes throughout are what would overflow a sum in 16 bits.
     const bool extreme = random.one_in(16);
     if (extreme)
-      std::fill_n(&bytes[block], block_bytes, dtype == CK_Q8_0 ? std::byte{0x7F} : std::byte{0xFF});
+      std::fill_n(&bytes[block], block_bytes, ck_code_bits(dtype) == 8 ? std::byte{0x7F} : std::byte{0xFF});
     const float scale = random.one_in(32) ? 0 : random.real() * spread / middle_code;
-    put(block + (dtype == CK_Q6_K ? block_bytes - 2 : 0), scale);
-    if (ck_zero_point(dtype) != 0) continue;
+    put(block + format.scale_at, scale);
+    if (!format.minimum_at) continue;
     // Some of those blocks get the minimum that all but cancels their weights. Blocks of 32 add theirs.
     const float cancelling = (sub_scale == 1 ? -scale : scale) * (2 * middle_code - 1);
-    put(block + 2, extreme && random.one_in(2) ? cancelling : random.real() * spread);
+    put(block + *format.minimum_at, extreme && random.one_in(2) ? cancelling : random.real() * spread);
   }
   return bytes;
 }

@@ -7,7 +7,6 @@
 #include "conformance/harness/allocations.hpp"
 #include "conformance/harness/isolation.hpp"
 #include "ops/abi_node.hpp"
-#include "ops/tensor_op.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck::conformance {

@@ -51,7 +51,7 @@ Values decode(DType dtype, std::span<const std::byte> bytes, int64_t elements) {
 
 Values decode_minimums(DType dtype, std::span<const std::byte> bytes, int64_t elements) {
   Values minimums;
-  if (!is_quantized(dtype) || ck_zero_point(static_cast<ck_dtype>(dtype)) != 0) return minimums;
+  if (!traits_of(dtype).block.minimum_at) return minimums;
   for (int64_t index = 0; index < elements / CK_RUN_LENGTH; ++index) {
     ck_quant_run run;
     ck_read_run(static_cast<ck_dtype>(dtype), bytes.data(), index, &run);

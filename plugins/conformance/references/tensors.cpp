@@ -1,8 +1,8 @@
 // "tensor_op" in float64, from the ids of its axes alone. It shares no code with the planner or a kernel.
-#include "conformance/references/reference_parts.hpp"
+#include "conformance/references/parts.hpp"
 #include "ops/tensor_op.hpp"
 
-namespace ck::conformance {
+namespace ck::conformance::references {
 namespace {
 
 /// The value of each id.
@@ -62,19 +62,19 @@ void tensor_op(const Problem& in, Solution& out) {
   const Reader target(in, CK_TENSOR_OP_OUT, point);
   const int64_t main = in.op.integer(CK_TENSOR_OP_MAIN);
 
-  struct Sum {
+  struct Terms {
     double value, size, start;
     int64_t terms;
   };
-  std::vector<Sum> sums(out[CK_TENSOR_OP_OUT].size());
+  std::vector<Terms> sums(out[CK_TENSOR_OP_OUT].size());
   do {
     const double value = term(main, in0.value_or(1), in1.value_or(1));
-    Sum& sum = sums[target.place()];
+    Terms& sum = sums[target.place()];
     sum = {sum.value + value, sum.size + std::abs(value), bias.value_or(0), sum.terms + 1};
   } while (advance(point, extents));
 
   const bool is_exact = main == CK_MAIN_COPY || main == CK_MAIN_MIN || main == CK_MAIN_MAX;
-  std::ranges::transform(sums, out[CK_TENSOR_OP_OUT].begin(), [&](const Sum& sum) {
+  std::ranges::transform(sums, out[CK_TENSOR_OP_OUT].begin(), [&](const Terms& sum) {
     // The bias may be the sum's first term.
     const double error = main == CK_MAIN_CONTRACT ? (sum.size + std::abs(sum.start)) * sum_error(sum.terms)
                                                   : sum.size * (is_exact ? 0 : fp32_unit);
@@ -84,4 +84,4 @@ void tensor_op(const Problem& in, Solution& out) {
   });
 }
 
-}  // namespace ck::conformance
+}  // namespace ck::conformance::references

@@ -1,0 +1,215 @@
+// RoPE, and attention with caches and without.
+#include <algorithm>
+
+#include "conformance/references/parts.hpp"
+
+namespace ck::conformance::references {
+namespace {
+
+// The rounding of both factors of each term to bf16: the worst case, or if less, six standard deviations.
+double bf16_dot_error(Row a, Row b) {
+  double size = 0;
+  double squares = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    size += std::abs(a[i] * b[i]);
+    squares += a[i] * b[i] * a[i] * b[i];
+  }
+  return bf16_unit * std::min(2.25 * size, 5 * std::sqrt(squares));
+}
+
+double attention_scale(const OpInstance& op) {
+  const double given = op.real(CK_ATTENTION_SCALE);
+  return given != 0 ? given : std::pow(op.integer(CK_ATTENTION_HEAD_DIM), -0.5);
+}
+
+/// The weight of each of `keys`, a run of rows. The errors leave out what all the weights share.
+std::vector<Estimate> softmax(Row query, Row keys, double scale, bool in_bf16) {
+  std::vector<Estimate> weights;
+  for (size_t at = 0; at < keys.size(); at += query.size()) {
+    const Row key = keys.subspan(at, query.size());
+    const Estimate rounding{0, in_bf16 ? bf16_dot_error(query, key) : 0};
+    weights.push_back((dot(query, key) + rounding) * Estimate{scale});
+  }
+  const double highest = std::ranges::max(weights, {}, &Estimate::value).value;
+  double total = 0;
+  for (Estimate& weight : weights) {
+    const Estimate exponent = weight - Estimate{highest};
+    const double power = std::exp(exponent.value);
+    weight = {power, power * (std::expm1(exponent.error) + 16 * fp32_unit)};
+    total += power;
+  }
+  for (Estimate& weight : weights) weight = {weight.value / total, weight.error / total};
+  return weights;
+}
+
+/// The weighted mean of `values`, a run of rows. `narrow` holds them as bf16 if the licence is used.
+void mix(std::span<const Estimate> weights, Row values, Row narrow, std::span<Estimate> out) {
+  // A lone weight is 1, which rounding leaves as it is.
+  const bool rounds_weights = !narrow.empty() && weights.size() > 1;
+  const double relative = sum_error(std::ssize(weights)) + (rounds_weights ? bf16_unit : 0);
+  for (size_t at = 0, slot = 0; slot < weights.size(); ++slot) {
+    for (Estimate& mean : out) mean.value += weights[slot].value * values[at++];
+  }
+  for (size_t at = 0; const Estimate& weight : weights) {
+    for (Estimate& mean : out) {
+      const double value = values[at];
+      // A kernel may narrow a value before the cache has rounded it.
+      const double narrowing = narrow.empty() ? 0 : std::abs(narrow[at] - value) + 2 * fp16_error(value);
+      mean.error += weight.error * std::abs(value - mean.value) +
+                    weight.value * (relative * (std::abs(value) + std::abs(mean.value)) + narrowing);
+      ++at;
+    }
+  }
+}
+
+/// A cache with the step's rows stored in it.
+Values updated_cache(const Problem& in, int cache, int rows) {
+  const Values fresh = rounded(in.op.operands[cache]->dtype, in.args[rows]);
+  const int64_t heads = extent(in, 'g');
+  const int64_t width = extent(in, 'd');
+  Values values = in.args[cache];
+  for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
+    const int64_t slot = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]);
+    std::ranges::copy(run_of(fresh, run, width), &values[(run % heads * extent(in, 'c') + slot) * width]);
+  }
+  return values;
+}
+
+/// One head of one row in attention without caches, and the rows that it sees.
+struct Query {
+  /// Where it lies in q, and where its first key lies in k.
+  int64_t at;
+  int64_t first_key;
+  Row values;
+  Row keys;
+  Row seen_values;
+};
+
+void for_each_query(const Problem& in, const auto& visit) {
+  const int64_t width = in.op.integer(CK_ATTENTION_HEAD_DIM);
+  const int64_t window = in.op.integer(CK_ATTENTION_WINDOW);
+  const int64_t heads = extent(in, 'h');
+  for (int64_t head = 0; head < heads; ++head) {
+    const int64_t kv_column = head * extent(in, 'u') / extent(in, 'w') * width;
+    Values keys;
+    Values values;
+    for (int64_t t = 0, start = 0; t < extent(in, 't'); ++t) {
+      const auto append = [&](Values& to, int arg) {
+        std::ranges::copy(Row(in.args[arg]).subspan(t * extent(in, 'u') + kv_column, width),
+                          std::back_inserter(to));
+      };
+      append(keys, CK_PACKED_K);
+      append(values, CK_PACKED_V);
+      if (in.args[CK_PACKED_POSITIONS][t] == 0) start = t;
+      const int64_t first = window == 0 ? start : std::max(start, t + 1 - window);
+      visit(Query{(t * heads + head) * width, first * extent(in, 'u') + kv_column,
+                  run_of(in.args[CK_PACKED_Q], t * heads + head, width), Row(keys).subspan(first * width),
+                  Row(values).subspan(first * width)});
+    }
+  }
+}
+
+}  // namespace
+
+void rope_table(const Problem& in, Solution& out) {
+  const auto& divisors = std::get<Values>(in.op.attrs[CK_ROPE_TABLE_DIVISORS]);
+  const Estimate magnitude{in.op.real(CK_ROPE_TABLE_MAGNITUDE)};
+  const int64_t columns = extent(in, 'i');
+  for (int64_t i = 0; i < columns; ++i) {
+    const double logarithm =
+        -std::log(in.op.real(CK_ROPE_TABLE_THETA)) * static_cast<double>(i) / static_cast<double>(columns);
+    const double frequency = std::exp(logarithm) / (divisors.empty() ? 1 : divisors[i]);
+    for (int64_t t = 0; t < extent(in, 't'); ++t) {
+      const double angle = in.args[CK_ROPE_TABLE_POSITIONS][t] * frequency;
+      // The power magnifies the rounding of its exponent by the logarithm.
+      const double error = (angle * (std::abs(logarithm) + 8) + 4) * fp32_unit;
+      out[CK_ROPE_TABLE_COS][t * columns + i] = magnitude * Estimate{std::cos(angle), error};
+      out[CK_ROPE_TABLE_SIN][t * columns + i] = magnitude * Estimate{std::sin(angle), error};
+    }
+  }
+}
+
+void rope(const Problem& in, Solution& out) {
+  const Values& x = in.args[CK_ROPE_INPUT];
+  const int64_t half = extent(in, 'i');
+  const double direction = in.op.integer(CK_ROPE_INVERSE) == 1 ? -1 : 1;
+  for (int64_t at = 0; at < std::ssize(x); ++at) {
+    const int64_t angle = at / extent(in, 'w') * half + at % half;
+    const double partner = at / half % 2 == 0 ? -x[at + half] : x[at - half];
+    out[CK_ROPE_OUT][at] = Estimate{x[at]} * Estimate{in.args[CK_ROPE_COS][angle]} +
+                           Estimate{direction * partner} * Estimate{in.args[CK_ROPE_SIN][angle]};
+  }
+}
+
+void attention(const Problem& in, Solution& out) {
+  const Values keys = updated_cache(in, CK_ATTENTION_K_CACHE, CK_ATTENTION_K);
+  const Values values = updated_cache(in, CK_ATTENTION_V_CACHE, CK_ATTENTION_V);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    out[CK_ATTENTION_K_CACHE][i] = {keys[i]};
+    out[CK_ATTENTION_V_CACHE][i] = {values[i]};
+  }
+  const bool in_bf16 = in.licence == Licence::bf16 &&
+                       licenses_bf16(in.op.operands[CK_ATTENTION_K_CACHE]->dtype) &&
+                       licenses_bf16(in.op.operands[CK_ATTENTION_V_CACHE]->dtype);
+  const Values narrow = in_bf16 ? rounded(DType::bf16, values) : Values();
+  const int64_t heads = extent(in, 'h');
+  const int64_t width = extent(in, 'd');
+  const int64_t window = in.op.integer(CK_ATTENTION_WINDOW);
+  const double scale = attention_scale(in.op);
+
+  for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
+    const int64_t end = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]) + 1;
+    const int64_t count = window == 0 ? end : std::min(end, window);
+    const int64_t first = run % heads * extent(in, 'g') / heads * extent(in, 'c') + end - count;
+    const auto seen = [&](Row cache) {
+      return cache.empty() ? cache : cache.subspan(first * width, count * width);
+    };
+    mix(softmax(run_of(in.args[CK_ATTENTION_Q], run, width), seen(keys), scale, in_bf16), seen(values),
+        seen(narrow), std::span(out[CK_ATTENTION_OUT]).subspan(run * width, width));
+  }
+}
+
+void packed_attention(const Problem& in, Solution& out) {
+  for_each_query(in, [&](const Query& query) {
+    const double scale = attention_scale(in.op);
+    const std::span means = std::span(out[CK_PACKED_OUT]).subspan(query.at, query.values.size());
+    mix(softmax(query.values, query.keys, scale, false), query.seen_values, {}, means);
+    // Weights that come from the logarithm of their total, as the gradients' do, all share its rounding.
+    const double log_total = distribution_of(query.values, query.keys, scale).log_total.value;
+    for (Estimate& mean : means) mean.error += 2 * fp32_unit * std::abs(log_total * mean.value);
+  });
+}
+
+void packed_attention_backward(const Problem& in, Solution& out) {
+  const double scale = attention_scale(in.op);
+  const int64_t width = in.op.integer(CK_ATTENTION_HEAD_DIM);
+  Sums d_q(out[CK_PACKED_BACKWARD_D_Q].size());
+  Sums d_k(out[CK_PACKED_BACKWARD_D_K].size());
+  Sums d_v(d_k.size());
+  for_each_query(in, [&](const Query& query) {
+    const Row d_out = Row(in.args[CK_PACKED_BACKWARD_D_OUT]).subspan(query.at, width);
+    const std::vector<Estimate> weights = distribution_of(query.values, query.keys, scale).probabilities;
+    const int64_t seen = std::ssize(weights);
+    std::vector<Estimate> d_weights(seen);
+    Sum mean;
+    for (int64_t s = 0; s < seen; ++s) {
+      d_weights[s] = dot(d_out, query.seen_values.subspan(s * width, width));
+      mean.add(weights[s] * d_weights[s]);
+      // The mean is also d_out times the op's output, which takes the two sums in the other order.
+      mean.allow(weights[s].value * d_weights[s].error * sum_error(seen) / sum_error(width));
+    }
+    const Estimate d_mean = mean.total();
+    for (int64_t s = 0; s < seen; ++s) {
+      const Estimate d_product = weights[s] * (d_weights[s] - d_mean) * Estimate{scale};
+      const int64_t key = query.first_key + s * extent(in, 'u');
+      add_row(d_q[query.at], d_product, query.keys.subspan(s * width, width));
+      add_row(d_k[key], d_product, query.values);
+      add_row(d_v[key], weights[s], d_out);
+    }
+  });
+  finish(d_q, out[CK_PACKED_BACKWARD_D_Q]);
+  finish(d_k, out[CK_PACKED_BACKWARD_D_K]);
+  finish(d_v, out[CK_PACKED_BACKWARD_D_V]);
+}
+
+}  // namespace ck::conformance::references

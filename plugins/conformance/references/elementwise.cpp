@@ -1,0 +1,62 @@
+// The ops that work element by element.
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+#include "conformance/references/parts.hpp"
+
+namespace ck::conformance::references {
+namespace {
+
+template <class Operation>
+void binary(const Problem& in, Solution& out) {
+  std::ranges::transform(in.args[CK_BINARY_A], in.args[CK_BINARY_B], out[CK_BINARY_OUT].begin(),
+                         [](double a, double b) { return Estimate{Operation()(a, b)}; });
+}
+
+// A difference quotient, so that a slip in a derivative's formula cannot be shared with a kernel.
+Estimate slope(int64_t function, double x) {
+  if (function == CK_FUNCTION_NONE) return {1};
+  if (function == CK_FUNCTION_RELU) {
+    const bool may_be_zero = x > 0 && x < std::numeric_limits<float>::min();
+    return may_be_zero ? Estimate{0.5, 0.5} : Estimate{x > 0 ? 1.0 : 0.0};
+  }
+  constexpr double step = 1e-5;
+  const double rise = activate(function, {x + step}).value - activate(function, {x - step}).value;
+  return {rise / (2 * step), 16 * fp32_unit * (1 + std::abs(x))};
+}
+
+}  // namespace
+
+void add(const Problem& in, Solution& out) { binary<std::plus<>>(in, out); }
+void mul(const Problem& in, Solution& out) { binary<std::multiplies<>>(in, out); }
+
+void activation(const Problem& in, Solution& out) {
+  for (size_t i = 0; Estimate & result : out[CK_ACTIVATION_OUT]) {
+    result = activate(in.op.integer(CK_ACTIVATION_FUNCTION), {in.args[CK_ACTIVATION_INPUT][i]});
+    if (in.op.operands[CK_ACTIVATION_FACTOR]) result = result * Estimate{in.args[CK_ACTIVATION_FACTOR][i]};
+    ++i;
+  }
+}
+
+void activation_backward(const Problem& in, Solution& out) {
+  const int64_t function = in.op.integer(CK_ACTIVATION_FUNCTION);
+  const bool has_factor = in.op.operands[CK_ACTIVATION_BACKWARD_FACTOR].has_value();
+  for (size_t i = 0; i < out[CK_ACTIVATION_BACKWARD_D_INPUT].size(); ++i) {
+    const double x = in.args[CK_ACTIVATION_BACKWARD_INPUT][i];
+    const Estimate d_out{in.args[CK_ACTIVATION_BACKWARD_D_OUT][i]};
+    const Estimate factor{has_factor ? in.args[CK_ACTIVATION_BACKWARD_FACTOR][i] : 1};
+    out[CK_ACTIVATION_BACKWARD_D_INPUT][i] = d_out * factor * slope(function, x);
+    if (in.op.operands[CK_ACTIVATION_BACKWARD_D_FACTOR]) {
+      out[CK_ACTIVATION_BACKWARD_D_FACTOR][i] = d_out * activate(function, {x});
+    }
+  }
+}
+
+void cast(const Problem& in, Solution& out) {
+  const double scale = static_cast<float>(in.op.real(CK_CAST_SCALE));
+  std::ranges::transform(in.args[CK_CAST_INPUT], out[CK_CAST_OUT].begin(),
+                         [&](double x) { return Estimate{x * scale}; });
+}
+
+}  // namespace ck::conformance::references

@@ -1,0 +1,77 @@
+#include "conformance/references/parts.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "support/error.hpp"
+
+namespace ck::conformance::references {
+
+Estimate dot(Row a, Row b) {
+  double sum = 0;
+  double size = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    sum += a[i] * b[i];
+    size += std::abs(a[i] * b[i]);
+  }
+  return {sum, size * sum_error(std::ssize(a))};
+}
+
+// Each smooth function is x times a share from 0 to 1. None is steeper than 1.13.
+Estimate activate(int64_t function, Estimate input) {
+  const double x = input.value;
+  const auto times = [&](double share) -> Estimate {
+    return {x * share, 1.13 * input.error + 16 * fp32_unit * std::abs(x)};
+  };
+  switch (function) {
+    case CK_FUNCTION_NONE:
+      return input;
+    case CK_FUNCTION_RELU:
+      return {std::max(x, 0.0), input.error};
+    case CK_FUNCTION_SILU:
+      return times((1 + std::tanh(x / 2)) / 2);
+    case CK_FUNCTION_GELU:
+      return times((1 + std::erf(x * std::sqrt(0.5))) / 2);
+    case CK_FUNCTION_GELU_TANH:
+      return times(1 / (1 + std::exp(-std::sqrt(8 / std::numbers::pi) * x * (1 + 0.044715 * x * x))));
+    default:
+      fail("activation function {} has no reference", function);
+  }
+}
+
+Sums sums_from(const Problem& in, int arg, size_t count) {
+  const bool has_values = in.op.operands[arg] && in.op.spec->args[arg].direction != Direction::out;
+  return has_values ? Sums(in.args[arg].begin(), in.args[arg].end()) : Sums(count);
+}
+
+void add_row(Sum& first, Estimate weight, Row row) {
+  for (size_t i = 0; i < row.size(); ++i) (&first)[i].add(weight, row[i]);
+}
+
+void finish(const Sums& sums, std::vector<Estimate>& out) {
+  for (size_t i = 0; i < out.size(); ++i) out[i] = sums[i].total();
+}
+
+Distribution distribution_of(Row query, Row keys, double scale) {
+  // An exponential may give 0 in place of a subnormal.
+  constexpr double flushed = 0x1p-125;
+  std::vector<Estimate> scores;
+  for (size_t at = 0; at < keys.size(); at += query.size()) {
+    scores.push_back(dot(query, keys.subspan(at, query.size())) * Estimate{scale});
+  }
+  const double highest = std::ranges::max(scores, {}, &Estimate::value).value;
+  double total = 0;
+  for (const Estimate& score : scores) total += std::exp(score.value - highest);
+  Estimate log_total{highest + std::log(total), sum_error(std::ssize(scores)) + 16 * fp32_unit};
+  log_total.error += 4 * fp32_unit * (std::abs(highest) + std::log(total));
+  for (const Estimate& score : scores)
+    log_total.error += std::exp(score.value - log_total.value) * score.error;
+  for (Estimate& score : scores) {
+    const double exponent = score.value - log_total.value;
+    const double error = score.error + log_total.error + (4 * std::abs(exponent) + 16) * fp32_unit;
+    score = {std::exp(exponent), std::exp(exponent) * std::expm1(error) + flushed};
+  }
+  return {std::move(scores), log_total};
+}
+
+}  // namespace ck::conformance::references

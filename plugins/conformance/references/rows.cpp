@@ -1,0 +1,33 @@
+// The ops that pick rows.
+
+#include "conformance/references/parts.hpp"
+
+namespace ck::conformance::references {
+
+void embedding(const Problem& in, Solution& out) {
+  auto to = out[CK_EMBEDDING_OUT].begin();
+  for (const double id : in.args[CK_EMBEDDING_IDS]) {
+    for (const double value : run_of(in.args[CK_EMBEDDING_TABLE], std::llround(id), extent(in, 'e'))) {
+      *to++ = {value};
+    }
+  }
+}
+
+void embedding_backward(const Problem& in, Solution& out) {
+  const int64_t width = extent(in, 'e');
+  Sums sums = sums_from(in, CK_EMBEDDING_BACKWARD_D_TABLE, 0);
+  for (int64_t t = 0; const double id : in.args[CK_EMBEDDING_BACKWARD_IDS]) {
+    const Row d_out = run_of(in.args[CK_EMBEDDING_BACKWARD_D_OUT], t++, width);
+    if (std::llround(id) != in.op.integer(CK_EMBEDDING_BACKWARD_PADDING_ID))
+      add_row(sums[std::llround(id) * width], {1}, d_out);
+  }
+  finish(sums, out[CK_EMBEDDING_BACKWARD_D_TABLE]);
+}
+
+void last_rows(const Problem& in, Solution& out) {
+  auto to = out[CK_LAST_ROWS_OUT].begin();
+  for (const double value : Row(in.args[CK_LAST_ROWS_INPUT]).last(out[CK_LAST_ROWS_OUT].size()))
+    *to++ = {value};
+}
+
+}  // namespace ck::conformance::references
