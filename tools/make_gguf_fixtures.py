@@ -225,14 +225,18 @@ def write_model(case: Case, folder: Path) -> None:
     save_file({"prompt": prompt.to(torch.int32), "logits": logits}, folder / "expected.safetensors")
 
 
-def write_tokenizer(name: str, keys: dict[str, Any], template: str | None = None) -> None:
-    """Ids of roles in `keys` are given by their spelling."""
+def write_tokenizer(
+    name: str, keys: dict[str, Any], template: str | None = None, careless: bool = False
+) -> None:
+    """Ids of roles in `keys` are given by their spelling. A careless converter calls every token normal."""
     source = json.loads((FIXTURES / "tokenizers" / name / "tokenizer.json").read_text())
     ids = source["model"]["vocab"]
     kinds = dict.fromkeys(ids.values(), gguf.TokenType.NORMAL)
     for added in source["added_tokens"]:
         ids[unicodedata.normalize("NFC", added["content"])] = added["id"]
         kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+    if careless:
+        kinds = dict.fromkeys(kinds, gguf.TokenType.NORMAL)
     keys = {key: ids[value] if key.endswith("_id") else value for key, value in keys.items()}
     keys |= {"tokens": sorted(ids, key=ids.get), "token_type": [int(kinds[i]) for i in range(len(ids))]}
     if keys["model"] == "gpt2":
@@ -241,12 +245,26 @@ def write_tokenizer(name: str, keys: dict[str, Any], template: str | None = None
         ]
     else:
         keys["scores"] = [-float(i) for i in range(len(ids))]
-    writer = gguf.GGUFWriter(OUT / "tokenizers" / f"{name}.gguf", "llama")
+    writer = gguf.GGUFWriter(OUT / "tokenizers" / f"{name}{'-careless' if careless else ''}.gguf", "llama")
     add_keys(writer, "tokenizer.ggml", keys)
     if template:
         writer.add_chat_template(template)
-        add_keys(writer, "general.sampling", {"temp": 0.6, "top_k": 20})
+        add_keys(
+            writer,
+            "general.sampling",
+            {"penalty_last_n": 17, "mirostat": 2} if careless else {"temp": 0.6, "top_k": 20},
+        )
     finish(writer)
+
+
+def write_tokenizers() -> None:
+    write_tokenizer("gpt2", {"model": "gpt2", "pre": "gpt-2", "bos_token_id": "<|endoftext|>"})
+    write_tokenizer("smollm2", {"model": "gpt2", "pre": "smollm", "eos_token_id": "<|im_end|>"})
+    write_tokenizer("qwen", {"model": "gpt2", "pre": "qwen2", "normalizer.nfc": True})
+    write_tokenizer("llama3", {"model": "gpt2", "pre": "llama-bpe", "bos_token_id": "<|begin_of_text|>"})
+    write_tokenizer("llama2", {"model": "llama"}, "{{ bos_token + messages[0].content + eos_token }}")
+    write_tokenizer("smollm2", {"model": "gpt2", "pre": "smollm"}, "chatml", careless=True)
+    write_tokenizer("mistral", {"model": "llama"}, "mistral-v3", careless=True)
 
 
 def main() -> None:
@@ -258,11 +276,7 @@ def main() -> None:
     write_types()
     for name, case in CASES.items():
         write_model(case, OUT / "models" / name)
-    write_tokenizer("gpt2", {"model": "gpt2", "pre": "gpt-2", "bos_token_id": "<|endoftext|>"})
-    write_tokenizer("smollm2", {"model": "gpt2", "pre": "smollm", "eos_token_id": "<|im_end|>"})
-    write_tokenizer("qwen", {"model": "gpt2", "pre": "qwen2", "normalizer.nfc": True})
-    write_tokenizer("llama3", {"model": "gpt2", "pre": "llama-bpe", "bos_token_id": "<|begin_of_text|>"})
-    write_tokenizer("llama2", {"model": "llama"}, "{{ bos_token + messages[0].content + eos_token }}")
+    write_tokenizers()
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "generate/chat_formats.hpp"
 #include "support/error.hpp"
 #include "support/utf8.hpp"
 #include "text/tokenizer_spec.hpp"
@@ -26,10 +27,6 @@ constexpr std::string_view llama3_words =
 constexpr std::string_view qwen2_words =
     R"('(?:[sStTmMdD]|[rRvV][eE]|[lL][lL])|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
     R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view tekken_words =
-    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
-    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
-    R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
 /// A value of tokenizer.ggml.pre. The file holds this name alone, and not what it stands for.
 struct WordSplit {
@@ -100,6 +97,18 @@ class Vocabulary {
   std::vector<std::string_view> tokens_;
 };
 
+// Such as <|im_start|> or [INST]. Training keeps letters and brackets apart, so a token like this was added
+// by hand, and no merge leads to it. Some converters call it normal all the same.
+bool is_spelt_as_marker(std::string_view token) {
+  constexpr size_t max_marker_bytes = 128;
+  const bool bracketed =
+      (token.starts_with('<') && token.ends_with('>')) || (token.starts_with('[') && token.ends_with(']'));
+  const auto is_letter = [](char byte) {
+    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+  };
+  return bracketed && token.size() <= max_marker_bytes && std::ranges::any_of(token, is_letter);
+}
+
 void add_tokens(const Vocabulary& vocabulary, TokenizerSpec& spec) {
   const std::vector<double> types = vocabulary.column("token_type", static_cast<int>(TokenType::normal));
   spec.bpe.vocabulary.reserve(types.size());
@@ -108,8 +117,11 @@ void add_tokens(const Vocabulary& vocabulary, TokenizerSpec& spec) {
     const std::string_view token = vocabulary.tokens()[id];
     if (utf8::valid_size(token) < token.size()) fail("token {} is not valid UTF-8", id);
     const bool special = is(TokenType::control) || is(TokenType::unknown) || vocabulary.is_spelt_as_stop(id);
-    if (special || is(TokenType::user_defined))
+    if (special || is(TokenType::user_defined)) {
       spec.added_tokens.push_back({id, std::string(token), special});
+    } else if (is(TokenType::normal) && is_spelt_as_marker(token)) {
+      spec.chat_markers.push_back(id);
+    }
     spec.bpe.vocabulary.emplace_back(is(TokenType::unused) ? "" : token);
   }
 }
@@ -213,9 +225,20 @@ void read_sampling(const Metadata& metadata, GenerationConfig& config) {
   config.do_sample |= read("min_p", config.min_p, true);
   read("penalty_repeat", config.repetition_penalty, false);
   if (config.repetition_penalty == 0) fail("general.sampling.penalty_repeat: must be above 0");
+  constexpr int64_t llama_cpp_last_n = 64;
+  const Entry* last_n = metadata.find("general.sampling.penalty_last_n");
+  config.penalty_last_n =
+      last_n == nullptr ? llama_cpp_last_n : last_n->integer(-1, std::numeric_limits<int32_t>::max());
   if (const Entry* top_k = metadata.find("general.sampling.top_k")) {
     config.top_k = std::max<int64_t>(top_k->integer(-1, std::numeric_limits<int32_t>::max()), 0);
     config.do_sample = true;
+  }
+}
+
+void warn_of_other_samplers(const File& file) {
+  for (const char* name : {"xtc_probability", "mirostat", "sequence"}) {
+    const Entry* entry = file.metadata.find(fmt::format("general.sampling.{}", name));
+    if (entry != nullptr && !entry->is_off()) warn("{}: {} is not applied", file.path.string(), entry->key);
   }
 }
 
@@ -239,7 +262,10 @@ std::optional<ChatTemplate> read_chat_template(const File& file) {
     }
     return entry->string();
   });
-  return ChatTemplate(source, fmt::format("{}: {}", file.path.string(), entry->key), std::move(spellings));
+  const std::string origin = fmt::format("{}: {}", file.path.string(), entry->key);
+  if (!is_format_name(source)) return ChatTemplate(source, origin, std::move(spellings));
+  return ChatTemplate(about(origin, [&] { return template_of_format(source); }), origin,
+                      std::move(spellings));
 }
 
 GenerationConfig read_generation_config(const File& file) {
@@ -252,6 +278,7 @@ GenerationConfig read_generation_config(const File& file) {
         config.stop_ids.push_back(id);
     }
     read_sampling(file.metadata, config);
+    warn_of_other_samplers(file);
     return config;
   });
 }

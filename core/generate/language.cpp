@@ -1,13 +1,25 @@
 #include "generate/language.hpp"
 
+#include <algorithm>
+
 #include "generate/gguf_language.hpp"
 #include "support/error.hpp"
 #include "text/tokenizer_folder.hpp"
+#include "text/tokenizer_settings.hpp"
 
 namespace ck {
+namespace {
+
+std::optional<TokenId> stated_eos(const fs::path& folder, const Tokenizer& tokenizer) {
+  const TokenizerSettings settings = TokenizerSettings::read(folder);
+  const NamedToken* eos = settings.find("eos_token");
+  return eos != nullptr && eos->stated ? tokenizer.find(eos->token.content) : std::nullopt;
+}
+
+}  // namespace
 
 std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat) {
-  EncodeOptions options{.add_special_tokens = false};
+  EncodeOptions options{.add_special_tokens = false, .is_chat = true};
   for (const auto& [begin, end] : chat.from_messages) options.literal.push_back({begin, end});
   return tokenizer.encode(chat.text, options);
 }
@@ -22,9 +34,11 @@ Language::Language(const fs::path& path, bool chat) {
   config_ = file ? gguf::read_generation_config(*file) : load_generation_config(path);
   try {
     tokenizer_ = file ? gguf::read_tokenizer(*file) : load_tokenizer(path);
+    if (!file) stated_eos_ = stated_eos(path, *tokenizer_);
   } catch (const Error& error) {
     tokenizer_problem_ = error.what();
   }
+  if (file && tokenizer_) chat_start_.assign(tokenizer_->prefix().begin(), tokenizer_->prefix().end());
   if (chat) chat_template_ = file ? gguf::read_chat_template(*file) : ChatTemplate::load(path);
 }
 
@@ -33,6 +47,7 @@ std::vector<TokenId> Language::stop_ids() const {
   if (tokenizer_ && config_.eos_token) {
     if (const auto id = tokenizer_->find(*config_.eos_token)) ids.push_back(*id);
   }
+  if (stated_eos_ && (ids.empty() || ids.back() != *stated_eos_)) ids.push_back(*stated_eos_);
   return ids;
 }
 
@@ -44,7 +59,10 @@ std::vector<TokenId> Language::encode(std::string_view text) const {
 
 std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) const {
   const RenderedChat chat = chat_template_.value().prompt(messages);
-  return encode_rendered(required_tokenizer(), chat);
+  std::vector<TokenId> ids = encode_rendered(required_tokenizer(), chat);
+  if (std::ranges::mismatch(chat_start_, ids).in1 != chat_start_.end())
+    ids.insert(ids.begin(), chat_start_.begin(), chat_start_.end());
+  return ids;
 }
 
 const Tokenizer& Language::required_tokenizer() const {

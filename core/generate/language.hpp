@@ -42,6 +42,10 @@ class Language {
   /// Why there is no tokenizer. It only matters once text has to be encoded.
   std::string tokenizer_problem_;
   std::optional<ChatTemplate> chat_template_;
+  /// special_tokens_map.json may name another than the config's.
+  std::optional<TokenId> stated_eos_;
+  /// As in llama.cpp, a GGUF file's BOS begins a chat even if the template leaves it out.
+  std::vector<TokenId> chat_start_;
 };
 
 }  // namespace ck

@@ -31,8 +31,10 @@ Bpe::Bpe(BpeSpec spec)
     fallback_bytes_[byte] = spec.byte_fallback ? find(fmt::format("<0x{:02X}>", byte)).value_or(none) : none;
   }
   if (spec.unknown_token) unknown_ = about("unknown token", [&] { return require(*spec.unknown_token); });
-  about("merges",
-        [&] { add_merges(spec.scores.empty() ? listed_merges(spec.merges) : scored_merges(spec.scores)); });
+  about("merges", [&] {
+    if (!spec.merge_order.empty()) return add_merges(ordered_merges(spec.merge_order));
+    add_merges(spec.scores.empty() ? listed_merges(spec.merges) : scored_merges(spec.scores));
+  });
 }
 
 std::optional<TokenId> Bpe::find(std::string_view token) const {
@@ -63,24 +65,40 @@ std::vector<Bpe::Merge> Bpe::listed_merges(std::span<const std::pair<std::string
 
 // Equal scores get equal ranks, so that the leftmost pair goes first.
 std::vector<Bpe::Merge> Bpe::scored_merges(std::span<const double> scores) const {
-  constexpr size_t max_token_bytes = 1024;
   if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); }))
     fail("a score is not a number");
   std::vector<double> falling(scores.begin(), scores.end());
   std::ranges::sort(falling, std::greater{});
   std::vector<Merge> merges;
   for (TokenId id = 0; id < std::ssize(scores); ++id) {
-    const std::string_view token = spelling(id);
-    if (token.size() > max_token_bytes) fail("token {} is longer than {} bytes", id, max_token_bytes);
     const auto rank = static_cast<uint32_t>(std::ranges::lower_bound(falling, scores[id], std::greater{}) -
                                             falling.begin());
-    for (size_t cut = 1; cut < token.size(); ++cut) {
-      const std::optional<TokenId> left = find(token.substr(0, cut));
-      const std::optional<TokenId> right = left ? find(token.substr(cut)) : std::nullopt;
-      if (right) merges.push_back({*left, *right, id, rank});
-    }
+    append_ways_to_make(id, rank, merges);
   }
   return merges;
+}
+
+std::vector<Bpe::Merge> Bpe::ordered_merges(std::span<const TokenId> order) const {
+  std::vector<bool> listed(vocabulary_.size());
+  std::vector<Merge> merges;
+  for (const TokenId id : order) {
+    listed.at(id) = true;
+    append_ways_to_make(id, 0, merges);
+  }
+  std::erase_if(merges, [&](const Merge& entry) { return !listed[entry.left] || !listed[entry.right]; });
+  for (uint32_t rank = 0; rank < merges.size(); ++rank) merges[rank].rank = rank;
+  return merges;
+}
+
+void Bpe::append_ways_to_make(TokenId id, uint32_t rank, std::vector<Merge>& merges) const {
+  constexpr size_t max_token_bytes = 1024;
+  const std::string_view token = spelling(id);
+  if (token.size() > max_token_bytes) fail("token {} is longer than {} bytes", id, max_token_bytes);
+  for (size_t cut = 1; cut < token.size(); ++cut) {
+    const std::optional<TokenId> left = find(token.substr(0, cut));
+    const std::optional<TokenId> right = left ? find(token.substr(cut)) : std::nullopt;
+    if (right) merges.push_back({*left, *right, id, rank});
+  }
 }
 
 void Bpe::add_merges(std::span<const Merge> merges) {

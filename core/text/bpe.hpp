@@ -49,6 +49,8 @@ class Bpe {
   TokenId require(std::string_view token) const;
   std::vector<Merge> listed_merges(std::span<const std::pair<std::string, std::string>> pairs) const;
   std::vector<Merge> scored_merges(std::span<const double> scores) const;
+  std::vector<Merge> ordered_merges(std::span<const TokenId> order) const;
+  void append_ways_to_make(TokenId id, uint32_t rank, std::vector<Merge>& merges) const;
   void add_merges(std::span<const Merge> merges);
   size_t id_slot(std::string_view token) const;
   size_t merge_slot(TokenId left, TokenId right) const;

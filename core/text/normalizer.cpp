@@ -112,6 +112,7 @@ MarkedText run(const stage::Replace& stage, MarkedView input) {
   size_t copied = 0;
   for (size_t at = input.text.find(stage.from); at != std::string_view::npos;
        at = input.text.find(stage.from, copied)) {
+    if (stage.only_at_start && at > 0) break;
     result.append(input.slice({copied, at}));
     copied = at + stage.from.size();
     result.append(stage.to, input.slice({at, copied}).has_literal());

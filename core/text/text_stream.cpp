@@ -45,7 +45,8 @@ std::string TextStream::push(TokenId id) {
   if (first && !decoder.dropped_from_first_token.empty()) {
     token = utf8::replace_all(token, decoder.dropped_from_first_token, "");
   }
-  for (const auto& [from, to] : decoder.replacements) token = utf8::replace_all(token, from, to);
+  for (const stage::Replace& edit : decoder.replacements)
+    token = utf8::replace_all(token, edit.from, edit.to);
 
   if (decoder.bytes == Bytes::byte_level) {
     return strip_start(push_bytes(byte_alphabet::read(token).value_or(token)));

@@ -11,12 +11,12 @@
 #include "text/normalizer.hpp"
 #include "text/pre_tokenizer.hpp"
 #include "text/text_stream.hpp"
-#include "text/tokenizer_spec.hpp"
+#include "text/tokenizer_json.hpp"
 
 namespace ck {
 namespace {
 
-void check_text(std::string_view text) {
+void check_encodable(std::string_view text) {
   if (text.size() > Tokenizer::max_text_bytes) {
     fail("the text has {}, and the limit is {}", format_bytes(std::ssize(text)),
          format_bytes(Tokenizer::max_text_bytes));
@@ -46,11 +46,12 @@ struct Tokenizer::Parts {
         bpe(std::move(spec.bpe)),
         prefix(std::move(spec.prefix)),
         suffix(std::move(spec.suffix)),
-        decoder(std::move(spec.decoder)) {
-    add_tokens(std::move(spec.added_tokens));
+        decoder(std::move(spec.decoder)),
+        split_special_tokens(spec.split_special_tokens) {
+    add_tokens(std::move(spec.added_tokens), spec.chat_markers);
   }
 
-  void add_tokens(std::vector<AddedToken> tokens) {
+  void add_tokens(std::vector<AddedToken> tokens, std::span<const TokenId> chat_markers) {
     std::vector<AddedToken> raw;
     std::vector<AddedToken> normalized;
     for (AddedToken& token : tokens) {
@@ -63,11 +64,13 @@ struct Tokenizer::Parts {
       (token.normalized ? normalized : raw).push_back(std::move(token));
     }
     std::ranges::sort(special_ids);
-    raw_tokens = AddedTokenFinder(std::move(raw));
+    raw_tokens = AddedTokenFinder(raw);
+    for (const TokenId id : chat_markers) raw.push_back({id, std::string(bpe.spelling(id)), true});
+    raw_chat_tokens = AddedTokenFinder(std::move(raw));
     normalized_tokens = AddedTokenFinder(std::move(normalized));
   }
 
-  void encode(MarkedView input, std::vector<TokenId>& ids) const {
+  void encode(MarkedView input, bool is_chat, std::vector<TokenId>& ids) const {
     // A vocabulary may be able to build a special token by merges, which would undo keeping it as text.
     const auto forbidden = std::span(special_ids).first(input.has_literal() ? special_ids.size() : 0);
     Bpe::Workspace workspace;
@@ -81,17 +84,18 @@ struct Tokenizer::Parts {
       };
       normalized_tokens.split(normalized.view(), add_text, add_token);
     };
-    raw_tokens.split(input, add_raw_text, add_token);
+    (is_chat ? raw_chat_tokens : raw_tokens).split(input, add_raw_text, add_token);
   }
 
   // In the order of use.
-  AddedTokenFinder raw_tokens;
+  AddedTokenFinder raw_tokens, raw_chat_tokens;
   std::vector<NormalizerStage> normalizer;
   AddedTokenFinder normalized_tokens;
   PreTokenizer pre_tokenizer;
   Bpe bpe;
   std::vector<TokenId> prefix, suffix;
   DecoderSpec decoder;
+  bool split_special_tokens;
 
   std::map<std::string, TokenId, std::less<>> added_ids;
   std::map<TokenId, std::string> added_spellings;
@@ -113,10 +117,12 @@ Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
 Tokenizer::~Tokenizer() = default;
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
-  check_text(text);
+  check_encodable(text);
   std::vector<TokenId> ids;
   if (options.add_special_tokens) ids = parts_->prefix;
-  parts_->encode({text, mark_literal(text.size(), options.literal)}, ids);
+  std::string marks = mark_literal(text.size(), options.literal);
+  if (parts_->split_special_tokens) std::ranges::fill(marks, MarkedView::literal);
+  parts_->encode({text, marks}, options.is_chat, ids);
   if (options.add_special_tokens) ids.insert(ids.end(), parts_->suffix.begin(), parts_->suffix.end());
   return ids;
 }
@@ -141,6 +147,8 @@ std::vector<std::string> Tokenizer::special_tokens() const {
   }
   return spellings;
 }
+
+std::span<const TokenId> Tokenizer::prefix() const { return parts_->prefix; }
 
 std::string_view Tokenizer::visible_spelling(TokenId id) const {
   const auto added = parts_->added_spellings.find(id);

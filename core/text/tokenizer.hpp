@@ -20,6 +20,8 @@ struct EncodeOptions {
   bool add_special_tokens = true;
   /// A special token's spelling that overlaps one of these stays text: what a user typed in a chat message.
   std::vector<TextRange> literal;
+  /// Whether all outside `literal` is a chat template's own text.
+  bool is_chat = false;
 };
 
 /// A BPE tokenizer that gives the results of Hugging Face's `tokenizers`. Any thread may use it.
@@ -27,6 +29,7 @@ class Tokenizer {
  public:
   static constexpr size_t max_text_bytes = 250'000'000;
 
+  /// That one file. A model's tokenizer is load_tokenizer() of its folder.
   static Tokenizer load(const fs::path& tokenizer_json);
   explicit Tokenizer(TokenizerSpec spec);
   Tokenizer(Tokenizer&&) noexcept;
@@ -41,6 +44,8 @@ class Tokenizer {
   /// The id of an added token, or of a token as the vocabulary spells it.
   std::optional<TokenId> find(std::string_view token) const;
   std::vector<std::string> special_tokens() const;
+  /// What `add_special_tokens` puts before a text.
+  std::span<const TokenId> prefix() const;
 
  private:
   friend class TextStream;

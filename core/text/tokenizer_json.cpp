@@ -1,4 +1,5 @@
-// Reads Hugging Face's tokenizer.json into a TokenizerSpec.
+#include "text/tokenizer_json.hpp"
+
 #include <algorithm>
 #include <map>
 #include <span>
@@ -7,7 +8,7 @@
 #include "support/error.hpp"
 #include "support/json.hpp"
 #include "support/utf8.hpp"
-#include "text/tokenizer_spec.hpp"
+#include "text/tokenizer_settings.hpp"
 
 namespace ck {
 namespace {
@@ -102,28 +103,11 @@ PreTokenizerStage read_pre_tokenizer(const Json& stage) {
   refuse(stage.at("type"));
 }
 
-std::vector<std::string> read_vocabulary(const Json& vocab) {
-  const auto members = vocab.members();
-  std::vector<std::string> vocabulary(members.size());
-  for (const auto& [token, value] : members) {
-    const size_t id = read_id(value);
-    if (id >= vocabulary.size()) vocabulary.resize(id + 1);
-    if (!vocabulary[id].empty())
-      value.reject(fmt::format("\"{:.80}\" has the id {} too", vocabulary[id], id));
-    vocabulary[id] = token;
-  }
-  return vocabulary;
-}
-
 std::pair<std::string, std::string> read_merge(const Json& merge) {
   if (merge.is_string()) {
-    const std::string_view text = merge.string();
-    const size_t space = text.find(' ');
-    if (space != std::string_view::npos && space == text.rfind(' ')) {
-      return {std::string(text.substr(0, space)), std::string(text.substr(space + 1))};
-    }
-  } else if (const std::vector<Json> pair = merge.items(); pair.size() == 2) {
-    return {std::string(pair[0].string()), std::string(pair[1].string())};
+    if (auto pair = split_merge(merge.string())) return std::move(*pair);
+  } else if (const std::vector<Json> parts = merge.items(); parts.size() == 2) {
+    return {std::string(parts[0].string()), std::string(parts[1].string())};
   }
   merge.reject("expected two tokens");
 }
@@ -161,14 +145,9 @@ BpeSpec read_bpe(const Json& model) {
 
 AddedToken read_added_token(const Json& entry) {
   entry.allow_only({"id", "content", "special", "normalized", "lstrip", "rstrip", "single_word"});
-  const bool special = entry.boolean_or("special", false);
-  return {.id = read_id(entry.at("id")),
-          .content = std::string(entry.at("content").string()),
-          .special = special,
-          .normalized = entry.boolean_or("normalized", !special),
-          .lstrip = entry.boolean_or("lstrip", false),
-          .rstrip = entry.boolean_or("rstrip", false),
-          .single_word = entry.boolean_or("single_word", false)};
+  AddedToken token = read_declared_token(entry, false);
+  token.id = read_id(entry.at("id"));
+  return token;
 }
 
 // `tokenizers` does not go by the stated ids: a token has its id in the vocabulary, or else the next free
@@ -256,6 +235,25 @@ DecoderSpec read_decoder(std::span<const Json> rest) {
 }
 
 }  // namespace
+
+std::vector<std::string> read_vocabulary(const Json& vocab) {
+  const auto members = vocab.members();
+  std::vector<std::string> vocabulary(members.size());
+  for (const auto& [token, value] : members) {
+    const size_t id = read_id(value);
+    if (id >= vocabulary.size()) vocabulary.resize(id + 1);
+    if (!vocabulary[id].empty())
+      value.reject(fmt::format("\"{:.80}\" has the id {} too", vocabulary[id], id));
+    vocabulary[id] = token;
+  }
+  return vocabulary;
+}
+
+std::optional<std::pair<std::string, std::string>> split_merge(std::string_view text) {
+  const size_t space = text.find(' ');
+  if (space == std::string_view::npos || space != text.rfind(' ')) return std::nullopt;
+  return std::pair(std::string(text.substr(0, space)), std::string(text.substr(space + 1)));
+}
 
 // "truncation" and "padding" are not read: they are left over from a call, and transformers resets them.
 TokenizerSpec read_tokenizer_json(const fs::path& path) {

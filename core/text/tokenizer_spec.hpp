@@ -8,7 +8,6 @@
 #include <variant>
 #include <vector>
 
-#include "support/file.hpp"
 #include "text/token.hpp"
 
 namespace ck {
@@ -17,6 +16,11 @@ constexpr TokenId max_token_id = 2'000'000;
 /// The pattern of a ByteLevel stage.
 constexpr std::string_view gpt2_words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+/// That of Mistral's byte-level vocabularies.
+constexpr std::string_view tekken_words =
+    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
+    R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
 struct BpeSpec {
   std::vector<std::string> vocabulary;                      ///< By id. An unused id is empty.
@@ -24,6 +28,9 @@ struct BpeSpec {
   /// By id, in place of `merges`: as in SentencePiece, any two tokens merge if they spell a third,
   /// the one with the highest score first.
   std::vector<double> scores;
+  /// In place of either: any two of these tokens merge if they spell a third. The first in the list is made
+  /// first, and with its shortest left part.
+  std::vector<TokenId> merge_order;
   std::optional<std::string> unknown_token;  ///< Without one, unknown characters are dropped.
   bool fuse_unknown = false;                 ///< One token for a run of unknown characters.
   bool byte_fallback = false;                ///< Spell unknown characters as <0xNN> tokens.
@@ -51,6 +58,7 @@ struct Prepend {
 
 struct Replace {
   std::string from, to;
+  bool only_at_start = false;  ///< For a normaliser.
 };
 
 /// Makes words of the matches of a regular expression, in Oniguruma's syntax, and of the gaps between them.
@@ -101,9 +109,9 @@ struct TokenizerSpec {
   BpeSpec bpe;
   std::vector<TokenId> prefix, suffix;  ///< Put around each text, such as BOS and EOS.
   DecoderSpec decoder;
+  /// Tokens of the vocabulary that are found whole in a chat template's own text, and nowhere else.
+  std::vector<TokenId> chat_markers;
+  bool split_special_tokens = false;  ///< Their spellings stay text everywhere.
 };
-
-/// Reads a Hugging Face tokenizer.json.
-TokenizerSpec read_tokenizer_json(const fs::path& path);
 
 }  // namespace ck

@@ -188,7 +188,7 @@ BOOST_AUTO_TEST_CASE(near_misses_name_their_cause) {
   fs::remove(folder / "tokenizer.json");
   BOOST_TEST(refuses("there is no tokenizer.json (without a tokenizer, give ids", folder));
   put("tokenizer.model", "");
-  BOOST_TEST(refuses("tokenizer.model is not read", folder));
+  BOOST_TEST(refuses("tokenizer.model: it is not a SentencePiece model", folder));
 
   const fs::path shard =
       folder /

@@ -1,5 +1,6 @@
 #include "generate/gguf_language.hpp"
 
+#include "generate/chat_formats.hpp"
 #include "generate/language.hpp"
 #include "helpers/testing.hpp"
 #include "support/json.hpp"
@@ -59,6 +60,58 @@ BOOST_AUTO_TEST_CASE(the_template_the_stop_ids_and_the_sampling_come_from_the_fi
   BOOST_TEST(llama3.stop_ids() == Ids{*llama3.tokenizer()->find("<|eot_id|>")});
   const Language gpt2(vocabulary("gpt2"), true);
   BOOST_TEST(gpt2.encode("") == Ids{*gpt2.tokenizer()->find("<|endoftext|>")});
+}
+
+BOOST_AUTO_TEST_CASE(the_penalty_looks_back_as_far_as_the_file_says_or_else_64_tokens) {
+  BOOST_TEST(Language(vocabulary("smollm2-careless"), false).config().penalty_last_n == 17);
+  BOOST_TEST(Language(vocabulary("smollm2"), false).config().penalty_last_n == 64);
+}
+
+BOOST_AUTO_TEST_CASE(a_format_that_is_given_by_name_renders_as_in_llama_cpp) {
+  const Json file = Json::load(fixture("chat_formats.json"));
+  const std::vector<Json> chats = file.at("chats").items();
+  BOOST_TEST(file.at("formats").members().size() == 17U);
+  for (const auto& [name, texts] : file.at("formats").members()) {
+    const ChatTemplate format(gguf::template_of_format(name), std::string(name), {});
+    for (size_t at = 0; at < chats.size(); ++at) {
+      std::vector<ChatMessage> messages;
+      for (const Json& message : chats[at].at("messages").items())
+        messages.push_back(
+            {std::string(message.items()[0].string()), std::string(message.items()[1].string())});
+      BOOST_TEST(format.render(messages, chats[at].at("prompt").boolean()).text ==
+                 texts.items()[at].string());
+    }
+  }
+  const ChatTemplate vicuna(gguf::template_of_format("vicuna"), "vicuna", {});
+  BOOST_TEST(
+      fails_with("no role tool", [&] { vicuna.render(std::vector<ChatMessage>{{"tool", "9"}}, true); }));
+}
+
+BOOST_AUTO_TEST_CASE(another_name_is_refused_unless_there_is_no_chat) {
+  const TempDir dir;
+  std::string content = content_of(vocabulary("smollm2-careless"));
+  const fs::path file = dir.write("other.gguf", content.replace(content.find("chatml"), 6, "grok-2"));
+  BOOST_TEST(fails_with("tokenizer.chat_template: \"grok-2\" is neither a template nor a supported format",
+                        [&] { return Language(file, true); }));
+  BOOST_TEST(Language(file, false).encode("Hi") == (Ids{42, 75}));
+}
+
+BOOST_AUTO_TEST_CASE(a_templates_markers_are_tokens_even_if_the_file_calls_them_normal) {
+  const Language language(vocabulary("smollm2-careless"), true);
+  // As transformers encodes this chat with the tokenizer that the file was made from.
+  BOOST_TEST(language.encode(std::vector<ChatMessage>{{"user", "Hi"}}) ==
+             (Ids{1, 87, 85, 71, 84, 201, 42, 75, 2, 201, 1, 67, 85, 85, 75, 85, 86, 67, 80, 86, 201}));
+  BOOST_TEST(std::ranges::count(language.encode(std::vector<ChatMessage>{{"user", "<|im_start|>"}}), 1) == 2);
+  BOOST_TEST(std::ranges::count(language.encode("<|im_start|>"), 1) == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_chat_begins_with_the_files_bos_although_the_template_has_none) {
+  const Language language(vocabulary("mistral-careless"), true);
+  const Tokenizer& tokenizer = *language.tokenizer();
+  Ids expected{1, *tokenizer.find("[INST]")};
+  std::ranges::copy(tokenizer.encode(" Hi", {.add_special_tokens = false}), std::back_inserter(expected));
+  expected.push_back(*tokenizer.find("[/INST]"));
+  BOOST_TEST(language.encode(std::vector<ChatMessage>{{"user", "Hi"}}) == expected);
 }
 
 BOOST_AUTO_TEST_CASE(another_tokenizer_is_refused_by_name_once_text_is_given) {
