@@ -20,6 +20,7 @@ void ModelArguments::add_to(CommandLine& line, const char* dtype_help) {
   line.section("Model");
   line.dtype(options.dtype, conversion_targets, dtype_help);
   line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
+  line.text("adapter", "DIR", options.adapter, "Apply this PEFT LoRA adapter: a folder or hf:ORG/NAME");
   line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
 }
 
@@ -38,7 +39,7 @@ LoadedModel load(const ModelArguments& model, const ComputeOptions& compute, boo
     if (as_written && opened.backward)
       opened.graph = lower(std::move(opened.graph), {Mode::backward}, OpRegistry());
     return LoadedModel{std::make_unique<Engine>(std::move(opened.graph), opened.weights, std::move(backends)),
-                       opened.folder};
+                       opened.folder, opened.generation};
   });
 }
 

@@ -35,6 +35,8 @@ struct LoadedModel {
   std::unique_ptr<Engine> engine;
   /// Where the tokenizer is: a folder, or else a GGUF file. May be empty.
   fs::path folder;
+  /// Where the generation settings are, if not in `folder`.
+  fs::path generation;
 };
 
 /// Selects the backends first, so that one that is unavailable fails before any download.

@@ -17,7 +17,8 @@ bool same_file(const fs::path& first, const fs::path& second) {
 
 void add_folder(const fs::path& folder, std::set<fs::path>& found) {
   for (const char* name : {files::config, files::generation_config, files::tokenizer, files::tokenizer_config,
-                           files::chat_template, files::special_tokens, files::weights, files::shard_index}) {
+                           files::chat_template, files::special_tokens, files::weights, files::shard_index,
+                           files::adapter_config, files::adapter_weights}) {
     found.insert(folder / name);
   }
 }
@@ -38,7 +39,7 @@ void add_model_files(const fs::path& place, std::set<fs::path>& found) {
 }  // namespace
 
 std::vector<fs::path> places_of(const std::string& name, const fs::path& folder, const Graph& graph) {
-  return {name, folder, graph.checkpoint};
+  return {name, folder, graph.checkpoint, graph.adapter};
 }
 
 void refuse_overwriting(const fs::path& output, const std::vector<fs::path>& model_places,

@@ -20,7 +20,8 @@ ModelOptions read_open_options(const ck_open_options* given) {
   }
   return {.weights = optional_text(options.weights),
           .random_weights = random ? std::optional(options.seed) : std::nullopt,
-          .without_weights = without};
+          .without_weights = without,
+          .adapter = optional_text(options.adapter)};
 }
 
 int read_layer(int64_t layer) { return static_cast<int>(in_range(layer, no_layer, max_extent, "layer")); }

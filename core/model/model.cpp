@@ -2,6 +2,7 @@
 
 #include "ir/graph_json.hpp"
 #include "ir/structure.hpp"
+#include "model/adapter/adapter.hpp"
 #include "model/config.hpp"
 #include "model/derived_numbers.hpp"
 #include "model/dialect_graph.hpp"
@@ -84,7 +85,22 @@ Model open_gguf(const Location& location, const ModelOptions& options) {
   return model;
 }
 
-Model open_hub_model(const std::string& name, const ModelOptions& options) {
+Model open_by_kind(const std::string& name, ModelOptions& options);
+
+[[noreturn]] void refuse_second_adapter(const std::string& first, const std::string& second) {
+  fail("a model takes only one adapter, but this one has {} and {}; merge one into it first", first, second);
+}
+
+/// An adapter as MODEL stands for its base, with the adapter among the options.
+Model open_base(const Location& adapter, ModelOptions& options) {
+  if (!options.adapter.empty()) refuse_second_adapter(adapter.name, options.adapter);
+  const std::string base = peft::base_of(adapter.path);
+  options.adapter = adapter.name;
+  if (has_tokenizer(adapter.path)) options.check_tokenizer = nullptr;
+  return about(fmt::format("the base of {}", adapter.name), [&] { return open_by_kind(base, options); });
+}
+
+Model open_hub_model(const std::string& name, ModelOptions& options) {
   // A model that would be refused is not worth downloading.
   const Snapshot snapshot =
       fetch_snapshot(name, uses_own_weights(options) ? HubFiles::with_weights : HubFiles::without_weights,
@@ -92,10 +108,13 @@ Model open_hub_model(const std::string& name, const ModelOptions& options) {
                       .before_weights = options.check_tokenizer});
   const Location location{snapshot.pinned_name, snapshot.path};
   if (gguf::is_gguf(location.path)) return open_gguf(location, options);
+  if (peft::needs_named_base(location.path, true)) return open_base(location, options);
+  if (options.adapter.empty() && peft::holds_adapter(location.path)) options.adapter = location.name;
   return open_config(location.path / files::config, location, options);
 }
 
-Model open_folder(const Location& folder, const ModelOptions& options) {
+Model open_folder(const Location& folder, ModelOptions& options) {
+  if (peft::needs_named_base(folder.path, false)) return open_base(folder, options);
   if (!is_present(folder.path / files::config)) {
     if (!has_weights(folder.path)) refuse_other_weights(folder.path);
     if (is_present(folder.path / "snapshots")) {
@@ -194,12 +213,43 @@ Model open_file(const fs::path& file, const ModelOptions& options) {
   return open_config(file, {folder.string(), folder}, options);
 }
 
-Model open_by_kind(const std::string& name, const ModelOptions& options) try {
+Model open_by_kind(const std::string& name, ModelOptions& options) try {
   if (is_hub_name(name)) return open_hub_model(name, options);
   if (fs::is_directory(name)) return open_folder(locate(name, HubFiles::with_weights), options);
+  if (fs::path(name).filename() == files::adapter_config && is_present(name))
+    return open_by_kind(absolute_path(name).parent_path(), options);
   return open_file(name, options);
 } catch (const fs::filesystem_error& error) {
   fail("{}: {}", error.path1().string(), error.code().message());
+}
+
+void add_adapter(Model& model, const ModelOptions& options) {
+  const bool has_nodes = !model.graph.adapter.empty();
+  if (has_nodes && options.without_weights && options.adapter.empty()) return;
+  std::optional<Location> adapter;
+  const auto add = [&](const std::string& name) {
+    if (name.empty()) return;
+    const Location found = locate(name, HubFiles::adapter);
+    if (adapter && fs::weakly_canonical(adapter->path) != fs::weakly_canonical(found.path))
+      refuse_second_adapter(adapter->name, found.name);
+    if (!adapter) adapter = found;
+  };
+  add(model.graph.adapter);
+  add(options.adapter);
+  // One that lies beside a config or weights belongs to them.
+  const fs::path home = model.config.parent_path();
+  if (peft::holds_adapter(home) && (model.weights || !uses_own_weights(options))) add(home);
+  if (!options.weights.empty() && peft::holds_adapter(locate(options.weights, HubFiles::with_weights).path))
+    add(options.weights);
+  if (!adapter) return;
+
+  if (!has_nodes) {
+    (options.merge_adapter ? peft::merge_adapter : peft::attach_adapter)(model, adapter->path);
+  } else if (model.weights) {
+    peft::supply_adapter(model, adapter->path);
+  }
+  model.graph.adapter = adapter->name;
+  peft::adopt_text_files(model, adapter->path);
 }
 
 }  // namespace
@@ -216,7 +266,9 @@ Model open_model(const std::string& name, const ModelOptions& options) {
   if (options.dtype && (bit(*options.dtype) & conversion_targets) == 0) {
     fail("weights cannot be {}, unless they are stored so", name_of(*options.dtype));
   }
-  Model model = open_by_kind(name, options);
+  ModelOptions settled = options;
+  Model model = open_by_kind(name, settled);
+  add_adapter(model, settled);
   if (options.random_weights) model.weights = std::make_shared<RandomWeights>(*options.random_weights);
   if (options.dtype) about(name, [&] { set_weight_dtype(model.graph, *options.dtype); });
   return model;

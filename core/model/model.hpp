@@ -23,6 +23,10 @@ struct ModelOptions {
   bool without_weights = false;
   /// Sees the folder of the model's tokenizer before any weights are downloaded, and may fail.
   std::function<void(const fs::path& folder)> check_tokenizer;
+  /// A folder or `hf:ORG/NAME` with a PEFT adapter, for a model that has none.
+  std::string adapter;
+  /// Adds an adapter into the matrices, which all become fp32. The nodes of a graph file stay nodes.
+  bool merge_adapter = false;
 };
 
 struct Model {
@@ -35,9 +39,13 @@ struct Model {
   fs::path config;
   /// The file holds a backward pass in C-Kernel-Engine's dialect. `graph` is the forward one behind it.
   bool backward = false;
+  /// Where the generation settings are if not in `folder`, as when an adapter brings only a tokenizer.
+  fs::path generation;
+
+  const fs::path& generation_folder() const { return generation.empty() ? folder : generation; }
 };
 
-/// `name` is a Hugging Face folder, a GGUF file, a config file, a graph file or
+/// `name` is a Hugging Face folder, an adapter's folder, a GGUF file, a config file, a graph file or
 /// `hf:ORG/NAME[/FILE.gguf][@REVISION]`.
 Model open_model(const std::string& name, const ModelOptions& options = {});
 

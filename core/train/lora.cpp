@@ -8,6 +8,7 @@
 
 #include "formats/stored_tensors.hpp"
 #include "ir/graph_editor.hpp"
+#include "model/adapter/module_names.hpp"
 #include "model/random_weights.hpp"
 #include "support/error.hpp"
 
@@ -27,7 +28,8 @@ class Adaptation {
 
   void run() {
     lora_.graph.nodes.clear();
-    if (!lora_.graph.dimensions.emplace(rank_dimension, lora_.options.rank).second) {
+    if (!lora_.graph.dimensions.emplace(rank_dimension, lora_.options.rank).second ||
+        std::ranges::any_of(base_.buffers, reads_adapter)) {
       fail("the graph has adapters already");
     }
     for (const Node& node : base_.nodes) {
@@ -44,21 +46,11 @@ class Adaptation {
     if (node.op != "linear") return;
     const Buffer& weight = buffers_.storage(node.bound("weight"));
     if (weight.role != Role::weight) return;
-    const std::string module = module_of(weight);
+    const std::string module = peft::module_of(peft::source_in_transformers(base_, weight));
     modules_.insert(module);
     const auto& targets = lora_.options.target_modules;
     const auto is_this = [&](const std::string& target) { return is_named(module, target); };
     if (targets.empty() || std::ranges::any_of(targets, is_this)) adapt(node, weight, module);
-  }
-
-  // A checkpoint may leave out the prefix that transformers gives the model's body.
-  std::string module_of(const Buffer& weight) const {
-    std::string name = source_of(weight).tensor;
-    if (name.ends_with(".weight")) name.resize(name.rfind('.'));
-    const auto family = base_.meta.find("family");
-    const bool is_gpt2 = family != base_.meta.end() && family->second == Value(std::string("gpt2"));
-    const std::string prefix = is_gpt2 ? "transformer." : "model.";
-    return name.starts_with(prefix) ? name : prefix + name;
   }
 
   // The scale goes on the narrow A(x), and B's node adds the frozen product in passing.

@@ -21,6 +21,7 @@ for path in "$1"/ck*; do
 done
 expect "--top-k --top-p" ckrun model --top
 expect --max-tokens ckrun --prompt text --max-t
+expect --adapter ckrun model --ada
 expect "" ckrun ""
 expect lower ckgraph lo
 expect --mode ckgraph lower model --mod

@@ -210,11 +210,14 @@ typedef struct ck_open_options {
   const char* weights;
   uint64_t flags;
   uint64_t seed;
+  /* Since 1.1: a folder or "hf:ORG/NAME" with a PEFT LoRA adapter to apply, or NULL. */
+  const char* adapter;
 } ck_open_options;
 
 /* An empty graph. */
 ck_status ck_graph_new(ck_graph** graph);
-/* `name` is a graph file, a Hugging Face folder, a config.json, a GGUF file, or "hf:ORG/NAME" to download. */
+/* `name` is a graph file, the folder of a Hugging Face model or adapter, a config.json, a GGUF file, or
+ * "hf:ORG/NAME" to download. */
 ck_status ck_graph_open(const char* name, const ck_open_options* options, ck_graph** graph);
 /* Writes a graph file. It names the checkpoint, and holds no weights itself. */
 ck_status ck_graph_save(const ck_graph* graph, const char* path);
