@@ -1,5 +1,7 @@
 #include "hub/cache.hpp"
 
+#include <unistd.h>
+
 #include <memory>
 #include <random>
 #include <system_error>
@@ -146,6 +148,12 @@ void RepositoryCache::set_commit(std::string_view revision, std::string_view com
   ref.commit();
 }
 
+bool RepositoryCache::is_writable(std::string_view commit) const {
+  std::error_code error;
+  fs::create_directories(notes(commit), error);
+  return !error && access(notes(commit).c_str(), W_OK) == 0;
+}
+
 std::optional<Listing> RepositoryCache::listing(std::string_view commit) const {
   try {
     if (const std::string pages = read_note(notes(commit) / "listing.json"); !pages.empty()) {
@@ -188,7 +196,7 @@ bool RepositoryCache::is_damaged(std::string_view commit, std::string_view file,
   const std::string stamp = stamp_of(link);
   if (!is_hash(hash) || read_note(note) == stamp) return false;
   // Where the result cannot be noted, every run would read the weights twice.
-  if (fs::file_size(link) > small_file_bytes && !write_note(note, "")) return false;
+  if (fs::file_size(link) > small_file_bytes && !is_writable(commit)) return false;
   if (!Content{hash}.is_in(link, file)) return true;
   write_note(note, stamp);
   return false;

@@ -37,6 +37,8 @@ class RepositoryCache {
   void set_commit(std::string_view revision, std::string_view commit) const;
   fs::path snapshot(std::string_view commit) const { return folder_ / "snapshots" / commit; }
 
+  bool is_writable(std::string_view commit) const;
+
   std::optional<Listing> listing(std::string_view commit) const;
   void keep_listing(std::string_view commit, std::string_view pages) const;
   void forget_listing(std::string_view commit) const;

@@ -23,6 +23,7 @@ bool Repository::lacks(std::string_view file) const {
 
 void Repository::choose_commit(bool suffices) {
   from_cache_ = suffices || is_offline();
+  if (suffices && !cache_.is_writable(commit_)) out_of_reach_ = "the cache is read-only";
   if (is_offline()) out_of_reach_ = "HF_HUB_OFFLINE is set";
   if (!from_cache_ && !is_commit(name_.revision)) set_commit("");
 }

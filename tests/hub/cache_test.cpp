@@ -134,6 +134,16 @@ BOOST_AUTO_TEST_CASE(a_cache_of_other_programs_serves_offline_and_when_the_hub_i
   BOOST_TEST(requests() == "");
 }
 
+BOOST_AUTO_TEST_CASE(a_cache_that_cannot_be_written_serves_as_it_is) {
+  for (const auto& [file, content] : files) cache_file(file, content);
+  files["chat_template.jinja"] = "template";
+  // Permissions would not stop root.
+  home.write("hub/models--org--tiny/.ckernel", "not a folder");
+  open_tiny();
+  BOOST_TEST(requests() == "");
+  BOOST_TEST(contains(notices, "the cache is read-only"));
+}
+
 BOOST_AUTO_TEST_CASE(a_file_that_was_wrongly_marked_as_absent_comes_back) {
   for (const bool listed : {false, true}) {
     lists_files = listed;
