@@ -22,6 +22,9 @@ FIXTURES = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "chat
 NOW = datetime(2025, 3, 7, 14, 5, 9)
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
 CONFIG, TOKEN_MAP, TEMPLATE = "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"
+FOR_TOOLS, OTHER_DEFAULT = (f"additional_chat_templates/{name}.jinja" for name in ("tool_use", "default"))
+FOR_PROCESSORS = "chat_template.json"
+FILES = [CONFIG, TOKEN_MAP, TEMPLATE, FOR_TOOLS, OTHER_DEFAULT, FOR_PROCESSORS]
 
 
 def chat(*turns: tuple[str, str], prompt: bool = True) -> Case:
@@ -42,12 +45,61 @@ CHATS = [
 ]
 
 
+def tool_chats() -> list[Case]:
+    """Chats with tools, calls, results, reasoning, parts, documents and further arguments."""
+    properties = {
+        "city": {"type": "string", "description": 'A <city>\'s "name", é', "enum": ["Paris", "Oslo"]},
+        "margin": {"type": "number", "description": "In K.", "default": 0.5, "minimum": 1e-07},
+        "days": {"type": "array", "description": "Which.", "items": {"type": "integer"}},
+        "more": {"type": "object", "description": "Else.", "properties": {"wind": {"type": "boolean"}}},
+    }
+    schema = {"type": "object", "properties": properties, "required": ["city"]}
+    function = {"name": "weather", "description": "Looks it up.", "parameters": schema}
+    tools = [{"type": "function", "function": function}]
+    values = {"city": "Paris", "margin": 2.0, "days": [1, 2], "more": {"wind": True, "sea": None}}
+
+    def exchange(arguments: object, count: int, **fields: object) -> list[Case]:
+        ids = [f"call0000{index}" for index in range(count)]
+        called = {"name": "weather", "arguments": arguments}
+        calls = [{"id": id_, "type": "function", "function": called} for id_ in ids]
+        results = [{"role": "tool", "tool_call_id": id_, "name": "weather", "content": "9 °C"} for id_ in ids]
+        return [{"role": "assistant", "tool_calls": calls} | fields, *results]
+
+    system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Cold?"}
+    answer = {"role": "assistant", "content": "Yes.", "reasoning_content": "Nine is low."}
+    parts = {"role": "user", "content": [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]}
+    own_names = {"functions": json.dumps([function]), "datetime": str(NOW)}
+    chats: list[Case] = [
+        {"messages": [system, user], "tools": tools},
+        {"messages": [user, *exchange(values, 1, content="")], "tools": tools},
+        {"messages": [user, *exchange(json.dumps(values), 1, content=None)], "tools": tools},
+        {
+            "messages": [user, *exchange(values, 2, content="Wait.", reasoning="Ask."), answer, user],
+            "tools": tools,
+        },
+        {"messages": [user, answer], "prompt": False, "arguments": {"enable_thinking": True}},
+        {"messages": [user], "tools": [], "arguments": {"enable_thinking": False, "eos_token": "<e>"}},
+        {"messages": [user, *exchange(json.dumps(values), 1, content="")], "arguments": own_names},
+        {"messages": [parts], "documents": [{"title": "T", "text": "It is cold."}]},
+    ]
+    return [{"prompt": True} | one for one in chats]
+
+
+ALL_CHATS = CHATS + tool_chats()
+
+
 def render(tokenizer: Any, one: Case, template: str | None = None) -> Case:
     with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
         clock.now.return_value = NOW
         try:
             text = tokenizer.apply_chat_template(
-                one["messages"], chat_template=template, add_generation_prompt=one["prompt"], tokenize=False
+                one["messages"],
+                tools=one.get("tools"),
+                documents=one.get("documents"),
+                chat_template=template,
+                add_generation_prompt=one["prompt"],
+                tokenize=False,
+                **one.get("arguments", {}),
             )
         except Exception as error:  # A template can raise anything that Python can.
             return {"error": str(error)}
@@ -60,16 +112,15 @@ def template_case(name: str, template: str, chats: list[Case]) -> Case:
 
 
 def folder_case(name: str, folder: Path, chats: list[Case]) -> Case:
-    paths = [folder / file for file in (CONFIG, TOKEN_MAP, TEMPLATE)]
-    files = {path.name: path.read_bytes().decode() for path in paths if path.exists()}
+    files = {file: (folder / file).read_bytes().decode() for file in FILES if (folder / file).exists()}
     tokenizer = AutoTokenizer.from_pretrained(folder)
     return {"name": name, "files": files, "results": [render(tokenizer, c) for c in chats]}
 
 
-def snippet_cases(chats: list[Case]) -> list[Case]:
-    lines = (FIXTURES / "snippets.txt").read_text(encoding="utf-8").removesuffix("\n").split("\n")
+def table(name: str) -> list[str]:
+    lines = (FIXTURES / name).read_text(encoding="utf-8").removesuffix("\n").split("\n")
     controls = str.maketrans("⏎␍⇥", "\n\r\t")
-    return [template_case("snippet", s.translate(controls), chats) for s in lines if not s.startswith("//")]
+    return [line.translate(controls) for line in lines if not line.startswith("//")]
 
 
 def layouts() -> dict[str, dict[str, Any]]:
@@ -89,6 +140,11 @@ def layouts() -> dict[str, dict[str, Any]]:
         "template file wins": {CONFIG: plain | TOKENS, TEMPLATE: "file\r\n{{ eos_token }}\r\n"},
         "list of templates": {CONFIG: plain | {"chat_template": named}},
         "object of templates": {CONFIG: plain | {"chat_template": {"rag": "rag", "default": show}}},
+        "file for tools": {CONFIG: plain, TEMPLATE: "file", FOR_TOOLS: "tools"},
+        "file for tools alone": {CONFIG: plain, FOR_TOOLS: "tools"},
+        "broken file for tools": {CONFIG: plain, TEMPLATE: "file", FOR_TOOLS: "{{"},
+        "second default file": {CONFIG: plain, TEMPLATE: "file", OTHER_DEFAULT: "other"},
+        "file of a processor": {CONFIG: plain, FOR_PROCESSORS: {"chat_template": "processor"}},
         "Llama defaults": {CONFIG: plain | {"tokenizer_class": "LlamaTokenizer", "unk_token": None}},
         "Qwen2 defaults": {CONFIG: plain | {"tokenizer_class": "Qwen2Tokenizer"}},
         "GPT-2 defaults": {CONFIG: plain | {"tokenizer_class": "GPT2TokenizerFast", "eos_token": "<e>"}},
@@ -100,17 +156,20 @@ def layout_case(name: str, files: dict[str, Any], chats: list[Case]) -> Case:
         folder = Path(directory)
         Tokenizer(models.BPE({"a": 0}, [])).save(str(folder / "tokenizer.json"))
         for file, content in files.items():
-            (folder / file).write_bytes((content if file == TEMPLATE else json.dumps(content)).encode())
+            (folder / file).parent.mkdir(exist_ok=True)
+            (folder / file).write_bytes(
+                (content if file.endswith(".jinja") else json.dumps(content)).encode()
+            )
         return folder_case(name, folder, chats)
 
 
 def source_case(source: str) -> Case:
     path = Path(source)
     if path.is_file():
-        return template_case(path.stem, path.read_bytes().decode(), CHATS)
+        return template_case(path.stem, path.read_bytes().decode(), ALL_CHATS)
     if not path.is_dir():
-        path = Path(snapshot_download(source, allow_patterns=[CONFIG, TOKEN_MAP, TEMPLATE, "tokenizer.json"]))
-    return folder_case(Path(source).name, path, CHATS)
+        path = Path(snapshot_download(source, allow_patterns=[*FILES, "tokenizer.json"]))
+    return folder_case(Path(source).name, path, ALL_CHATS)
 
 
 def write(path: Path, chats: list[Case], cases: list[Case]) -> None:
@@ -123,11 +182,16 @@ def write(path: Path, chats: list[Case], cases: list[Case]) -> None:
 
 def write_fixtures() -> None:
     styles = [source_case(str(path)) for path in sorted(FIXTURES.glob("styles/*.jinja"))]
-    write(FIXTURES / "styles.json", CHATS, styles)
+    write(FIXTURES / "styles.json", ALL_CHATS, styles)
     one = CHATS[:1]
-    write(FIXTURES / "snippets.json", one, snippet_cases(one))
+    write(FIXTURES / "snippets.json", one, [template_case("snippet", s, one) for s in table("snippets.txt")])
+    printed = ["{{ [" + expression + "] }}" for expression in table("expressions.txt")]
+    write(FIXTURES / "expressions.json", one, [template_case("expression", s, one) for s in printed])
+    show = "{{ [messages, tools, documents, enable_thinking, eos_token] }}"
+    write(FIXTURES / "variables.json", tool_chats(), [template_case("variables", show, tool_chats())])
+    two = [*one, one[0] | {"tools": []}]
     write(
-        FIXTURES / "folders.json", one, [layout_case(name, files, one) for name, files in layouts().items()]
+        FIXTURES / "folders.json", two, [layout_case(name, files, two) for name, files in layouts().items()]
     )
 
 
@@ -144,7 +208,7 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     for index, source in enumerate(arguments.sources):
         case = source_case(source)
-        write(arguments.out / f"{index}-{case['name']}.json", CHATS, [case])
+        write(arguments.out / f"{index}-{case['name']}.json", ALL_CHATS, [case])
 
 
 if __name__ == "__main__":

@@ -1,54 +1,49 @@
 // What a template can call. An unknown name fails when it is reached.
 #pragma once
 
-#include <array>
 #include <ctime>
-#include <optional>
-#include <span>
+#include <map>
 
-#include "chat/value.hpp"
+#include "chat/arguments.hpp"
 
 namespace ck::jinja {
 
-struct Parameter {
-  std::string_view name;
-  /// Without one, the argument is required.
-  std::optional<Value> fallback;
-};
+/// A filter or a method.
+using Builtin = Value (*)(const Value& subject, const Arguments& arguments);
+using Builtins = std::map<std::string_view, Builtin>;
 
-struct Arguments {
-  Values positional;
-  Values names;
-  Values named;
+template <Value (*action)(const Value&)>
+Value without_arguments(const Value& subject, const Arguments& arguments) {
+  arguments.expect_none();
+  return action(subject);
+}
 
-  /// One entry for each parameter name, null if no argument was given for it.
-  std::vector<const Value*> match(std::span<const std::string_view> parameters) const;
-  void expect_none() const { match({}); }
+const Builtins& html_filters();
+const Builtins& number_filters();
+const Builtins& sequence_filters();
+const Builtins& text_filters();
+const Builtins& string_methods();
 
-  /// One value for each parameter.
-  template <size_t count>
-  std::array<Value, count> bind(const Parameter (&parameters)[count]) const {
-    std::array<Value, count> values;
-    bind(parameters, values);
-    return values;
-  }
-
- private:
-  void bind(std::span<const Parameter> parameters, std::span<Value> values) const;
-};
+/// Null if there is none.
+Builtin find_filter(std::string_view name);
+Builtin find_method(const Value& object, std::string_view name);
 
 /// value | name(arguments)
 Value apply_filter(std::string_view name, const Value& value, const Arguments& arguments);
 /// value is name(arguments)
 bool apply_test(std::string_view name, const Value& value, const Arguments& arguments);
 /// object.name(arguments)
-Value call_method(const Value& object, std::string_view name, const Arguments& arguments);
+Value call_method(const Value& object, const Value& name, const Arguments& arguments);
+Value call(const Value& callee, const Arguments& arguments);
 
-/// Whether `transformers` has such a global function, be it supported here or not.
-bool is_function(std::string_view name);
-Value call_function(std::string_view name, const Arguments& arguments, std::time_t now);
+/// Jinja's, and those that `transformers` adds. `now` is the time for strftime_now.
+std::map<std::string_view, Value> global_functions(std::time_t now);
 
+Value urlize(const Value& value, const Arguments& arguments);
 /// The items of a dict as (key, value) tuples.
 Values key_value_pairs(const Value& dict);
+/// dict.fromkeys(arguments)
+Value dict_from_keys(const Arguments& arguments);
+Value make_range(int64_t start, int64_t stop, int64_t step);
 
 }  // namespace ck::jinja

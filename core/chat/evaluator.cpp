@@ -1,8 +1,12 @@
 #include "chat/evaluator.hpp"
 
+#include "chat/attributes.hpp"
 #include "chat/builtins.hpp"
 #include "chat/limits.hpp"
+#include "chat/numbers.hpp"
+#include "chat/objects.hpp"
 #include "chat/operators.hpp"
+#include "chat/scope.hpp"
 #include "chat/serialize.hpp"
 
 namespace ck::jinja {
@@ -11,19 +15,14 @@ namespace {
 
 using Form = Expression::Form;
 
-// The template, one round of a loop, a macro call, or the inside of a `set` or `generation` block.
-struct Scope {
-  const Scope* parent;
-  const Block* block;
-  Variables variables;
-};
-
 enum class Flow { next, break_loop, continue_loop };
 
 class Evaluator {
  public:
-  Evaluator(const Block& root, const Variables& globals, std::time_t now)
-      : globals_(globals), now_(now), root_{nullptr, &root} {}
+  Evaluator(const Block& root, Variables globals, std::time_t now)
+      : globals_(std::move(globals)), root_(nullptr, &root) {
+    globals_.merge(global_functions(now));
+  }
 
   Text run() {
     Text out;
@@ -35,7 +34,7 @@ class Evaluator {
   Flow run(const Block& block, Scope& scope, Text& out) {
     for (const Statement& statement : block.statements) {
       const Flow flow = at_offset(statement.offset, [&] {
-        const Nesting nesting(depth_);
+        const Nesting nesting(depth_reached);
         spend(1);
         return execute(statement, scope, out);
       });
@@ -45,7 +44,7 @@ class Evaluator {
   }
 
   Flow run_in_new_scope(const Block& block, const Scope& parent, Text& out) {
-    Scope scope{&parent, &block};
+    Scope scope(&parent, &block);
     return run(block, scope, out);
   }
 
@@ -54,26 +53,30 @@ class Evaluator {
     const std::vector<Expression>& parts = statement.expressions;
     switch (statement.form) {
       case print:
-        out.append(to_string(evaluate(parts[0], scope)).text());
+        for (const Expression& part : parts) out.append(to_string(evaluate(part, scope)).text());
         break;
       case branch:
         return run_branch(statement, scope, out);
       case loop:
-        return run_loop(statement, scope, out);
+        return run_loop(statement, evaluate(parts[1], scope), 0, scope, out);
       case assign:
         store(parts[0], evaluate(parts[1], scope), scope);
         break;
-      case capture: {
-        Text captured;
-        run_in_new_scope(statement.blocks[0], scope, captured);
-        store(parts[0], Value::string(std::move(captured)), scope);
-        break;
-      }
+      case capture:
+        return run_capture(statement, scope, out);
       case macro:
-        store(parts[0], Value::macro(statement), scope);
+        store(parts[0], define_macro(statement, scope), scope);
         break;
-      case generation:
-        return run_in_new_scope(statement.blocks[0], scope, out);
+      case Statement::Form::call:
+        out.append(to_string(evaluate_call(parts[0], scope, define_macro(statement, scope))).text());
+        break;
+      case with: {
+        Scope inner(&scope, &statement.blocks[0]);
+        for (size_t i = 0; i < parts.size(); i += 2) store(parts[i], evaluate(parts[i + 1], scope), inner);
+        return run(*inner.block, inner, out);
+      }
+      case detached:
+        return run_in_new_scope(statement.blocks[0], root_, out);
       case break_loop:
         return Flow::break_loop;
       case continue_loop:
@@ -91,25 +94,69 @@ class Evaluator {
     return Flow::next;
   }
 
-  Flow run_loop(const Statement& statement, const Scope& scope, Text& out) {
-    const Expression& target = statement.expressions[0];
-    const Expression& condition = statement.expressions[2];
-    Loop loop(evaluate(statement.expressions[1], scope).iterate(), [&](const Value& item) {
-      Scope trial{&scope, nullptr};
-      if (condition.form != Expression::Form::literal) store(target, item, trial);
-      return evaluate(condition, trial).truthy();
-    });
+  Flow run_capture(const Statement& statement, Scope& scope, Text& out) {
+    Scope inner(&scope, &statement.blocks[0]);
+    Text captured;
+    if (const Flow flow = run(*inner.block, inner, captured); flow != Flow::next) return flow;
+    inner.variables[captured_text] = Value::string(std::move(captured));
+    const Value result = evaluate(statement.expressions[0], inner);
+    if (statement.expressions.size() > 1) {
+      store(statement.expressions[1], result, scope);
+    } else {
+      out.append(result.text());
+    }
+    return Flow::next;
+  }
+
+  // The items that pass a loop's `if`.
+  Reader accepted_items(const Statement& loop, const Value& items, const Scope& scope) {
+    const Expression& condition = loop.expressions[2];
+    if (condition.form == Form::literal && condition.literal.truthy()) return items.reader();
+    return [&, read = items.reader()]() -> std::optional<Value> {
+      while (std::optional<Value> item = read()) {
+        Scope trial(&scope, nullptr);
+        store(loop.expressions[0], *item, trial);
+        if (evaluate(condition, trial).truthy()) return item;
+      }
+      return std::nullopt;
+    };
+  }
+
+  Flow run_loop(const Statement& statement, const Value& items, int64_t depth, const Scope& scope,
+                Text& out) {
+    Loop::Recursion recursion;
+    if (statement.expressions[3].literal.truthy()) {
+      recursion = [&](const Value& inner_items) {
+        Text text;
+        run_loop(statement, inner_items, depth + 1, scope, text);
+        return Value::string(std::move(text));
+      };
+    }
+    Loop& loop = Heap::make<Loop>(accepted_items(statement, items, scope), depth, std::move(recursion));
     // Jinja runs `else` unless some round reaches the end of the body.
     bool finished_a_round = false;
     while (loop.advance()) {
-      Scope round{&scope, &statement.blocks[0], {{"loop", Value::loop(loop)}}};
-      store(target, loop.current(), round);
+      Scope round(&scope, &statement.blocks[0]);
+      round.variables.emplace("loop", Value(Kind::loop, loop));
+      store(statement.expressions[0], loop.current(), round);
       const Flow flow = run(*round.block, round, out);
       if (flow == Flow::break_loop) break;
       finished_a_round |= flow == Flow::next;
     }
+    loop.finish();
     if (finished_a_round || statement.blocks.size() == 1) return Flow::next;
     return run_in_new_scope(statement.blocks[1], scope, out);
+  }
+
+  Value define_macro(const Statement& definition, Scope& scope) {
+    return scope.define(definition, [this, &definition](Scope& inner, const std::vector<size_t>& omitted) {
+      // A default sees every parameter, later ones too.
+      for (const size_t place : omitted)
+        store(definition.expressions[place], evaluate(definition.expressions[place + 1], inner), inner);
+      Text text;
+      run(*inner.block, inner, text);
+      return Value::string(std::move(text));
+    });
   }
 
   void store(const Expression& target, const Value& value, Scope& scope) {
@@ -117,7 +164,9 @@ class Evaluator {
     if (target.form == Expression::Form::variable) {
       scope.variables[target.name] = value;
     } else if (target.form == Expression::Form::attribute) {
-      evaluate(target.operands[0], scope).set_attribute(target.literal, value);
+      const Value holder = evaluate(target.operands[0], scope);
+      if (!holder.is(Kind::name_space)) holder.reject("a namespace");
+      static_cast<Namespace&>(holder.object()).set(target.literal, value);
     } else {
       const Values items = value.iterate();
       if (items.size() != target.operands.size())
@@ -126,33 +175,9 @@ class Evaluator {
     }
   }
 
-  Value look_up(std::string_view name, const Scope& innermost) const {
-    for (const Scope* scope = &innermost; scope != nullptr; scope = scope->parent) {
-      spend(1);
-      if (const auto found = scope->variables.find(name); found != scope->variables.end())
-        return found->second;
-    }
-    if (!hides_global(name, innermost)) {
-      if (const auto found = globals_.find(name); found != globals_.end()) return found->second;
-      if (is_function(name)) return Value::function(name);
-    }
-    return Value::undefined(fmt::format("'{}' is undefined", name));
-  }
-
-  // The outermost scope that mentions the name decides.
-  static bool hides_global(std::string_view name, const Scope& innermost) {
-    bool hidden = false;
-    for (const Scope* scope = &innermost; scope != nullptr; scope = scope->parent) {
-      if (scope->block == nullptr) continue;
-      const Mentions& mentions = scope->block->mentions;
-      if (const auto found = mentions.find(name); found != mentions.end()) hidden = found->second;
-    }
-    return hidden;
-  }
-
   Value evaluate(const Expression& expression, const Scope& scope) {
     return at_offset(expression.offset, [&] {
-      const Nesting nesting(depth_);
+      const Nesting nesting(depth_reached);
       spend(1);
       return compute(expression, scope);
     });
@@ -164,10 +189,13 @@ class Evaluator {
     switch (expression.form) {
       case literal:
         return expression.literal;
-      case fraction:
-        fail("floating-point numbers are not supported");
       case variable:
-        return look_up(expression.name, scope);
+        return scope.look_up(expression.name, globals_);
+      case Form::call:
+      case method:
+      case filter:
+      case test:
+        return evaluate_call(expression, scope);
       case comparison:
         return Value::boolean(compare_chain(expression, scope));
       case logical_not:
@@ -199,12 +227,12 @@ class Evaluator {
   }
 
   // The forms that need all of their operands.
-  Value combine(const Expression& expression, Values values) {
+  static Value combine(const Expression& expression, Values values) {
     switch (expression.form) {
       case Form::list:
-        return Value::sequence(Kind::list, std::move(values));
+        return Value::list(std::move(values));
       case Form::tuple:
-        return Value::sequence(Kind::tuple, std::move(values));
+        return Value::tuple(std::move(values));
       case Form::dict:
         return make_dict(values);
       case Form::attribute:
@@ -213,16 +241,11 @@ class Evaluator {
         return subscript(values[0], values[1]);
       case Form::slice:
         return slice(values[0], values[1], values[2], values[3]);
-      case Form::arithmetic:
-        return calculate(expression.name, values[0], values[1]);
-      case Form::method:
-        return call_method(values[0], expression.name, arguments_of(expression, values));
-      case Form::filter:
-        return apply_filter(expression.name, values[0], arguments_of(expression, values));
-      case Form::test:
-        return Value::boolean(apply_test(expression.name, values[0], arguments_of(expression, values)));
+      case Form::sign:
+        if (!values[0].is_number()) values[0].reject("a number");
+        return expression.name == "-" ? negate(values[0]) : calculate("*", values[0], Value::integer(1));
       default:
-        return call(values[0], arguments_of(expression, values));
+        return calculate(expression.name, values[0], values[1]);
     }
   }
 
@@ -230,45 +253,49 @@ class Evaluator {
     Values keys;
     Values items;
     for (size_t i = 0; i < alternating.size(); ++i) (i % 2 == 0 ? keys : items).push_back(alternating[i]);
-    return Value::mapping(Kind::dict, keys, items);
+    return Value::dict(keys, items);
   }
 
-  static Arguments arguments_of(const Expression& call, const Values& operands) {
-    const auto first_named = operands.end() - std::ssize(call.labels);
-    Arguments result{.positional = {operands.begin() + 1, first_named},
-                     .named = {first_named, operands.end()}};
-    for (const std::string& label : call.labels) result.names.push_back(Value::string(label));
-    return result;
-  }
-
-  Value call(const Value& callee, const Arguments& arguments) {
-    if (callee.is(Kind::function)) return call_function(callee.function_name(), arguments, now_);
-    if (!callee.is(Kind::macro)) callee.reject("a macro or a function");
-    return call_macro(callee.macro_definition(), arguments);
-  }
-
-  Value call_macro(const Statement& macro, const Arguments& arguments) {
-    std::vector<std::string_view> names;
-    for (size_t i = 1; i < macro.expressions.size(); i += 2) names.emplace_back(macro.expressions[i].name);
-    const std::vector<const Value*> given = arguments.match(names);
-    Scope scope{&root_, &macro.blocks[0]};
-    // A default sees every parameter, later ones too.
-    for (size_t i = 0; i < names.size(); ++i) {
-      scope.variables[names[i]] =
-          given[i] != nullptr ? *given[i] : Value::undefined("an argument is missing");
+  Arguments evaluate_arguments(const Expression& expression, const Scope& scope) {
+    Arguments arguments;
+    for (size_t i = 0; i < expression.labels.size(); ++i) {
+      const std::string& label = expression.labels[i];
+      Value value = evaluate(expression.operands[i + 1], scope);
+      if (label.empty()) {
+        arguments.positional.push_back(std::move(value));
+      } else if (label == "*") {
+        for (const Value& item : value.iterate()) push(arguments.positional, item);
+      } else if (label == "**") {
+        for (const Value& pair : key_value_pairs(value)) {
+          if (!pair.items()[0].is(Kind::string)) pair.items()[0].reject("a string as an argument's name");
+          push(arguments.names, pair.items()[0]);
+          push(arguments.named, pair.items()[1]);
+        }
+      } else {
+        arguments.names.push_back(Value::string(label));
+        arguments.named.push_back(std::move(value));
+      }
     }
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (given[i] == nullptr) scope.variables[names[i]] = evaluate(macro.expressions[2 * i + 2], scope);
-    }
-    Text out;
-    run(*scope.block, scope, out);
-    return Value::string(std::move(out));
+    return arguments;
   }
 
-  const Variables& globals_;
-  std::time_t now_;
+  // `caller` is the body of a `call` tag.
+  Value evaluate_call(const Expression& expression, const Scope& scope, const Value& caller = {}) {
+    const Value subject = evaluate(expression.operands[0], scope);
+    Arguments arguments = evaluate_arguments(expression, scope);
+    if (caller.is(Kind::macro)) {
+      arguments.names.push_back(Value::string("caller"));
+      arguments.named.push_back(caller);
+    }
+    if (expression.form == Form::method) return call_method(subject, expression.literal, arguments);
+    if (expression.form == Form::filter) return apply_filter(expression.name, subject, arguments);
+    if (expression.form == Form::test) return Value::boolean(apply_test(expression.name, subject, arguments));
+    return call(subject, arguments);
+  }
+
+  Heap heap_;
+  Variables globals_;
   Scope root_;
-  int depth_ = 0;
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "chat/expression_parser.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "chat/limits.hpp"
+#include "chat/numbers.hpp"
 
 namespace ck::jinja {
 
@@ -137,26 +137,34 @@ Expression ExpressionParser::arithmetic(size_t level) {
   return result;
 }
 
-// A sign becomes 0 - x or 0 + x.
 Expression ExpressionParser::unary() {
   if (!sees({"-", "+"})) return postfix(primary());
   const Nesting nesting(depth_);
   const Token& sign = next();
-  Expression result = node(Form::arithmetic, sign, literal(sign.offset, Value::integer(0)));
-  adopt(result, unary());
-  return result;
+  return node(Form::sign, sign, unary());
 }
 
 Expression ExpressionParser::filters(Expression operand) {
   while (true) {
     if (accept("|")) {
-      operand = with_arguments(node(Form::filter, expect_name(), std::move(operand)));
+      operand = filter(std::move(operand));
+    } else if (sees({"("})) {
+      operand = call(std::move(operand));
     } else if (accept("is")) {
       operand = test(std::move(operand));
     } else {
       return operand;
     }
   }
+}
+
+Expression ExpressionParser::filter(Expression operand) {
+  return with_arguments(node(Form::filter, expect_name(), std::move(operand)));
+}
+
+Expression ExpressionParser::call(Expression callee) {
+  const Token start{Type::symbol, callee.offset, "("};
+  return with_arguments(node(Form::call, start, std::move(callee)));
 }
 
 Expression ExpressionParser::test(Expression operand) {
@@ -166,6 +174,7 @@ Expression ExpressionParser::test(Expression operand) {
   const bool sees_bare_argument =
       peek().type == Type::symbol ? sees({"[", "{"}) : !sees({"else", "or", "and"});
   if (sees_bare_argument) {
+    result.labels.emplace_back();
     adopt(result, postfix(primary()));
   } else {
     result = with_arguments(std::move(result));
@@ -181,8 +190,7 @@ Expression ExpressionParser::postfix(Expression operand) {
     } else if (sees({"["})) {
       operand = subscript(std::move(operand));
     } else if (sees({"("})) {
-      const Token start{Type::symbol, operand.offset, "("};
-      operand = with_arguments(node(Form::call, start, std::move(operand)));
+      operand = call(std::move(operand));
     } else {
       return operand;
     }
@@ -196,16 +204,15 @@ Expression ExpressionParser::member(Expression object) {
     return result;
   }
   const Token& name = expect_name();
-  if (sees({"("})) return with_arguments(node(Form::method, name, std::move(object)));
-  Expression result = node(Form::attribute, name, std::move(object));
+  Expression result = node(sees({"("}) ? Form::method : Form::attribute, name, std::move(object));
   result.literal = Value::string(name.spelling);
-  return result;
+  return with_arguments(std::move(result));
 }
 
 Expression ExpressionParser::subscript(Expression object) {
   Expression result = node(Form::subscript, next(), std::move(object));
   const auto bound = [&] { return sees({":", "]"}) ? literal(result.offset, {}) : expression(); };
-  adopt(result, sees({":"}) ? bound() : expression());
+  adopt(result, sees({":"}) ? bound() : expressions());
   if (accept(":")) {
     result.form = Form::slice;
     adopt(result, bound());
@@ -215,21 +222,24 @@ Expression ExpressionParser::subscript(Expression object) {
   return result;
 }
 
-Expression ExpressionParser::with_arguments(Expression call) {
-  if (!accept("(")) return call;
+Expression ExpressionParser::with_arguments(Expression target) {
+  if (!accept("(")) return target;
   while (!sees({")"})) {
-    if (sees({"*", "**"})) fail("unpacking arguments with '{}' is not supported", peek().spelling);
-    if (sees({"="}, 1)) {
-      call.labels.push_back(expect_name().spelling);
+    if (sees({"*", "**"})) {
+      target.labels.push_back(next().spelling);
+    } else if (sees({"="}, 1)) {
+      target.labels.push_back(expect_name().spelling);
       next();
-    } else if (!call.labels.empty()) {
+    } else if (target.labels.empty() || target.labels.back().empty()) {
+      target.labels.emplace_back();
+    } else {
       reject("a named argument");
     }
-    adopt(call, expression());
+    adopt(target, expression());
     if (!accept(",")) break;
   }
   expect(")");
-  return call;
+  return target;
 }
 
 Expression ExpressionParser::primary() {
@@ -238,7 +248,7 @@ Expression ExpressionParser::primary() {
   if (accept("false") || accept("False")) return literal(offset, Value::boolean(false));
   if (accept("none") || accept("None")) return literal(offset, {});
   if (peek().type == Type::name) return {Form::variable, offset, next().spelling};
-  if (peek().type == Type::fraction) return {Form::fraction, offset, next().spelling};
+  if (peek().type == Type::real) return literal(offset, Value::real(parse_real(next().spelling).value()));
   if (peek().type == Type::integer) return integer();
   if (peek().type == Type::string) {
     std::string joined;
@@ -268,12 +278,9 @@ Expression ExpressionParser::collection(Form form, std::string_view close) {
 }
 
 Expression ExpressionParser::integer() {
-  const std::string& digits = peek().spelling;
-  int64_t value = 0;
-  if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec != std::errc()) {
-    fail("integers of more than 64 bits are not supported");
-  }
-  return literal(next().offset, Value::integer(value));
+  const std::optional<int64_t> value = parse_integer(peek().spelling, 0);
+  if (!value) reject("a number");
+  return literal(next().offset, Value::integer(*value));
 }
 
 }  // namespace ck::jinja

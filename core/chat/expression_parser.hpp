@@ -30,6 +30,8 @@ class ExpressionParser {
   Expression primary();
   /// A primary with its attributes, subscripts and calls.
   Expression postfix(Expression operand);
+  /// The name and the arguments of one filter.
+  Expression filter(Expression operand);
 
  private:
   Expression disjunction();
@@ -39,12 +41,13 @@ class ExpressionParser {
   Expression arithmetic(size_t level = 0);
   Expression unary();
   Expression filters(Expression operand);
+  Expression call(Expression callee);
   Expression test(Expression operand);
   Expression member(Expression object);
   Expression subscript(Expression object);
   Expression collection(Expression::Form form, std::string_view close);
   Expression integer();
-  Expression with_arguments(Expression call);
+  Expression with_arguments(Expression target);
 
   std::span<const Token> tokens_;
   size_t at_ = 0;

@@ -1,8 +1,7 @@
-// Arguments, global functions and methods.
-#include <algorithm>
-
+// Global functions.
 #include "chat/builtins.hpp"
 #include "chat/limits.hpp"
+#include "chat/objects.hpp"
 #include "chat/serialize.hpp"
 #include "chat/strings.hpp"
 
@@ -12,167 +11,111 @@ namespace {
 
 constexpr size_t max_range_items = 100'000;  // That of Jinja's sandbox.
 
-Value range(const Arguments& arguments) {
-  const bool only_stop = arguments.positional.size() == 1;
+Value range_function(const Arguments& arguments) {
   const auto [first, second, third] =
       arguments.bind({{"start"}, {"stop", Value()}, {"step", Value::integer(1)}});
-  const int64_t stop = (only_stop ? first : second).number();
-  const int64_t step = third.number();
-  if (step == 0) fail("the step of a range cannot be zero");
-  Values items;
-  for (int64_t i = only_stop ? 0 : first.number(); step > 0 ? i < stop : i > stop;) {
-    if (items.size() == max_range_items) fail("a range has more than {} items", max_range_items);
-    push(items, Value::integer(i));
-    if (__builtin_add_overflow(i, step, &i)) break;
+  if (arguments.only_positional().size() == 1) return make_range(0, first.whole(), 1);
+  return make_range(first.whole(), second.whole(), third.whole());
+}
+
+// From a dict or from pairs, and then from the named arguments.
+Value dict_function(const Arguments& arguments) {
+  if (arguments.positional.size() > 1) fail("expected at most 1 argument without a name");
+  Value result = Value::dict({}, {});
+  for (const Value& source : arguments.positional) {
+    source.require_defined();
+    for (const Value& entry : source.is(Kind::dict) ? key_value_pairs(source) : source.iterate()) {
+      const Values pair = entry.iterate();
+      if (pair.size() != 2) fail("expected a key and a value, found {} items", pair.size());
+      result.insert(pair[0], pair[1]);
+    }
   }
-  return Value::sequence(Kind::range, std::move(items));
+  for (size_t i = 0; i < arguments.names.size(); ++i) result.insert(arguments.names[i], arguments.named[i]);
+  return result;
 }
 
-Value make_mapping(Kind kind, const Arguments& arguments) {
-  if (!arguments.positional.empty()) fail("only named arguments are supported here");
-  return Value::mapping(kind, arguments.names, arguments.named);
+class DictType : public Object {
+ public:
+  Value call(const Arguments& arguments) override { return dict_function(arguments); }
+
+  std::optional<Value> attribute(const Value& name) override {
+    if (name.text().view() != "fromkeys") return std::nullopt;
+    return make_function(dict_from_keys);
+  }
+};
+
+Value namespace_function(const Arguments& arguments) {
+  return {Kind::name_space, Heap::make<Namespace>(dict_function(arguments))};
 }
 
-// A directive goes to the C library only if Python gives it the same meaning.
+Value joiner_function(const Arguments& arguments) {
+  const Value separator = arguments.bind({{"sep", Value::string(", ")}})[0];
+  return make_function([separator, used = false](const Arguments& none) mutable {
+    none.expect_none();
+    return std::exchange(used, true) ? separator : Value::string("");
+  });
+}
+
+Value raise_exception(const Arguments& arguments) {
+  fail("{:.1000}", to_string(arguments.bind({{"message"}})[0]).text().view());
+}
+
+// As in Python, the time has no zone, and the C library writes the rest.
+std::string time_field(const std::string& directive, const std::tm& local) {
+  if (directive == "%z" || directive == "%Z") return "";
+  if (directive == "%f") return "000000";
+  std::array<char, 256> field{};
+  return {field.data(), std::strftime(field.data(), field.size(), directive.c_str(), &local)};
+}
+
 Text format_time(const Text& format, std::time_t now) {
-  constexpr std::string_view letters = "aAbBdDeFHIjmMpRSTuwyY%";
   std::tm local{};
   if (localtime_r(&now, &local) == nullptr) fail("the time {} is out of range", now);
+  const std::string_view bytes = format.view();
   Text result;
   size_t written = 0;
-  for (size_t at = 0; (at = search(format.view(), "%", written)) != std::string::npos;) {
-    const std::string directive(format.view().substr(at, format.view().substr(at).starts_with("%-") ? 3 : 2));
-    if (directive.size() < 2 || letters.find(directive.back()) == std::string::npos) {
-      fail("the time format '{}' is not supported", directive);
-    }
-    std::array<char, 64> field{};
+  for (size_t at = 0; (at = search(bytes, "%", written)) != std::string::npos;) {
+    const size_t letter = bytes.find_first_not_of("-_^#0123456789EO", at + 1);
+    if (letter == std::string::npos) break;
+    spend(letter - at);
     result.append(format, written, at);
-    result.append({field.data(), std::strftime(field.data(), field.size(), directive.c_str(), &local)},
-                  format.mark(at));
-    written = at + directive.size();
+    written = character_at(bytes, letter).end;
+    result.append(time_field(std::string(bytes.substr(at, written - at)), local), format.mark(at));
   }
   result.append(format, written, format.size());
   return result;
 }
 
-Value stripped(const Text& text, const Arguments& arguments, Ends ends) {
-  const auto [characters] = arguments.bind({{"chars", Value()}});
-  return Value::string(strip(text, characters, ends));
-}
-
-Value with_case(const Text& text, const Arguments& arguments, Case target) {
-  arguments.expect_none();
-  return Value::string(change_case(text, target));
-}
-
-Value has_affix(const Text& text, const Arguments& arguments, Ends end) {
-  const auto [choices] = arguments.bind({{"affix"}});
-  const auto matches = [&](const Value& choice) {
-    const std::string_view affix = choice.text().view();
-    spend_on_bytes(affix.size());
-    return end == Ends::left ? text.view().starts_with(affix) : text.view().ends_with(affix);
-  };
-  return Value::boolean(choices.is(Kind::tuple) ? std::ranges::any_of(choices.items(), matches)
-                                                : matches(choices));
-}
-
-std::optional<Value> call_string_method(const Text& text, std::string_view name, const Arguments& arguments) {
-  if (name == "strip") return stripped(text, arguments, Ends::both);
-  if (name == "lstrip") return stripped(text, arguments, Ends::left);
-  if (name == "rstrip") return stripped(text, arguments, Ends::right);
-  if (name == "lower") return with_case(text, arguments, Case::lower);
-  if (name == "upper") return with_case(text, arguments, Case::upper);
-  if (name == "capitalize") return with_case(text, arguments, Case::capitalized);
-  if (name == "startswith") return has_affix(text, arguments, Ends::left);
-  if (name == "endswith") return has_affix(text, arguments, Ends::right);
-  if (name == "split") {
-    const auto [separator, limit] = arguments.bind({{"sep", Value()}, {"maxsplit", Value::integer(-1)}});
-    return Value::sequence(Kind::list, split(text, separator, limit.number()));
-  }
-  if (name == "replace") {
-    const auto [from, to, limit] = arguments.bind({{"old"}, {"new"}, {"count", Value::integer(-1)}});
-    return Value::string(replace(text, from.text(), to.text(), limit.number()));
-  }
-  if (name == "join") {
-    const auto [strings] = arguments.bind({{"iterable"}});
-    return Value::string(join(strings.iterate(), text));
-  }
-  return std::nullopt;
-}
-
-std::optional<Value> call_dict_method(const Value& dict, std::string_view name, const Arguments& arguments) {
-  if (name == "get") {
-    const auto [key, fallback] = arguments.bind({{"key"}, {"default", Value()}});
-    const Value* item = dict.find(key);
-    return item != nullptr ? *item : fallback;
-  }
-  if (name != "items" && name != "keys" && name != "values") return std::nullopt;
-  arguments.expect_none();
-  if (name == "items") return Value::sequence(Kind::view, key_value_pairs(dict));
-  spend(dict.items().size());
-  return Value::sequence(Kind::view, name == "keys" ? dict.keys() : dict.items());
-}
-
 }  // namespace
 
-std::vector<const Value*> Arguments::match(std::span<const std::string_view> parameters) const {
-  if (positional.size() > parameters.size())
-    fail("expected at most {} arguments, found {}", parameters.size(), positional.size());
-  spend(parameters.size() * (1 + names.size()));
-  std::vector<const Value*> given(parameters.size());
-  for (size_t i = 0; i < positional.size(); ++i) given[i] = &positional[i];
-  for (size_t i = 0; i < names.size(); ++i) {
-    const std::string_view name = names[i].text().view();
-    const size_t place = std::ranges::find(parameters, name) - parameters.begin();
-    if (place == parameters.size()) fail("there is no parameter '{}'", name);
-    if (given[place] != nullptr) fail("the argument '{}' is given twice", name);
-    given[place] = &named[i];
+Value make_range(int64_t start, int64_t stop, int64_t step) {
+  if (step == 0) fail("the step of a range cannot be zero");
+  Values items;
+  for (int64_t i = start; step > 0 ? i < stop : i > stop;) {
+    if (items.size() == max_range_items) fail("a range has more than {} items", max_range_items);
+    push(items, Value::integer(i));
+    if (__builtin_add_overflow(i, step, &i)) break;
   }
-  return given;
+  return Value::sequence(Kind::range, std::move(items),
+                         {Value::integer(start), Value::integer(stop), Value::integer(step)});
 }
 
-void Arguments::bind(std::span<const Parameter> parameters, std::span<Value> values) const {
-  std::vector<std::string_view> parameter_names(parameters.size());
-  std::ranges::transform(parameters, parameter_names.begin(), &Parameter::name);
-  const std::vector<const Value*> given = match(parameter_names);
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (given[i] == nullptr && !parameters[i].fallback)
-      fail("the argument '{}' is missing", parameters[i].name);
-    values[i] = given[i] != nullptr ? *given[i] : *parameters[i].fallback;
-  }
-}
-
-Value call_method(const Value& object, std::string_view name, const Arguments& arguments) {
-  object.require_defined();
-  std::optional<Value> result;
-  if (object.is(Kind::string)) result = call_string_method(object.text(), name, arguments);
-  if (object.is(Kind::dict)) result = call_dict_method(object, name, arguments);
-  if (!result) fail("the method '{}' of {} is not supported", name, object.type_name());
-  return *std::move(result);
-}
-
-bool is_function(std::string_view name) {
-  constexpr auto names = std::to_array<std::string_view>(
-      {"range", "dict", "namespace", "raise_exception", "strftime_now", "cycler", "joiner", "lipsum"});
-  return std::ranges::find(names, name) != names.end();
-}
-
-Value call_function(std::string_view name, const Arguments& arguments, std::time_t now) {
-  if (name == "range") return range(arguments);
-  if (name == "dict") return make_mapping(Kind::dict, arguments);
-  if (name == "namespace") return make_mapping(Kind::name_space, arguments);
-  if (name == "strftime_now") return Value::string(format_time(arguments.bind({{"format"}})[0].text(), now));
-  if (name == "raise_exception") fail("{:.1000}", to_string(arguments.bind({{"message"}})[0]).text().view());
-  fail("the function '{}' is not supported", name);
-}
-
-Values key_value_pairs(const Value& dict) {
-  if (!dict.is(Kind::dict)) dict.reject("a dict");
-  Values pairs;
-  for (size_t i = 0; i < dict.keys().size(); ++i) {
-    push(pairs, Value::sequence(Kind::tuple, {dict.keys()[i], dict.items()[i]}));
-  }
-  return pairs;
+std::map<std::string_view, Value> global_functions(std::time_t now) {
+  const auto cycler = [](const Arguments& arguments) { return make_cycler(arguments.only_positional()); };
+  const auto lipsum = [](const Arguments&) -> Value {
+    fail("'lipsum' is not supported, as its text is random");
+  };
+  const auto strftime_now = [now](const Arguments& arguments) {
+    return Value::string(format_time(arguments.bind({{"format"}})[0].text(), now));
+  };
+  return {{"cycler", make_function(cycler)},
+          {"dict", Value(Kind::function, Heap::make<DictType>())},
+          {"joiner", make_function(joiner_function)},
+          {"lipsum", make_function(lipsum)},
+          {"namespace", make_function(namespace_function)},
+          {"raise_exception", make_function(raise_exception)},
+          {"range", make_function(range_function)},
+          {"strftime_now", make_function(strftime_now)}};
 }
 
 }  // namespace ck::jinja

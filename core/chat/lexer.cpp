@@ -3,18 +3,15 @@
 #include <charconv>
 
 #include "chat/limits.hpp"
+#include "chat/serialize.hpp"
 #include "chat/syntax.hpp"
+#include "chat/unicode.hpp"
 
 namespace ck::jinja {
 
 namespace {
 
 using Type = Token::Type;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_in_name(char c) {
-  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
 
 class Lexer {
  public:
@@ -26,7 +23,7 @@ class Lexer {
       for (read_text(); at_ < source_.size(); read_text()) {
         if (peek(1) == '#') {
           skip_comment();
-        } else {
+        } else if (!read_raw()) {
           read_tag();
         }
       }
@@ -55,6 +52,11 @@ class Lexer {
     const size_t begin = at_;
     while (at_ < source_.size() && (peek() != '{' || (peek(1) != '{' && peek(1) != '%' && peek(1) != '#')))
       ++at_;
+    emit_text(begin);
+  }
+
+  // From `begin` to `at_`, less the white space that the tag there takes.
+  void emit_text(size_t begin) {
     std::string_view text = source_.substr(begin, at_ - begin);
     if (peek(2) == '-') {
       text = without_trailing_space(text);
@@ -85,6 +87,38 @@ class Lexer {
     trim_after_tag(end > inside ? source_[end - 1] : ' ', false);
   }
 
+  // The offset after a tag at `begin` that holds only `word`, or npos.
+  size_t after_bare_tag(size_t begin, std::string_view word) const {
+    size_t at = begin;
+    const auto take = [&](std::string_view part) {
+      const bool found = source_.substr(at).starts_with(part);
+      if (found) at += part.size();
+      return found;
+    };
+    if (!take("{%")) return std::string_view::npos;
+    if (!take("-")) take("+");
+    at = skip_space(source_, at);
+    if (!take(word)) return std::string_view::npos;
+    at = skip_space(source_, at);
+    return take("%}") || take("-%}") || take("+%}") ? at : std::string_view::npos;
+  }
+
+  bool read_raw() {
+    size_t begin = after_bare_tag(at_, "raw");
+    if (begin == std::string_view::npos) return false;
+    if (source_[begin - 3] == '-') begin = skip_space(source_, begin);
+    for (size_t tag = begin; (tag = source_.find("{%", tag)) != std::string_view::npos; ++tag) {
+      const size_t end = after_bare_tag(tag, "endraw");
+      if (end == std::string_view::npos) continue;
+      at_ = tag;
+      emit_text(begin);
+      at_ = end;
+      trim_after_tag(source_[end - 3], false);
+      return true;
+    }
+    fail("the tag 'raw' is not closed");
+  }
+
   void read_tag() {
     const size_t begin = at_;
     const bool is_print = peek(1) == '{';
@@ -109,8 +143,8 @@ class Lexer {
   }
 
   void read_token() {
-    if (is_digit(peek())) return read_number();
-    if (is_in_name(peek())) return read_name();
+    if (after_digits(0) > 0) return read_number();
+    if (starts_identifier(character_at(source_, at_).code)) return read_name();
     if (peek() == '"' || peek() == '\'') return read_string();
     for (const std::string_view symbol : {"//", "**", "==", "!=", "<=", ">="}) {
       if (source_.substr(at_).starts_with(symbol)) return emit(Type::symbol, 2);
@@ -125,26 +159,34 @@ class Lexer {
 
   void read_name() {
     size_t size = 0;
-    while (is_in_name(peek(size))) ++size;
+    for (Character next = character_at(source_, at_); continues_identifier(next.code);
+         next = character_at(source_, next.end))
+      size = next.end - at_;
     if (size > max_name_bytes) fail("a name is longer than {} bytes", max_name_bytes);
     emit(Type::name, size);
   }
 
-  size_t after_digits(size_t ahead) const {
-    while (is_digit(peek(ahead))) ++ahead;
+  // Single underscores may stand between them.
+  size_t after_digits(size_t ahead, std::string_view digits = "0123456789") const {
+    const auto has_digit = [&](size_t place) { return digits.find(peek(place)) != std::string_view::npos; };
+    while (has_digit(ahead)) ahead += peek(ahead + 1) == '_' && has_digit(ahead + 2) ? 2 : 1;
     return ahead;
   }
 
   void read_number() {
-    const size_t digits = after_digits(0);
-    size_t size = digits;
+    if (peek() == '0' && std::string_view("bBoOxX").find(peek(1)) != std::string_view::npos)
+      return emit(Type::integer, after_digits(peek(2) == '_' ? 3 : 2, "0123456789abcdefABCDEF"));
+    const size_t whole = after_digits(0);
+    size_t size = whole;
     if (source_[at_ - 1] != '.') {  // rows.0.1 is two subscripts.
-      if (peek(size) == '.' && is_digit(peek(size + 1))) size = after_digits(size + 1);
+      if (peek(size) == '.' && after_digits(size + 1) > size + 1) size = after_digits(size + 1);
       const size_t exponent = size + (is_sign(peek(size + 1)) ? 2 : 1);
-      if ((peek(size) == 'e' || peek(size) == 'E') && is_digit(peek(exponent))) size = after_digits(exponent);
+      if ((peek(size) == 'e' || peek(size) == 'E') && after_digits(exponent) > exponent)
+        size = after_digits(exponent);
     }
-    if (is_in_name(peek(size)) || (peek() == '0' && digits > 1)) fail("this form of number is not supported");
-    emit(size == digits ? Type::integer : Type::fraction, size);
+    if (size > whole) return emit(Type::real, size);
+    if (peek() == '0' && after_digits(0, "0") < whole) fail("an integer cannot begin with 0");
+    emit(Type::integer, whole);
   }
 
   void read_string() {
@@ -170,8 +212,11 @@ class Lexer {
     if (letter == 'u') return read_code_point(2, 4, 16);
     if (letter == 'U') return read_code_point(2, 8, 16);
     if (letter >= '0' && letter <= '7') return read_code_point(1, 3, 8);
-    if (letter == 'N' || static_cast<unsigned char>(letter) >= 0x80)
-      fail("this escape sequence is not supported");
+    if (letter == 'N') fail("a character's name in an escape sequence is not supported");
+    if (const Character next = character_at(source_, at_ + 1); next.code >= 0x80) {
+      at_ = next.end;
+      return numeric_escape(next.code);  // Jinja escapes the character, and the backslashes then pair up.
+    }
     at_ += 2;
     if (letter == '\n') return "";
     const size_t known = letters.find(letter);

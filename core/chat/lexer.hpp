@@ -8,7 +8,7 @@ namespace ck::jinja {
 
 struct Token {
   /// A symbol is an operator, a bracket, or one of {{ }} {% %}.
-  enum class Type { text, symbol, name, string, integer, fraction, end };
+  enum class Type { text, symbol, name, string, integer, real, end };
 
   Type type;
   size_t offset;

@@ -1,9 +1,7 @@
 #include "chat/strings.hpp"
 
-#include <array>
+#include <algorithm>
 #include <cstring>
-
-#include <utf8proc.h>
 
 #include "chat/limits.hpp"
 
@@ -40,17 +38,20 @@ Text insert_around_characters(const Text& text, const Text& filler, int64_t limi
   return result;
 }
 
-// Unicode maps a few letters to several, or by their context. utf8proc has no table for those.
-bool has_special_case(int32_t code, Case target) {
-  if (target == Case::lower) return code == U'İ' || code == U'Σ';
-  std::array<int32_t, 4> folded{};
-  return utf8proc_decompose_char(code, folded.data(), folded.size(), UTF8PROC_CASEFOLD, nullptr) > 1;
+// Character by character.
+Text mirrored(const Text& text) {
+  Text result;
+  for (size_t end = text.size(); end > 0;) {
+    const size_t begin = character_before(text.view(), end).begin;
+    result.append(text, begin, end);
+    end = begin;
+  }
+  return result;
 }
 
-int32_t in_case(int32_t code, Case target) {
-  if (has_special_case(code, target)) fail("changing the case of '{}' is not supported", encode_utf8(code));
-  if (target == Case::lower) return utf8proc_tolower(code);
-  return target == Case::upper ? utf8proc_toupper(code) : utf8proc_totitle(code);
+bool is_line_break(int32_t code) {
+  return (code >= '\n' && code <= '\r') || (code >= 0x1C && code <= 0x1E) || code == 0x85 || code == 0x2028 ||
+         code == 0x2029;
 }
 
 }  // namespace
@@ -60,6 +61,20 @@ size_t search(std::string_view bytes, std::string_view part, size_t from) {
   const size_t offset = match != nullptr ? static_cast<const char*>(match) - bytes.data() : npos;
   spend_on_bytes((match != nullptr ? offset + part.size() : bytes.size()) - from);
   return offset;
+}
+
+size_t search_backwards(std::string_view bytes, std::string_view part) {
+  spend_on_bytes(bytes.size() + part.size());
+  const size_t from_end =
+      search(std::string(bytes.rbegin(), bytes.rend()), std::string(part.rbegin(), part.rend()));
+  return from_end == npos ? npos : bytes.size() - from_end - part.size();
+}
+
+int64_t count_occurrences(std::string_view bytes, std::string_view part) {
+  if (part.empty()) return count_characters(bytes) + 1;
+  int64_t count = 0;
+  for (size_t at = 0; (at = search(bytes, part, at)) != npos; at += part.size()) ++count;
+  return count;
 }
 
 Text strip(const Text& text, const Value& characters, Ends ends) {
@@ -98,6 +113,28 @@ Values split(const Text& text, const Value& separator, int64_t limit) {
   return parts;
 }
 
+Values split_from_right(const Text& text, const Value& separator, int64_t limit) {
+  Values parts =
+      split(mirrored(text), separator.is(Kind::none) ? separator : Value::string(mirrored(separator.text())),
+            limit);
+  for (Value& part : parts) part = Value::string(mirrored(part.text()));
+  std::ranges::reverse(parts);
+  return parts;
+}
+
+Values split_lines(const Text& text, bool keep_ends) {
+  Values lines;
+  size_t begin = 0;
+  for (const Character& each : Characters(text.view())) {
+    if (each.begin < begin || !is_line_break(each.code)) continue;
+    const size_t end = each.end + (text.view().substr(each.begin).starts_with("\r\n") ? 1 : 0);
+    push(lines, Value::string(text.part(begin, keep_ends ? end : each.begin)));
+    begin = end;
+  }
+  if (begin < text.size()) push(lines, Value::string(text.part(begin, text.size())));
+  return lines;
+}
+
 Text replace(const Text& text, const Text& from, const Text& to, int64_t limit) {
   if (from.empty()) return insert_around_characters(text, to, limit);
   spend_on_bytes(from.size());
@@ -113,18 +150,34 @@ Text join(const Values& strings, const Text& separator) {
   return result;
 }
 
-Text change_case(const Text& text, Case target) {
+Text repeat(const Text& text, int64_t times) {
+  if (times <= 0 || text.empty()) return {};
+  check_text_size(std::min<size_t>(times, max_text_bytes + 1) * text.size());
+  const size_t size = times * text.size();
   Text result;
-  for (size_t at = 0; at < text.size();) {
-    const Character next = character_at(text.view(), at);
-    if (next.code == Character::invalid) {
-      result.append(text, next.begin, next.end);
-    } else {
-      const Case here = target == Case::capitalized && at > 0 ? Case::lower : target;
-      result.append(encode_utf8(in_case(next.code, here)), text.mark(at));
-    }
-    at = next.end;
+  result.append(text);
+  while (result.size() < size) result.append(result, 0, std::min(result.size(), size - result.size()));
+  return result;
+}
+
+Text pad(const Text& text, const Text& fill, int64_t before, int64_t after) {
+  Text result = repeat(fill, before);
+  result.append(text);
+  result.append(repeat(fill, after));
+  return result;
+}
+
+Text escape_characters(const Text& text, const std::function<std::string(int32_t code)>& escape) {
+  Text result;
+  size_t written = 0;
+  for (const Character& each : Characters(text.view())) {
+    const std::string replacement = each.code == Character::invalid ? "" : escape(each.code);
+    if (replacement.empty()) continue;
+    result.append(text, written, each.begin);
+    result.append(replacement, text.mark(each.begin));
+    written = each.end;
   }
+  result.append(text, written, text.size());
   return result;
 }
 

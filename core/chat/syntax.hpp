@@ -33,7 +33,6 @@ struct Expression {
   /// The comments give the operands.
   enum class Form {
     literal,
-    fraction,  ///< A floating-point literal, which is refused if it is reached.
     variable,
     list,         ///< items
     tuple,        ///< items
@@ -42,13 +41,14 @@ struct Expression {
     subscript,    ///< object, key
     slice,        ///< object, start, stop, step
     arithmetic,   ///< left, right; `name` is the symbol
+    sign,         ///< operand; `name` is the symbol
     comparison,   ///< two or more, with a symbol in `labels` between each two
     logical_not,  ///< operand
     logical_and,  ///< left, right
     logical_or,   ///< left, right
     conditional,  ///< result, condition, alternative
     call,         ///< callee, arguments
-    method,       ///< object, arguments
+    method,       ///< object, arguments; `literal` is the name
     filter,       ///< value, arguments
     test,         ///< value, arguments
   };
@@ -58,7 +58,7 @@ struct Expression {
   std::string name;
   Value literal;
   std::vector<Expression> operands;
-  /// The names of the last arguments, or the symbols of a comparison.
+  /// The symbols of a comparison, or for each argument its name, "*", "**" or nothing.
   std::vector<std::string> labels;
   int height = 1;
 };
@@ -66,6 +66,18 @@ struct Expression {
 /// The variables that a scope mentions itself, each with whether its first mention is an assignment
 /// outside any `if`. Jinja then hides a global of that name even before the assignment.
 using Mentions = std::map<std::string, bool, std::less<>>;
+
+/// The variable that holds a block's text while its filters run. No template can spell it.
+constexpr std::string_view captured_text = "the block";
+
+/// The implicit parameters that the body of a macro reads.
+struct Implicit {
+  bool caller = false;
+  bool varargs = false;
+  bool kwargs = false;
+};
+
+struct Statement;
 
 struct Block {
   std::vector<Statement> statements;
@@ -76,13 +88,15 @@ struct Block {
 struct Statement {
   /// The comments give the expressions, then the blocks.
   enum class Form {
-    print,       ///< value
-    branch,      ///< conditions; one for each, and perhaps `else`
-    loop,        ///< target, items, condition; body, and perhaps `else`
-    assign,      ///< target, value
-    capture,     ///< target; body
-    macro,       ///< name, then each parameter and its default; body
-    generation,  ///< none; body
+    print,     ///< values
+    branch,    ///< conditions; one for each, and perhaps `else`
+    loop,      ///< target, items, condition, whether it is recursive; body, and perhaps `else`
+    assign,    ///< target, value
+    capture,   ///< filters, and a target unless the text is printed; body
+    macro,     ///< name, then each parameter and its default; body
+    call,      ///< the call, then each parameter of `caller` and its default; body
+    with,      ///< each target and its value; body
+    detached,  ///< none; a body that sees only the template's outermost scope
     break_loop,
     continue_loop,
   };
@@ -91,6 +105,7 @@ struct Statement {
   size_t offset;
   std::vector<Expression> expressions;
   std::vector<Block> blocks;
+  Implicit implicit;
 };
 
 }  // namespace ck::jinja

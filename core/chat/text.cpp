@@ -13,14 +13,10 @@ namespace {
 
 constexpr size_t max_character_bytes = 4;
 
-void check_size(size_t bytes) {
-  if (bytes > max_text_bytes) fail("a string or the output is longer than {} bytes", max_text_bytes);
-}
-
 }  // namespace
 
 Text::Text(std::string_view bytes, Mark mark) {
-  check_size(bytes.size());
+  check_text_size(bytes.size());
   bytes_ = bytes;
   marks_.assign(bytes.size(), static_cast<char>(mark));
 }
@@ -44,26 +40,30 @@ Text Text::part(size_t begin, size_t end) const {
 }
 
 void Text::append(std::string_view bytes, Mark mark) {
-  check_size(size() + bytes.size());
+  check_text_size(size() + bytes.size());
   spend_on_bytes(bytes.size());
   bytes_ += bytes;
   marks_.append(bytes.size(), static_cast<char>(mark));
 }
 
 void Text::append(const Text& other, size_t begin, size_t end) {
-  check_size(size() + end - begin);
+  check_text_size(size() + end - begin);
   spend_on_bytes(end - begin);
   bytes_.append(other.bytes_, begin, end - begin);
   marks_.append(other.marks_, begin, end - begin);
 }
 
 Character character_at(std::string_view bytes, size_t begin) {
+  if (begin < bytes.size() && static_cast<uint8_t>(bytes[begin]) < 0x80)
+    return {static_cast<uint8_t>(bytes[begin]), begin, begin + 1};
   int32_t code = 0;
   const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(bytes.data()) + begin,
                                      static_cast<utf8proc_ssize_t>(bytes.size() - begin), &code);
   if (size <= 0) return {Character::invalid, begin, begin + 1};
   return {code, begin, begin + size};
 }
+
+Characters::Characters(std::string_view bytes) : bytes_(bytes) { spend(bytes.size() / bytes_per_step); }
 
 Character character_before(std::string_view bytes, size_t end) {
   for (size_t size = 1; size <= std::min(end, max_character_bytes); ++size) {
@@ -78,6 +78,12 @@ std::vector<uint32_t> character_offsets(std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at = character_at(bytes, at).end) offsets.push_back(at);
   offsets.push_back(bytes.size());
   return offsets;
+}
+
+int64_t count_characters(std::string_view bytes) {
+  int64_t count = 0;
+  for ([[maybe_unused]] const Character& each : Characters(bytes)) ++count;
+  return count;
 }
 
 std::string encode_utf8(int32_t code) {

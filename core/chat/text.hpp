@@ -44,8 +44,31 @@ struct Character {
   size_t end;
 };
 
+/// At the end, this gives an invalid one.
 Character character_at(std::string_view bytes, size_t begin);
 Character character_before(std::string_view bytes, size_t end);
+
+/// For a range-based for loop.
+class Characters {
+ public:
+  struct Cursor {
+    std::string_view bytes;
+    Character here;
+
+    const Character& operator*() const { return here; }
+    void operator++() { here = character_at(bytes, here.end); }
+    bool operator!=(size_t end) const { return here.begin != end; }
+  };
+
+  explicit Characters(std::string_view bytes);
+  Cursor begin() const { return {bytes_, character_at(bytes_, 0)}; }
+  size_t end() const { return bytes_.size(); }
+
+ private:
+  std::string_view bytes_;
+};
+
+int64_t count_characters(std::string_view bytes);
 /// Where each character begins, and then the size.
 std::vector<uint32_t> character_offsets(std::string_view bytes);
 std::string encode_utf8(int32_t code);

@@ -2,18 +2,35 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
 #include "chat/limits.hpp"
+#include "chat/numbers.hpp"
+#include "chat/objects.hpp"
 
 namespace ck::jinja {
 
 struct Value::Collection {
   Values keys;
   Values items;
+  /// A dict's places by the hashes of their keys.
+  std::multimap<size_t, size_t> places;
   int depth = 1;
-  bool consumed = false;
 };
+
+namespace {
+
+// Views of keys and of items compare as sets.
+bool equal_views(const Value& a, const Value& b) {
+  const auto is_set = [](const Value& view) { return view.keys()[0].text().view() != "dict_values"; };
+  if (!is_set(a) || !is_set(b)) return a.is_same(b);
+  return a.length() == b.length() && std::ranges::all_of(a.items(), [&](const Value& item) {
+           return std::ranges::any_of(b.items(), [&](const Value& other) { return equal(item, other); });
+         });
+}
+
+}  // namespace
 
 Value::Value(Kind kind, Data data) : kind_(kind), data_(std::move(data)) {}
 
@@ -23,42 +40,53 @@ Value Value::undefined(std::string_view reason) {
 Value Value::boolean(bool value) { return {Kind::boolean, int64_t{value}}; }
 Value Value::integer(int64_t value) { return {Kind::integer, value}; }
 Value Value::real(double value) { return {Kind::real, value}; }
-Value Value::string(Text text) { return {Kind::string, std::make_shared<const Text>(std::move(text))}; }
-Value Value::loop(Loop& state) { return {Kind::loop, &state}; }
-Value Value::macro(const Statement& definition) { return {Kind::macro, &definition}; }
-Value Value::function(std::string_view name) { return {Kind::function, std::make_shared<const Text>(name)}; }
 
-Value Value::sequence(Kind kind, Values items) {
+Value Value::string(Text text, bool is_markup) {
+  Value result(Kind::string, std::make_shared<const Text>(std::move(text)));
+  result.is_markup_ = is_markup;
+  return result;
+}
+
+Value Value::sequence(Kind kind, Values items, Values labels) {
   auto result = std::make_shared<Collection>();
   for (const Value& item : items) result->depth = std::max(result->depth, item.depth_as_item());
   result->items = std::move(items);
+  result->keys = std::move(labels);
   return {kind, std::move(result)};
 }
 
-Value Value::mapping(Kind kind, const Values& keys, const Values& items) {
-  Value result(kind, std::make_shared<Collection>());
+Value Value::dict(const Values& keys, const Values& items) {
+  Value result(Kind::dict, std::make_shared<Collection>());
   for (size_t i = 0; i < keys.size(); ++i) result.insert(keys[i], items[i]);
   return result;
+}
+
+bool Value::is_iterable() const {
+  return is(Kind::undefined) || is(Kind::string) || has_items() || is(Kind::iterator) || is(Kind::loop);
 }
 
 std::string_view Value::type_name() const {
   static constexpr auto names = std::to_array<std::string_view>(
       {"undefined", "none", "a boolean", "an integer", "a float", "a string", "a list", "a tuple", "a range",
-       "a dict view", "an iterator", "a dict", "a namespace", "a loop", "a macro", "a function"});
+       "a dict view", "a dict", "an iterator", "a namespace", "a loop", "a macro", "a function", "a cycler"});
   return names[static_cast<size_t>(kind_)];
 }
 
 bool Value::truthy() const {
   if (is(Kind::undefined) || is(Kind::none)) return false;
   if (is_number()) return number() != 0;
-  if (is(Kind::real)) return real_number() != 0;
   if (is(Kind::string)) return !text().empty();
-  return !has_items() || is(Kind::iterator) || !items().empty();
+  return !has_items() || !items().empty();
 }
 
-int64_t Value::number() const {
-  if (!is_number()) reject("an integer");
+int64_t Value::whole() const {
+  if (!is_whole()) reject("an integer");
   return std::get<int64_t>(data_);
+}
+
+double Value::number() const {
+  if (!is_number()) reject("a number");
+  return is_whole() ? static_cast<double>(whole()) : std::get<double>(data_);
 }
 
 const Text& Value::text() const {
@@ -68,48 +96,67 @@ const Text& Value::text() const {
 
 const Values& Value::items() const { return collection().items; }
 const Values& Value::keys() const { return collection().keys; }
-std::string_view Value::function_name() const { return stored_text().view(); }
+
+bool Value::is_same(const Value& other) const {
+  if (kind_ != other.kind_) return false;
+  return is(Kind::string) ? equal(*this, other) : data_ == other.data_;
+}
 
 int64_t Value::length() const {
   if (is(Kind::undefined)) return 0;
-  if (is(Kind::string)) {
-    spend_on_bytes(text().size());
-    return std::ssize(character_offsets(text().view())) - 1;
-  }
-  if (!has_items() || is(Kind::iterator)) reject("something with a length");
+  if (is(Kind::string)) return count_characters(text().view());
+  if (is(Kind::loop)) return object().attribute(string("length"))->whole();
+  if (!has_items()) reject("something with a length");
   return std::ssize(items());
 }
 
-Values Value::iterate() const {
-  Values result;
-  if (is(Kind::undefined)) return result;
-  if (is(Kind::string)) {
-    for (size_t at = 0; at < text().size();) {
-      const Character next = character_at(text().view(), at);
-      push(result, string(text().part(next.begin, next.end)));
+Reader Value::reader() const {
+  if (!is_iterable() || is(Kind::loop)) reject("something to iterate over");
+  return [source = *this, at = size_t{0}]() mutable -> std::optional<Value> {
+    spend(1);
+    if (source.is(Kind::iterator)) return static_cast<Iterator&>(source.object()).next();
+    if (source.is(Kind::undefined)) return std::nullopt;
+    if (source.is(Kind::string)) {
+      if (at == source.text().size()) return std::nullopt;
+      const Character next = character_at(source.text().view(), at);
       at = next.end;
+      return string(source.text().part(next.begin, next.end));
     }
-    return result;
+    const Values& all = source.is(Kind::dict) ? source.keys() : source.items();
+    if (at == all.size()) return std::nullopt;
+    return all[at++];
+  };
+}
+
+Values Value::iterate() const {
+  if (has_items()) {
+    spend(items().size());
+    return is(Kind::dict) ? keys() : items();
   }
-  if (!has_items()) reject("something to iterate over");
-  if (is(Kind::iterator) && std::exchange(collection().consumed, true)) {
-    fail("reading an iterator twice is not supported");
-  }
-  spend(items().size());
-  return is(Kind::dict) ? keys() : items();
+  Values result;
+  const Reader read = reader();
+  while (std::optional<Value> item = read()) push(result, *std::move(item));
+  return result;
 }
 
 const Value* Value::find(const Value& key) const {
-  if (key.has_items()) fail("{} as a key is not supported", key.type_name());
-  for (size_t i = 0; i < keys().size(); ++i) {
-    if (equal(keys()[i], key)) return &items()[i];
+  const auto [first, last] = collection().places.equal_range(key.hash());
+  for (auto place = first; place != last; ++place) {
+    if (equal(keys()[place->second], key)) return &items()[place->second];
   }
   return nullptr;
 }
 
-void Value::set_attribute(const Value& name, const Value& item) const {
-  if (!is(Kind::name_space)) reject("a namespace");
-  insert(name, item);
+void Value::insert(const Value& key, const Value& item) const {
+  Collection& target = collection();
+  target.depth = std::max({target.depth, key.depth_as_item(), item.depth_as_item()});
+  if (const Value* known = find(key)) {
+    target.items[known - target.items.data()] = item;
+  } else {
+    push(target.keys, key);
+    push(target.items, item);
+    target.places.emplace(key.hash(), target.keys.size() - 1);
+  }
 }
 
 void Value::require_defined() const {
@@ -124,27 +171,26 @@ void Value::reject(std::string_view what) const {
 Value::Collection& Value::collection() const { return *std::get<std::shared_ptr<Collection>>(data_); }
 const Text& Value::stored_text() const { return *std::get<std::shared_ptr<const Text>>(data_); }
 
-// The depth of a collection that holds this value. It bounds the recursion of printing and freeing.
+// The depth of a collection that holds this value. It bounds the recursion of comparing and freeing.
 int Value::depth_as_item() const {
-  if (kind_ > Kind::dict) fail("putting {} into another value is not supported", type_name());
   const int depth = has_items() ? collection().depth + 1 : 1;
   check_depth(depth);
   return depth;
 }
 
-void Value::insert(const Value& key, const Value& item) const {
-  if (!key.is(Kind::string)) fail("{} as a key is not supported", key.type_name());
-  if (is(Kind::name_space) && key.text().view().starts_with('_')) {
-    fail("the name of an attribute of a namespace cannot begin with '_'");
+size_t Value::hash() const {
+  if (is(Kind::string)) {
+    spend(text().size() / bytes_per_step);
+    return std::hash<std::string_view>{}(text().view());
   }
-  Collection& target = collection();
-  target.depth = std::max(target.depth, item.depth_as_item());
-  if (const Value* known = find(key)) {
-    target.items[known - target.items.data()] = item;
-  } else {
-    push(target.keys, key);
-    push(target.items, item);
-  }
+  if (is_number()) return std::hash<double>{}(number());
+  if (is_object()) return std::hash<Object*>{}(&object());
+  if (!has_items()) return 0;
+  if (!is(Kind::tuple) && !is(Kind::range)) fail("{} cannot be a key", type_name());
+  spend(1 + items().size());
+  size_t combined = 1;
+  for (const Value& item : items()) combined = combined * 1'000'003 + item.hash();
+  return combined;
 }
 
 void push(Values& items, Value item) {
@@ -155,7 +201,8 @@ void push(Values& items, Value item) {
 
 bool equal(const Value& a, const Value& b) {
   spend(1);
-  if (a.is_number() && b.is_number()) return a.number() == b.number();
+  if (a.is_whole() && b.is_whole()) return a.whole() == b.whole();
+  if (a.is_number() && b.is_number()) return std::is_eq(order_of_numbers(a, b));
   if (a.kind() != b.kind()) return false;
   switch (a.kind()) {
     case Kind::undefined:
@@ -169,45 +216,18 @@ bool equal(const Value& a, const Value& b) {
     case Kind::tuple:
     case Kind::range:
       return std::ranges::equal(a.items(), b.items(), equal);
+    case Kind::view:
+      return equal_views(a, b);
     case Kind::dict:
-      return a.length() == b.length() && std::ranges::all_of(a.keys(), [&](const Value& key) {
-               const Value* other = b.find(key);
-               return other != nullptr && equal(*a.find(key), *other);
-             });
+      if (a.length() != b.length()) return false;
+      for (size_t i = 0; i < a.keys().size(); ++i) {
+        const Value* other = b.find(a.keys()[i]);
+        if (other == nullptr || !equal(a.items()[i], *other)) return false;
+      }
+      return true;
     default:
-      fail("comparing {} with another is not supported", a.type_name());
+      return a.is_same(b);
   }
-}
-
-Loop::Loop(Values candidates, std::function<bool(const Value&)> accepts)
-    : candidates_(std::move(candidates)), accepts_(std::move(accepts)) {}
-
-Value Loop::attribute(std::string_view name) {
-  if (name == "index") return Value::integer(index_ + 1);
-  if (name == "index0") return Value::integer(index_);
-  if (name == "revindex") return Value::integer(length() - index_);
-  if (name == "revindex0") return Value::integer(length() - index_ - 1);
-  if (name == "length") return Value::integer(length());
-  if (name == "first") return Value::boolean(index_ == 0);
-  if (name == "last") return Value::boolean(!has(index_ + 1));
-  if (name == "previtem")
-    return index_ > 0 ? accepted_[index_ - 1] : Value::undefined("there is no previous item");
-  if (name == "nextitem")
-    return has(index_ + 1) ? accepted_[index_ + 1] : Value::undefined("there is no next item");
-  fail("loop.{:.40} is not supported", name);
-}
-
-bool Loop::has(int64_t index) {
-  while (index >= std::ssize(accepted_) && tested_ < candidates_.size()) {
-    const Value& candidate = candidates_[tested_++];
-    if (accepts_(candidate)) accepted_.push_back(candidate);
-  }
-  return index < std::ssize(accepted_);
-}
-
-int64_t Loop::length() {
-  has(std::ssize(candidates_));
-  return std::ssize(accepted_);
 }
 
 }  // namespace ck::jinja

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -12,11 +13,12 @@
 
 namespace ck::jinja {
 
-class Loop;
+class Object;
 class Value;
-struct Statement;
 
 using Values = std::vector<Value>;
+/// Gives one item after another, and then nothing.
+using Reader = std::function<std::optional<Value>()>;
 
 /// Python's types, as far as a template can tell them apart.
 enum class Kind {
@@ -29,17 +31,18 @@ enum class Kind {
   list,
   tuple,
   range,
-  view,      ///< Of a dict: has a length, but no index.
-  iterator,  ///< From a filter such as select: has neither, is true when empty, and is read once.
+  view,  ///< Of a dict: has a length, but no index.
   dict,
-  // The rest cannot be put into other values, which rules out cycles and dangling pointers.
+  // The rest are Objects.
+  iterator,  ///< From a filter such as select: has no length, is true when empty, and is read once.
   name_space,
   loop,
   macro,
   function,
+  cycler,
 };
 
-/// Copies are cheap. Only a namespace can change. Asking for the wrong type fails.
+/// Copies are cheap. Only an Object can change. Asking for the wrong type fails.
 class Value {
  public:
   /// None.
@@ -49,40 +52,50 @@ class Value {
   static Value boolean(bool value);
   static Value integer(int64_t value);
   static Value real(double value);
-  static Value string(Text text);
+  /// Markup is what `safe` and `escape` give: a string that escapes whatever is added to it.
+  static Value string(Text text, bool is_markup = false);
   static Value string(std::string_view bytes) { return string(Text(bytes)); }
-  static Value sequence(Kind kind, Values items);
-  /// A dict or a namespace. Of equal keys, the first gives the place and the last the item.
-  static Value mapping(Kind kind, const Values& keys, const Values& items);
-  static Value loop(Loop& state);
-  static Value macro(const Statement& definition);
-  static Value function(std::string_view name);
+  /// `labels` are the start, stop and step of a range, the type of a view, or the names of a tuple's items.
+  static Value sequence(Kind kind, Values items, Values labels = {});
+  static Value list(Values items) { return sequence(Kind::list, std::move(items)); }
+  static Value tuple(Values items) { return sequence(Kind::tuple, std::move(items)); }
+  /// Of equal keys, the first gives the place and the last the item.
+  static Value dict(const Values& keys, const Values& items);
+  Value(Kind kind, Object& object) : kind_(kind), data_(&object) {}
 
   Kind kind() const { return kind_; }
   bool is(Kind kind) const { return kind_ == kind; }
-  bool is_number() const { return is(Kind::boolean) || is(Kind::integer); }
+  bool is_whole() const { return is(Kind::boolean) || is(Kind::integer); }
+  bool is_number() const { return is_whole() || is(Kind::real); }
+  bool is_markup() const { return is_markup_; }
   bool is_indexed() const { return is(Kind::list) || is(Kind::tuple) || is(Kind::range); }
   bool has_items() const { return kind_ >= Kind::list && kind_ <= Kind::dict; }
+  bool is_object() const { return kind_ > Kind::dict; }
+  bool is_iterable() const;
   /// Such as "a list".
   std::string_view type_name() const;
 
   bool truthy() const;
-  int64_t number() const;
-  double real_number() const { return std::get<double>(data_); }
+  int64_t whole() const;
+  /// Of any number.
+  double number() const;
   const Text& text() const;
-  /// Of a sequence, or the values of a mapping.
+  /// Of a sequence, or the values of a dict.
   const Values& items() const;
+  /// Of a dict, or the labels of a sequence.
   const Values& keys() const;
-  Loop& loop_state() const { return *std::get<Loop*>(data_); }
-  const Statement& macro_definition() const { return *std::get<const Statement*>(data_); }
-  std::string_view function_name() const;
+  Object& object() const { return *std::get<Object*>(data_); }
+  /// Python's `is`. Equal numbers and equal strings count as one.
+  bool is_same(const Value& other) const;
 
   int64_t length() const;
   /// What a for loop sees: items, keys or characters.
+  Reader reader() const;
   Values iterate() const;
-  /// In a mapping; null if absent.
+  /// In a dict; null if absent.
   const Value* find(const Value& key) const;
-  void set_attribute(const Value& name, const Value& item) const;
+  /// Into a dict that no template has seen.
+  void insert(const Value& key, const Value& item) const;
 
   void require_defined() const;
   /// Fails with "expected `what`, found ...", or with the reason why this is undefined.
@@ -90,43 +103,22 @@ class Value {
 
  private:
   struct Collection;
-  using Data = std::variant<int64_t, double, std::shared_ptr<const Text>, std::shared_ptr<Collection>, Loop*,
-                            const Statement*>;
+  using Data =
+      std::variant<int64_t, double, std::shared_ptr<const Text>, std::shared_ptr<Collection>, Object*>;
 
   Value(Kind kind, Data data);
   Collection& collection() const;
   const Text& stored_text() const;
   int depth_as_item() const;
-  void insert(const Value& key, const Value& item) const;
+  size_t hash() const;
 
   Kind kind_ = Kind::none;
+  bool is_markup_ = false;
   Data data_;
 };
 
 /// push_back within the limit on items.
 void push(Values& items, Value item);
 bool equal(const Value& a, const Value& b);
-
-/// A running for loop. As in Jinja, its `if` clause sees an item only once that item is needed, and
-/// so sees what earlier rounds did to a namespace.
-class Loop {
- public:
-  Loop(Values candidates, std::function<bool(const Value&)> accepts);
-
-  /// Moves to the next item, or at first to the first; false at the end.
-  bool advance() { return has(++index_); }
-  Value current() const { return accepted_[index_]; }
-  Value attribute(std::string_view name);
-
- private:
-  bool has(int64_t index);
-  int64_t length();
-
-  Values candidates_;
-  std::function<bool(const Value&)> accepts_;
-  size_t tested_ = 0;
-  Values accepted_;
-  int64_t index_ = -1;
-};
 
 }  // namespace ck::jinja

@@ -17,19 +17,23 @@ Value from_json(const Json& json, Mark mark) {
   if (json.is_null()) return {};
   if (json.is_bool()) return Value::boolean(json.boolean());
   if (json.is_integer_literal()) return Value::integer(json.integer());
-  if (json.is_number()) return Value::real(json.number());
+  if (json.is_number()) {
+    if (json.dump().find_first_not_of("0123456789") == std::string::npos)
+      json.reject("integers of more than 64 bits are not supported");
+    return Value::real(json.number());
+  }
   if (json.is_string()) return Value::string(Text(json.string(), mark));
   Values items;
   if (json.is_array()) {
     for (const Json& item : json.items()) push(items, from_json(item, mark));
-    return Value::sequence(Kind::list, std::move(items));
+    return Value::list(std::move(items));
   }
   Values keys;
   for (const auto& [key, item] : json.members()) {
     push(keys, Value::string(Text(key, mark)));
     push(items, from_json(item, mark));
   }
-  return Value::mapping(Kind::dict, keys, items);
+  return Value::dict(keys, items);
 }
 
 // Reasoning has three names. Whichever is given, templates find it under the two that they read.
@@ -43,7 +47,7 @@ Value with_reasoning_aliases(const Value& message) {
     items.insert(items.end(), message.items().begin(), message.items().end());
     keys.push_back(Value::string("reasoning_content"));
     items.push_back(*reasoning);
-    return Value::mapping(Kind::dict, keys, items);
+    return Value::dict(keys, items);
   }
   return message;
 }
@@ -58,7 +62,7 @@ Value message_from_json(const Json& message) {
     // Templates build special tokens such as <|user|> from the role.
     push(items, from_json(item, key == "role" ? Mark::none : mark));
   }
-  return with_reasoning_aliases(Value::mapping(Kind::dict, keys, items));
+  return with_reasoning_aliases(Value::dict(keys, items));
 }
 
 Value list_of_objects(const std::optional<Json>& list) {
@@ -71,9 +75,7 @@ Value list_of_objects(const std::optional<Json>& list) {
 
 Variables with_messages(Values messages) {
   if (messages.empty()) fail("the chat has no messages");
-  return {{"messages", Value::sequence(Kind::list, std::move(messages))},
-          {"tools", Value()},
-          {"documents", Value()}};
+  return {{"messages", Value::list(std::move(messages))}, {"tools", Value()}, {"documents", Value()}};
 }
 
 const Value* member_of(const Value& object, std::string_view key) {
@@ -107,7 +109,7 @@ Variables variables_of(std::span<const ChatMessage> messages) {
   Values list;
   for (const auto& [role, content] : messages) {
     const Values fields{Value::string(role), Value::string(Text(content, mark_of_role(role)))};
-    push(list, Value::mapping(Kind::dict, keys, fields));
+    push(list, Value::dict(keys, fields));
   }
   return with_messages(std::move(list));
 }
@@ -128,13 +130,13 @@ Value with_content_in_parts(const Value& messages) {
     Values keys = message.keys();
     Values items = message.items();
     if (const Value* content = member_of(message, "content"); content && content->is(Kind::string)) {
-      const Value part = Value::mapping(Kind::dict, {Value::string("type"), text}, {text, *content});
+      const Value part = Value::dict({Value::string("type"), text}, {text, *content});
       keys.push_back(Value::string("content"));
-      items.push_back(Value::sequence(Kind::list, {part}));
+      items.push_back(Value::list({part}));
     }
-    push(result, Value::mapping(Kind::dict, keys, items));
+    push(result, Value::dict(keys, items));
   }
-  return Value::sequence(Kind::list, std::move(result));
+  return Value::list(std::move(result));
 }
 
 }  // namespace ck::jinja

@@ -1,4 +1,5 @@
 // Compares with what tools/make_chat_fixtures.py recorded from `transformers`.
+#include <algorithm>
 #include <cstdlib>
 #include <ctime>
 #include <random>
@@ -29,6 +30,18 @@ std::vector<ChatMessage> messages_of(const Json& chat) {
   return messages;
 }
 
+Chat chat_of(const Json& chat) {
+  return {chat.at("messages").items(), chat.find("tools"), chat.find("documents"), chat.find("arguments")};
+}
+
+bool is_plain(const Json& chat) {
+  return std::ranges::all_of(chat.at("messages").items(),
+                             [](const Json& message) {
+                               return message.members().size() == 2 && message.at("content").is_string();
+                             }) &&
+         chat.members().size() == 2;
+}
+
 ChatTemplate template_of(const Json& entry, const Json& file) {
   if (const auto source = entry.find("template")) {
     std::map<std::string, std::string> tokens;
@@ -37,7 +50,10 @@ ChatTemplate template_of(const Json& entry, const Json& file) {
     return {source->string(), "template", tokens};
   }
   const TempDir folder;
-  for (const auto& [name, content] : entry.at("files").members()) folder.write(name, content.string());
+  for (const auto& [name, content] : entry.at("files").members()) {
+    fs::create_directories((folder.path() / name).parent_path());
+    folder.write(name, content.string());
+  }
   return ChatTemplate::load(folder.path()).value();
 }
 
@@ -51,12 +67,12 @@ void check_renderings(const Json& file) {
           fmt::format("{}, chat {}: {:.120}", entry.at("name").string(), i, entry.string_or("template", "")));
       const auto render = [&] {
         return template_of(entry, file)
-            .render(messages_of(chats[i]), chats[i].at("prompt").boolean(), now)
+            .render_chat(chat_of(chats[i]), chats[i].at("prompt").boolean(), now)
             .text;
       };
       const std::optional<Json> expected = entry.at("results").items().at(i).find("text");
       if (!expected) {
-        BOOST_TEST(fails_with(", column ", render));
+        BOOST_TEST(fails_with(entry.find("files") ? ": " : ", column ", render));
         continue;
       }
       try {
@@ -92,7 +108,13 @@ void check_model_templates(const Json& file) {
     const std::vector<Json> results = entry.at("results").items();
     for (size_t i = 0; i < results.size(); ++i) {
       if (!results[i].find("text")) continue;
-      check_marks(template_of(entry, file), messages_of(file.at("chats").items()[i]), random);
+      const Json chat = file.at("chats").items()[i];
+      if (!is_plain(chat)) continue;
+      const ChatTemplate chat_template = template_of(entry, file);
+      check_marks(chat_template, messages_of(chat), random);
+      if (!chat.at("prompt").boolean()) continue;
+      const std::time_t now = local_time(file.at("now").string());
+      BOOST_TEST(chat_template.prompt(messages_of(chat), now).text == results[i].at("text").string());
     }
   }
 }
@@ -108,12 +130,16 @@ boost::test_tools::assertion_result has_real_cases(boost::unit_test::test_unit_i
 BOOST_AUTO_TEST_SUITE(reference)
 
 BOOST_AUTO_TEST_CASE(snippets) { check_renderings(Json::load(fixture("chat/snippets.json"))); }
+BOOST_AUTO_TEST_CASE(expressions) { check_renderings(Json::load(fixture("chat/expressions.json"))); }
+BOOST_AUTO_TEST_CASE(variables) { check_renderings(Json::load(fixture("chat/variables.json"))); }
 BOOST_AUTO_TEST_CASE(folders) { check_renderings(Json::load(fixture("chat/folders.json"))); }
 BOOST_AUTO_TEST_CASE(styles) { check_model_templates(Json::load(fixture("chat/styles.json"))); }
 
 BOOST_AUTO_TEST_CASE(damaged_templates_render_or_fail_with_a_place) {
   const Json file = Json::load(fixture("chat/snippets.json"));
-  const std::vector<Json> cases = file.at("cases").items();
+  std::vector<Json> cases = file.at("cases").items();
+  for (const Json& entry : Json::load(fixture("chat/expressions.json")).at("cases").items())
+    cases.push_back(entry);
   const std::vector<ChatMessage> messages = messages_of(file.at("chats").items()[0]);
   std::mt19937 random(2);
   const auto any_source = [&] { return cases[random() % cases.size()].at("template").string(); };

@@ -53,6 +53,10 @@ BOOST_AUTO_TEST_CASE(marks_follow_the_content) {
       {"{{ c.replace('<s>', '<t>') }}|{{ 'a?'|replace('?', c[2:5]) }}", "« é»<t>«\"b »|a«<s>»"},
       {"{{ ('x' + c)|upper }}", "X« É<S>\"B »"},
       {"{{ {c[2:5]: c}|tojson(ensure_ascii=true) }}", R"({"«<s>»": "« \u00e9<s>\"b »"})"},
+      {"{{ '%s|%4s' % (c[1], c[2:5]) }}{{ '<{:.2}>'.format(c) }}", "«é»| «<s>»<« é»>"},
+      {"{{ c|e }}|{{ c[1:3]|urlencode }}", "« é&lt;s&gt;&#34;b »|«%C3%A9%3C»"},
+      {"{{ ('ß' + c)|title|indent(1, true) }}|{{ c.rsplit('s')[0].center(5) }}", " SS« É<S>\"b »| « é<» "},
+      {"{% filter wordwrap(4) %}{{ c }}{% endfilter %}", "« é<s»\n«>\"b»"},
       {"{{ messages }}", "[{'role': 'user', 'content': '« é<s>\"b »'}]"},
       {"{% for v in c[1:3] %}{{ v }},{% endfor %}{{ strftime_now(c) }}", "«é»,«<»,« é<s>\"b »"},
       {"{% macro m(v) %}[{{ v }}]{% endmacro %}{% set s %}{{ m(c[2:5]) }}{% endset %}{{ s }}", "[«<s>»]"},
@@ -106,8 +110,8 @@ BOOST_AUTO_TEST_CASE(bytes_that_are_not_utf8_pass_through) {
 
 BOOST_AUTO_TEST_CASE(errors_give_the_line_and_the_column) {
   check_failures({
-      {"a\r\né語 {{ 1|wordwrap }}", "t.jinja: line 2, column 9: the filter 'wordwrap' is not supported"},
-      {"\n\n  {% include 'x' %}", "line 3, column 6: the tag 'include' is not supported"},
+      {"a\r\né語 {{ 1|unheard }}", "t.jinja: line 2, column 9: there is no filter 'unheard'"},
+      {"\n\n  {% include 'x' %}", "line 3, column 6: the tag 'include' needs other templates"},
       {"{{ 1 +\n}}", "line 2, column 1: expected an expression, found '}}'"},
       {"{% if 1 %}a", "column 12: expected 'endif', found the end of the template"},
       {"{{ 'a' + x }}", "column 8: 'x' is undefined"},
@@ -120,36 +124,23 @@ BOOST_AUTO_TEST_CASE(errors_give_the_line_and_the_column) {
 
 BOOST_AUTO_TEST_CASE(the_rest_of_jinja_is_refused) {
   for (const std::string_view source : {
-           "{{ 1.5 }}",
-           "{{ 1 / 2 }}",
-           "{{ 2 ** 3 }}",
-           "{{ 0x10 }}",
-           "{{ 1_000 }}",
            "{{ 9223372036854775807 + 1 }}",
            "{{ 9223372036854775808 }}",
-           "{{ '%s' % 1 }}",
+           "{{ 2 ** 64 }}",
+           "{{ 1e30|int }}",
+           "{{ (-1) ** 0.5 }}",
            "{{ '\\N{DASH}' }}",
-           "{{ 'a'|safe }}",
-           "{{ 1 is sameas 1 }}",
-           "{{ 'a'.format() }}",
-           "{{ 'a'.title is defined }}",
-           "{{ {'items': 1}.items }}",
-           "{{ 'ß'|upper }}",
-           "{{ 'ΟΣ'|lower }}",
-           "{{ {1: 2} }}",
-           "{{ range(2) }}",
-           "{{ range(*[1]) }}",
-           "{{ [namespace()] }}",
+           "{{ 'a'.encode() }}",
+           "{{ 'a'.title }}",
+           "{{ '&eacute;'|striptags }}",
+           "{{ {}.keys() - [] }}",
            "{{ cycler(1) }}",
-           "{{ strftime_now('%Z') }}",
+           "{{ lipsum() }}",
            "{{ self }}",
-           "{% raw %}{% endraw %}",
-           "{% set a|trim %}{% endset %}",
-           "{% set a = [1]|select %}{{ a|list }}{{ a|list }}",
-           "{% for v in [] recursive %}{% endfor %}",
-           "{% for v in [1] %}{{ loop.cycle(1) }}{% endfor %}",
-           "{% for v in [1] %}{% macro m() %}{% endmacro %}{% endfor %}",
-           "{% macro m() %}{{ varargs }}{% endmacro %}",
+           "{% autoescape true %}{% endautoescape %}",
+           "{% set n = namespace() %}{% for v in [1] %}{% set n.v = loop %}{% endfor %}{{ n.v.last }}",
+           "{% set n = namespace() %}{% with %}{% macro m() %}{% endmacro %}{% set n.m = m %}{% endwith %}{{ "
+           "n.m() }}",
        }) {
     check_failures({{std::string(source), "not supported"}});
   }
@@ -170,6 +161,19 @@ BOOST_AUTO_TEST_CASE(limits) {
       {repeat("{% if 1 %}", 9999), too_deep},
       {"{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", too_deep},
       {iterate("[]", "[n.v]", 9999), too_deep},
+      {iterate("[1]", "n.v|select", 9999, "n.v|list"), too_deep},
+      {iterate("0", "namespace(v=n.v)", 99999, "n"), too_deep},
+      {iterate("0", "n", 1, "n"), too_deep},
+      {"{% for v in [1] recursive %}{{ loop([1]) }}{% endfor %}", too_deep},
+      {"{% set n = namespace() %}{% set n.v = [n]|map(attribute='v')|map('list') %}{{ n.v|list }}",
+       "an iterator reads from itself"},
+      {"{{ 'a'.center(9223372036854775807) }}", too_long},
+      {"{{ '%999999999999d' % 1 }}", too_long},
+      {"{{ '{:.999999999999f}'.format(1) }}", too_long},
+      {"{{ '\\t'.expandtabs(999999999999) }}", too_long},
+      {"{{ [1]|batch(999999999999, 0)|list }}", "more than 1000000 items"},
+      {"{{ '{:0999999999999,}'.format(1) }}", too_slow},
+      {iterate("()", "(n.v, n.v)", 99, "{n.v: 1}"), too_slow},
       {iterate("'a'", "n.v + n.v", 99), too_long},
       {"{{ 'a' * 1000 * 9223372036854775807 }}", too_long},
       {"{% for i in range(99999) %}{{ 'a' * 20 * 50 }}{% endfor %}", too_long},
@@ -209,6 +213,24 @@ BOOST_AUTO_TEST_CASE(folders_without_a_usable_template) {
   }
   fs::create_symlink("gone", dir.path() / "chat_template.jinja");
   BOOST_TEST(fails_with("chat_template.jinja", load));
+}
+
+BOOST_AUTO_TEST_CASE(the_template_of_a_processor_serves_where_there_is_no_other) {
+  const TempDir dir;
+  dir.write("chat_template.json", R"({"chat_template": "[{{ messages[0].content }}]"})");
+  BOOST_TEST(ChatTemplate::load(dir.path())->prompt({{{"user", "Hi"}}}).text == "[Hi]");
+}
+
+BOOST_AUTO_TEST_CASE(a_folder_may_have_a_fixed_prompt_but_not_the_name_of_a_format) {
+  const TempDir dir;
+  const auto prompt = [&](std::string_view source) {
+    dir.write("chat_template.jinja", source);
+    return ChatTemplate::load(dir.path())->prompt({{{"user", "Hi"}}}).text;
+  };
+  BOOST_TEST(prompt("{% set levels = {'low': 0.2} %}ok") == "ok");
+  BOOST_TEST(prompt("{% set steps = {0: 'a', 512: 'b'} %}{{ steps[512] }}") == "b");
+  BOOST_TEST(fails_with("leaves the user's text out", [&] { prompt("chatml"); }));
+  BOOST_TEST(fails_with("leaves the user's text out", [&] { prompt("{{ messages[0].text }}"); }));
 }
 
 BOOST_AUTO_TEST_CASE(a_byte_order_mark_is_not_part_of_the_template) {
