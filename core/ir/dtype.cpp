@@ -102,9 +102,9 @@ constexpr ck_dtype_set dtypes_where(bool (*holds)(const DTypeTraits&)) {
 
 }  // namespace
 
-constinit const ck_dtype_set quantized_dtypes =
+const ck_dtype_set quantized_dtypes =
     dtypes_where([](const DTypeTraits& row) { return row.block.elements > 1; });
-constinit const ck_dtype_set conversion_targets =
+const ck_dtype_set conversion_targets =
     dtypes_where([](const DTypeTraits& row) { return row.narrow != nullptr; });
 
 const DTypeTraits& traits_of(DType dtype) { return dtype_table.at(static_cast<size_t>(dtype)); }
