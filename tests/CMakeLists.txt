@@ -18,7 +18,7 @@ function(ckernel_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-foreach(suite helpers graphs support ir ops loops host plan backends plugins emulation runtime einsum formats hub model adapter text chat train apps hlir)
+foreach(suite helpers graphs support ir ops autodiff loops host plan backends plugins emulation runtime einsum formats hub model adapter text chat train apps hlir)
   add_subdirectory(${suite})
 endforeach()
 add_subdirectory(mutation)
