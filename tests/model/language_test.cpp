@@ -19,6 +19,15 @@ BOOST_AUTO_TEST_CASE(a_chat_is_made_of_tokens_that_the_config_alone_declares) {
   BOOST_TEST(language.stop_ids() == std::vector<TokenId>{482});
 }
 
+BOOST_AUTO_TEST_CASE(without_legacy_no_space_follows_a_special_token_in_a_chat) {
+  const TempDir dir;
+  fs::copy(fixture("tokenizers/llama2/tokenizer.json"), dir.path());
+  dir.write("tokenizer_config.json", R"({"tokenizer_class": "LlamaTokenizer", "legacy": false,
+    "chat_template": "{{ messages[0].content + eos_token }}{{ '\\n' }}"})");
+  const std::vector<TokenId> from_transformers{428, 2, 260};
+  BOOST_TEST(Language(dir.path(), true).encode(std::vector<ChatMessage>{{"user", "a"}}) == from_transformers);
+}
+
 BOOST_AUTO_TEST_CASE(the_end_token_of_special_tokens_map_stops_a_reply) {
   const TempDir dir;
   fs::copy(fixture("tokenizer_folders/plain.model"), dir.path() / "tokenizer.model");
