@@ -6,6 +6,7 @@
 #include "model/folder.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
+#include "text/tokenizer_folder.hpp"
 
 namespace ck::cli {
 namespace {
@@ -16,11 +17,11 @@ bool same_file(const fs::path& first, const fs::path& second) {
 }
 
 void add_folder(const fs::path& folder, std::set<fs::path>& found) {
-  for (const char* name : {files::config, files::generation_config, files::tokenizer, files::tokenizer_config,
-                           files::chat_template, files::special_tokens, files::weights, files::shard_index,
-                           files::adapter_config, files::adapter_weights}) {
+  for (const char* name : {files::config, files::generation_config, files::chat_template, files::weights,
+                           files::shard_index, files::adapter_config, files::adapter_weights}) {
     found.insert(folder / name);
   }
+  for (const char* name : tokenizer_files::all) found.insert(folder / name);
 }
 
 void add_model_files(const fs::path& place, std::set<fs::path>& found) {

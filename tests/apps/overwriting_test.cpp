@@ -25,6 +25,7 @@ BOOST_AUTO_TEST_CASE(no_command_writes_over_what_it_reads) {
                          {"ckgraph", "lower", graph, "--mode=decode", "-o", config},
                          {"ckrun", model, "--tokens=1,2", "--logits", path() / "link"},
                          {"ckrun", model, "--tokens=1,2", "--logits", write("model/tokenizer.json", "{}")},
+                         {"ckrun", model, "--tokens=1,2", "--logits", write("model/merges.txt", "a b")},
                          {"ckrun", graph, "--inputs", inputs, "--outputs", inputs}};
   for (const Words& words : cases) {
     const std::string before = bytes(words.back());
