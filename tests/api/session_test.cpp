@@ -261,6 +261,21 @@ BOOST_AUTO_TEST_CASE(the_models_bans_and_biases_give_the_tokens_of_transformers)
   }
 }
 
+BOOST_AUTO_TEST_CASE(an_adapter_applies_by_the_models_name_or_by_the_option) {
+  for (const auto& [name, base] : {std::pair{"adapters/beside", ""}, {"adapters/gpt2", "models/gpt2"}}) {
+    const fs::path adapter = fixture(name);
+    const ck_open_options options{.struct_size = sizeof options,
+                                  .adapter = *base == 0 ? nullptr : adapter.c_str()};
+    ck_graph* opened = nullptr;
+    ok(ck_graph_open((*base == 0 ? adapter : fixture(base)).c_str(), &options, &opened));
+    const Owned<ck_session> session = new_session(new_model({opened, ck_graph_free}));
+    const ByName<Tensor> answers = read_tensors(adapter / "expected.safetensors");
+    feed(session, tokens_in(answers.at("prompt")));
+    const std::vector<float> last = logits_of(session);
+    BOOST_TEST(relative_rms(last, values_of<float>(answers.at("logits")).last(last.size())) < 1e-4, name);
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test
