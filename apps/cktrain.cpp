@@ -1,11 +1,7 @@
-#include <unistd.h>
-
-#include <atomic>
-#include <csignal>
-
 #include <boost/json/value.hpp>
 
 #include "cktrain_options.hpp"
+#include "cktrain_signals.hpp"
 #include "cli/overwriting.hpp"
 #include "cli/plan_json.hpp"
 #include "cli/profile_json.hpp"
@@ -23,37 +19,15 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr int signal_exit_base = 128;
-
-/// Until the first step there is nothing to save.
-std::atomic<bool> training_started = false;
-std::atomic<int> stop_signal = 0;
-std::atomic<std::time_t> stop_time = 0;
-
-// One Ctrl-C may arrive twice, from the terminal and from a parent, so only a later one ends the process.
-void on_stop_signal(int number) {
-  const std::time_t now = std::time(nullptr);
-  if (!training_started || (stop_signal != 0 && now > stop_time + 1)) _exit(signal_exit_base + number);
-  if (stop_signal != 0) return;
-  stop_time = now;
-  stop_signal = number;
-}
-
-void handle_signals() {
-  struct sigaction action{};
-  action.sa_handler = on_stop_signal;
-  action.sa_flags = SA_RESTART;
-  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
-}
-
-int stopped_code() { return stop_signal == 0 ? interrupted : signal_exit_base + stop_signal; }
+int stopped_code() { return signal_exit_code() == 0 ? interrupted : signal_exit_code(); }
 
 fs::path tokenizer_folder(const std::string& name) {
   if (name.empty()) return {};
   const fs::path path =
       is_hub_name(name) ? fetch_snapshot(name, HubFiles::tokenizer).path : fs::absolute(name);
-  fs::path folder = path.filename() == files::tokenizer ? path.parent_path() : path;
-  if (!has_tokenizer(folder)) fail("--tokenizer: {} is not a folder with a {}", name, files::tokenizer);
+  fs::path folder = std::ranges::count(tokenizer_files::all, path.filename()) > 0 ? path.parent_path() : path;
+  if (!has_tokenizer(folder))
+    fail("--tokenizer: {} is not a folder with a tokenizer.json, tokenizer.model or vocab.json", name);
   return folder;
 }
 
@@ -115,7 +89,7 @@ Outcome describe(const RunResult& result) {
 int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   TrainArguments given;
   if (!given.parse(arguments)) return success;
-  handle_signals();
+  handle_stop_signals();
   ranks = join_ranks();
   if (!ranks->leads()) redirect_notices(nullptr, nullptr);
 
@@ -124,11 +98,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   Resources resources{.backends = select_backends(given.compute.backend, given.compute.strict),
                       .threads = given.compute.threads,
                       .recompute = given.recompute,
-                      .interrupted =
-                          [] {
-                            training_started = true;
-                            return stop_signal != 0;
-                          },
+                      .interrupted = should_stop,
                       .profile = given.profile ? &profile : nullptr};
   if (given.explain) {
     resources.explain = [&](const Plan& plan) {
@@ -154,7 +124,12 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (given.explain) outcome.fields["explain"] = std::move(plans);
   if (given.profile) add_profile(outcome.fields, profile, given.compute.threads, parameters);
   if (given.profile && !given.compute.json) notify(profile.table());
-  if (ranks->leads()) print(given.compute.json ? format_json(outcome.fields) : outcome.text);
+  try {
+    if (ranks->leads()) print(given.compute.json ? format_json(outcome.fields) : outcome.text);
+  } catch (const Error&) {
+    if (signal_exit_code() == 0) throw;
+    outcome.code = signal_exit_code();  // The reader has gone.
+  }
   std::exchange(ranks, nullptr)->leave();
   return outcome.code;
 }

@@ -1,5 +1,6 @@
 #include "model/folder.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "formats/gguf/file.hpp"
@@ -21,15 +22,20 @@ std::string_view why_unread(std::string_view name) {
                : "is a shard, but model.safetensors.index.json is missing";
   }
   if (name.ends_with(".gguf")) return "is a GGUF file; name it, and not its folder";
-  if ((name.starts_with("pytorch_model") && name.ends_with(".bin")) || name.ends_with(".pth")) {
+  const auto ends_with_any = [&](std::initializer_list<std::string_view> endings) {
+    return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
+  };
+  // Other .bin files hold a trainer's arguments, or its data.
+  const bool names_a_model = name.find("model") != std::string_view::npos || name.starts_with("weights");
+  if ((names_a_model && ends_with_any({".bin", ".bin.index.json"})) ||
+      ends_with_any({".pth", ".pt", ".ckpt"})) {
     return "is a PyTorch pickle, which is not read; save the model as safetensors";
   }
-  if (name == "tf_model.h5" || name == "flax_model.msgpack" || name.ends_with(".onnx")) {
+  if (ends_with_any({".h5", ".keras", ".msgpack", ".nemo", ".onnx", ".pdparams", ".tflite"}) ||
+      (names_a_model && name.ends_with(".npz"))) {
     return "is in a format that is not read; save the model as safetensors";
   }
-  for (const std::string_view ending : {".part", ".crdownload", ".incomplete"}) {
-    if (name.ends_with(ending)) return "is an unfinished download";
-  }
+  if (ends_with_any({".part", ".crdownload", ".incomplete"})) return "is an unfinished download";
   return {};
 }
 

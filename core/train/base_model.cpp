@@ -39,6 +39,12 @@ Json training_config(const std::string& name, const Model& model) {
   return Json::parse("{}", name);
 }
 
+void refuse_unread_weights(const fs::path& folder) try {
+  refuse_other_weights(folder);
+} catch (const Error& error) {
+  fail("{}. To train from scratch instead, give --random-weights SEED", error.what());
+}
+
 InitialWeights::Options initial_options(const Json& config, const Graph& graph, uint64_t seed) {
   InitialWeights::Options options{seed, config.number_or("initializer_range", default_deviation)};
   if (options.deviation < 0) config.at("initializer_range").reject("it cannot be negative");
@@ -103,6 +109,7 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   warn_of_dropout(config, config.string_or("model_type", "") == "gpt2");
   const bool is_graph_file = model.config.empty();
   base.description = (is_graph_file ? Json::load(name) : config).dump();
+  if (!model.weights && !is_graph_file) refuse_unread_weights(model.folder);
   base.from_scratch = !model.weights || options.random_weights;
   if (base.from_scratch) {
     seed = options.random_weights.value_or(seed);

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <ctime>
-#include <span>
+#include <set>
 #include <vector>
 
 #include "chat/chat_template.hpp"
 #include "text/tokenizer.hpp"
+#include "train/end_tokens.hpp"
 
 namespace ck {
 
@@ -18,14 +19,21 @@ struct LabelledTokens {
 struct ChatFormat {
   const ChatTemplate& chat_template;
   const Tokenizer& tokenizer;
-  std::span<const TokenId> stop_ids;
+  const EndTokens& ends;
   std::time_t now;
+};
+
+struct EncodedChat {
+  std::vector<LabelledTokens> sequences;
+  /// The tokens that end its answers.
+  std::set<TokenId> ends;
+  /// How many messages were rendered for it in all, which is what it cost.
+  int64_t rendered_messages = 0;
 };
 
 /// Puts each of the assistant's messages after the very tokens that would prompt it at inference, and
 /// labels it up to and including the token that ends the turn. Turns share a sequence for as long as the
-/// template leaves the earlier ones as they were. It stops after a turn that ends past `max_tokens`.
-std::vector<LabelledTokens> encode_chat(std::span<const ChatMessage> messages, const ChatFormat& format,
-                                        int64_t max_tokens);
+/// template leaves the earlier ones as they were. It stops soon after a turn that ends past `max_tokens`.
+EncodedChat encode_chat(const Chat& chat, const ChatFormat& format, int64_t max_tokens);
 
 }  // namespace ck

@@ -60,6 +60,7 @@ std::string RunState::to_json() const {
                                                     {"metrics_bytes", metrics_bytes},
                                                     {"batch_tokens", batch_tokens},
                                                     {"started", started},
+                                                    {"data_rules", data_rules},
                                                     {"settings", std::move(settings)}});
 }
 
@@ -71,7 +72,8 @@ RunState RunState::from_json(std::string_view text, std::string origin) {
                  .finished = root.at("finished").boolean(),
                  .metrics_bytes = count("metrics_bytes"),
                  .batch_tokens = count("batch_tokens"),
-                 .started = count("started")};
+                 .started = count("started"),
+                 .data_rules = root.integer_or("data_rules", 1)};
   for (const auto& [name, value] : root.at("settings").members())
     state.identity.emplace_back(name, value.string());
   return state;
@@ -90,6 +92,8 @@ void write_checkpoint(const fs::path& path, const RunState& state, std::span<con
   }
   file.commit();
 }
+
+int64_t checkpoint_bytes(int64_t trained_weights) { return 3 * trained_weights * int64_t{sizeof(float)}; }
 
 RunState read_run_state(const fs::path& path) {
   return RunState::from_json(read_header(InputFile(path)), path.string());

@@ -10,6 +10,8 @@ namespace ck {
 
 /// All of a run that is not in its parameters.
 struct RunState {
+  static constexpr int64_t current_data_rules = 2;
+
   /// The count of updates so far.
   int64_t step = 0;
   /// Whether the validation loss after that many is in the metrics.
@@ -20,6 +22,8 @@ struct RunState {
   int64_t batch_tokens = 0;
   /// When the run began, in seconds since 1970.
   int64_t started = 0;
+  /// Of the rules by which records become tokens. It rises when the same file may give other tokens.
+  int64_t data_rules = current_data_rules;
   Identity identity;
 
   /// Before the first update they are the model's own, and after the last they are in the result.
@@ -31,6 +35,9 @@ struct RunState {
 
 /// Replaces the file only by a whole one. The folder must be synchronised for that to last.
 void write_checkpoint(const fs::path& path, const RunState& state, std::span<const Parameter> parameters);
+
+/// Of a checkpoint with parameters, but for its header.
+int64_t checkpoint_bytes(int64_t trained_weights);
 
 RunState read_run_state(const fs::path& path);
 /// Fills in the values and the moments.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "support/file.hpp"
+#include "support/split_mix.hpp"
 
 namespace ck {
 
@@ -16,6 +17,9 @@ struct FilePlace {
 struct Passage {
   FilePlace place;
   std::string text;
+
+  /// Of the text and the place.
+  size_t hash() const { return split_mix(std::hash<std::string>()(text), place.offset); }
 };
 
 /// Reads a file passage by passage.

@@ -7,32 +7,39 @@
 #include "support/arithmetic.hpp"
 #include "support/progress.hpp"
 #include "support/text_file.hpp"
+#include "train/table.hpp"
 
 namespace ck {
 namespace {
 
 constexpr int64_t scan_bytes = 1 << 18;
-constexpr int64_t start_bytes = 8192;
+constexpr int64_t start_bytes = 1 << 16;
 constexpr int64_t windows_of_a_long_text = 8;
 constexpr int64_t max_kept_bytes = 128'000'000;
 
-/// The first bytes, without white space.
-std::string start_of(const InputFile& file) {
+/// Refuses what is neither JSON Lines nor prose.
+bool holds_records(const InputFile& file) {
   std::string start(std::min(file.size(), start_bytes), '\0');
   file.read(0, std::as_writable_bytes(std::span(start)));
   remove_byte_order_mark(start);
-  std::erase_if(start,
+  std::string dense = start;
+  std::erase_if(dense,
                 [](char byte) { return std::string_view(" \t\r\n").find(byte) != std::string_view::npos; });
-  return start;
-}
-
-bool holds_records(const InputFile& file) {
-  const std::string start = start_of(file);
-  if (start.starts_with("[{\"")) {
+  if (dense.starts_with("[{\"")) {
     fail("{}: it is a JSON array, and not JSON Lines; jq -c '.[]' converts it", file.path().string());
   }
   const fs::path extension = file.path().extension();
-  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" || start.starts_with("{\"");
+  if (dense.starts_with("{\"") || dense.starts_with("{'") || dense.starts_with("[[{\"")) return true;
+  if (mistaken_format(start).empty() && is_table(file.path(), start, file.size() <= start_bytes)) {
+    fail(R"({}: it is a table, and not prose; write each row as a line of JSON with "text" or "messages")",
+         file.path().string());
+  }
+  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" || dense.starts_with("[\"");
+}
+
+fs::file_time_type time_of_writing(const fs::path& path) {
+  std::error_code absent;
+  return fs::last_write_time(path, absent);
 }
 
 Json parse_line(const fs::path& file, const Passage& line) {
@@ -47,12 +54,18 @@ Json parse_line(const fs::path& file, const Passage& line) {
 }  // namespace
 
 Dataset::Dataset(const fs::path& path, const Encoder& encoder, int threads, size_t max_marks)
-    : file_(path), encoder_(encoder), plain_(!holds_records(file_)), max_marks_(max_marks) {
+    : file_(path),
+      written_(time_of_writing(path)),
+      encoder_(encoder),
+      plain_(!holds_records(file_)),
+      max_marks_(max_marks) {
   scan(threads);
   const std::string name = path.string();
   if (plain_) longest_ = std::min(items_, encoder_.window_tokens()) - 1;
   if (truncated_ > 0) warn("{}: records that lose their end to --truncate: {}", name, truncated_);
   if (unlabelled_ > 0) warn("{}: records left out, as they have no labelled token: {}", name, unlabelled_);
+  if (nameless_ > 0)
+    warn(R"({}: records whose "name" the chat template does not write: {})", name, nameless_);
   if (split_ > 0) {
     notify(
         fmt::format("{}: texts split into windows of {} tokens: {}", name, encoder_.window_tokens(), split_));
@@ -65,27 +78,63 @@ int64_t Dataset::size() const {
   return plain_ ? ceil_div(std::max<int64_t>(items_ - 1, 0), encoder_.window_tokens()) : items_;
 }
 
+std::set<TokenId> Dataset::ends() const {
+  std::set<TokenId> ends = ends_;
+  for (const auto& [id, count] : last_specials_) {
+    if (2 * count >= id_records_) ends.insert(id);
+  }
+  return ends;
+}
+
 Example Dataset::at(int64_t index) const {
+  warn_if_written();
   if (const auto kept = kept_.find(index); kept != kept_.end()) return kept->second;
   const int64_t first = plain_ ? index * encoder_.window_tokens() : index;
   const int64_t end = std::min(items_, first + (plain_ ? encoder_.window_tokens() : 1));
-  const Mark& mark = *std::prev(std::ranges::upper_bound(marks_, first, {}, &Mark::first_item));
-  DataReader reader(file_, mark.place);
-  std::vector<TokenId> window;
   const bool one_example_a_line = !plain_ && split_ == 0 && unlabelled_ == 0;
-  int64_t item = mark.first_item;
-  while (one_example_a_line && item < first && next(reader)) ++item;
-  while (item < end) {
-    const std::optional<Passage> passage = next(reader);
-    if (!passage) fail("{}: the file has changed during the run", file_.path().string());
-    Items items = decode(*passage);
-    for (int64_t i = std::max(first, item); i < std::min(end, item + items.count()); ++i) {
-      if (!plain_) return std::move(items.record.examples[i - item]);
-      window.push_back(items.tokens[i - item]);
+  size_t mark = std::ranges::upper_bound(marks_, first, {}, &Mark::first_item) - marks_.begin() - 1;
+  std::vector<TokenId> window;
+  for (int64_t item = marks_[mark].first_item; item < end; ++mark) {
+    for (const Passage& passage : read_again(mark)) {
+      if (item >= end) break;
+      if (one_example_a_line && item < first) {
+        ++item;
+        continue;
+      }
+      Items items = decode(passage);
+      for (int64_t i = std::max(first, item); i < std::min(end, item + items.count()); ++i) {
+        if (!plain_) return std::move(items.record.examples[i - item]);
+        window.push_back(items.tokens[i - item]);
+      }
+      item += items.count();
     }
-    item += items.count();
   }
   return {Sample::of(window, window)};
+}
+
+std::vector<Passage> Dataset::read_again(size_t mark) const {
+  const std::string changed = fmt::format("{}: the file has changed during the run", file_.path().string());
+  DataReader reader(file_, marks_.at(mark).place);
+  std::vector<Passage> passages;
+  size_t hash = 0;
+  while (std::ssize(passages) < stride_) {
+    std::optional<Passage> passage = about(changed, [&] { return next(reader); });
+    if (!passage) break;
+    hash += passage->hash();
+    passages.push_back(std::move(*passage));
+  }
+  if (hash != marks_[mark].hash) fail("{}, from line {} on", changed, marks_[mark].place.line);
+  return passages;
+}
+
+// A file that has grown, or that another has replaced, still gives what was checked.
+void Dataset::warn_if_written() const {
+  if (!written_ || *written_ == time_of_writing(file_.path())) return;
+  written_.reset();
+  warn(
+      "{}: the file has changed during the run, which uses only the data that it began with, and needs them "
+      "to resume",
+      file_.path().string());
 }
 
 Dataset::Items Dataset::decode(const Passage& passage) const {
@@ -124,18 +173,22 @@ void Dataset::scan(int threads) {
     });
     for (const Job& job : jobs) {
       if (job.failure) std::rethrow_exception(job.failure);
-      add(job.passage.place, job.items);
+      add(job.passage, job.items);
     }
   }
 }
 
-void Dataset::add(FilePlace place, const Items& items) {
+void Dataset::add(const Passage& passage, const Items& items) {
   if (marks_.size() == max_marks_) {
-    for (size_t i = 0; 2 * i < marks_.size(); ++i) marks_[i] = marks_[2 * i];
+    for (size_t i = 0; 2 * i < marks_.size(); ++i) {
+      marks_[i] = marks_[2 * i];
+      if (2 * i + 1 < marks_.size()) marks_[i].hash += marks_[2 * i + 1].hash;
+    }
     marks_.resize((marks_.size() + 1) / 2);
     stride_ *= 2;
   }
-  if (passages_++ % stride_ == 0) marks_.push_back({place, items_});
+  if (passages_++ % stride_ == 0) marks_.push_back({passage.place, items_});
+  marks_.back().hash += passage.hash();
   const int64_t windows = std::ssize(items.record.examples);
   const int64_t bytes_each = 256 + 2 * encoder_.window_tokens() * int64_t{sizeof(TokenId)};
   if (windows >= windows_of_a_long_text && std::ssize(kept_) + windows <= max_kept_bytes / bytes_each) {
@@ -152,6 +205,11 @@ void Dataset::add(FilePlace place, const Items& items) {
   truncated_ += items.record.truncated ? 1 : 0;
   unlabelled_ += !plain_ && items.record.examples.empty() ? 1 : 0;
   split_ += windows > 1 ? 1 : 0;
+  nameless_ += items.record.loses_names ? 1 : 0;
+  tokenised_ |= items.record.is_tokenised_here;
+  id_records_ += windows > 0 && !items.record.is_tokenised_here ? 1 : 0;
+  ends_.insert(items.record.ends.begin(), items.record.ends.end());
+  if (items.record.last_special) ++last_specials_[*items.record.last_special];
 }
 
 }  // namespace ck

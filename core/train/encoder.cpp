@@ -1,12 +1,13 @@
 #include "train/encoder.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/format.h>
 
 #include "support/error.hpp"
 #include "support/utf8.hpp"
+#include "train/chat_omissions.hpp"
+#include "train/chat_record.hpp"
 
 namespace ck {
 namespace {
@@ -22,22 +23,6 @@ bool is_record(const Json& value) {
   return value.is_object() && (value.find("input_ids") || value.find("messages") || value.find("text"));
 }
 
-void refuse_keys(const Json& object, std::initializer_list<std::string_view> keys) {
-  for (const std::string_view key : keys) {
-    const std::optional<Json> value = object.find(key);
-    if (value && value->dump() != "[]") value->reject("this is not supported");
-  }
-}
-
-// A template may write any role, but only "assistant" is learnt, so a misspelt one would pass unnoticed.
-std::string read_role(const Json& role) {
-  constexpr std::array<std::string_view, 5> known{"system", "developer", "user", "assistant", "tool"};
-  if (std::ranges::count(known, role.string()) == 0) {
-    role.reject(fmt::format("expected one of {}, found {}", fmt::join(known, ", "), role.dump()));
-  }
-  return std::string(role.string());
-}
-
 /// The list under `key`, which is empty or has `size` items.
 std::vector<Json> beside_ids(const Json& record, std::string_view key, size_t size) {
   const std::optional<Json> list = record.find(key);
@@ -49,9 +34,14 @@ std::vector<Json> beside_ids(const Json& record, std::string_view key, size_t si
 
 }  // namespace
 
-Encoder::Encoder(EncoderOptions options)
-    : options_(std::move(options)), language_(options_.folder, false), stop_ids_(language_.stop_ids()) {
-  stop_ids_.insert(stop_ids_.begin(), options_.stop_ids.begin(), options_.stop_ids.end());
+Encoder::Encoder(EncoderOptions options) : options_(std::move(options)), language_(options_.folder, false) {
+  if (language_.tokenizer() != nullptr) {
+    std::vector<TokenId> stop_ids = options_.stop_ids;
+    std::ranges::copy(language_.stop_ids(), std::back_inserter(stop_ids));
+    ends_.emplace(tokenizer(), std::move(stop_ids));
+    suffix_ = tokenizer().encode("");
+    suffix_.erase(suffix_.begin(), suffix_.begin() + std::ssize(tokenizer().prefix()));
+  }
   template_problem_ = "the model has no chat template";
   try {
     if (!options_.folder.empty()) chat_template_ = ChatTemplate::load(options_.folder);
@@ -62,31 +52,41 @@ Encoder::Encoder(EncoderOptions options)
 
 Encoder::Record Encoder::encode(const Json& record) const {
   if (!is_record(record)) fail(R"(expected an object with "text", "messages" or "input_ids")");
-  const bool has_ids = record.find("input_ids").has_value();
-  if (!has_ids && !record.find("messages")) return read_text(record.at("text").string());
+  if (record.find("input_ids")) return read_ids(record);
+  return record.find("messages") ? read_chat(record) : read_text(record.at("text").string());
+}
 
-  Record result;
+void Encoder::add_example(std::vector<LabelledTokens> sequences, Record& record) const {
   Example example;
-  for (auto& [tokens, targets] : has_ids ? std::vector{read_ids(record)} : read_chat(record)) {
+  for (auto& [tokens, targets] : sequences) {
     if (std::ssize(tokens) > options_.record_tokens) {
       if (!options_.truncate) {
         fail("its {} tokens are more than the sequence length of {}; see --seq-len and --truncate",
              tokens.size(), options_.record_tokens);
       }
       targets.resize(options_.record_tokens);
-      result.truncated = true;
+      record.truncated = true;
     }
     if (Sample sample = Sample::of(tokens, targets); sample.size() > 0) example.push_back(std::move(sample));
   }
-  if (!example.empty()) result.examples.push_back(std::move(example));
-  return result;
+  if (!example.empty()) record.examples.push_back(std::move(example));
+}
+
+std::vector<TokenId> Encoder::encode_whole(std::string_view text) const {
+  std::vector<TokenId> ids = encode_bare(tokenizer(), text);
+  const std::span<const TokenId> prefix = tokenizer().prefix();
+  const bool begun = std::ranges::mismatch(ids, prefix).in2 == prefix.end();
+  const bool ended =
+      ids.size() >= suffix_.size() && std::ranges::equal(std::span(ids).last(suffix_.size()), suffix_);
+  if (!begun) ids.insert(ids.begin(), prefix.begin(), prefix.end());
+  if (!ended) ids.insert(ids.end(), suffix_.begin(), suffix_.end());
+  return ids;
 }
 
 std::vector<TokenId> Encoder::begin_text(std::string_view piece) const {
   // What the tokenizer puts after a whole text does not belong after a piece.
-  const std::vector<TokenId> own = encode_bare(tokenizer(), piece);
-  std::vector<TokenId> ids = tokenizer().encode(piece);
-  ids.erase(std::ranges::search(ids, own).end(), ids.end());
+  std::vector<TokenId> ids = encode_whole(piece);
+  ids.resize(ids.size() - suffix_.size());
   return checked(std::move(ids));
 }
 
@@ -116,7 +116,7 @@ std::vector<TokenId> Encoder::checked(std::vector<TokenId> ids) const {
   return ids;
 }
 
-LabelledTokens Encoder::read_ids(const Json& record) const {
+Encoder::Record Encoder::read_ids(const Json& record) const {
   for (const std::string_view key : {"completion_mask", "assistant_masks"}) {
     if (const auto mask = record.find(key)) mask->reject(R"(this is not supported; use "labels" with -100)");
   }
@@ -132,30 +132,39 @@ LabelledTokens Encoder::read_ids(const Json& record) const {
   for (const Json& item : beside_ids(record, "attention_mask", result.tokens.size())) {
     if (item.integer() != 1) item.reject("padding is not supported; leave it out");
   }
-  return result;
+  Record encoded;
+  add_example({std::move(result)}, encoded);
+  if (ends_ && !encoded.examples.empty() && !encoded.truncated) {
+    const std::vector<TokenId>& labels = encoded.examples.front().front().labels;
+    const auto last_run = std::find(labels.rbegin(), labels.rend(), Batch::no_label).base();
+    encoded.last_special = ends_->special_at_end({last_run, labels.end()});
+  }
+  return encoded;
 }
 
-std::vector<LabelledTokens> Encoder::read_chat(const Json& record) const {
-  refuse_keys(record, {"tools"});
-  std::vector<ChatMessage> messages;
-  for (const Json& item : record.at("messages").items()) {
-    refuse_keys(item, {"tool_calls", "reasoning_content", "weight"});
-    messages.push_back({read_role(item.at("role")), std::string(item.at("content").string())});
-  }
+Encoder::Record Encoder::read_chat(const Json& record) const {
+  const Chat chat = read_chat_record(record);
   if (!chat_template_) fail(R"({}, so "messages" cannot be used)", template_problem_);
-  std::vector<LabelledTokens> sequences =
-      encode_chat(messages, {*chat_template_, tokenizer(), stop_ids_, options_.now}, options_.record_tokens);
-  for (LabelledTokens& sequence : sequences) sequence.tokens = checked(std::move(sequence.tokens));
-  return sequences;
+  EncodedChat encoded =
+      encode_chat(chat, {*chat_template_, tokenizer(), *ends_, options_.now}, options_.record_tokens);
+  for (LabelledTokens& sequence : encoded.sequences) sequence.tokens = checked(std::move(sequence.tokens));
+  checked({encoded.ends.begin(), encoded.ends.end()});
+  Record result{.ends = std::move(encoded.ends), .is_tokenised_here = true};
+  add_example(std::move(encoded.sequences), result);
+  refuse_omissions(chat, *chat_template_, options_.now);
+  result.loses_names = omits_names(chat, *chat_template_, options_.now);
+  return result;
 }
 
 Encoder::Record Encoder::read_text(std::string_view text) const {
   if (text.empty()) return {};
-  std::vector<TokenId> ids = tokenizer().encode(text);
-  // The tokenizer's own end token is the last of the stop ids.
-  if (!stop_ids_.empty() && !ids.empty() && ids.back() != stop_ids_.back()) ids.push_back(stop_ids_.back());
+  std::vector<TokenId> ids = encode_whole(text);
+  Record record{.is_tokenised_here = true};
+  if (const std::optional<TokenId> end = ends_->usual(); end && !ids.empty()) {
+    if (ids.back() != *end) ids.push_back(*end);
+    record.ends.insert(*end);
+  }
   ids = checked(std::move(ids));
-  Record record;
   for (int64_t at = 0; at + 1 < std::ssize(ids); at += window_tokens()) {
     const auto window = std::span(ids).subspan(at, std::min(window_tokens(), std::ssize(ids) - at));
     record.examples.push_back({Sample::of(window, window)});

@@ -2,6 +2,7 @@
 
 #include <ctime>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "generate/language.hpp"
@@ -34,9 +35,17 @@ class Encoder {
     /// Empty if the record has no labelled token.
     std::vector<Example> examples;
     bool truncated = false;
+    /// The tokens that it teaches as the end of a text or of an answer.
+    std::set<TokenId> ends;
+    /// Of `input_ids`: the special token that the labels end with. One record may do so by chance.
+    std::optional<TokenId> last_special;
+    bool is_tokenised_here = false;
+    bool loses_names = false;
   };
 
   explicit Encoder(EncoderOptions options);
+  Encoder(const Encoder&) = delete;
+  Encoder& operator=(const Encoder&) = delete;
 
   int64_t window_tokens() const { return options_.window_tokens; }
   Record encode(const Json& record) const;
@@ -49,13 +58,19 @@ class Encoder {
  private:
   const Tokenizer& tokenizer() const;
   std::vector<TokenId> checked(std::vector<TokenId> ids) const;
-  LabelledTokens read_ids(const Json& record) const;
-  std::vector<LabelledTokens> read_chat(const Json& record) const;
+  /// With the tokenizer's own tokens around it, but not those that it spells out there itself.
+  std::vector<TokenId> encode_whole(std::string_view text) const;
+  void add_example(std::vector<LabelledTokens> sequences, Record& record) const;
+  Record read_ids(const Json& record) const;
+  Record read_chat(const Json& record) const;
   Record read_text(std::string_view text) const;
 
   EncoderOptions options_;
   Language language_;
-  std::vector<TokenId> stop_ids_;
+  /// There is none without a tokenizer.
+  std::optional<EndTokens> ends_;
+  /// What the tokenizer puts after a text.
+  std::vector<TokenId> suffix_;
   std::optional<ChatTemplate> chat_template_;
   std::string template_problem_;
 };

@@ -1,7 +1,6 @@
 #include "train/export.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include <boost/json/value.hpp>
@@ -14,6 +13,7 @@
 #include "support/json_format.hpp"
 #include "support/json_parser.hpp"
 #include "support/utf8.hpp"
+#include "train/companions.hpp"
 #include "train/stored_form.hpp"
 
 namespace ck {
@@ -25,32 +25,12 @@ constexpr const char* graph_file = "graph.json";
 constexpr const char* adapter_weights = "adapter_model.safetensors";
 constexpr const char* adapter_config = "adapter_config.json";
 
-// The last five are for transformers alone.
-constexpr std::array companion_files{files::generation_config, files::tokenizer,     files::tokenizer_config,
-                                     files::special_tokens,    files::chat_template, "chat_template.json",
-                                     "added_tokens.json",      "vocab.json",         "merges.txt",
-                                     "tokenizer.model"};
-
 using Parameters = std::span<const Parameter>;
 
 void write_json(const fs::path& path, const json::value& value) {
   OutputFile file(path);
   file.write(format_json(value, 2));
   file.commit();
-}
-
-// Unlike fs::copy_file it is atomic, and leaves a read-only cache's permissions behind.
-void copy_content(const fs::path& from, const fs::path& to) {
-  constexpr int64_t chunk = 1 << 20;
-  const InputFile source(from);
-  OutputFile target(to);
-  std::vector<std::byte> bytes;
-  for (int64_t done = 0; done < source.size(); done += chunk) {
-    bytes.resize(std::min(chunk, source.size() - done));
-    source.read(done, bytes);
-    target.write(bytes);
-  }
-  target.commit();
 }
 
 // transformers 4 refuses a file that does not name its format.
@@ -125,25 +105,6 @@ DType stored_dtype(const Graph& graph) {
   return std::ranges::any_of(graph.buffers, is_wide_matrix) ? DType::fp32 : DType::bf16;
 }
 
-/// The config that gives the model's graph. Empty if there is none, as for a graph that was edited.
-fs::path config_of(const Model& model) {
-  if (!model.config.empty()) return model.config;
-  fs::path path = model.folder / files::config;
-  if (model.folder.empty() || !is_present(path)) return {};
-  try {
-    const Graph built = open_model(path).graph;
-    const auto same_buffer = [](Buffer a, const Buffer& b) {
-      a.dtype = b.dtype;
-      return a == b;
-    };
-    const bool same = built.nodes == model.graph.nodes && built.config == model.graph.config &&
-                      std::ranges::equal(built.buffers, model.graph.buffers, same_buffer);
-    return same ? path : fs::path();
-  } catch (const Error&) {
-    return {};  // The graph's author has made up for what that config lacks.
-  }
-}
-
 // An adapter that was added in may have brought a larger vocabulary, or a head of its own.
 json::value updated_config(const fs::path& path, const Graph& graph, DType dtype) {
   json::value config = parse_json(read_text(path, Json::max_file_bytes));
@@ -165,7 +126,7 @@ void write_own_graph(const fs::path& folder, Graph graph, DType dtype) {
 }
 
 void write_folder(const fs::path& folder, const Model& model, ByName<WeightValues> weights, DType dtype) {
-  const fs::path config = config_of(model);
+  const fs::path config = describing_config(model);
   std::vector<WeightValues> list;
   for (auto& [name, weight] : weights) {
     if (config.empty()) weight.source = {name};
@@ -173,10 +134,7 @@ void write_folder(const fs::path& folder, const Model& model, ByName<WeightValue
   }
   make_folder(folder);
   write_weights(folder / files::weights, std::move(list), dtype);
-  for (const char* name : companion_files) {
-    if (!model.folder.empty() && is_present(model.folder / name))
-      copy_content(model.folder / name, folder / name);
-  }
+  copy_companions(model.folder, folder);
   if (config.empty()) return write_own_graph(folder, model.graph, dtype);
   write_json(folder / files::config, updated_config(config, model.graph, dtype));
 }

@@ -23,7 +23,7 @@ EncoderOptions encoding_for(const Model& model, const TrainingSettings& settings
     fail("--seq-len {} is more than the model's window of {}", *settings.seq_len, window);
   if (window < 2) fail("a model with a window of one token cannot be trained");
   return {.folder = settings.tokenizer.empty() ? model.folder : settings.tokenizer,
-          .stop_ids = load_generation_config(model.folder).stop_ids,
+          .stop_ids = load_generation_config(model.generation_folder()).stop_ids,
           .vocab = model.graph.shape_of(*logits).back(),
           .record_tokens = settings.seq_len.value_or(window),
           .window_tokens = settings.seq_len.value_or(std::min(window, default_window_tokens)),
@@ -134,8 +134,8 @@ int64_t Learner::load(int64_t batch_tokens) {
 }
 
 std::optional<StepResult> Learner::compute_gradients(int64_t step) {
-  if (!total(0, resources_.interrupted())) return std::nullopt;
-  const std::vector<Sample> samples = feed_.training_samples(step);
+  const std::vector<Sample> samples = read([&] { return feed_.training_samples(step); });
+  if (!total(0, must_stop())) return std::nullopt;
   StepResult result{.labelled_tokens = count_labelled(samples)};
   for (const Sample& sample : samples) result.tokens += sample.size();
 
@@ -168,7 +168,8 @@ std::optional<double> Learner::validation_loss() {
   int64_t labelled = 0;
   bool stopped = false;
   for (int64_t first = 0; first < feed_.validation_examples() && !stopped; first += group) {
-    const std::vector<Sample> samples = feed_.validation_samples(first, group);
+    const std::vector<Sample> samples = read([&] { return feed_.validation_samples(first, group); });
+    stopped = must_stop();
     labelled += count_labelled(samples);
     const std::vector<Batch> batches = pack(samples, batch_tokens_, ranks_.count());
     for (int64_t i = ranks_.index(); i < std::ssize(batches) && !stopped; i += ranks_.count()) {
@@ -184,6 +185,18 @@ std::optional<double> Learner::validation_loss() {
 
 void Learner::update(int64_t step, const StepResult& result) {
   trainer_->update(step, schedule_.rate(step), clip_factor(result.gradient_norm, settings_.clip));
+}
+
+void Learner::report_data_failure() {
+  if (total(0, !data_failure_.empty())) return;
+  fail("{}", data_failure_.empty() ? "another rank cannot read its data any more" : data_failure_);
+}
+
+std::vector<Sample> Learner::read(const std::function<std::vector<Sample>()>& samples) try {
+  return samples();
+} catch (const Error& error) {
+  data_failure_ = error.what();
+  return {};
 }
 
 std::optional<double> Learner::total(double value, bool stopped) {

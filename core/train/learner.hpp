@@ -53,15 +53,21 @@ class Learner {
   int64_t load(int64_t batch_tokens);
   Trainer& trainer() { return *trainer_; }
 
-  /// Both give nothing if any rank is interrupted, and fail on a result that is not finite.
+  /// Both give nothing if any rank is interrupted or cannot read its data, and fail on a result that is not
+  /// finite.
   std::optional<StepResult> compute_gradients(int64_t step);
   std::optional<double> validation_loss();
   void update(int64_t step, const StepResult& result);
+  /// Fails if it was the data that stopped them. It waits for all ranks, so the leader can save first.
+  void report_data_failure();
 
  private:
   /// The sum over all ranks, unless any has stopped.
   std::optional<double> total(double value, bool stopped);
   int64_t validation_interval() const;
+  bool must_stop() const { return resources_.interrupted() || !data_failure_.empty(); }
+  /// A failure gives no samples, and is kept for later.
+  std::vector<Sample> read(const std::function<std::vector<Sample>()>& samples);
 
   BaseModel base_;
   TrainingSettings settings_;
@@ -72,6 +78,7 @@ class Learner {
   Schedule schedule_;
   int64_t batch_tokens_ = 0;
   std::optional<Trainer> trainer_;
+  std::string data_failure_;
 };
 
 }  // namespace ck

@@ -2,9 +2,11 @@
 
 #include <chrono>
 
+#include "ir/structure.hpp"
 #include "model/folder.hpp"
 #include "support/progress.hpp"
 #include "train/checkpoint.hpp"
+#include "train/companions.hpp"
 #include "train/export.hpp"
 #include "train/metrics.hpp"
 #include "train/run_folder.hpp"
@@ -14,6 +16,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 constexpr auto checkpoint_interval = std::chrono::minutes(10);
+/// More work than this is saved before the export, during which the process may be killed.
+constexpr auto expendable_work = std::chrono::minutes(1);
 
 /// The leader's state.
 RunState share(Ranks& ranks, const RunState& state) {
@@ -64,6 +68,7 @@ class Run {
     // The identity reads every weight, and a new run may turn out not to fit.
     if (state_.identity.empty()) learner_.load(0);
     const Identity identity = learner_.identity();
+    if (folder_) adopt_data_rules(identity);
     if (folder_) check_same(identity, state_.identity, fmt::format("the run in {}", options.out.string()));
     if (folder_) check_state(settings.batch);
     state_ = agree(ranks, state_, identity);
@@ -77,9 +82,11 @@ class Run {
     }
     load();
     try {
-      state_.finished = take_steps();
-      if (folder_) end();
-    } catch (const Error& error) {
+      const bool complete = take_steps();
+      if (folder_) end(complete);
+      state_.finished = complete;
+      if (!complete) learner_.report_data_failure();
+    } catch (const std::runtime_error& error) {
       if (!folder_) throw;
       fail("{}\n{} holds the run as it was after step {}", error.what(), folder_->checkpoint().string(),
            saved_step_);
@@ -92,6 +99,25 @@ class Run {
     if (folder_ && is_present(folder_->checkpoint())) return read_run_state(folder_->checkpoint());
     if (options_.resume) notify("There is no checkpoint yet, so the run starts from the beginning.");
     return {.started = std::time(nullptr)};
+  }
+
+  // The digest of a run that began under other rules cannot tell whether the file has changed.
+  void adopt_data_rules(const Identity& identity) {
+    if (std::exchange(state_.data_rules, RunState::current_data_rules) == RunState::current_data_rules)
+      return;
+    const std::optional<Dataset>& validation = learner_.feed().validation_file();
+    const ByName<std::string> ours(identity.begin(), identity.end());
+    for (auto& [name, digest] : state_.identity) {
+      const Dataset* data = name == "data" ? &learner_.feed().data() : nullptr;
+      if (name == "validation data" && validation && !digest.empty()) data = &*validation;
+      if (data == nullptr || !data->is_tokenised_here() || digest == ours.at(name)) continue;
+      warn(
+          "the {} gives other tokens than in the release that began this run, which goes on with the new "
+          "ones",
+          name);
+      digest = ours.at(name);
+      state_.batch_tokens = 0;
+    }
   }
 
   // The checksum is no guard against a file that someone has made up.
@@ -120,17 +146,48 @@ class Run {
     }
     saved_step_ = state_.step;
     if (!folder_) return;
+    folder_->require_room(bytes_needed());
     if (state_.step == 0) write_checkpoint(folder_->checkpoint(), state_, {});
+    prepare_result();
     metrics_.emplace(folder_->metrics(), state_.metrics_bytes);
     announce();
   }
 
+  int64_t trained_weights() {
+    int64_t count = 0;
+    for (const Parameter& parameter : parameters()) count += std::ssize(parameter.values);
+    return count;
+  }
+
+  // An adapter is of no use without its base.
+  bool merges() const { return learner_.lora() && (options_.merge || learner_.base().from_scratch); }
+
+  /// A checkpoint stays until the next one, or the result, is whole.
+  int64_t bytes_needed() {
+    const int64_t checkpoint = checkpoint_bytes(trained_weights());
+    const auto merged = static_cast<int64_t>(merges() ? parameter_count(learner_.base().model.graph) : 0);
+    const int64_t written = (trained_weights() + merged) * int64_t{sizeof(float)};
+    return checkpoint + (state_.step == learner_.schedule().steps ? written : std::max(checkpoint, written));
+  }
+
+  /// Copies all that the result needs but weights, as the originals may be gone by the end of the run.
+  void prepare_result() {
+    written_ = learner_.base().model;
+    written_.config = describing_config(written_);
+    copy_companions(tokenizer_.empty() ? written_.folder : tokenizer_, folder_->path());
+    write_generation_config(written_, folder_->path(), learner_.feed().data().ends());
+    written_.folder = folder_->path();
+    written_.generation.clear();
+    if (written_.config.empty()) return;
+    copy_whole_file(written_.config, folder_->pending_config());
+    written_.config = folder_->pending_config();
+  }
+
   void announce() {
-    size_t count = 0;
-    for (const Parameter& parameter : parameters()) count += parameter.values.size();
     notify(fmt::format("{} {} parameters in {}: {} examples read as {}, {} steps at a rate of up to {}{}.",
-                       learner_.base().from_scratch ? "Training from scratch" : "Fine-tuning", count,
-                       name_of(learner_.base().precision()), learner_.feed().training_examples(),
+                       learner_.base().from_scratch ? "Training from scratch" : "Fine-tuning",
+                       trained_weights(), name_of(learner_.base().precision()),
+                       learner_.feed().training_examples(),
                        learner_.feed().data().is_plain_text() ? "plain text" : "JSON Lines",
                        learner_.schedule().steps, learner_.schedule().peak,
                        state_.step > 0 ? fmt::format(", resumed after step {}", state_.step) : ""));
@@ -197,36 +254,43 @@ class Run {
     saved_at_ = Clock::now();
   }
 
-  void end() {
+  void try_to_save() try {
+    if (state_.step != saved_step_) save();
+  } catch (const Error& error) {
+    warn("{}", error.what());
+  }
+
+  void end(bool complete) {
     for (const Parameter& parameter : parameters()) {
       if (!std::ranges::all_of(parameter.values, [](float value) { return std::isfinite(value); })) {
         fail("step {}: '{}' is not finite; a lower --lr may help", state_.step, parameter.weight.name);
       }
     }
-    if (state_.finished) write_model();
-    save();
-  }
-
-  Model model_to_write() const {
-    Model model = learner_.base().model;
-    if (!tokenizer_.empty()) model.folder = tokenizer_;
-    return model;
+    if (!complete) return save();
+    if (Clock::now() - saved_at_ > expendable_work) try_to_save();
+    try {
+      write_model();
+      state_.finished = true;
+      save();
+    } catch (...) {
+      state_.finished = false;
+      try_to_save();
+      throw;
+    }
   }
 
   // The checkpoint of a finished run has no parameters, so they come from the adapter's file.
   void merge_again() {
-    merge_exported_adapter(folder_->merged(), model_to_write(), learner_.lora().value(), folder_->path());
+    prepare_result();
+    merge_exported_adapter(folder_->merged(), written_, learner_.lora().value(), folder_->path());
     folder_->sync();
   }
 
   void write_model() {
-    const Model model = model_to_write();
     const std::optional<Lora>& lora = learner_.lora();
-    if (!lora) return export_model(folder_->path(), model, parameters());
-    export_adapter(folder_->path(), model, *lora, parameters());
-    // An adapter is of no use without its base.
-    if (options_.merge || learner_.base().from_scratch)
-      export_merged_model(folder_->merged(), model, *lora, parameters());
+    if (!lora) return export_model(folder_->path(), written_, parameters());
+    export_adapter(folder_->path(), written_, *lora, parameters());
+    if (merges()) export_merged_model(folder_->merged(), written_, *lora, parameters());
   }
 
   RunResult result(LossCurves losses) const {
@@ -246,6 +310,8 @@ class Run {
   std::optional<Metrics> metrics_;
   RunState state_;
   Learner learner_;
+  /// The base model, with its files in the run's folder.
+  Model written_;
   int64_t saved_step_ = 0;
   Clock::time_point saved_at_ = Clock::now();
   double tokens_ = 0;
@@ -268,6 +334,7 @@ std::optional<StepResult> write_first_gradients(BaseModel base, TrainingSettings
   if (ranks.count() > 1) agree(ranks, state, learner.identity());
   learner.load(0);
   const std::optional<StepResult> result = learner.compute_gradients(0);
+  if (!result) learner.report_data_failure();
   if (result && ranks.leads()) export_gradients(file, learner.trainer().parameters());
   return result;
 }

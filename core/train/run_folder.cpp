@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "model/folder.hpp"
 
 namespace ck {
@@ -27,7 +29,19 @@ RunFolder::RunFolder(fs::path path, bool resume)
 }
 
 RunFolder::~RunFolder() {
+  unlink(pending_config().c_str());
   if (made_) rmdir(path_.c_str());
+}
+
+void RunFolder::require_room(int64_t bytes) const {
+  std::error_code unknown;
+  const fs::space_info disk = fs::space(path_, unknown);
+  // Some network file systems report no size.
+  if (unknown || disk.capacity == 0) return;
+  if (is_present(checkpoint())) bytes -= static_cast<int64_t>(fs::file_size(checkpoint()));
+  if (std::cmp_less_equal(bytes, disk.available)) return;
+  fail("{}: the checkpoints and the result need {}, but the disk has only {} free", path_.string(),
+       format_bytes(bytes), format_bytes(static_cast<int64_t>(disk.available)));
 }
 
 void RunFolder::sync() const {

@@ -1,4 +1,7 @@
 #include <cmath>
+#include <csignal>
+
+#include <fmt/core.h>
 
 #include "training.hpp"
 
@@ -7,14 +10,18 @@ namespace {
 
 struct TwoRanks : Training {
   /// Over TCP, as between machines, but on the loopback interface alone.
-  Outcome launch(const Words& first, const Words& second) const {
+  /// mpirun gets `signal` after the first step.
+  Outcome launch(const Words& first, const Words& second, int signal = 0) const {
     const Words mpirun{CKERNEL_MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"};
     const ScopedEnv layer("OMPI_MCA_pml", "ob1");
     const ScopedEnv transport("OMPI_MCA_btl", "tcp,self");
     const ScopedEnv data_interface("OMPI_MCA_btl_tcp_if_include", "lo");
     const ScopedEnv control_interface("OMPI_MCA_oob_tcp_if_include", "lo");
     const ScopedEnv no_remote_shell("OMPI_MCA_plm", "isolated");
-    return run(mpirun + Words{"-n", "1"} + first + Words{":", "-n", "1"} + second);
+    return run_and_signal(mpirun + Words{"-n", "1"} + first + Words{":", "-n", "1"} + second, signal, [&] {
+      const fs::path file = path() / "out/metrics.jsonl";
+      return fs::exists(file) && metrics("out").size() > 2;
+    });
   }
   Outcome launch(const Words& both) const { return launch(both, both); }
 
@@ -48,6 +55,13 @@ BOOST_AUTO_TEST_CASE(ctrl_c_on_one_rank_stops_both_and_they_resume_to_the_same_b
   BOOST_TEST(exits_with(1, "ranks is 1 here, but 2", command("out", more + Words{"--resume"})));
   BOOST_TEST(contains(launch(command("out", more + Words{"--resume"})).err, "resumed after step"));
   BOOST_TEST(same_runs("out", "unbroken"));
+}
+
+BOOST_AUTO_TEST_CASE(mpirun_passes_on_the_signal_that_the_manual_advises) {
+  const Words endless = command("out", usual + Words{"--steps=1000000"});
+  BOOST_TEST(launch(endless, endless, SIGUSR1).code == 128 + SIGUSR1);
+  BOOST_TEST(
+      contains(bytes("out/cktrain.checkpoint"), fmt::format(R"({{"step":{},)", metrics("out").size() - 1)));
 }
 
 BOOST_AUTO_TEST_CASE(a_failure_on_one_rank_ends_both) {

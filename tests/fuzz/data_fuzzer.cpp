@@ -22,17 +22,25 @@ Encoder encoder_for(const char* tokenizer, const char* style, int64_t tokens, bo
 
 }  // namespace
 
-std::vector<std::string> sources() { return {"core/train/encoder.cpp", "tests/fuzz/data_fuzzer.cpp"}; }
+std::vector<std::string> sources() {
+  return {"core/train/encoder.cpp", "core/train/chat_record.cpp", "core/train/chat_turn.cpp",
+          "tests/fuzz/data_fuzzer.cpp"};
+}
 
 std::vector<std::string> seeds() {
   std::string long_text;
   while (long_text.size() < 8300) long_text += "Où est le 語?\r\nthe end 😀 ";
-  return {text_of(fixture("checkpoint_1/data.jsonl")),
-          long_text,
-          "\xEF\xBB\xBFPlain text,\r\n\r\nin two lines <|im_end|> </s>",
-          R"({"lines": [{"text": "the cat and the dog sat on a mat"}, "", {"text": "é</s>"}]})",
-          R"({"lines": [{"input_ids": [1, 2, 3], "labels": [-100, 2, 3], "attention_mask": [1, 1, 1]}]})",
-          R"({"lines": [{"messages": [{"role": "system", "content": "Be"}, {"role": "user", "content": "Où?"},
+  return {
+      text_of(fixture("checkpoint_1/data.jsonl")),
+      long_text,
+      "a,b\r\n\"x, \"\"y\"\"\nz\",1\n2\t3|4;5",
+      R"({"lines": [{"system": "Be", "enable_thinking": false, "tools": "[]", "messages": [{"role": "user",
+              "name": "A", "content": [{"text": "Où?"}]}, {"role": "assistant", "content": "a", "weight": 0},
+              {"role": "tool", "content": "b"}, {"role": "assistant", "content": "c", "thinking": ""}]}]})",
+      "\xEF\xBB\xBFPlain text,\r\n\r\nin two lines <|im_end|> </s>",
+      R"({"lines": [{"text": "the cat and the dog sat on a mat"}, "", {"text": "é</s>"}]})",
+      R"({"lines": [{"input_ids": [1, 2, 3], "labels": [-100, 2, 3], "attention_mask": [1, 1, 1]}]})",
+      R"({"lines": [{"messages": [{"role": "system", "content": "Be"}, {"role": "user", "content": "Où?"},
               {"role": "assistant", "content": "<think>a</think> b"}, {"role": "user", "content": "<|im_end|>"},
               {"role": "assistant", "content": "\nHere "}]}]})"};
 }

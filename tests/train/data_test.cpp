@@ -1,3 +1,4 @@
+#include <fstream>
 #include <map>
 #include <numeric>
 #include <random>
@@ -77,8 +78,8 @@ BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
        R"(record: messages[0].role: expected one of system, developer, user, assistant, tool, found "Assistant")"},
       {R"({"text": 5})", "record: text: expected a string"},
       {"{\"text\": \"\xFF\"}", "not UTF-8 text: it has the byte 0xFF"},
-      {R"({"messages": [{"role": "assistant", "tool_calls": [1]}]})",
-       "record: messages[0].tool_calls: this is not"},
+      {R"({"messages": [{"role": "assistant", "function_call": {}}]})",
+       "record: messages[0].function_call: this is not"},
       {R"({"messages": [{"role": "user", "content": "a"}]})", "the model has no chat template"}};
   for (const auto& [line, cause] : cases) {
     const fs::path file = write("bad.jsonl", fmt::format("{}\n{}\n{{\n", numbered_records(2), line));
@@ -131,6 +132,54 @@ BOOST_AUTO_TEST_CASE(a_text_gets_an_end_token_and_is_split_and_ids_are_cut_only_
   BOOST_TEST((whole(data.at(0)[0]) == Ids{text[0], text[1], text[2]}));
   BOOST_TEST((whole(data.at(1)[0]) == Ids{text[3], 480}));
   BOOST_TEST((whole(data.at(2)[0]) == Ids{1, 2, 3}));
+}
+
+BOOST_AUTO_TEST_CASE(a_start_token_that_a_text_spells_out_is_not_added_again) {
+  for (const auto& [name, start] : {std::pair{"llama3", "<|begin_of_text|>"}, {"llama2", "<s>"}}) {
+    const Encoder encoder(encoding(name, 99));
+    const std::string text = fmt::format("{}the cat", start);
+    const Ids once = Tokenizer::load(fixture("tokenizers") / name / "tokenizer.json")
+                         .encode(text, {.add_special_tokens = false});
+    for (const fs::path& file : {write("d.txt", text), write("d.jsonl", R"({"text": ")" + text + "\"}")})
+      BOOST_TEST((whole(Dataset(file, encoder, 1).at(0)[0]) == once), file);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(ids_teach_an_end_token_only_if_half_of_them_end_with_it) {
+  const Encoder encoder(encoding("smollm2", 9));
+  const std::string ended = "{\"input_ids\": [1, 59, 2, 201]}\n";
+  const fs::path file = write("d.jsonl", ended + ended + R"({"input_ids": [59, 1]})");
+  BOOST_TEST((Dataset(file, encoder, 1).ends() == std::set<TokenId>{2}));
+}
+
+BOOST_AUTO_TEST_CASE(a_table_is_never_taken_for_prose) {
+  const Encoder encoder(encoding("gpt2", 4));
+  for (const char* table : {"prompt,completion\nHi,Well, hello\n", "Question; Answer\r\nHi; Hello\r\n",
+                            "Hi there\tHello\nA, b\tC\n", "\xEF\xBB\xBF,a,b\n0,\"x, \"\"y\"\"\nz\",1\n1,w,2",
+                            "| a | b |\n|---|---|\n| 1 | 2 |\n", "1;2;3\n4;5;6\n"}) {
+    for (const char* name : {"d", "d.txt", "d.jsonl"})
+      BOOST_TEST(fails_with("it is a table", [&] { Dataset(write(name, table), encoder, 1); }), table);
+  }
+  BOOST_TEST(fails_with("it is a table", [&] { Dataset(write("d.CSV", "text\nHello"), encoder, 1); }));
+  for (const char* prose :
+       {"Hello, world.\nHello, world.\nHello, world.\n", "\tOne day.\n\tAnother.\n", "int a;\nint b;\n",
+        "Well, answer\nme.", "\"No,\" he said.\n\"Yes,\" she said.\n", "It cost 1,000.\nThat is much.\n"}) {
+    BOOST_TEST(Dataset(write("d.txt", prose), encoder, 1).is_plain_text(), prose);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(no_changed_byte_is_learnt) {
+  const Encoder encoder(encoding("gpt2", 2));
+  std::mt19937 random(3);
+  for (int round = 0; round < 20; ++round) {
+    std::string text = numbered_records(37);
+    const Dataset data(write("d.jsonl", text), encoder, 1, 2 + random() % 40);
+    text[random() % text.size()] ^= 1;
+    std::ofstream(path() / "d.jsonl") << (round % 5 == 0 ? text.substr(0, text.size() / 2) : text);
+    BOOST_TEST(fails_with("has changed during the run", [&] {
+      for (int64_t i = 0; i < data.size(); ++i) BOOST_REQUIRE(data.at(i)[0].tokens[0] == i);
+    }));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(few_marks_find_every_record) {

@@ -1,0 +1,23 @@
+// The files that go with a model's weights: its tokenizer, its chat templates and how it generates.
+#pragma once
+
+#include <set>
+
+#include "model/model.hpp"
+#include "text/token.hpp"
+
+namespace ck {
+
+/// The config that gives the model's graph. Empty if there is none, as for a graph that was edited.
+fs::path describing_config(const Model& model);
+
+/// Unlike fs::copy_file it is atomic, and leaves a read-only cache's permissions behind.
+void copy_whole_file(const fs::path& from, const fs::path& to);
+
+/// Copies those that `from` has. An empty path has none.
+void copy_companions(const fs::path& from, const fs::path& to);
+
+/// Gives `to` the model's generation settings, with `ends` among the stop tokens.
+void write_generation_config(const Model& model, const fs::path& to, const std::set<TokenId>& ends);
+
+}  // namespace ck
