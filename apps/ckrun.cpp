@@ -63,8 +63,12 @@ void require_text_model(const std::string& name, const Graph& graph) {
                   fmt::join(inputs, ", ")));
 }
 
-void check_tokenizer(const fs::path& folder) try { load_tokenizer(folder); } catch (const Error& error) {
-  fail("{} (without a tokenizer, give ids with --tokens)", error.what());
+void check_tokenizer(const fs::path& folder) {
+  try {
+    load_tokenizer(folder);
+  } catch (const Error& error) {
+    fail("{} (without a tokenizer, give ids with --tokens)", error.what());
+  }
 }
 
 int run(const Arguments& arguments) {

@@ -141,6 +141,18 @@ BOOST_AUTO_TEST_CASE(a_repository_may_hold_an_adapter_alone) {
   BOOST_TEST(fails_with("adapter_model.bin is not read", open_tiny));
 }
 
+BOOST_AUTO_TEST_CASE(an_adapter_on_the_hub_is_applied_and_its_commit_is_recorded) {
+  for (const char* file : {"adapter_config.json", "adapter_model.safetensors"}) {
+    files[file] = content_of(fixture("adapters/all_linear") / file);
+  }
+  const Model over_local = open_model(fixture("models/llama"), {.adapter = tiny});
+  BOOST_TEST(over_local.graph.adapter == fmt::format("{}@{}", tiny, first_commit));
+  BOOST_TEST(!arrived("model.safetensors"));
+  const Model beside_weights = open_model(tiny);
+  BOOST_TEST(beside_weights.graph.adapter == over_local.graph.adapter);
+  BOOST_TEST((beside_weights.graph.buffers == over_local.graph.buffers));
+}
+
 BOOST_AUTO_TEST_CASE(a_repository_may_hold_a_tokenizer_alone) {
   files = {{"tokenizer.json", content_of(fixture("tokenizers/gpt2/tokenizer.json"))}};
   for (const bool listed : {false, true}) {
