@@ -5,6 +5,7 @@
 #include "formats/gguf/file.hpp"
 #include "formats/safetensors.hpp"
 #include "hub/repository.hpp"
+#include "model/adapter/adapter.hpp"
 #include "model/folder.hpp"
 #include "support/error.hpp"
 #include "text/tokenizer_folder.hpp"
@@ -44,7 +45,8 @@ bool cache_suffices(const Repository& repository, HubFiles wanted) {
   if (wanted == HubFiles::tokenizer) return has_cached_vocabulary(repository);
   if (wanted == HubFiles::adapter || !repository.has(files::config)) return has_cached_adapter(repository);
   return wanted == HubFiles::without_weights || has_cached_weights(repository) ||
-         (has_cached_adapter(repository) && lacks_weights(repository));
+         (has_cached_adapter(repository) &&
+          (wanted == HubFiles::with_used_weights || lacks_weights(repository)));
 }
 
 /// False if there is none, which is right for a tokenizer or an adapter alone.
@@ -122,6 +124,7 @@ void fetch_folder(Repository& repository, HubFiles wanted, const HubChecks& chec
   const bool has_adapter = fetch_adapter(repository, false);
   if (wanted == HubFiles::without_weights || !has_config || (has_adapter && lacks_weights(repository)))
     return;
+  if (wanted == HubFiles::with_used_weights && peft::needs_named_base(repository.folder(), true)) return;
   // An adapter may leave the tokenizer to its base.
   if (checks.before_weights && !has_cached_weights(repository) &&
       (!has_adapter || has_cached_vocabulary(repository))) {

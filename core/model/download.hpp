@@ -18,7 +18,9 @@ enum class HubFiles {
   adapter,
   /// A model or an adapter. An adapter's own weights are fetched, as they shape the graph.
   without_weights,
-  with_weights
+  with_weights,
+  /// The same, unless an adapter beside the weights names the base that it goes over.
+  with_used_weights
 };
 
 /// Either may fail, so that a model that would be refused is not downloaded.

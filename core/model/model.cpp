@@ -101,14 +101,17 @@ Model open_base(const Location& adapter, ModelOptions& options) {
 }
 
 Model open_hub_model(const std::string& name, ModelOptions& options) {
+  const HubFiles weights = options.adapter.empty() ? HubFiles::with_used_weights : HubFiles::with_weights;
   // A model that would be refused is not worth downloading.
   const Snapshot snapshot =
-      fetch_snapshot(name, uses_own_weights(options) ? HubFiles::with_weights : HubFiles::without_weights,
+      fetch_snapshot(name, uses_own_weights(options) ? weights : HubFiles::without_weights,
                      {.config = [](const fs::path& config) { read_config(Json::load(config)); },
                       .before_weights = options.check_tokenizer});
   const Location location{snapshot.pinned_name, snapshot.path};
   if (gguf::is_gguf(location.path)) return open_gguf(location, options);
-  if (peft::needs_named_base(location.path, true)) return open_base(location, options);
+  // The base that an adapter names may be its own repository.
+  if (options.adapter != location.name && peft::needs_named_base(location.path, true))
+    return open_base(location, options);
   if (options.adapter.empty() && peft::holds_adapter(location.path)) options.adapter = location.name;
   return open_config(location.path / files::config, location, options);
 }

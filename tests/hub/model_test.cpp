@@ -148,9 +148,20 @@ BOOST_AUTO_TEST_CASE(an_adapter_on_the_hub_is_applied_and_its_commit_is_recorded
   const Model over_local = open_model(fixture("models/llama"), {.adapter = tiny});
   BOOST_TEST(over_local.graph.adapter == fmt::format("{}@{}", tiny, first_commit));
   BOOST_TEST(!arrived("model.safetensors"));
-  const Model beside_weights = open_model(tiny);
-  BOOST_TEST(beside_weights.graph.adapter == over_local.graph.adapter);
-  BOOST_TEST((beside_weights.graph.buffers == over_local.graph.buffers));
+
+  // As in transformers, the base that it names comes before the weights beside it.
+  const std::string config = files.at("adapter_config.json");
+  constexpr std::string_view named = "models/llama";
+  for (const std::string& base : {fixture(named).string(), std::string("org/tiny"), std::string()}) {
+    clear_cache();
+    files["adapter_config.json"] = std::string(config).replace(config.find(named), named.size(), base);
+    const Model model = open_model(tiny);
+    BOOST_TEST(model.graph.adapter == over_local.graph.adapter);
+    BOOST_TEST((model.graph.buffers == over_local.graph.buffers));
+    BOOST_TEST(arrived("model.safetensors") == !base.starts_with('/'));
+    const ScopedEnv offline("HF_HUB_OFFLINE", "1");
+    BOOST_TEST((open_model(tiny).graph == model.graph));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_repository_may_hold_a_tokenizer_alone) {
