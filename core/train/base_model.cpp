@@ -1,6 +1,7 @@
 #include "train/base_model.hpp"
 
 #include "formats/gguf/file.hpp"
+#include "model/family.hpp"
 #include "model/folder.hpp"
 #include "support/arithmetic.hpp"
 #include "support/json.hpp"
@@ -18,11 +19,14 @@ void refuse_gguf(const std::string& name) {
   }
 }
 
-void warn_of_dropout(const Json& config, bool gpt2) {
+void warn_of_dropout(const Json& config) {
   std::string asked;
-  for (const std::string_view key : {"attention_dropout", "attn_pdrop", "embd_pdrop", "resid_pdrop"}) {
-    const double rate = config.number_or(key, gpt2 && key.ends_with("pdrop") ? 0.1 : 0);
-    if (rate > 0) asked += fmt::format("{}{} {}", asked.empty() ? "" : ", ", key, rate);
+  for (const Family& family : all_families()) {
+    if (family.name != config.string_or("model_type", "")) continue;
+    for (const auto& [key, default_rate] : family.dropouts) {
+      const double rate = config.number_or(key, default_rate);
+      if (rate > 0) asked += fmt::format("{}{} {}", asked.empty() ? "" : ", ", key, rate);
+    }
   }
   if (!asked.empty()) warn("dropout is not applied, though the config asks for {}", asked);
 }
@@ -47,6 +51,7 @@ void refuse_unread_weights(const fs::path& folder) try {
 
 InitialWeights::Options initial_options(const Json& config, const Graph& graph, uint64_t seed) {
   InitialWeights::Options options{seed, config.number_or("initializer_range", default_deviation)};
+  options.families = families_of(graph);
   if (options.deviation < 0) config.at("initializer_range").reject("it cannot be negative");
   for (const Buffer& buffer : graph.buffers)
     options.layers = std::max<int64_t>(options.layers, buffer.layer + 1);
@@ -106,7 +111,7 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   }
 
   const Json config = training_config(name, model);
-  warn_of_dropout(config, config.string_or("model_type", "") == "gpt2");
+  warn_of_dropout(config);
   const bool is_graph_file = model.config.empty();
   base.description = (is_graph_file ? Json::load(name) : config).dump();
   if (!model.weights && !is_graph_file) refuse_unread_weights(model.folder);

@@ -29,9 +29,11 @@ RowReader InitialWeights::open(const Buffer& weight, const Shape& shape) const {
   const uint64_t stream = seed_for(weight.name, options_.seed);
   const bool matrix = shape.size() > 1;
   const float constant = matrix || tensor.ends_with("bias") ? 0 : 1;
-  const double narrowing = tensor.ends_with("c_proj.weight") ? std::sqrt(2 * options_.layers) : 1;
+  const Part* part = find_part(options_.families, tensor);
+  const Initial initial = part == nullptr ? Initial::normal : part->initial;
+  const double narrowing = initial == Initial::narrowed_by_depth ? std::sqrt(2 * options_.layers) : 1;
   const auto deviation = static_cast<float>(options_.deviation / narrowing);
-  const int64_t zero_row = tensor.ends_with("embed_tokens.weight") ? options_.padding_row.value_or(-1) : -1;
+  const int64_t zero_row = initial == Initial::zero_padding_row ? options_.padding_row.value_or(-1) : -1;
   const int64_t columns = element_count(std::span(shape).subspan(1));
 
   return [=, dtype = weight.dtype](int64_t first_row, int64_t rows, std::byte* out) {

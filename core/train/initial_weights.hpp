@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ir/weight_source.hpp"
+#include "model/family.hpp"
 
 namespace ck {
 
@@ -14,9 +15,9 @@ class InitialWeights final : public WeightSource {
   struct Options {
     uint64_t seed = 0;
     double deviation = 0.02;
-    /// GPT-2 narrows the projections into the residual stream by the number of layers.
+    /// Their tables of parts say which matrices the two values below apply to.
+    Families families;
     int64_t layers = 1;
-    /// This row of the embedding starts as zeros.
     std::optional<int64_t> padding_row;
   };
 

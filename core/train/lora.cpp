@@ -9,6 +9,7 @@
 #include "formats/stored_tensors.hpp"
 #include "ir/graph_editor.hpp"
 #include "model/adapter/module_names.hpp"
+#include "model/family.hpp"
 #include "model/random_weights.hpp"
 #include "support/error.hpp"
 
@@ -50,7 +51,10 @@ class Adaptation {
     modules_.insert(module);
     const auto& targets = lora_.options.target_modules;
     const auto is_this = [&](const std::string& target) { return is_named(module, target); };
-    if (targets.empty() || std::ranges::any_of(targets, is_this)) adapt(node, weight, module);
+    // A map that the graph's author has added is in no family's table.
+    const Part* part = find_part(families_of(base_), module + ".weight");
+    const bool by_default = part == nullptr || part->lora;
+    if (targets.empty() ? by_default : std::ranges::any_of(targets, is_this)) adapt(node, weight, module);
   }
 
   // The scale goes on the narrow A(x), and B's node adds the frozen product in passing.
