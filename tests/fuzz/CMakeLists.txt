@@ -20,7 +20,7 @@ endfunction()
 
 ckernel_fuzzer(chat ckernel_chat)
 ckernel_fuzzer(checkpoint ckernel_train)
-ckernel_fuzzer(config ckernel_model ckernel_ops)
+ckernel_fuzzer(config ckernel_generate)
 ckernel_fuzzer(data ckernel_train)
 ckernel_fuzzer(einsum ckernel_einsum)
 ckernel_fuzzer(gguf ckernel_generate)
