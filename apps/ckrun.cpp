@@ -67,7 +67,7 @@ void check_tokenizer(const fs::path& folder) {
   try {
     load_tokenizer(folder);
   } catch (const Error& error) {
-    fail("{} (without a tokenizer, give ids with --tokens)", error.what());
+    fail(Remedy::give_token_ids, "{}", error.what());
   }
 }
 

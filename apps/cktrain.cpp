@@ -91,7 +91,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (!given.parse(arguments)) return success;
   handle_stop_signals();
   ranks = join_ranks();
-  if (!ranks->leads()) redirect_notices(nullptr, nullptr);
+  if (!ranks->leads()) set_notice_handlers({});
 
   Profile profile;
   json::object plans;

@@ -11,9 +11,8 @@ int run_perplexity(const LoadedModel& model, const std::string& file, std::optio
                    int threads, Reporter& reporter) {
   constexpr int64_t default_window = 512;
   const Language language(model.folder, false);
-  std::string text = read_text(file, Tokenizer::max_text_bytes);
-  const std::vector<TokenId> tokens =
-      about(file, [&] { return language.encode(plain_text(std::move(text))); });
+  const std::string text = read_text(file, Tokenizer::max_text_bytes);
+  const std::vector<TokenId> tokens = about(file, [&] { return language.encode(text); });
   const std::vector<TokenId> added = language.tokenizer()->encode("");
   const bool adds_start = !added.empty() && added.front() == tokens.front();
 

@@ -8,6 +8,7 @@
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
 
+#include "cli/messages.hpp"
 #include "formats/safetensors.hpp"
 #include "generate/generate.hpp"
 #include "generate/language.hpp"
@@ -15,7 +16,6 @@
 #include "run.hpp"
 #include "runtime/usual_step.hpp"
 #include "support/text_file.hpp"
-#include "support/utf8.hpp"
 
 namespace ck::cli {
 namespace {
@@ -63,7 +63,7 @@ std::string read_standard_input() {
     if (text.size() > max_prompt_bytes)
       fail("standard input is over the limit of {}", format_bytes(max_prompt_bytes));
   }
-  text = about("standard input", [&] { return plain_text(std::move(text)); });
+  text = about("standard input", [&] { return plain_text(text); });
   if (text.ends_with('\n')) text.pop_back();
   if (text.empty()) throw UsageError("standard input is empty; give --prompt or --tokens");
   return text;
@@ -114,8 +114,7 @@ class TextRun {
   Finish answer(const std::string& text) {
     if (!language_.chats()) return complete(language_.encode(text)).finish;
     // The tokenizer would give the place in the rendered chat, which the user never sees.
-    if (const size_t valid = utf8::valid_size(text); valid < text.size())
-      fail("the prompt is not valid UTF-8 at offset {}", valid);
+    about("the prompt", [&] { check_utf8(text); });
     std::vector<ChatMessage> messages = messages_;
     messages.push_back({"user", text});
     Generation reply = complete(language_.encode(messages));
@@ -219,7 +218,7 @@ int converse(TextRun& run) {
         fail("the terminal has cut this line; give long texts on standard input");
       if (!line.empty()) run.answer(line);
     } catch (const Error& error) {
-      report(fmt::format("ckrun: {}\n", error.what()));
+      report(fmt::format("ckrun: {}\n", message_of(error)));
     }
   }
   report("\n");

@@ -1,5 +1,5 @@
 ckernel_module(cli
-  SOURCES command_line.cpp compute_options.cpp einsum_arguments.cpp limits.cpp overwriting.cpp
+  SOURCES *.cpp
   PUBLIC ckernel_einsum ckernel_model ckernel_runtime Boost::json
   PRIVATE ckernel_text Boost::program_options)
 target_compile_definitions(ckernel_cli PRIVATE CKERNEL_VERSION="${PROJECT_VERSION}")

@@ -12,6 +12,7 @@
 #include <boost/program_options/positional_options.hpp>
 #include <boost/program_options/variables_map.hpp>
 
+#include "cli/messages.hpp"
 #include "host/discovery.hpp"
 
 namespace ck::cli {
@@ -177,6 +178,7 @@ int dispatch(const char* program, const char* summary, std::span<const Subcomman
 int run_main(const char* program, int argc, char** argv, const Command& command) {
   // A limit on file size then gives an error, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
+  show_notices();
   const auto complain = [program](std::string_view message, ExitCode code) {
     report(fmt::format("{}: {}\n", program, message));
     return code;
@@ -186,7 +188,9 @@ int run_main(const char* program, int argc, char** argv, const Command& command)
   } catch (const UsageError& error) {
     return complain(fmt::format("{}\nTry '{} --help'.", error.what(), program), bad_usage);
   } catch (const BackendUnavailable& error) {
-    return complain(error.what(), backend_unavailable);
+    return complain(message_of(error), backend_unavailable);
+  } catch (const Error& error) {
+    return complain(message_of(error), failure);
   } catch (const std::bad_alloc&) {
     return complain("out of memory", failure);
   } catch (const std::exception& error) {

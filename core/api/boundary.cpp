@@ -16,8 +16,6 @@ constexpr size_t max_struct_bytes = 4096;
 // Of a fixed size, so that recording a failure cannot fail.
 thread_local std::array<char, 4096> last_error{};
 
-[[gnu::constructor]] void start_silent() { redirect_notices(nullptr, nullptr); }
-
 ck_status record(ck_status status, std::string_view message) {
   size_t size = std::min(message.size(), last_error.size() - 1);
   const auto inside_character = [&] { return size < message.size() && utf8::is_continuation(message[size]); };
@@ -100,7 +98,10 @@ const ck_version_info* ck_version() {
 }
 
 void ck_set_notice_handler(void (*handler)(const char* line, void* context), void* context) {
-  ck::redirect_notices(handler, context);
+  const auto pass_on = [handler, context](const std::string& line, ck::Remedy /*remedy*/) {
+    if (handler != nullptr) handler(line.c_str(), context);
+  };
+  ck::set_notice_handlers({.on_notice = pass_on});
 }
 
 void ck_free(void* memory) { std::free(memory); }

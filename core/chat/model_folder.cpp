@@ -17,9 +17,7 @@ Templates template_files(const fs::path& folder) {
   const auto read = [&](const std::string& name, const std::string& file) {
     if (!folder_holds(folder, file)) return;
     const fs::path path = folder / file;
-    std::string source = read_text(path, jinja::max_source_bytes);
-    about(path.string(), [&] { check_text(source); });
-    templates[name] = {std::move(source), path.string()};
+    templates[name] = {read_text(path, jinja::max_source_bytes), path.string()};
   };
   read("default", "chat_template.jinja");
   for (const std::string name : {"default", "tool_use"})

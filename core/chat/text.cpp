@@ -6,6 +6,7 @@
 #include <utf8proc.h>
 
 #include "chat/limits.hpp"
+#include "support/utf8.hpp"
 
 namespace ck::jinja {
 
@@ -54,13 +55,11 @@ void Text::append(const Text& other, size_t begin, size_t end) {
 }
 
 Character character_at(std::string_view bytes, size_t begin) {
-  if (begin < bytes.size() && static_cast<uint8_t>(bytes[begin]) < 0x80)
-    return {static_cast<uint8_t>(bytes[begin]), begin, begin + 1};
-  int32_t code = 0;
-  const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(bytes.data()) + begin,
-                                     static_cast<utf8proc_ssize_t>(bytes.size() - begin), &code);
-  if (size <= 0) return {Character::invalid, begin, begin + 1};
-  return {code, begin, begin + size};
+  if (begin < bytes.size()) {
+    const utf8::Character next = utf8::front(bytes.substr(begin));
+    if (next.valid()) return {static_cast<int32_t>(next.code), begin, begin + next.size};
+  }
+  return {Character::invalid, begin, begin + 1};
 }
 
 Characters::Characters(std::string_view bytes) : bytes_(bytes) { spend(bytes.size() / bytes_per_step); }

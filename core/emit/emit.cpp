@@ -143,8 +143,7 @@ std::vector<std::string> emit(const Model& model, const EmitterTable& emitter, c
     if (!weights.empty()) options.check_target(options.folder / weights_name);
   }
   if (!weights.empty() && !model.weights) {
-    warn("the model has no checkpoint, so there is no {}; give --weights PATH or --random-weights SEED",
-         weights_name);
+    warn(Remedy::give_weights, "the model has no checkpoint, so there is no {}", weights_name);
   }
 
   OutputFolder folder(options.folder, options.overwrite);

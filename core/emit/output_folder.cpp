@@ -28,7 +28,7 @@ fs::path OutputFolder::claim(const std::string& name) {
   const fs::path target = path_ / name;
   const fs::file_status status = fs::symlink_status(target);
   if (fs::is_directory(status)) fail("{} is a folder", target.string());
-  if (fs::exists(status) && !overwrite_) fail("{} exists; give --force to replace it", target.string());
+  if (fs::exists(status) && !overwrite_) fail(Remedy::overwrite, "{} exists", target.string());
   claimed_.push_back(name);
   return staging_ / name;
 }

@@ -39,7 +39,8 @@ WeightsFile::WeightsFile(std::span<const Graph> graphs) {
 void WeightsFile::write(const fs::path& path, const WeightSource& source) const {
   int64_t total = 0;
   for (const auto& [name, buffer] : buffers_) {
-    if (!tensors_.contains(name)) fail("buffer '{}': it is block-quantised; widen it with --dtype", name);
+    if (!tensors_.contains(name))
+      fail(Remedy::choose_float_dtype, "buffer '{}': it is block-quantised", name);
     source.check(*buffer, tensors_.at(name).shape);
     total += byte_size(buffer->dtype, element_count(tensors_.at(name).shape));
   }

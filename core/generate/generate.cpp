@@ -23,8 +23,10 @@ bool is_interrupted(const GenerateOptions& options) {
 void check_prompt(Sequence& sequence, std::span<const TokenId> prompt) {
   if (prompt.empty()) fail("the prompt is empty");
   if (std::ssize(prompt) > sequence.context()) {
-    fail("the prompt has {} tokens, but the context holds {} (--context can be up to {})", prompt.size(),
-         sequence.context(), context_for(sequence.session().graph(), 0));
+    const int64_t most = context_for(sequence.session().graph(), 0);
+    fail(std::ssize(prompt) <= most ? Remedy::lengthen_context : Remedy::none,
+         "the prompt has {} tokens, but the context holds {}, of the model's {}", prompt.size(),
+         sequence.context(), most);
   }
 }
 

@@ -66,7 +66,7 @@ std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) con
 }
 
 const Tokenizer& Language::required_tokenizer() const {
-  if (!tokenizer_) fail("{} (without a tokenizer, give ids with --tokens)", tokenizer_problem_);
+  if (!tokenizer_) fail(Remedy::give_token_ids, "{}", tokenizer_problem_);
   return *tokenizer_;
 }
 

@@ -53,7 +53,7 @@ bool write_note(const fs::path& path, std::string_view text) try {
 
 /// Empty if there is none, or if only its owner may read it.
 std::string read_note(const fs::path& path) try {
-  return read_text(path, Json::max_file_bytes);
+  return read_bytes(path, Json::max_file_bytes);
 } catch (const Error&) {
   return {};
 }
@@ -134,7 +134,7 @@ std::string RepositoryCache::commit_of(std::string_view revision) const {
   if (is_commit(revision)) return std::string(revision);
   const fs::path ref = folder_ / "refs" / revision;
   if (!fs::is_regular_file(ref)) return {};
-  std::string commit = read_text(ref, 1024);
+  std::string commit = read_bytes(ref, 1024);
   commit.erase(commit.find_last_not_of(" \r\n") + 1);
   return is_commit(commit) ? commit : "";
 }

@@ -8,6 +8,7 @@
 #include <initializer_list>
 
 #include "support/error.hpp"
+#include "support/text_file.hpp"
 
 namespace ck::hub {
 namespace {

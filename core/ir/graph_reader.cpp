@@ -137,8 +137,7 @@ std::string read_location(const Json& root, std::string_view key, const fs::path
 }
 
 void check_version(const Json& root) {
-  if (!root.find("nodes"))
-    root.reject("this is not a graph, as it has no \"nodes\"; `ckgraph build` makes one");
+  if (!root.find("nodes")) root.reject("this is not a graph, as it has no \"nodes\"", Remedy::build_graph);
   if (root.at("version").integer() != graph_version) {
     root.at("version").reject(fmt::format("this release reads version {} graphs", graph_version));
   }

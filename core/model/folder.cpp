@@ -13,8 +13,7 @@ namespace {
 /// Why a file of this name, which looks like weights, is not read. Empty for other files.
 std::string_view why_unread(std::string_view name) {
   if (name == "adapter_model.safetensors") {
-    return "is an adapter; merge it into its base model first. If cktrain made it, repeat that command with "
-           "--merge --resume, and name the folder merged/";
+    return "is an adapter, and no whole model";
   }
   if (name.ends_with(".safetensors")) {
     return name.find("-of-") == std::string_view::npos

@@ -40,7 +40,7 @@ Profile::Row read_row(const Json& json) {
 
 Measurements read_profile(const fs::path& file, const Graph& graph) {
   const Json root = Json::load(file);
-  if (!root.find("profile")) root.reject("there is no \"profile\"; `ckrun --profile --json` writes one");
+  if (!root.find("profile")) root.reject("there is no \"profile\"", Remedy::measure_profile);
   const int64_t parameters = root.at("parameters").integer();
   if (std::cmp_not_equal(parameters, parameter_count(graph))) {
     root.reject(fmt::format("it is the profile of another model, with {} parameters where this one has {}",
@@ -54,7 +54,7 @@ Measurements read_profile(const fs::path& file, const Graph& graph) {
 
 MachineLimits read_limits(const fs::path& file) {
   const Json root = Json::load(file);
-  if (!root.find("fma_gflops")) root.reject("there is no \"fma_gflops\"; `ckbench limits --json` writes it");
+  if (!root.find("fma_gflops")) root.reject("there is no \"fma_gflops\"", Remedy::measure_limits);
   return {read_machine(root), read_amount(root.at("fma_gflops"), false),
           read_amount(root.at("read_gb_s"), false)};
 }

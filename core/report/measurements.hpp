@@ -27,9 +27,9 @@ struct Measurements {
   std::optional<MachineLimits> limits;
 };
 
-/// The output of `ckrun --profile --json`. It has no limits. Fails if it is of another model than `graph`.
+/// A profile, as JSON. It has no limits. Fails if it is of another model than `graph`.
 Measurements read_profile(const fs::path& file, const Graph& graph);
-/// The output of `ckbench limits --json`.
+/// A machine's limits, as JSON.
 MachineLimits read_limits(const fs::path& file);
 
 }  // namespace ck::report

@@ -64,7 +64,7 @@ void WeightStore::load(const Plan& plan, const Workers& workers) {
   for (const Resident& weight : plan.residents) {
     const Operand& operand = weight.operand;
     if (!lacks(weight)) continue;
-    if (!source_) fail("the model has no checkpoint; give --weights PATH or --random-weights SEED");
+    if (!source_) fail(Remedy::give_weights, "the model has no checkpoint");
     source_->check(buffers.at(operand.buffer), operand.shape);
     missing.push_back(&weight);
     total += round_up(weight.bytes, MemoryPlan::alignment);

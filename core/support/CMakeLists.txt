@@ -1,4 +1,6 @@
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+
 ckernel_module(support
   SOURCES *.cpp
   PUBLIC fmt::fmt
-  PRIVATE Boost::json)
+  PRIVATE Boost::json PkgConfig::UTF8PROC)

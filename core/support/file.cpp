@@ -91,19 +91,13 @@ std::string partial_suffix() {
   return fmt::format(".{:08x}{:08x}.partial", random(), random());
 }
 
-void remove_byte_order_mark(std::string& text) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
-}
-
-std::string read_text(const fs::path& path, int64_t max_bytes) {
+std::string read_bytes(const fs::path& path, int64_t max_bytes) {
   const InputFile file(path);
   if (file.size() > max_bytes) {
     fail("{}: {} is over the limit of {}", path.string(), format_bytes(file.size()), format_bytes(max_bytes));
   }
   std::string text(file.size(), '\0');
   file.read(0, std::as_writable_bytes(std::span(text)));
-  remove_byte_order_mark(text);
   return text;
 }
 

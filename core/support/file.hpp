@@ -52,10 +52,8 @@ class OutputFile {
 /// The end of a name for something half-written, which no other thread, process or machine will choose.
 std::string partial_suffix();
 
-void remove_byte_order_mark(std::string& text);
-
-/// The whole file without a UTF-8 byte order mark. A larger file than `max_bytes` is refused unread.
-std::string read_text(const fs::path& path, int64_t max_bytes);
+/// The whole file. A larger one than `max_bytes` is refused unread.
+std::string read_bytes(const fs::path& path, int64_t max_bytes);
 
 /// Such as "269.1 MB".
 std::string format_bytes(int64_t bytes);

@@ -145,11 +145,11 @@ void Json::allow_only(std::initializer_list<std::string_view> keys) const {
   }
 }
 
-void Json::reject(std::string_view cause) const {
+void Json::reject(std::string_view cause, Remedy remedy) const {
   std::string place = place_of(value_, document_->root).value_or("");
-  if (place.empty()) fail("{}: {}", document_->origin, cause);
+  if (place.empty()) fail(remedy, "{}: {}", document_->origin, cause);
   if (place.starts_with('.')) place.erase(0, 1);
-  fail("{}: {}: {}", document_->origin, place, cause);
+  fail(remedy, "{}: {}: {}", document_->origin, place, cause);
 }
 
 std::string Json::dump() const { return json::serialize(*value_); }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "support/error.hpp"
 #include "support/file.hpp"
 
 namespace boost::json {
@@ -58,7 +59,7 @@ class Json {
   void allow_only(std::initializer_list<std::string_view> keys) const;
 
   /// Fails with the file, this value's place in it, and `cause`.
-  [[noreturn]] void reject(std::string_view cause) const;
+  [[noreturn]] void reject(std::string_view cause, Remedy remedy = Remedy::none) const;
   std::string dump() const;
 
  private:

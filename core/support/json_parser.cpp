@@ -89,7 +89,7 @@ std::string cause_of(const Code& error, std::string_view before, std::string_vie
   if (rest.starts_with("NaN") || rest.starts_with("Infinity")) return "it has no NaN or Infinity; write null";
   if (rest.starts_with('/') || rest.starts_with('#')) return "it has no comments";
   if (rest.starts_with('\'')) return "strings need double quotes";
-  if (rest.starts_with("\xEF\xBB\xBF")) return "here is a byte order mark";
+  if (without_byte_order_mark(rest) != rest) return "here is a byte order mark";
   if (rest.empty()) return error.message();
   if (static_cast<unsigned char>(rest[0]) < ' ')
     return "a line break, tab or other control character in a string must be escaped";

@@ -1,36 +1,46 @@
 #include "support/notices.hpp"
 
-#include <atomic>
-#include <cstdio>
 #include <mutex>
-
-#include "support/error.hpp"
 
 namespace ck {
 namespace {
 
-// Recursive, as a handler may do work that warns.
-std::recursive_mutex mutex;
-std::atomic<bool> redirected = false;
-NoticeHandler current_handler = nullptr;
-void* current_context = nullptr;
+struct Listener {
+  // Recursive, as a handler may do work that warns.
+  std::recursive_mutex mutex;
+  NoticeHandlers handlers;
+};
+
+// Never destroyed: other threads may still report as the process ends.
+Listener& listener() {
+  static auto* const only = new Listener;
+  return *only;
+}
 
 }  // namespace
 
-void redirect_notices(NoticeHandler handler, void* context) {
-  const std::lock_guard lock(mutex);
-  redirected = true;
-  current_handler = handler;
-  current_context = context;
+void set_notice_handlers(NoticeHandlers handlers) {
+  const std::lock_guard lock(listener().mutex);
+  listener().handlers = std::move(handlers);
 }
 
-bool notices_are_redirected() { return redirected; }
+void notify(const std::string& line, Remedy remedy) {
+  const std::lock_guard lock(listener().mutex);
+  // A copy, as a handler may set another.
+  if (const auto handler = listener().handlers.on_notice) handler(line, remedy);
+}
 
-void notify(const std::string& line) {
-  const std::lock_guard lock(mutex);
-  // Unlike fmt::print it does not throw, so a log that is full does not end the work.
-  if (!redirected) std::fprintf(stderr, "%s\n", line.c_str());
-  if (current_handler != nullptr) current_handler(line.c_str(), current_context);
+void Progress::send(std::string_view note, bool ended) const {
+  const std::lock_guard lock(listener().mutex);
+  if (!listener().handlers.on_progress) return;
+  listener().handlers.on_progress({.label = label_,
+                                   .unit = unit_,
+                                   .total = total_,
+                                   .done_before = done_before_,
+                                   .done = done_,
+                                   .seconds = std::chrono::duration<double>(Clock::now() - start_).count(),
+                                   .note = note,
+                                   .ended = ended});
 }
 
 }  // namespace ck

@@ -1,13 +1,21 @@
-// Standard error belongs to the program, so a library has to keep off it.
+// The core prints nothing. What it has to say goes to the program's handlers, if it has set any.
 #pragma once
+
+#include <functional>
+#include <string>
+
+#include "support/error.hpp"
+#include "support/progress.hpp"
 
 namespace ck {
 
-using NoticeHandler = void (*)(const char* line, void* context);
+/// Each may be null. They are called by one thread at a time.
+struct NoticeHandlers {
+  /// Gets the lines of notify() and warn().
+  std::function<void(const std::string& line, Remedy remedy)> on_notice;
+  std::function<void(const ProgressReport&)> on_progress;
+};
 
-/// From now on notify() and warn() call `handler`, or nothing for null, and no progress bar is drawn.
-/// It is called by one thread at a time.
-void redirect_notices(NoticeHandler handler, void* context);
-bool notices_are_redirected();
+void set_notice_handlers(NoticeHandlers handlers);
 
 }  // namespace ck

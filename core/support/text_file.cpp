@@ -10,12 +10,9 @@ namespace ck {
 namespace {
 
 constexpr std::string_view lfs_pointer = "version https://git-lfs";
-constexpr std::string_view in_utf16 = "it is UTF-16 text; save it as UTF-8";
 
 constexpr auto formats = std::to_array<std::pair<std::string_view, std::string_view>>({
     {lfs_pointer, "it is a Git LFS pointer, not the file; run `git lfs pull`"},
-    {"\xFF\xFE", in_utf16},
-    {"\xFE\xFF", in_utf16},
     {"\x1F\x8B", "it is compressed with gzip"},
     {"\x28\xB5\x2F\xFD", "it is compressed with zstd"},
     {"PK\3\4", "it is a PyTorch or zip archive"},
@@ -28,6 +25,12 @@ constexpr auto formats = std::to_array<std::pair<std::string_view, std::string_v
 int64_t column_after(std::string_view before) {
   const std::string_view line = before.substr(before.rfind('\n') + 1);
   return 1 + std::ssize(line) - std::ranges::count_if(line, utf8::is_continuation);
+}
+
+[[noreturn]] void refuse_byte(std::string_view text, size_t offset) {
+  throw TextError(
+      text, offset,
+      fmt::format("it is not UTF-8 text: it has the byte 0x{:02X}", static_cast<uint8_t>(text[offset])));
 }
 
 }  // namespace
@@ -57,22 +60,35 @@ std::string_view mistaken_format(const InputFile& file) {
   return mistaken_format(start);
 }
 
+void check_utf8(std::string_view text) {
+  if (const size_t valid = utf8::valid_size(text); valid < text.size()) refuse_byte(text, valid);
+}
+
 void check_text(std::string_view text) {
   const size_t valid = utf8::valid_size(text.substr(0, text.find('\0')));
   if (valid == text.size() && !text.starts_with(lfs_pointer)) return;
   // Markup is text, so what is wrong with it lies further on.
   if (const std::string_view what = mistaken_format(text); !what.empty() && text[0] != '<')
     throw TextError(text, 0, what);
-  if (text[valid] == '\0') throw TextError(text, valid, "not UTF-8 text: it has a NUL byte, as UTF-16 does");
-  throw TextError(text, valid,
-                  fmt::format("not UTF-8 text: it has the byte 0x{:02X}, as Latin-1 does; save it as UTF-8",
-                              static_cast<uint8_t>(text[valid])));
+  if (utf8::front(text.substr(valid)).state == utf8::Character::State::unfinished)
+    throw TextError(text, valid, "it ends early, within a character, or is not UTF-8 text");
+  refuse_byte(text, valid);
 }
 
-std::string plain_text(std::string bytes) {
-  remove_byte_order_mark(bytes);
-  check_text(bytes);
-  return utf8::replace_all(bytes, "\r\n", "\n");
+std::string_view without_byte_order_mark(std::string_view bytes) {
+  constexpr std::string_view mark = "\uFEFF";
+  return bytes.substr(bytes.starts_with(mark) ? mark.size() : 0);
+}
+
+std::string plain_text(std::string_view bytes) {
+  const std::string_view text = without_byte_order_mark(bytes);
+  check_text(text);
+  return utf8::replace_all(text, "\r\n", "\n");
+}
+
+std::string read_text(const fs::path& path, int64_t max_bytes) {
+  const std::string bytes = read_bytes(path, max_bytes);
+  return about(path.string(), [&] { return plain_text(bytes); });
 }
 
 }  // namespace ck

@@ -30,10 +30,14 @@ class TextError : public Error {
 std::string_view mistaken_format(std::string_view start);
 std::string_view mistaken_format(const InputFile& file);
 
-/// Throws a TextError unless `text` is UTF-8 with no NUL, and no Git LFS pointer.
+/// Each throws a TextError. The first asks for UTF-8, and the second also for no NUL and no Git LFS pointer.
+void check_utf8(std::string_view text);
 void check_text(std::string_view text);
 
+std::string_view without_byte_order_mark(std::string_view bytes);
 /// The checked text of a file, without a byte order mark, and with LF for each CRLF.
-std::string plain_text(std::string bytes);
+std::string plain_text(std::string_view bytes);
+/// The same of the file at `path`, which any error names. A larger one than `max_bytes` is refused unread.
+std::string read_text(const fs::path& path, int64_t max_bytes);
 
 }  // namespace ck

@@ -24,25 +24,12 @@ struct Character {
 
 constexpr bool is_continuation(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) == 0x80; }
 
+Character decode_multibyte(std::string_view text);
+
 /// The first character of a text that is not empty.
 inline Character front(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return {lead, 1, Character::State::valid};
-  if (lead < 0xC2 || lead > 0xF4) return {0, 1, Character::State::invalid};
-  const size_t size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  // The second byte's range rules out overlong forms, surrogates and codes above U+10FFFF.
-  uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  char32_t code = lead & (0x7FU >> size);
-  for (size_t i = 1; i < size; ++i) {
-    if (i == text.size()) return {0, i, Character::State::unfinished};
-    const auto byte = static_cast<uint8_t>(text[i]);
-    if (byte < low || byte > high) return {0, i, Character::State::invalid};
-    code = code << 6 | (byte & 0x3FU);
-    low = 0x80;
-    high = 0xBF;
-  }
-  return {code, size, Character::State::valid};
+  return lead < 0x80 ? Character{lead, 1, Character::State::valid} : decode_multibyte(text);
 }
 
 /// The last character of a valid text that is not empty.

@@ -105,8 +105,8 @@ void add_special_pieces(const SentencePieceModel& model, TokenizerSettings& sett
 BpeSpec read_vocabulary_and_merges(const fs::path& folder) {
   BpeSpec bpe{.vocabulary = read_vocabulary(Json::load(folder / tokenizer_files::vocabulary))};
   const fs::path path = folder / tokenizer_files::merges;
-  std::string bytes = read_text(path, Json::max_file_bytes);
-  about(path.string(), [&] { read_merge_lines(plain_text(std::move(bytes)), bpe); });
+  const std::string text = read_text(path, Json::max_file_bytes);
+  about(path.string(), [&] { read_merge_lines(text, bpe); });
   return bpe;
 }
 

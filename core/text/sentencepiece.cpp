@@ -150,7 +150,7 @@ SentencePieceModel parse_model(std::string_view rest) {
 }  // namespace
 
 SentencePieceModel SentencePieceModel::read(const fs::path& path) {
-  const std::string bytes = read_text(path, max_model_bytes);
+  const std::string bytes = read_bytes(path, max_model_bytes);
   return about(path.string(), [&] {
     // A model begins with its first piece, whose key is this byte.
     if (!bytes.starts_with('\n')) {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "support/error.hpp"
-#include "support/utf8.hpp"
+#include "support/text_file.hpp"
 #include "text/added_tokens.hpp"
 #include "text/bpe.hpp"
 #include "text/limits.hpp"
@@ -21,10 +21,7 @@ void check_encodable(std::string_view text) {
     fail("the text has {}, and the limit is {}", format_bytes(std::ssize(text)),
          format_bytes(Tokenizer::max_text_bytes));
   }
-  const size_t valid = utf8::valid_size(text);
-  if (valid < text.size()) {
-    fail("the text is not valid UTF-8: byte 0x{:02X} at offset {}", static_cast<uint8_t>(text[valid]), valid);
-  }
+  about("the text", [&] { check_utf8(text); });
 }
 
 std::string mark_literal(size_t size, std::span<const TextRange> literal) {

@@ -28,7 +28,7 @@ TokenizerClass class_named(std::string_view name) {
 
 bool is_byte_level(const fs::path& folder) {
   return folder_holds(folder, tokenizer_files::whole) &&
-         read_text(folder / tokenizer_files::whole, Json::max_file_bytes).find("\"ByteLevel\"") !=
+         read_bytes(folder / tokenizer_files::whole, Json::max_file_bytes).find("\"ByteLevel\"") !=
              std::string::npos;
 }
 

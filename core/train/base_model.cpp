@@ -46,7 +46,7 @@ Json training_config(const std::string& name, const Model& model) {
 void refuse_unread_weights(const fs::path& folder) try {
   refuse_other_weights(folder);
 } catch (const Error& error) {
-  fail("{}. To train from scratch instead, give --random-weights SEED", error.what());
+  fail(Remedy::train_from_scratch, "{}", error.what());
 }
 
 InitialWeights::Options initial_options(const Json& config, const Graph& graph, uint64_t seed) {
@@ -95,7 +95,7 @@ std::string BaseModel::digest() const {
 
 BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed) {
   if (options.dtype && options.dtype != DType::fp32 && options.dtype != DType::bf16) {
-    fail("training needs --dtype fp32 or bf16, not {}", name_of(*options.dtype));
+    fail(Remedy::choose_training_dtype, "{} weights cannot be trained", name_of(*options.dtype));
   }
   refuse_gguf(name);
   BaseModel base{open_model(name, options)};
@@ -104,8 +104,7 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   for (Buffer& buffer : model.graph.buffers) {
     if (buffer.role != Role::weight) continue;
     if (is_quantized(buffer.dtype)) {
-      fail("{}: weight '{}' is {}, and training needs --dtype fp32 or bf16", name, buffer.name,
-           name_of(buffer.dtype));
+      fail(Remedy::choose_training_dtype, "{}: weight '{}' is {}", name, buffer.name, name_of(buffer.dtype));
     }
     if (buffer.dtype == DType::fp16) buffer.dtype = DType::fp32;
   }

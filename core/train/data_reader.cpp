@@ -42,8 +42,8 @@ std::optional<Passage> DataReader::line() {
     }
     if (newline == std::string_view::npos && read_more()) continue;
     if (ahead().empty()) return std::nullopt;
-    Passage passage = take(searched, std::min(searched + 1, ahead().size()));
-    remove_byte_order_mark(passage.text);  // Files that were joined have one each.
+    Passage passage = take(searched, std::min(searched + 1, ahead().size()),
+                           true);  // Files that were joined have a mark each.
     if (passage.text.find_first_not_of(" \t\r") != std::string::npos) return passage;
     searched = 0;
   }
@@ -54,9 +54,7 @@ std::optional<Passage> DataReader::piece() {
   if (ahead().empty()) return std::nullopt;
   const bool last = ahead().size() <= piece_bytes;
   const std::string_view text = ahead().substr(0, last ? ahead().size() : find_cut(ahead()));
-  Passage passage = take(text.size(), text.size() - (last ? 0 : utf8::back(text).size));
-  passage.text = utf8::replace_all(passage.text, "\r\n", "\n");
-  return passage;
+  return take(text.size(), text.size() - (last ? 0 : utf8::back(text).size), place_.offset == 0);
 }
 
 bool DataReader::read_more() {
@@ -68,15 +66,17 @@ bool DataReader::read_more() {
   return count > 0;
 }
 
-Passage DataReader::take(size_t size, size_t advance) {
-  Passage passage{place_, std::string(ahead().substr(0, size))};
+Passage DataReader::take(size_t size, size_t advance, bool may_have_mark) {
+  const std::string_view bytes = ahead().substr(0, size);
+  Passage passage{place_};
+  // Within prose, U+FEFF is a character like any other.
+  if (!may_have_mark) passage.text = bytes.substr(0, size - without_byte_order_mark(bytes).size());
   try {
-    check_text(passage.text);
+    passage.text += plain_text(bytes);
   } catch (const TextError& error) {
     // A piece may start within a line, so there is no column.
     fail("{}: line {}: {}", file_.path().string(), place_.line + error.line - 1, error.cause);
   }
-  if (place_.offset == 0) remove_byte_order_mark(passage.text);
   place_.line += std::ranges::count(ahead().substr(0, advance), '\n');
   place_.offset += static_cast<int64_t>(advance);
   used_ += advance;

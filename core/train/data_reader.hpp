@@ -40,7 +40,7 @@ class DataReader {
   std::string_view ahead() const { return std::string_view(buffer_).substr(used_); }
   bool read_more();
   /// Takes `size` bytes, and moves on by `advance`.
-  Passage take(size_t size, size_t advance);
+  Passage take(size_t size, size_t advance, bool may_have_mark);
 
   const InputFile& file_;
   FilePlace place_;

@@ -21,7 +21,7 @@ constexpr int64_t max_kept_bytes = 128'000'000;
 bool holds_records(const InputFile& file) {
   std::string start(std::min(file.size(), start_bytes), '\0');
   file.read(0, std::as_writable_bytes(std::span(start)));
-  remove_byte_order_mark(start);
+  start = without_byte_order_mark(start);
   std::string dense = start;
   std::erase_if(dense,
                 [](char byte) { return std::string_view(" \t\r\n").find(byte) != std::string_view::npos; });
@@ -62,7 +62,7 @@ Dataset::Dataset(const fs::path& path, const Encoder& encoder, int threads, size
   scan(threads);
   const std::string name = path.string();
   if (plain_) longest_ = std::min(items_, encoder_.window_tokens()) - 1;
-  if (truncated_ > 0) warn("{}: records that lose their end to --truncate: {}", name, truncated_);
+  if (truncated_ > 0) warn("{}: records that are truncated: {}", name, truncated_);
   if (unlabelled_ > 0) warn("{}: records left out, as they have no labelled token: {}", name, unlabelled_);
   if (nameless_ > 0)
     warn(R"({}: records whose "name" the chat template does not write: {})", name, nameless_);

@@ -61,7 +61,7 @@ void Encoder::add_example(std::vector<LabelledTokens> sequences, Record& record)
   for (auto& [tokens, targets] : sequences) {
     if (std::ssize(tokens) > options_.record_tokens) {
       if (!options_.truncate) {
-        fail("its {} tokens are more than the sequence length of {}; see --seq-len and --truncate",
+        fail(Remedy::fit_or_truncate_records, "its {} tokens are more than the sequence length of {}",
              tokens.size(), options_.record_tokens);
       }
       targets.resize(options_.record_tokens);
@@ -102,7 +102,7 @@ std::vector<TokenId> Encoder::continue_text(std::string_view piece) const {
 
 const Tokenizer& Encoder::tokenizer() const {
   if (language_.tokenizer() == nullptr) {
-    fail("text needs a tokenizer, which --tokenizer can name: {}", language_.tokenizer_problem());
+    fail(Remedy::give_tokenizer, "text needs a tokenizer: {}", language_.tokenizer_problem());
   }
   return *language_.tokenizer();
 }

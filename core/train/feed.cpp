@@ -31,8 +31,8 @@ Feed::Feed(const TrainingSettings& settings, EncoderOptions encoding, int ranks,
         std::max<int64_t>(1, std::llround(settings.validation_share * static_cast<double>(data_.size())));
   }
   if (training_examples() < 1) {
-    fail("{}: --validation-share leaves none of its {} examples to train on", settings.data.string(),
-         data_.size());
+    fail(Remedy::hold_out_less, "{}: the share for validation leaves none of its {} examples to train on",
+         settings.data.string(), data_.size());
   }
 }
 

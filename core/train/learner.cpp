@@ -20,7 +20,8 @@ EncoderOptions encoding_for(const Model& model, const TrainingSettings& settings
   }
   const int64_t window = context->second;
   if (settings.seq_len > window)
-    fail("--seq-len {} is more than the model's window of {}", *settings.seq_len, window);
+    fail(Remedy::shorten_sequences, "the sequence length of {} is more than the model's window of {}",
+         *settings.seq_len, window);
   if (window < 2) fail("a model with a window of one token cannot be trained");
   return {.folder = settings.tokenizer.empty() ? model.folder : settings.tokenizer,
           .stop_ids = load_generation_config(model.generation_folder()).stop_ids,
@@ -37,9 +38,11 @@ Schedule schedule_for(const TrainingSettings& settings, int64_t steps_per_epoch,
   const double usual_rate = from_scratch ? 6e-4 : settings.lora ? 3e-4 : 5e-5;
   const Schedule schedule{steps, settings.warmup.value_or(steps / 20),
                           settings.learning_rate.value_or(usual_rate), settings.min_learning_rate};
-  if (schedule.floor > schedule.peak) fail("--min-lr {} is above --lr {}", schedule.floor, schedule.peak);
+  if (schedule.floor > schedule.peak)
+    fail(Remedy::lower_final_rate, "the final rate of {} is above the peak of {}", schedule.floor,
+         schedule.peak);
   if (schedule.warmup >= steps) {
-    warn("the warm-up of {} steps takes the whole run, so the rate never reaches --lr", schedule.warmup);
+    warn("the warm-up of {} steps takes the whole run, so the rate never reaches its peak", schedule.warmup);
   }
   return schedule;
 }
@@ -66,35 +69,39 @@ Learner::Learner(BaseModel base, TrainingSettings settings, Resources resources,
 // depends on it, so that the cause is named first.
 Identity Learner::identity() const {
   Identity identity;
-  const auto add = [&](const char* name, const auto& value) {
+  const auto add = [&](const std::string& name, const auto& value) {
     identity.emplace_back(name, fmt::format("{}", value));
+  };
+  // The format puts two dashes before a setting, to tell it from a digest or a count.
+  const auto add_setting = [&](const char* name, const auto& value) {
+    add(std::string(2, '-') + name, value);
   };
   add("model", base_.digest());
   add("ranks", ranks_.count());
-  add("--dtype", name_of(base_.precision()));
-  add("--lora", lora_ ? lora_->options.rank : 0);
+  add_setting("dtype", name_of(base_.precision()));
+  add_setting("lora", lora_ ? lora_->options.rank : 0);
   if (lora_) {
-    add("--lora-alpha", lora_->options.alpha);
-    add("--lora-targets", fmt::format("{}", fmt::join(lora_->options.target_modules, ",")));
+    add_setting("lora-alpha", lora_->options.alpha);
+    add_setting("lora-targets", fmt::format("{}", fmt::join(lora_->options.target_modules, ",")));
   }
-  add("--seed", settings_.seed);
-  add("--no-shuffle", !settings_.shuffle);
-  add("--batch", settings_.batch);
-  add("--accumulate", settings_.accumulate);
-  add("--seq-len", settings_.seq_len ? std::to_string(*settings_.seq_len) : "");
+  add_setting("seed", settings_.seed);
+  add_setting("no-shuffle", !settings_.shuffle);
+  add_setting("batch", settings_.batch);
+  add_setting("accumulate", settings_.accumulate);
+  add_setting("seq-len", settings_.seq_len ? std::to_string(*settings_.seq_len) : "");
   add("data", feed_.data().digest());
   add("validation data", feed_.validation_file() ? feed_.validation_file()->digest() : "");
-  add("--validation-share", settings_.validation_share);
-  add("--steps", schedule_.steps);
-  add("--validate-every", validation_interval());
-  add("--warmup", schedule_.warmup);
-  add("--lr", schedule_.peak);
-  add("--min-lr", schedule_.floor);
-  add("--beta1", settings_.adamw.beta1);
-  add("--beta2", settings_.adamw.beta2);
-  add("--eps", settings_.adamw.eps);
-  add("--weight-decay", settings_.adamw.weight_decay);
-  add("--clip", settings_.clip);
+  add_setting("validation-share", settings_.validation_share);
+  add_setting("steps", schedule_.steps);
+  add_setting("validate-every", validation_interval());
+  add_setting("warmup", schedule_.warmup);
+  add_setting("lr", schedule_.peak);
+  add_setting("min-lr", schedule_.floor);
+  add_setting("beta1", settings_.adamw.beta1);
+  add_setting("beta2", settings_.adamw.beta2);
+  add_setting("eps", settings_.adamw.eps);
+  add_setting("weight-decay", settings_.adamw.weight_decay);
+  add_setting("clip", settings_.clip);
   return identity;
 }
 
@@ -113,10 +120,9 @@ int64_t Learner::load(int64_t batch_tokens) {
     const BatchSize size = feed_.batch_size(schedule_.steps);
     batch_tokens_ = size.tokens;
     if (size.filled < 0.5 && size.tokens > default_window_tokens) {
-      warn(
-          "{:.0f}% of the work is padding, as every batch has room for the longest record; raise --batch, or "
-          "lower --seq-len with --truncate",
-          100 * (1 - size.filled));
+      warn(Remedy::reduce_padding,
+           "{:.0f}% of the work is padding, as every batch has room for the longest record",
+           100 * (1 - size.filled));
     }
   }
   TrainerOptions options{
@@ -156,7 +162,7 @@ std::optional<StepResult> Learner::compute_gradients(int64_t step) {
   result.loss = *whole;
   result.gradient_norm = trainer_->gradient_norm();
   if (!std::isfinite(result.loss) || !std::isfinite(result.gradient_norm)) {
-    fail("step {}: the {} is not finite; a lower --lr may help", step + 1,
+    fail(Remedy::lower_rate, "step {}: the {} is not finite", step + 1,
          std::isfinite(result.loss) ? "gradient" : "loss");
   }
   return result;

@@ -88,8 +88,9 @@ class Run {
       if (!complete) learner_.report_data_failure();
     } catch (const std::runtime_error& error) {
       if (!folder_) throw;
-      fail("{}\n{} holds the run as it was after step {}", error.what(), folder_->checkpoint().string(),
-           saved_step_);
+      const auto* ours = dynamic_cast<const Error*>(&error);
+      fail(ours != nullptr ? ours->remedy() : Remedy::none, "{}\n{} holds the run as it was after step {}",
+           error.what(), folder_->checkpoint().string(), saved_step_);
     }
     return result(folder_ ? metrics_->curves() : LossCurves());
   }
@@ -203,7 +204,6 @@ class Run {
         if (!loss) return false;
         state_.validated = true;
         if (metrics_) metrics_->add_validation(state_.step, *loss);
-        progress.clear();
         notify(fmt::format("Validation loss after step {}: {:.4f}", state_.step, *loss));
       }
       if (state_.step == steps) return true;
@@ -263,7 +263,7 @@ class Run {
   void end(bool complete) {
     for (const Parameter& parameter : parameters()) {
       if (!std::ranges::all_of(parameter.values, [](float value) { return std::isfinite(value); })) {
-        fail("step {}: '{}' is not finite; a lower --lr may help", state_.step, parameter.weight.name);
+        fail(Remedy::lower_rate, "step {}: '{}' is not finite", state_.step, parameter.weight.name);
       }
     }
     if (!complete) return save();

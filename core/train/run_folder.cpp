@@ -13,15 +13,14 @@ RunFolder::RunFolder(fs::path path, bool resume)
   if (!lock_.try_lock()) fail("{}: another run is using this folder", path_.string());
   if (is_present(checkpoint())) {
     if (!resume) {
-      fail("{}: the folder is not empty: it holds a run; go on with --resume, or choose another --out",
-           path_.string());
+      fail(Remedy::resume_or_choose_folder, "{}: the folder is not empty: it holds a run", path_.string());
     }
   } else {
     // The checkpoint is the first file that a run writes.
     for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
       if (entry.path().string().starts_with(checkpoint().string()) && entry.path().extension() == ".partial")
         continue;
-      fail("{}: the folder is not empty{}; choose another --out", path_.string(),
+      fail(Remedy::choose_folder, "{}: the folder is not empty{}", path_.string(),
            resume ? ", and has no checkpoint to resume" : "");
     }
   }

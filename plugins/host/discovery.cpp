@@ -126,9 +126,9 @@ BackendSet select_backends(const std::string& request, bool strict) {
   BackendSet set = gather(request, strict);
   if (set.preferred && set.preferred->emitter && set.preferred->kernels.empty()) {
     throw BackendUnavailable(
-        fmt::format("backend '{0}' runs nothing here: it writes programs for another compiler. Use\n"
-                    "  ckgraph emit MODEL --backend={0} --format={1} -o DIR",
-                    request, fmt::join(set.preferred->emitter->formats, "|")));
+        fmt::format("backend '{}' runs nothing here: it writes programs for another compiler, as {}", request,
+                    fmt::join(set.preferred->emitter->formats, " or ")),
+        Remedy::emit_instead);
   }
   return set;
 }

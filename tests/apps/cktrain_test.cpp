@@ -68,7 +68,7 @@ BOOST_AUTO_TEST_CASE(what_cannot_be_trained_is_refused_and_leaves_no_folder) {
       {1, "leaves none", {"--validation-share=0.99"}},
       {1, "text needs a tokenizer", {"--validation", write("a.txt", "some text")}},
       {1, "is not a folder with a tokenizer.json", {"--tokenizer", path()}},
-      {1, "--min-lr 1 is above", {"--min-lr=1"}},
+      {1, "--min-lr must not be above --lr", {"--min-lr=1"}},
       {2, "needs --dtype fp32 or bf16", {"--dtype=q8_0"}},
       {2, "leaves nothing", {"--validation-share=1"}},
       {2, "--min-lr is above --lr", {"--min-lr=1", "--lr=0.5"}},

@@ -138,9 +138,9 @@ BOOST_AUTO_TEST_CASE(another_encoding_or_a_stand_in_is_named) {
   for (const Input& input : inputs()) {
     const std::string text = bytes(folder / input.file);
     std::vector<std::pair<std::string, const char*>> cases{
-        {"\xFF\xFE" + in_utf16(text, false), "UTF-16"},
-        {in_utf16(text, true), "UTF-16"},
-        {"{\"caf\xE9\": 1}\n", "Latin-1"},
+        {"\xFF\xFE" + in_utf16(text, false), "not UTF-8"},
+        {in_utf16(text, true), "not UTF-8"},
+        {"{\"caf\xE9\": 1}\n", "not UTF-8"},
         {"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer"}};
     if (input.is_json) cases.emplace_back(text.substr(0, text.rfind('}') - 2), "it ends early");
     for (const auto& [content, cause] : cases) {

@@ -9,7 +9,6 @@
 
 #include "inputs.hpp"
 #include "mutator.hpp"
-#include "support/notices.hpp"
 
 namespace ck::fuzz {
 namespace {
@@ -49,7 +48,6 @@ void plant_seeds(const fs::path& corpus) {
 
 /// A first argument that is neither a flag nor a file to replay is the corpus.
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  ck::redirect_notices(nullptr, nullptr);
   std::signal(SIGPROF, ck::fuzz::report_hang);
   const std::string first = *argc > 1 ? (*argv)[1] : "-";
   if (!first.starts_with('-') && !ck::fs::is_regular_file(first)) ck::fuzz::plant_seeds(first);

@@ -39,7 +39,7 @@ std::vector<fs::path> fixtures(std::string_view folder, std::string_view extensi
   return files_in(fixture(folder), extension);
 }
 
-std::string text_of(const fs::path& file) { return read_text(file, Json::max_file_bytes); }
+std::string text_of(const fs::path& file) { return read_bytes(file, Json::max_file_bytes); }
 
 json::value json_of(const fs::path& file) { return json::parse(text_of(file)); }
 

@@ -39,8 +39,8 @@ Outcome execute(std::vector<std::string> command, std::string_view input, int si
     usleep(1000);
   }
   constexpr int64_t limit = 1 << 30;
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_text(out, limit),
-          read_text(err, limit)};
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_bytes(out, limit),
+          read_bytes(err, limit)};
 }
 
 }  // namespace

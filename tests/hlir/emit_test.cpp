@@ -86,9 +86,7 @@ BOOST_AUTO_TEST_CASE(bad_requests_are_refused_and_leave_nothing) {
   const fs::path zero = dir.write("zero.json", text.replace(text.find("\"attend\""), 8, R"("at\u0000tend")"));
   const fs::path other_weights = fixture("models/qwen2");
   const std::vector<std::tuple<int, std::string, Words>> requests{
-      {3,
-       "ckgraph emit MODEL --backend=hlir --format=cpp|mlir|stablehlo",
-       {"ckrun", llama(), "--backend=hlir"}},
+      {3, "as cpp or mlir or stablehlo; use ckgraph emit MODEL", {"ckrun", llama(), "--backend=hlir"}},
       {3,
        "not a graph backend",
        {"ckgraph", "emit", llama(), "--backend=scalar", "--format=mlir", "-o", out}},

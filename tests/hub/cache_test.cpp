@@ -72,8 +72,8 @@ BOOST_AUTO_TEST_CASE(the_environment_places_the_cache) {
 
 BOOST_AUTO_TEST_CASE(a_second_download_waits_for_the_first_and_uses_its_file) {
   std::promise<void> waiting;
-  redirect_notices([](const char*, void* promise) { static_cast<std::promise<void>*>(promise)->set_value(); },
-                   &waiting);
+  set_notice_handlers(
+      {.on_notice = [&](const std::string& /*line*/, Remedy /*remedy*/) { waiting.set_value(); }});
   std::future<void> second;
   {
     const GrowingFile first(home.path() / "hub/.locks/models--org--tiny" /

@@ -42,13 +42,13 @@ MockHub::MockHub() {
   environment_.emplace_back("HF_HOME", home.path().c_str());
   environment_.emplace_back("HF_ENDPOINT", (server.url() + "/").c_str());
   hub::replace_sleep([this](std::chrono::seconds wait) { pauses.push_back(wait.count()); });
-  redirect_notices([](const char* line, void* text) { *static_cast<std::string*>(text) += line; }, &notices);
+  set_notice_handlers({.on_notice = [this](const std::string& line, Remedy /*remedy*/) { notices += line; }});
   publish("llama");
 }
 
 MockHub::~MockHub() {
   hub::replace_sleep({});
-  redirect_notices(nullptr, nullptr);
+  set_notice_handlers({});
 }
 
 void MockHub::publish(std::string_view model) {

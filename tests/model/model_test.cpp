@@ -125,7 +125,7 @@ BOOST_AUTO_TEST_CASE(a_stored_head_is_tied_only_if_it_equals_the_embedding) {
   copy.edit_tensors(
       [](ByName<Tensor>& tensors) { tensors.at("lm_head.weight").bytes.back() ^= std::byte{1}; });
   static std::string notices;
-  redirect_notices([](const char* line, void* /*context*/) { notices += line; }, nullptr);
+  set_notice_handlers({.on_notice = [](const std::string& line, Remedy /*remedy*/) { notices += line; }});
   const Model untied = copy.open();
   BOOST_TEST((contains(notices, "warning: ") && contains(notices, "lm_head.weight")), notices);
   BOOST_TEST((buffer(untied, "head.weight").source == Source{"lm_head.weight"}));

@@ -19,11 +19,12 @@ namespace {
 class EditedGraphs {
  public:
   EditedGraphs() {
-    redirect_notices([](const char* line, void* to) { *static_cast<std::string*>(to) += line; }, &warnings);
+    set_notice_handlers(
+        {.on_notice = [this](const std::string& line, Remedy /*remedy*/) { warnings += line; }});
   }
   EditedGraphs(const EditedGraphs&) = delete;
   EditedGraphs& operator=(const EditedGraphs&) = delete;
-  ~EditedGraphs() { redirect_notices(nullptr, nullptr); }
+  ~EditedGraphs() { set_notice_handlers({}); }
 
   Graph reopened(const Graph& graph, const ModelOptions& options = {}) const {
     write_graph(graph, dir.path() / "graph.json");

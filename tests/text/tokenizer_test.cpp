@@ -136,11 +136,11 @@ BOOST_AUTO_TEST_CASE(looks_tokens_up) {
   BOOST_TEST(tokenizer.decode(Ids{-1, 0, 4, 5, 6, INT32_MAX}) == "a <y>");
 }
 
-BOOST_AUTO_TEST_CASE(invalid_utf8_is_refused_with_its_offset) {
+BOOST_AUTO_TEST_CASE(invalid_utf8_is_refused_with_its_place) {
   const Tokenizer tokenizer = load_json("");
   for (const std::string bad :
        {"\x80", "\xC0\xAF", "\xE0\x80\x80", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE4\xB8"}) {
-    BOOST_TEST(fails_with("at offset 3", [&] { tokenizer.encode("a\u00E9" + bad); }));
+    BOOST_TEST(fails_with("line 1, column 3", [&] { tokenizer.encode("a\u00E9" + bad); }));
   }
 }
 

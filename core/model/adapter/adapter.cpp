@@ -44,7 +44,7 @@ Adaptation adapt(Model& model, const fs::path& folder) {
 bool have_same_file(const fs::path& first, const fs::path& second, const char* name) {
   if (!is_present(first / name) || !is_present(second / name))
     return is_present(first / name) == is_present(second / name);
-  return read_text(first / name, Json::max_file_bytes) == read_text(second / name, Json::max_file_bytes);
+  return read_bytes(first / name, Json::max_file_bytes) == read_bytes(second / name, Json::max_file_bytes);
 }
 
 // A copy is not preferred to the original, beside which config.json may have a say in the tokenizer.
