@@ -8,9 +8,7 @@ if(CKERNEL_FUZZING)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-foreach(module support ir ops autodiff loops plan runtime einsum formats hub model text chat generate train emit)
+foreach(module support ir loops text chat ops formats hub host autodiff plan model runtime language generate
+    einsum train emit report api compat)
   add_subdirectory(${module})
 endforeach()
-add_subdirectory(report)
-add_subdirectory(api)
-add_subdirectory(compat)

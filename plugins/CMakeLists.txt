@@ -1,3 +1,2 @@
 add_subdirectory(sdk)
-add_subdirectory(host)
 add_subdirectory(conformance)

@@ -7,7 +7,7 @@
 #include "api/boundary.hpp"
 #include "api/description.hpp"
 #include "api/given_weights.hpp"
-#include "generate/language.hpp"
+#include "language/language.hpp"
 #include "model/model.hpp"
 #include "runtime/engine.hpp"
 

@@ -1,3 +1,3 @@
 ckernel_module(generate
   SOURCES *.cpp
-  PUBLIC ckernel_chat ckernel_model ckernel_runtime ckernel_text)
+  PUBLIC ckernel_language ckernel_runtime)

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "generate/language.hpp"
+#include "language/language.hpp"
 #include "runtime/sequence.hpp"
 #include "text/sampler.hpp"
 #include "text/tokenizer.hpp"

@@ -3,7 +3,7 @@
 
 #include "formats/safetensors.hpp"
 #include "helpers/testing.hpp"
-#include "models.hpp"
+#include "models/models.hpp"
 
 namespace ck::test {
 namespace {

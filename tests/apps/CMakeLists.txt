@@ -1,13 +1,13 @@
-ckernel_test(apps SOURCES ckbench_test.cpp ckgraph_test.cpp ckrun_test.cpp commands.cpp einsum_test.cpp generation_test.cpp
-  report_test.cpp LIBRARIES ckernel_generate)
+ckernel_test(apps SOURCES ckbench/*.cpp ckgraph/*.cpp ckrun/*.cpp LIBRARIES ckernel_generate)
 target_compile_definitions(test_apps PRIVATE CKERNEL_SOURCE="${PROJECT_SOURCE_DIR}")
-add_dependencies(test_apps ckbench ckgraph ckrun)
+add_dependencies(test_apps programs)
 
-ckernel_test(cktrain SOURCES cktrain_data_test.cpp cktrain_resume_test.cpp cktrain_stop_test.cpp cktrain_test.cpp
-  commands.cpp limits_test.cpp ordinary_files_test.cpp overwriting_test.cpp training.cpp writing_test.cpp LIBRARIES ckernel_train)
-target_link_libraries(test_cktrain PRIVATE Boost::json)
-add_dependencies(test_cktrain ckbench ckconform ckgraph ckrun cktrain)
+# What the commands have in common is tested on cktrain too.
+ckernel_test(cktrain SOURCES cktrain/*.cpp common/*.cpp LIBRARIES ckernel_train Boost::json)
+target_include_directories(test_cktrain PRIVATE .)
+add_dependencies(test_cktrain programs)
 if(TARGET ckernel_mpi_module AND MPIEXEC_EXECUTABLE)
-  target_sources(test_cktrain PRIVATE cktrain_mpi_test.cpp)
   target_compile_definitions(test_cktrain PRIVATE CKERNEL_MPIRUN="${MPIEXEC_EXECUTABLE}")
+else()
+  set_source_files_properties(cktrain/mpi_test.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endif()

@@ -1,11 +1,5 @@
-ckernel_test(planted_faults
-  SOURCES planted_faults_test.cpp training_faults_test.cpp
-  LIBRARIES ckernel_conformance ckernel_sdk)
-# Its kernels run long cases.
-set_source_files_properties(training_faults_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
-add_dependencies(test_planted_faults backends)
-# Its kernels misbehave on purpose, and the conformance suites below take the same harness through a sanitizer.
-set_tests_properties(planted_faults PROPERTIES LABELS unsanitized)
+add_subdirectory(emulation)
+add_subdirectory(hlir)
 
 add_executable(test_conformance conformance_test.cpp)
 target_link_libraries(test_conformance PRIVATE ckernel_helpers ckernel_conformance)

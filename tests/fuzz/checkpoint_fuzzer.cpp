@@ -3,7 +3,7 @@
 #include "fuzzer.hpp"
 #include "inputs.hpp"
 #include "train/digest.hpp"
-#include "train/run.hpp"
+#include "train/run/run.hpp"
 
 namespace ck::fuzz {
 namespace {
@@ -29,7 +29,7 @@ struct Stored {
 }  // namespace
 
 std::vector<std::string> sources() {
-  return {"core/train/checkpoint.cpp", "core/train/metrics.cpp", "core/train/learner.cpp"};
+  return {"core/train/run/checkpoint.cpp", "core/train/run/metrics.cpp", "core/train/run/learner.cpp"};
 }
 
 std::vector<std::string> seeds() {

@@ -1,7 +1,7 @@
 // The input is a config.json, which serves as the generation_config.json too.
 #include "fuzzer.hpp"
-#include "generate/generation_config.hpp"
 #include "inputs.hpp"
+#include "language/generation_config.hpp"
 #include "model/config.hpp"
 #include "ops/precision.hpp"
 #include "ops/validate.hpp"
@@ -10,7 +10,7 @@ namespace ck::fuzz {
 
 std::vector<std::string> sources() {
   return {"core/model/config.cpp", "core/model/config", "core/model/families",
-          "core/generate/generation_config.cpp"};
+          "core/language/generation_config.cpp"};
 }
 
 std::vector<std::string> seeds() {

@@ -3,8 +3,8 @@
 
 #include "fuzzer.hpp"
 #include "inputs.hpp"
-#include "train/dataset.hpp"
-#include "train/packing.hpp"
+#include "train/data/batching.hpp"
+#include "train/data/dataset.hpp"
 
 namespace ck::fuzz {
 namespace {
@@ -23,7 +23,7 @@ Encoder encoder_for(const char* tokenizer, const char* style, int64_t tokens, bo
 }  // namespace
 
 std::vector<std::string> sources() {
-  return {"core/train/encoder.cpp", "core/train/chat_record.cpp", "core/train/chat_turn.cpp",
+  return {"core/train/data/encoder.cpp", "core/train/data/chat_record.cpp", "core/train/data/chat_turn.cpp",
           "tests/fuzz/data_fuzzer.cpp"};
 }
 
@@ -62,7 +62,7 @@ void run(std::string_view input) {
       samples.push_back(sample);
     }
   }
-  pack(samples, data.longest(), 2);
+  fill_batches(samples, data.longest(), 2);
 }
 
 }  // namespace ck::fuzz

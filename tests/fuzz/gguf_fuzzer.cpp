@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "fuzzer.hpp"
-#include "generate/gguf_language.hpp"
 #include "inputs.hpp"
+#include "language/gguf_language.hpp"
 #include "ops/validate.hpp"
 #include "support/json.hpp"
 #include "tokenizing.hpp"
@@ -115,7 +115,7 @@ class Writer {
 }  // namespace
 
 std::vector<std::string> sources() {
-  return {"core/formats/gguf", "core/model/gguf", "core/model/families", "core/generate/gguf_language.cpp"};
+  return {"core/formats/gguf", "core/model/gguf", "core/model/families", "core/language/gguf_language.cpp"};
 }
 
 std::vector<std::string> seeds() {

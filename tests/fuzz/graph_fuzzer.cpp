@@ -19,7 +19,7 @@ Engine engine_for(Graph graph) {
 
 }  // namespace
 
-std::vector<std::string> sources() { return {"core/ir", "core/ops", "core/compat/dialect"}; }
+std::vector<std::string> sources() { return {"core/ir", "core/ops", "core/formats/dialect"}; }
 
 std::vector<std::string> seeds() {
   std::vector<std::string> seeds;

@@ -3,8 +3,8 @@
 #include "helpers/testing.hpp"
 #include "ir/graph_json.hpp"
 #include "model/random_weights.hpp"
-#include "models.hpp"
-#include "train/trainer.hpp"
+#include "models/models.hpp"
+#include "train/step/trainer.hpp"
 
 namespace ck::test {
 namespace {

@@ -13,10 +13,10 @@
 #include "helpers/testing.hpp"
 #include "model/config.hpp"
 #include "model/random_weights.hpp"
-#include "models.hpp"
+#include "models/models.hpp"
 #include "mutate.hpp"
 #include "ops/precision.hpp"
-#include "train/trainer.hpp"
+#include "train/step/trainer.hpp"
 
 namespace ck::test {
 namespace {

@@ -1,5 +1,5 @@
 set(programs "${PROJECT_BINARY_DIR}/bin")
-add_test(NAME man_pages COMMAND python3 "${PROJECT_SOURCE_DIR}/tools/make_man_pages.py" --check "${programs}")
+add_test(NAME man_pages COMMAND python3 "${PROJECT_SOURCE_DIR}/tools/project/make_man_pages.py" --check "${programs}")
 add_test(NAME completion COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/check_completion.sh" "${programs}")
 
 # The packages repeat the version.

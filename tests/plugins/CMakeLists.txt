@@ -1,3 +1,5 @@
+add_subdirectory(conformance)
+
 # The public headers compile as C99 and as C++, and no struct has padding, where a new member could hide.
 file(GLOB includes CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/core/include/ckernel/*.h")
 list(TRANSFORM includes REPLACE ".*/(.*)" "#include <ckernel/\\1>\n")

@@ -1,0 +1,139 @@
+#include <boost/json/value.hpp>
+
+#include "bench.hpp"
+#include "common/compute_options.hpp"
+#include "host/cpu.hpp"
+#include "runtime/sequence.hpp"
+#include "support/json_format.hpp"
+#include "support/progress.hpp"
+
+namespace ck::cli {
+namespace {
+
+struct Settings {
+  int64_t prompt = 512;
+  int64_t generate = 128;
+  int64_t depth = 0;
+  int64_t repeat = 5;
+  bool limits = false;
+  bool profile = false;
+};
+
+/// Prefill or decode: its work, and what each repeat measured.
+struct Trial {
+  const char* name;
+  int64_t tokens;
+  std::function<void()> run;
+  /// In billions of the unit that bounds it: operations for prefill, and bytes for decode.
+  double Profile::Row::* cost;
+  const char* unit;
+  const char* unit_key;
+  double (Limits::*measure_limit)();
+  double work = 0;
+  std::vector<double> seconds;
+  std::vector<double> limits;
+
+  double tokens_per_second() const { return static_cast<double>(tokens) / median(seconds); }
+  double rate() const { return work / median(seconds); }
+};
+
+// The first run loads and warms everything, and counts the work that the plans really do.
+void warm_up(Trial& trial, Sequence& sequence) {
+  Profile profile;
+  sequence.session().profile_into(&profile);
+  trial.run();
+  sequence.session().profile_into(nullptr);
+  for (const Profile::Row& row : profile.rows()) trial.work += row.*trial.cost / 1e9;
+}
+
+void measure(std::vector<Trial>& trials, Sequence& sequence, const Settings& settings) {
+  std::optional<Limits> limits;
+  if (settings.limits) limits.emplace(sequence.session().threads());
+  Progress progress("Timing", settings.repeat, Progress::Unit::items);
+  for (int64_t repeat = 0; repeat < settings.repeat; ++repeat) {
+    for (Trial& trial : trials) {
+      if (limits) trial.limits.push_back(((*limits).*trial.measure_limit)());
+      trial.seconds.push_back(seconds_for(trial.run));
+    }
+    progress.update(repeat + 1);
+  }
+}
+
+std::string as_text(const Trial& trial) {
+  const auto [fastest, slowest] = std::ranges::minmax(trial.seconds);
+  const auto tokens = static_cast<double>(trial.tokens);
+  return fmt::format("{:<8}{:>5} tokens {:9.1f} tok/s ({:.1f} to {:.1f}), {:.1f} {}{}\n", trial.name,
+                     trial.tokens, trial.tokens_per_second(), tokens / slowest, tokens / fastest,
+                     trial.rate(), trial.unit, share_of_limit(trial.rate(), trial.limits));
+}
+
+void add_to_json(boost::json::object& result, const Trial& trial) {
+  const std::string name = trial.name;
+  result[name + "_tokens"] = trial.tokens;
+  result[name + "_tok_s"] = trial.tokens_per_second();
+  result[name + "_" + trial.unit_key] = trial.rate();
+  if (!trial.limits.empty()) result[name + "_share_of_limit"] = trial.rate() / median(trial.limits);
+}
+
+void run(const ModelArguments& model, const ComputeOptions& compute, const Settings& settings) {
+  const LoadedModel loaded = load(model, compute);
+  const int64_t context = settings.depth + std::max(settings.prompt, settings.generate);
+  Sequence sequence(*loaded.engine, {compute.threads, context});
+  sequence.load_weights();  // First, as it says if the context cannot fit.
+  const std::vector<int32_t> all_tokens = random_tokens(context, sequence.vocab());
+  const std::span<const int32_t> tokens = std::span(all_tokens).subspan(settings.depth);
+  if (settings.depth > 0) sequence.feed(std::span(all_tokens).first(settings.depth));
+
+  const auto prefill = [&] {
+    sequence.rewind(settings.depth);
+    sequence.feed(tokens.first(settings.prompt));
+  };
+  const auto decode = [&] {
+    sequence.rewind(settings.depth);
+    for (int64_t i = 0; i < settings.generate; ++i) sequence.step(tokens.subspan(i, 1));
+  };
+  std::vector<Trial> trials{
+      {"prefill", settings.prompt, prefill, &Profile::Row::flops, "GFLOP/s", "gflops", &Limits::fma_gflops},
+      {"decode", settings.generate, decode, &Profile::Row::bytes, "GB/s", "gb_s", &Limits::read_gb_s}};
+  std::erase_if(trials, [](const Trial& trial) { return trial.tokens == 0; });
+  for (Trial& trial : trials) warm_up(trial, sequence);
+  const int64_t memory = peak_memory();
+
+  Profile profile;
+  if (settings.profile) sequence.session().profile_into(&profile);
+  measure(trials, sequence, settings);
+  if (settings.profile) report(profile.table());
+
+  const int threads = sequence.session().threads();
+  if (compute.json) {
+    boost::json::object result{{"cpu", cpu_name()}, {"threads", threads}, {"peak_memory_bytes", memory}};
+    for (const Trial& trial : trials) add_to_json(result, trial);
+    return print(format_json(result));
+  }
+  print(fmt::format("{}, {} threads, peak memory {}\n", cpu_name(), threads, format_bytes(memory)));
+  for (const Trial& trial : trials) print(as_text(trial));
+}
+
+}  // namespace
+
+int bench_model(const Arguments& arguments) {
+  CommandLine line("ckbench model MODEL",
+                   "Times prefill and decode, each on its own, and prints the medians.");
+  Settings settings;
+  ModelArguments model;
+  ComputeOptions compute;
+  line.integer("prompt", settings.prompt, 0, max_count, "Tokens to prefill. Default: 512");
+  line.integer("generate", settings.generate, 0, max_count, "Tokens to decode. Default: 128");
+  line.integer("depth", settings.depth, 0, max_count, "Tokens in the KV cache before each. Default: 0");
+  line.integer("repeat", settings.repeat, 1, max_count, "Default: 5");
+  line.flag("limits", settings.limits, "Measure the machine's limits between repeats (takes 1 GiB more)");
+  line.flag("profile", settings.profile, "Report time, GFLOP/s and GB/s for each op");
+  model.add_to(line);
+  compute.add_to(line);
+  if (!line.parse(arguments)) return success;
+  if (settings.prompt + settings.generate == 0) throw UsageError("--prompt and --generate are both 0");
+  run(model, compute, settings);
+  return success;
+}
+
+}  // namespace ck::cli

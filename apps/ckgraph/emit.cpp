@@ -1,0 +1,61 @@
+#include "emit/emit.hpp"
+
+#include <boost/json/value.hpp>
+
+#include "common/compute_options.hpp"
+#include "common/overwriting.hpp"
+#include "graph.hpp"
+#include "support/json_format.hpp"
+
+namespace ck::cli {
+
+int graph_emit(const Arguments& arguments) {
+  CommandLine line("ckgraph emit MODEL --backend=NAME --format=FORMAT -o DIR",
+                   "Writes a model as a program for another compiler, with its weights.");
+  std::string backend_name;
+  std::string folder;
+  bool json = false;
+  EmitOptions options;
+  ModelArguments model;
+  const auto take_setting = [&](const std::string& given) {
+    const size_t equals = given.find('=');
+    if (equals == std::string::npos) fail("expected NAME=VALUE, found \"{}\"", given);
+    const std::string name = given.substr(0, equals);
+    if (!options.settings.emplace(name, given.substr(equals + 1)).second) fail("'{}' is set twice", name);
+  };
+  line.text("output,o", "DIR", folder, "The folder to write into");
+  line.flag("force", options.overwrite, "Replace files of the same names in that folder");
+  line.text("backend", "NAME", backend_name, "A graph backend, such as hlir, or its .so file");
+  line.text("format", "FORMAT", options.format, "For hlir: cpp, mlir or stablehlo");
+  line.repeated(
+      "set", "NAME=VALUE", take_setting,
+      "A setting of the backend; may be repeated. For hlir's cpp: arch, resource, pipeline, include");
+  line.integer("tokens", options.tokens, 1, max_count,
+               "Tokens in a prefill step. Default: 128, or the context if less");
+  line.integer("context", options.context, 1, max_count,
+               "Positions that the KV cache holds. Default: 4096, or the model's window if less");
+  line.flag("json", json, "Print the result as JSON");
+  model.add_to(line);
+  if (!line.parse(arguments)) return success;
+  if (folder.empty()) throw UsageError("-o DIR is needed");
+  if (backend_name.empty()) throw UsageError("--backend is needed");
+  options.folder = folder;
+
+  const BackendSet backends = select_graph_backend(backend_name);
+  const EmitterTable& emitter = *backends.preferred->emitter;
+  try {
+    check_options(emitter, options);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+  const Model opened = model.open();
+  options.check_target = [&](const fs::path& file) {
+    refuse_overwriting(file, places_of(model.name, opened.folder, opened.graph));
+  };
+  const auto files = about(model.name, [&] { return emit(opened, emitter, backends, options); });
+  if (json)
+    print(format_json({{"folder", folder}, {"files", boost::json::array(files.begin(), files.end())}}));
+  return success;
+}
+
+}  // namespace ck::cli

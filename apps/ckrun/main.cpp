@@ -1,0 +1,127 @@
+#include <boost/json/value.hpp>
+#include <fmt/format.h>
+
+#include "common/overwriting.hpp"
+#include "formats/safetensors.hpp"
+#include "host/resources.hpp"
+#include "run.hpp"
+#include "text/tokenizer_folder.hpp"
+
+namespace ck::cli {
+namespace {
+
+struct TensorFiles {
+  std::string inputs;
+  std::string outputs;
+};
+
+int run_tensors(Engine& engine, const TensorFiles& files, const TextOptions& text, int threads,
+                Reporter& reporter) {
+  if (!files.inputs.empty()) check_that_it_fits(files.inputs, {{"tensors", InputFile(files.inputs).size()}});
+  const ByName<Tensor> inputs = files.inputs.empty() ? ByName<Tensor>() : read_tensors(files.inputs);
+  ByName<int64_t> dimensions;
+  if (engine.graph().dimensions.contains(names::context)) {
+    const int64_t tokens = inputs.contains(names::tokens) ? element_count(inputs.at(names::tokens).shape) : 0;
+    dimensions[names::context] = context_for(engine.graph(), text.context_for(engine.graph(), tokens));
+  }
+  Session session(engine, threads, dimensions);
+  session.profile_into(reporter.profile());
+  reporter.explain(session, session.lowering_for(inputs), false);
+  const ByName<Tensor> outputs = session.evaluate(inputs);
+  write_tensors(files.outputs, outputs);
+
+  boost::json::object shapes;
+  for (const auto& [name, tensor] : outputs)
+    shapes[name] = boost::json::array(tensor.shape.begin(), tensor.shape.end());
+  reporter.finish({{"outputs", std::move(shapes)}});
+  return success;
+}
+
+int explain_only(Engine& engine, const TextOptions& text, int threads, Reporter& reporter) {
+  if (engine.graph().dimensions.contains(names::context)) {
+    Sequence sequence(engine, {threads, text.context_for(engine.graph(), 0)});
+    reporter.explain(sequence, sequence.context(), false);
+  } else {
+    const Session session(engine, threads);
+    reporter.explain(session, session.lowering_for({}), false);
+  }
+  reporter.finish();
+  return success;
+}
+
+void require_text_model(const std::string& name, const Graph& graph) {
+  std::vector<std::string_view> inputs;
+  bool takes_text = graph.dimensions.contains(names::context);
+  for (const Buffer& buffer : graph.buffers) {
+    if (buffer.role != Role::input) continue;
+    inputs.emplace_back(buffer.name);
+    takes_text &= buffer.name == names::tokens || buffer.name == names::positions;
+  }
+  if (takes_text) return;
+  throw UsageError(
+      fmt::format("{} is not a text model; give --outputs FILE, and --inputs FILE with its inputs: {}", name,
+                  fmt::join(inputs, ", ")));
+}
+
+void check_tokenizer(const fs::path& folder) {
+  try {
+    load_tokenizer(folder);
+  } catch (const Error& error) {
+    fail(Remedy::give_token_ids, "{}", error.what());
+  }
+}
+
+int run(const Arguments& arguments) {
+  CommandLine line("ckrun MODEL [options]",
+                   "Runs a model. MODEL is a graph.json, a Hugging Face folder, a GGUF file or hf:ORG/NAME.");
+  bool explain = false;
+  bool profile = false;
+  bool list = false;
+  std::string perplexity;
+  TextOptions text;
+  TensorFiles files;
+  ModelArguments model;
+  ComputeOptions compute;
+  line.flag("explain", explain, "Show each node's kernel, and why the others were not used");
+  line.flag("profile", profile, "Report time, GFLOP/s and GB/s for each op");
+  line.flag("list-backends", list, "Show the backends found, and why any was turned down");
+  line.text("perplexity", "FILE", perplexity, "Score this text in windows of --context tokens (default 512)");
+  text.add_to(line);
+  line.section("Any graph");
+  line.text("inputs", "FILE", files.inputs, "Read the graph's inputs from this safetensors file");
+  line.output_file("outputs", files.outputs, extension::tensors, "Run one step, and write the outputs here");
+  model.add_to(line);
+  compute.add_to(line);
+  if (!line.parse(arguments)) return success;
+
+  if (list) {
+    list_backends(compute.json);
+    return success;
+  }
+  if (!files.inputs.empty() && files.outputs.empty()) throw UsageError("--inputs needs --outputs");
+  const std::array tasks{text.prompt.has_value(), !text.tokens.empty(), !files.outputs.empty(),
+                         !perplexity.empty()};
+  if (std::ranges::count(tasks, true) > 1) {
+    throw UsageError("--prompt, --tokens, --outputs and --perplexity exclude each other");
+  }
+  if (!text.logits_file.empty() && (!files.outputs.empty() || !perplexity.empty())) {
+    throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
+  }
+  const bool only_explains = explain && !text.has_prompt() && text.logits_file.empty() && perplexity.empty();
+  if (text.tokens.empty() && files.outputs.empty() && !only_explains)
+    model.options.check_tokenizer = check_tokenizer;
+  const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
+  refuse_overwriting(files.outputs.empty() ? text.logits_file : files.outputs,
+                     places_of(model.name, loaded.folder, loaded.engine->graph()), {files.inputs});
+  Reporter reporter(compute, loaded.engine->graph(), explain, profile);
+  if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
+  if (only_explains) return explain_only(*loaded.engine, text, compute.threads, reporter);
+  require_text_model(model.name, loaded.engine->graph());
+  if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
+  return run_text(loaded, text, compute.threads, reporter);
+}
+
+}  // namespace
+}  // namespace ck::cli
+
+int main(int argc, char** argv) { return ck::cli::run_main("ckrun", argc, argv, ck::cli::run); }

@@ -1,0 +1,147 @@
+#include <boost/json/value.hpp>
+
+#include "common/overwriting.hpp"
+#include "common/plan_json.hpp"
+#include "common/profile_json.hpp"
+#include "ir/structure.hpp"
+#include "model/download.hpp"
+#include "model/folder.hpp"
+#include "mpi/launch.hpp"
+#include "options.hpp"
+#include "signals.hpp"
+#include "support/json_format.hpp"
+#include "support/notices.hpp"
+#include "text/tokenizer_folder.hpp"
+#include "train/data/data_reader.hpp"
+
+namespace ck::cli {
+namespace {
+
+namespace json = boost::json;
+
+int stopped_code() { return signal_exit_code() == 0 ? interrupted : signal_exit_code(); }
+
+fs::path tokenizer_folder(const std::string& name) {
+  if (name.empty()) return {};
+  const fs::path path =
+      is_hub_name(name) ? fetch_snapshot(name, HubFiles::tokenizer).path : fs::absolute(name);
+  fs::path folder = std::ranges::count(tokenizer_files::all, path.filename()) > 0 ? path.parent_path() : path;
+  if (!has_tokenizer(folder))
+    fail("--tokenizer: {} is not a folder with a tokenizer.json, tokenizer.model or vocab.json", name);
+  return folder;
+}
+
+bool starts_with_token_ids(const InputFile& data) try {
+  const std::optional<Passage> first = DataReader(data, {}).line();
+  return first && first->text.find("\"input_ids\"") != std::string::npos;
+} catch (const Error&) {
+  return false;  // Plain text may have a line that is longer than any record.
+}
+
+void check_tokenizer(const fs::path& folder, const fs::path& data) {
+  if (starts_with_token_ids(InputFile(data))) return;
+  about("text needs a tokenizer, which --tokenizer can name", [&] { load_tokenizer(folder); });
+}
+
+struct Outcome {
+  int code = success;
+  std::string text;
+  json::object fields;
+};
+
+Outcome describe(const std::optional<StepResult>& result, const fs::path& file) {
+  if (!result) return {stopped_code()};
+  return {success,
+          fmt::format("Loss {:.6f} over {} tokens, gradient norm {:.6g}. The gradients are in {}.\n",
+                      result->loss, result->labelled_tokens, result->gradient_norm, file.string()),
+          {{"loss", result->loss},
+           {"gradient_norm", result->gradient_norm},
+           {"labelled_tokens", result->labelled_tokens}}};
+}
+
+Outcome describe(const RunResult& result) {
+  Outcome outcome{
+      result.finished ? success : stopped_code(),
+      fmt::format("{} {} of {} steps", result.finished ? "Finished" : "Stopped after", result.steps_done,
+                  result.steps),
+      {{"finished", result.finished}, {"steps", result.steps_done}, {"total_steps", result.steps}}};
+  if (result.tokens_per_second > 0) {
+    outcome.text += fmt::format(" at {:.0f} tok/s", result.tokens_per_second);
+    outcome.fields["tok_s"] = result.tokens_per_second;
+  }
+  outcome.text += ".\n";
+  const auto add = [&](const std::vector<LossPoint>& curve, const char* title, const std::string& key) {
+    if (curve.empty()) return;
+    outcome.text +=
+        fmt::format("{}: {:.4f} at first, {:.4f} at last.\n", title, curve.front().loss, curve.back().loss);
+    outcome.fields["first_" + key] = curve.front().loss;
+    outcome.fields[key] = curve.back().loss;
+  };
+  add(result.losses.training, "Training loss", "loss");
+  add(result.losses.validation, "Validation loss", "validation_loss");
+  outcome.text += result.finished ? fmt::format("The result is in {}.\n", result.output.string())
+                                  : "To go on, repeat the command with --resume.\n";
+  if (!result.merged.empty())
+    outcome.text += fmt::format("The merged model is in {}.\n", result.merged.string());
+  return outcome;
+}
+
+int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
+  TrainArguments given;
+  if (!given.parse(arguments)) return success;
+  handle_stop_signals();
+  ranks = join_ranks();
+  if (!ranks->leads()) set_notice_handlers({});
+
+  Profile profile;
+  json::object plans;
+  Resources resources{.backends = select_backends(given.compute.backend, given.compute.strict),
+                      .threads = given.compute.threads,
+                      .recompute = given.recompute,
+                      .interrupted = should_stop,
+                      .profile = given.profile ? &profile : nullptr};
+  if (given.explain) {
+    resources.explain = [&](const Plan& plan) {
+      given.compute.json ? add_plan(plans, plan) : notify(explain(plan));
+    };
+  }
+  given.settings.tokenizer = tokenizer_folder(given.tokenizer);
+  given.model.options.check_tokenizer = [&](const fs::path& own) {
+    check_tokenizer(given.settings.tokenizer.empty() ? own : given.settings.tokenizer, given.settings.data);
+  };
+  BaseModel base = open_base_model(given.model.name, given.model.options, given.settings.seed);
+  std::vector<fs::path> places = places_of(given.model.name, base.model.folder, base.model.graph);
+  places.push_back(given.settings.tokenizer);
+  refuse_overwriting(given.gradients, places, {given.settings.data, given.settings.validation});
+  const uint64_t parameters = given.profile ? parameter_count(base.model.graph) : 0;
+  Outcome outcome =
+      given.gradients.empty()
+          ? describe(train(std::move(base), given.settings, std::move(resources), given.run, *ranks))
+          : describe(write_first_gradients(std::move(base), given.settings, std::move(resources),
+                                           given.gradients, *ranks),
+                     given.gradients);
+
+  if (given.explain) outcome.fields["explain"] = std::move(plans);
+  if (given.profile) add_profile(outcome.fields, profile, given.compute.threads, parameters);
+  if (given.profile && !given.compute.json) notify(profile.table());
+  try {
+    if (ranks->leads()) print(given.compute.json ? format_json(outcome.fields) : outcome.text);
+  } catch (const Error&) {
+    if (signal_exit_code() == 0) throw;
+    outcome.code = signal_exit_code();  // The reader has gone.
+  }
+  std::exchange(ranks, nullptr)->leave();
+  return outcome.code;
+}
+
+}  // namespace
+}  // namespace ck::cli
+
+int main(int argc, char** argv) {
+  std::unique_ptr<ck::Ranks> ranks;
+  const int code = ck::cli::run_main("cktrain", argc, argv, [&](const ck::cli::Arguments& arguments) {
+    return ck::cli::run(arguments, ranks);
+  });
+  if (ranks) ranks->abort(code);
+  return code;
+}

@@ -1,0 +1,46 @@
+#include "common/compute_options.hpp"
+
+namespace ck::cli {
+
+void ComputeOptions::add_to(CommandLine& line) {
+  line.section("Computing");
+  line.text("backend", "NAME", backend, "auto (default), a backend's name, or its .so file");
+  line.flag("strict", strict, "Fail where that backend lacks a kernel, instead of using a lower one");
+  add_threads_and_json_to(line);
+}
+
+void ComputeOptions::add_threads_and_json_to(CommandLine& line) {
+  line.integer("threads", threads, 1, max_threads,
+               "Default: the physical cores within affinity and CPU quota");
+  line.flag("json", json, "Print the result as JSON");
+}
+
+void ModelArguments::add_to(CommandLine& line, const char* dtype_help) {
+  line.positional(name);
+  line.section("Model");
+  line.dtype(options.dtype, conversion_targets, dtype_help);
+  line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
+  line.text("adapter", "DIR", options.adapter, "Apply this PEFT LoRA adapter: a folder or hf:ORG/NAME");
+  line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
+}
+
+Model ModelArguments::open() const {
+  if (name.empty()) throw UsageError("a MODEL is needed");
+  if (!options.weights.empty() && options.random_weights) {
+    throw UsageError("--weights and --random-weights exclude each other");
+  }
+  return open_model(name, options);
+}
+
+LoadedModel load(const ModelArguments& model, const ComputeOptions& compute, bool as_written) {
+  BackendSet backends = select_backends(compute.backend, compute.strict);
+  Model opened = model.open();
+  return about(model.name, [&] {
+    if (as_written && opened.backward)
+      opened.graph = lower(std::move(opened.graph), {Mode::backward}, OpRegistry());
+    return LoadedModel{std::make_unique<Engine>(std::move(opened.graph), opened.weights, std::move(backends)),
+                       opened.folder, opened.generation};
+  });
+}
+
+}  // namespace ck::cli

@@ -1,0 +1,73 @@
+#include "language/language.hpp"
+
+#include <algorithm>
+
+#include "language/gguf_language.hpp"
+#include "support/error.hpp"
+#include "text/tokenizer_folder.hpp"
+#include "text/tokenizer_settings.hpp"
+
+namespace ck {
+namespace {
+
+std::optional<TokenId> stated_eos(const fs::path& folder, const Tokenizer& tokenizer) {
+  const TokenizerSettings settings = TokenizerSettings::read(folder);
+  const NamedToken* eos = settings.find("eos_token");
+  return eos != nullptr && eos->stated ? tokenizer.find(eos->token.content) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat) {
+  EncodeOptions options{.add_special_tokens = false, .is_chat = true};
+  for (const auto& [begin, end] : chat.from_messages) options.literal.push_back({begin, end});
+  return tokenizer.encode(chat.text, options);
+}
+
+Language::Language(const fs::path& path, bool chat) {
+  if (path.empty()) {
+    tokenizer_problem_ = "the model names no folder with a tokenizer.json";
+    return;
+  }
+  const std::optional<gguf::File> file =
+      gguf::is_gguf(path) ? std::optional(gguf::File::read(path)) : std::nullopt;
+  config_ = file ? gguf::read_generation_config(*file) : load_generation_config(path);
+  try {
+    tokenizer_ = file ? gguf::read_tokenizer(*file) : load_tokenizer(path);
+    if (!file) stated_eos_ = stated_eos(path, *tokenizer_);
+  } catch (const Error& error) {
+    tokenizer_problem_ = error.what();
+  }
+  if (file && tokenizer_) chat_start_.assign(tokenizer_->prefix().begin(), tokenizer_->prefix().end());
+  if (chat) chat_template_ = file ? gguf::read_chat_template(*file) : ChatTemplate::load(path);
+}
+
+std::vector<TokenId> Language::stop_ids() const {
+  std::vector<TokenId> ids = config_.stop_ids;
+  if (tokenizer_ && config_.eos_token) {
+    if (const auto id = tokenizer_->find(*config_.eos_token)) ids.push_back(*id);
+  }
+  if (stated_eos_ && (ids.empty() || ids.back() != *stated_eos_)) ids.push_back(*stated_eos_);
+  return ids;
+}
+
+std::vector<TokenId> Language::encode(std::string_view text) const {
+  std::vector<TokenId> ids = required_tokenizer().encode(text);
+  if (ids.empty() && config_.bos_id) ids.push_back(*config_.bos_id);
+  return ids;
+}
+
+std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) const {
+  const RenderedChat chat = chat_template_.value().prompt(messages);
+  std::vector<TokenId> ids = encode_rendered(required_tokenizer(), chat);
+  if (std::ranges::mismatch(chat_start_, ids).in1 != chat_start_.end())
+    ids.insert(ids.begin(), chat_start_.begin(), chat_start_.end());
+  return ids;
+}
+
+const Tokenizer& Language::required_tokenizer() const {
+  if (!tokenizer_) fail(Remedy::give_token_ids, "{}", tokenizer_problem_);
+  return *tokenizer_;
+}
+
+}  // namespace ck

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "chat/chat_template.hpp"
+#include "language/generation_config.hpp"
+#include "text/tokenizer.hpp"
+
+namespace ck {
+
+/// Adds no special token, and keeps the spellings of those in the messages as text.
+std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat);
+
+/// What a model brings besides its weights: the tokenizer, the chat template and how to generate.
+class Language {
+ public:
+  /// `path` is a folder or a GGUF file.
+  /// The tokenizer and the template may be absent. Without `chat`, the template is not read.
+  Language(const fs::path& path, bool chat);
+
+  /// Null if there is none.
+  const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
+  const std::string& tokenizer_problem() const { return tokenizer_problem_; }
+  bool chats() const { return chat_template_.has_value(); }
+  const GenerationConfig& config() const { return config_; }
+  /// Those of the configs, and last that of the tokenizer.
+  std::vector<TokenId> stop_ids() const;
+
+  /// Text to be continued. An empty one becomes the model's start token.
+  std::vector<TokenId> encode(std::string_view text) const;
+  /// A conversation up to where the assistant speaks. In messages, special tokens' spellings stay text.
+  std::vector<TokenId> encode(std::span<const ChatMessage> messages) const;
+
+ private:
+  const Tokenizer& required_tokenizer() const;
+
+  GenerationConfig config_;
+  std::optional<Tokenizer> tokenizer_;
+  /// Why there is no tokenizer. It only matters once text has to be encoded.
+  std::string tokenizer_problem_;
+  std::optional<ChatTemplate> chat_template_;
+  /// special_tokens_map.json may name another than the config's.
+  std::optional<TokenId> stated_eos_;
+  /// As in llama.cpp, a GGUF file's BOS begins a chat even if the template leaves it out.
+  std::vector<TokenId> chat_start_;
+};
+
+}  // namespace ck

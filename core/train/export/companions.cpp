@@ -1,0 +1,138 @@
+#include "train/export/companions.hpp"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include <boost/json/value.hpp>
+
+#include "model/folder.hpp"
+#include "support/descriptor.hpp"
+#include "support/json.hpp"
+#include "support/json_format.hpp"
+#include "support/json_parser.hpp"
+#include "text/tokenizer_folder.hpp"
+
+namespace ck {
+namespace {
+
+constexpr const char* more_templates = "additional_chat_templates";
+
+/// What transformers takes from config.json while there is no generation_config.json.
+constexpr auto generation_keys = std::to_array<std::string_view>({"bad_words_ids",
+                                                                  "begin_suppress_tokens",
+                                                                  "bos_token_id",
+                                                                  "do_sample",
+                                                                  "early_stopping",
+                                                                  "eos_token_id",
+                                                                  "epsilon_cutoff",
+                                                                  "eta_cutoff",
+                                                                  "exponential_decay_length_penalty",
+                                                                  "forced_bos_token_id",
+                                                                  "forced_eos_token_id",
+                                                                  "length_penalty",
+                                                                  "max_length",
+                                                                  "max_new_tokens",
+                                                                  "min_length",
+                                                                  "min_new_tokens",
+                                                                  "min_p",
+                                                                  "no_repeat_ngram_size",
+                                                                  "num_beams",
+                                                                  "pad_token_id",
+                                                                  "repetition_penalty",
+                                                                  "sequence_bias",
+                                                                  "stop_strings",
+                                                                  "suppress_tokens",
+                                                                  "temperature",
+                                                                  "top_k",
+                                                                  "top_p",
+                                                                  "typical_p"});
+
+/// With `keys`, only those.
+boost::json::object load_settings(const fs::path& file, std::span<const std::string_view> keys = {}) {
+  boost::json::object settings;
+  const Json root = Json::load(file);
+  for (const auto& [key, value] : root.members()) {
+    if (keys.empty() || (!value.is_null() && std::ranges::count(keys, key) > 0))
+      settings[key] = parse_json(value.dump());
+  }
+  return settings;
+}
+
+}  // namespace
+
+fs::path describing_config(const Model& model) {
+  if (!model.config.empty()) return model.config;
+  fs::path path = model.folder / files::config;
+  if (model.folder.empty() || !is_present(path)) return {};
+  try {
+    const Graph built = open_model(path).graph;
+    const auto same_buffer = [](Buffer a, const Buffer& b) {
+      a.dtype = b.dtype;
+      return a == b;
+    };
+    const bool same = built.nodes == model.graph.nodes && built.config == model.graph.config &&
+                      std::ranges::equal(built.buffers, model.graph.buffers, same_buffer);
+    return same ? path : fs::path();
+  } catch (const Error&) {
+    return {};  // The graph's author has made up for what that config lacks.
+  }
+}
+
+void copy_whole_file(const fs::path& from, const fs::path& to) {
+  constexpr int64_t chunk = 1 << 20;
+  const InputFile source(from);
+  OutputFile target(to);
+  std::vector<std::byte> bytes;
+  for (int64_t done = 0; done < source.size(); done += chunk) {
+    bytes.resize(std::min(chunk, source.size() - done));
+    source.read(done, bytes);
+    target.write(bytes);
+  }
+  target.commit();
+}
+
+void copy_companions(const fs::path& from, const fs::path& to) {
+  if (from.empty() || from == to) return;
+  std::vector<fs::path> names{files::generation_config, files::chat_template, "chat_template.json"};
+  names.insert(names.end(), tokenizer_files::all.begin(), tokenizer_files::all.end());
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(from / more_templates, absent)) {
+    if (entry.path().extension() == ".jinja") names.push_back(more_templates / entry.path().filename());
+  }
+  for (const fs::path& name : names) {
+    if (!is_present(from / name)) continue;
+    make_folder((to / name).parent_path());
+    copy_whole_file(from / name, to / name);
+  }
+}
+
+void write_generation_config(const Model& model, const fs::path& to, const std::set<TokenId>& ends) {
+  const fs::path target = to / files::generation_config;
+  const fs::path& folder = model.generation_folder();
+  if (const fs::path own = folder / files::generation_config; !folder.empty() && is_present(own))
+    copy_whole_file(own, target);
+  boost::json::object settings;
+  if (is_present(target)) {
+    settings = load_settings(target);
+  } else if (!model.config.empty()) {
+    settings = load_settings(model.config, generation_keys);
+  }
+
+  boost::json::value& stated = settings["eos_token_id"];
+  boost::json::array ids;
+  if (stated.is_array()) ids = stated.as_array();
+  if (stated.is_int64() && stated.as_int64() >= 0) ids.push_back(stated);
+  const size_t known = ids.size();
+  for (const TokenId end : ends) {
+    if (std::ranges::count(ids, boost::json::value(end)) == 0) ids.emplace_back(end);
+  }
+  if (ids.size() == known) return;
+  stated = std::move(ids);
+  settings.erase("_from_model_config");  // It lets transformers 4 prefer config.json.
+  OutputFile file(target);
+  file.write(format_json(settings, 2));
+  file.commit();
+}
+
+}  // namespace ck

@@ -1,0 +1,234 @@
+#include "train/export/export.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <boost/json/value.hpp>
+
+#include "hub/name.hpp"
+#include "ir/graph_json.hpp"
+#include "model/folder.hpp"
+#include "ops/precision.hpp"
+#include "support/descriptor.hpp"
+#include "support/json_format.hpp"
+#include "support/json_parser.hpp"
+#include "support/text_file.hpp"
+#include "support/utf8.hpp"
+#include "train/export/companions.hpp"
+#include "train/export/stored_form.hpp"
+
+namespace ck {
+namespace {
+
+namespace json = boost::json;
+
+constexpr const char* graph_file = "graph.json";
+constexpr const char* adapter_weights = "adapter_model.safetensors";
+constexpr const char* adapter_config = "adapter_config.json";
+
+using Parameters = std::span<const Parameter>;
+
+void write_json(const fs::path& path, const json::value& value) {
+  OutputFile file(path);
+  file.write(format_json(value, 2));
+  file.commit();
+}
+
+// transformers 4 refuses a file that does not name its format.
+void write_weights(const fs::path& file, std::vector<WeightValues> weights, DType dtype) {
+  stream_tensors(file, stored_form(std::move(weights), dtype), {{"format", "pt"}});
+}
+
+WeightValues values_of(const Parameter& parameter, std::span<const float> values) {
+  FloatRows read = [values, length = std::ssize(values) / parameter.shape[0]](int64_t first, int64_t rows,
+                                                                              float* out) {
+    std::ranges::copy(values.subspan(first * length, rows * length), out);
+  };
+  return {source_of(parameter.weight), parameter.shape, [read = std::move(read)] { return read; }};
+}
+
+// Training sees a bf16 weight as bf16, whatever is stored, and any other as fp32.
+WeightValues frozen_values(const Model& model, Buffer weight) {
+  if (weight.dtype != DType::bf16) weight.dtype = DType::fp32;
+  const Shape shape = model.graph.shape_of(weight);
+  const auto open = [&model, weight, shape]() -> FloatRows {
+    if (!model.weights) fail("weight '{}' was not trained, and has no checkpoint", weight.name);
+    return [read = model.weights->open(weight, shape), dtype = weight.dtype,
+            length = element_count(shape) / shape[0]](int64_t first, int64_t rows, float* out) {
+      std::vector<std::byte> bytes(byte_size(dtype, rows * length));
+      read(first, rows, bytes.data());
+      convert(dtype, bytes.data(), DType::fp32, out, rows * length);
+    };
+  };
+  return {source_of(weight), shape, open};
+}
+
+ByName<const Parameter*> by_name(Parameters parameters) {
+  ByName<const Parameter*> named;
+  for (const Parameter& parameter : parameters) named.emplace(parameter.weight.name, &parameter);
+  return named;
+}
+
+ByName<WeightValues> weights_of(const Model& model, Parameters parameters) {
+  ByName<WeightValues> weights;
+  for (const Buffer& buffer : model.graph.buffers) {
+    if (buffer.role == Role::weight && buffer.alias_of.empty())
+      weights[buffer.name] = frozen_values(model, buffer);
+  }
+  for (const Parameter& parameter : parameters) {
+    const auto weight = weights.find(parameter.weight.name);
+    if (weight != weights.end()) weight->second = values_of(parameter, parameter.values);
+  }
+  return weights;
+}
+
+FloatRows plus_adapter(FloatRows frozen, const Parameter& a, const Parameter& b, float scale) {
+  return [frozen = std::move(frozen), &a, &b, scale](int64_t first, int64_t rows, float* out) {
+    frozen(first, rows, out);
+    const int64_t rank = a.shape[0];
+    const int64_t length = a.shape[1];
+    std::vector<float> change(length);
+    for (int64_t row = 0; row < rows; ++row) {
+      std::ranges::fill(change, 0);
+      for (int64_t r = 0; r < rank; ++r) {
+        const float factor = b.values[(first + row) * rank + r];
+        for (int64_t k = 0; k < length; ++k) change[k] += factor * a.values[r * length + k];
+      }
+      for (int64_t k = 0; k < length; ++k) out[row * length + k] += scale * change[k];
+    }
+  };
+}
+
+DType stored_dtype(const Graph& graph) {
+  const auto is_wide_matrix = [](const Buffer& buffer) {
+    return buffer.role == Role::weight && buffer.shape.size() > 1 && buffer.dtype != DType::bf16;
+  };
+  return std::ranges::any_of(graph.buffers, is_wide_matrix) ? DType::fp32 : DType::bf16;
+}
+
+// An adapter that was added in may have brought a larger vocabulary, or a head of its own.
+json::value updated_config(const fs::path& path, const Graph& graph, DType dtype) {
+  json::value config = parse_json(read_text(path, Json::max_file_bytes));
+  json::object& keys = config.as_object();
+  const char* name = dtype == DType::bf16 ? "bfloat16" : "float32";
+  keys["dtype"] = name;
+  if (keys.contains("torch_dtype")) keys["torch_dtype"] = name;
+  keys["vocab_size"] = graph.dimensions.at("vocab");
+  if (graph.meta.at("tie_word_embeddings") == Value(false)) keys["tie_word_embeddings"] = false;
+  return config;
+}
+
+void write_own_graph(const fs::path& folder, Graph graph, DType dtype) {
+  for (Buffer& buffer : graph.buffers) buffer.source.reset();
+  graph.adapter.clear();
+  set_weight_dtype(graph, dtype);
+  graph.checkpoint = fs::canonical(folder) / files::weights;
+  write_graph(graph, folder / graph_file);
+}
+
+void write_folder(const fs::path& folder, const Model& model, ByName<WeightValues> weights, DType dtype) {
+  const fs::path config = describing_config(model);
+  std::vector<WeightValues> list;
+  for (auto& [name, weight] : weights) {
+    if (config.empty()) weight.source = {name};
+    list.push_back(std::move(weight));
+  }
+  make_folder(folder);
+  write_weights(folder / files::weights, std::move(list), dtype);
+  copy_companions(model.folder, folder);
+  if (config.empty()) return write_own_graph(folder, model.graph, dtype);
+  write_json(folder / files::config, updated_config(config, model.graph, dtype));
+}
+
+json::object describe_adapter(const Model& model, const Lora& lora) {
+  const BufferIndex buffers(model.graph);
+  const auto& given = lora.options.target_modules;
+  std::set<std::string> targets(given.begin(), given.end());
+  bool transposed = false;
+  for (const Adapter& adapter : lora.adapters) {
+    if (given.empty()) targets.insert(short_name(adapter.module));
+    transposed |= source_of(buffers.at(adapter.weight)).transpose;
+  }
+  json::object config{{"peft_type", "LORA"},
+                      {"task_type", "CAUSAL_LM"},
+                      {"base_model_name_or_path", nullptr},
+                      {"r", lora.options.rank},
+                      {"lora_alpha", lora.options.alpha},
+                      {"lora_dropout", 0.0},
+                      {"bias", "none"},
+                      {"fan_in_fan_out", transposed},
+                      {"target_modules", json::array(targets.begin(), targets.end())},
+                      {"inference_mode", true}};
+  // Readers that take it for an integer refuse "16.0".
+  if (std::trunc(lora.options.alpha) == lora.options.alpha && lora.options.alpha < 1e9) {
+    config["lora_alpha"] = static_cast<int64_t>(lora.options.alpha);
+  }
+  std::string base = model.graph.checkpoint;
+  if (is_hub_name(base)) {
+    const size_t at = base.rfind('@');
+    if (at != std::string::npos) config["revision"] = base.substr(at + 1);
+    base = base.substr(0, at).substr(base.find(':') + 1);
+  }
+  if (!base.empty() && utf8::valid_size(base) == base.size()) config["base_model_name_or_path"] = base;
+  return config;
+}
+
+}  // namespace
+
+void export_model(const fs::path& folder, const Model& model, Parameters parameters) {
+  write_folder(folder, model, weights_of(model, parameters), stored_dtype(model.graph));
+}
+
+void export_merged_model(const fs::path& folder, const Model& model, const Lora& lora,
+                         Parameters parameters) {
+  ByName<WeightValues> weights = weights_of(model, parameters);
+  const auto scale = static_cast<float>(lora.options.scale());
+  const auto named = by_name(parameters);
+  for (const Adapter& adapter : lora.adapters) {
+    auto& open = weights.at(adapter.weight).open;
+    open = [frozen = open, &a = *named.at(adapter.a), &b = *named.at(adapter.b), scale] {
+      return plus_adapter(frozen(), a, b, scale);
+    };
+  }
+  write_folder(folder, model, std::move(weights), DType::fp32);
+}
+
+void export_adapter(const fs::path& folder, const Model& model, const Lora& lora, Parameters parameters) {
+  const auto named = by_name(parameters);
+  std::vector<WeightValues> weights;
+  for (const std::string& name : lora.trained()) {
+    const Parameter& parameter = *named.at(name);
+    weights.push_back(values_of(parameter, parameter.values));
+  }
+  make_folder(folder);
+  write_weights(folder / adapter_weights, std::move(weights), DType::fp32);
+  write_json(folder / adapter_config, describe_adapter(model, lora));
+}
+
+void merge_exported_adapter(const fs::path& folder, const Model& model, const Lora& lora,
+                            const fs::path& adapter_folder) {
+  const std::shared_ptr<const StoredTensors> stored = open_checkpoint(adapter_folder / adapter_weights);
+  const BufferIndex buffers(lora.graph);
+  ByName<std::vector<float>> values;
+  std::vector<Parameter> parameters;
+  for (const std::string& name : lora.trained()) {
+    const Buffer& weight = buffers.at(name);
+    const Shape shape = lora.graph.shape_of(weight);
+    const std::span<float> matrix = values.try_emplace(name, element_count(shape)).first->second;
+    stored->open(weight, shape)(0, shape[0], std::as_writable_bytes(matrix).data());
+    parameters.push_back({.weight = weight, .shape = shape, .values = matrix});
+  }
+  export_merged_model(folder, model, lora, parameters);
+}
+
+fs::path exported_name(const fs::path& folder) {
+  return is_present(folder / graph_file) ? folder / graph_file : folder;
+}
+
+void export_gradients(const fs::path& file, Parameters parameters) {
+  std::vector<WeightValues> gradients;
+  for (const Parameter& parameter : parameters) gradients.push_back(values_of(parameter, parameter.gradient));
+  write_weights(file, std::move(gradients), DType::fp32);
+}
+
+}  // namespace ck

@@ -1,0 +1,342 @@
+#include "train/run/run.hpp"
+
+#include <chrono>
+
+#include "ir/structure.hpp"
+#include "model/folder.hpp"
+#include "support/progress.hpp"
+#include "train/export/companions.hpp"
+#include "train/export/export.hpp"
+#include "train/run/checkpoint.hpp"
+#include "train/run/metrics.hpp"
+#include "train/run/run_folder.hpp"
+
+namespace ck {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr auto checkpoint_interval = std::chrono::minutes(10);
+/// More work than this is saved before the export, during which the process may be killed.
+constexpr auto expendable_work = std::chrono::minutes(1);
+
+/// The leader's state.
+RunState share(Ranks& ranks, const RunState& state) {
+  std::string text = state.to_json();
+  size_t size = text.size();
+  ranks.broadcast(std::as_writable_bytes(std::span(&size, 1)));
+  text.resize(size);
+  ranks.broadcast(std::as_writable_bytes(std::span(text)));
+  return RunState::from_json(text, "rank 0");
+}
+
+/// `other` names the run that has `theirs`.
+void check_same(const Identity& ours, const Identity& theirs, std::string_view other) {
+  const ByName<std::string> stated(theirs.begin(), theirs.end());
+  const auto show = [](const std::string& value) { return value.empty() ? "unset" : value; };
+  for (const auto& [name, value] : ours) {
+    const auto found = stated.find(name);
+    if (found == stated.end() || found->second == value) continue;
+    if (name == "model") fail("the model's config or weights differ from those of {}", other);
+    if (name.ends_with("data")) fail("the {}, as tokens, differs from that of {}", name, other);
+    fail("{} is {} here, but {} in {}", name, show(value), show(found->second), other);
+  }
+  const ByName<std::string> known(ours.begin(), ours.end());
+  for (const auto& [name, value] : theirs) {
+    if (!value.empty() && !known.contains(name))
+      fail("{} has the setting {}, which this release does not know", other, name);
+  }
+}
+
+/// The leader's state, with its identity, which every rank must have too.
+RunState agree(Ranks& ranks, RunState state, const Identity& identity) {
+  state.identity = identity;
+  state = share(ranks, state);
+  check_same(identity, state.identity, "rank 0");
+  return state;
+}
+
+class Run {
+ public:
+  Run(BaseModel base, const TrainingSettings& settings, Resources resources, const RunOptions& options,
+      Ranks& ranks)
+      : options_(options),
+        tokenizer_(settings.tokenizer),
+        ranks_(ranks),
+        folder_(ranks.leads() ? std::make_unique<RunFolder>(options.out, options.resume) : nullptr),
+        state_(share(ranks, stored_state())),
+        learner_(std::move(base), settings, std::move(resources), ranks, state_.started) {
+    // The identity reads every weight, and a new run may turn out not to fit.
+    if (state_.identity.empty()) learner_.load(0);
+    const Identity identity = learner_.identity();
+    if (folder_) adopt_data_rules(identity);
+    if (folder_) check_same(identity, state_.identity, fmt::format("the run in {}", options.out.string()));
+    if (folder_) check_state(settings.batch);
+    state_ = agree(ranks, state_, identity);
+  }
+
+  RunResult go() {
+    if (state_.finished) {
+      notify("This run has finished already.");
+      if (folder_ && options_.merge) merge_again();
+      return result(folder_ ? read_losses(folder_->metrics(), state_.metrics_bytes) : LossCurves());
+    }
+    load();
+    try {
+      const bool complete = take_steps();
+      if (folder_) end(complete);
+      state_.finished = complete;
+      if (!complete) learner_.report_data_failure();
+    } catch (const std::runtime_error& error) {
+      if (!folder_) throw;
+      const auto* ours = dynamic_cast<const Error*>(&error);
+      fail(ours != nullptr ? ours->remedy() : Remedy::none, "{}\n{} holds the run as it was after step {}",
+           error.what(), folder_->checkpoint().string(), saved_step_);
+    }
+    return result(folder_ ? metrics_->curves() : LossCurves());
+  }
+
+ private:
+  RunState stored_state() const {
+    if (folder_ && is_present(folder_->checkpoint())) return read_run_state(folder_->checkpoint());
+    if (options_.resume) notify("There is no checkpoint yet, so the run starts from the beginning.");
+    return {.started = std::time(nullptr)};
+  }
+
+  // The digest of a run that began under other rules cannot tell whether the file has changed.
+  void adopt_data_rules(const Identity& identity) {
+    if (std::exchange(state_.data_rules, RunState::current_data_rules) == RunState::current_data_rules)
+      return;
+    const std::optional<Dataset>& validation = learner_.feed().validation_file();
+    const ByName<std::string> ours(identity.begin(), identity.end());
+    for (auto& [name, digest] : state_.identity) {
+      const Dataset* data = name == "data" ? &learner_.feed().data() : nullptr;
+      if (name == "validation data" && validation && !digest.empty()) data = &*validation;
+      if (data == nullptr || !data->is_tokenised_here() || digest == ours.at(name)) continue;
+      warn(
+          "the {} gives other tokens than in the release that began this run, which goes on with the new "
+          "ones",
+          name);
+      digest = ours.at(name);
+      state_.batch_tokens = 0;
+    }
+  }
+
+  // The checksum is no guard against a file that someone has made up.
+  void check_state(int64_t batch) const {
+    const auto check = [&](std::string_view key, int64_t value, int64_t most) {
+      if (value <= most) return;
+      fail("{}: the checkpoint is damaged: {} is {}, where this run has at most {}",
+           folder_->checkpoint().string(), key, value, most);
+    };
+    check("step", state_.step, learner_.schedule().steps);
+    check("batch_tokens", state_.batch_tokens, batch * learner_.feed().longest());
+  }
+
+  std::span<const Parameter> parameters() { return learner_.trainer().parameters(); }
+
+  void load() {
+    state_.batch_tokens = learner_.load(state_.batch_tokens);
+    if (state_.has_parameters()) {
+      if (folder_) read_parameters(folder_->checkpoint(), parameters());
+      for (const Parameter& parameter : parameters()) {
+        for (const std::span<float> array : {parameter.values, parameter.mean, parameter.variance}) {
+          ranks_.broadcast(std::as_writable_bytes(array));
+        }
+      }
+      learner_.trainer().values_changed();
+    }
+    saved_step_ = state_.step;
+    if (!folder_) return;
+    folder_->require_room(bytes_needed());
+    if (state_.step == 0) write_checkpoint(folder_->checkpoint(), state_, {});
+    prepare_result();
+    metrics_.emplace(folder_->metrics(), state_.metrics_bytes);
+    announce();
+  }
+
+  int64_t trained_weights() {
+    int64_t count = 0;
+    for (const Parameter& parameter : parameters()) count += std::ssize(parameter.values);
+    return count;
+  }
+
+  // An adapter is of no use without its base.
+  bool merges() const { return learner_.lora() && (options_.merge || learner_.base().from_scratch); }
+
+  /// A checkpoint stays until the next one, or the result, is whole.
+  int64_t bytes_needed() {
+    const int64_t checkpoint = checkpoint_bytes(trained_weights());
+    const auto merged = static_cast<int64_t>(merges() ? parameter_count(learner_.base().model.graph) : 0);
+    const int64_t written = (trained_weights() + merged) * int64_t{sizeof(float)};
+    return checkpoint + (state_.step == learner_.schedule().steps ? written : std::max(checkpoint, written));
+  }
+
+  /// Copies all that the result needs but weights, as the originals may be gone by the end of the run.
+  void prepare_result() {
+    written_ = learner_.base().model;
+    written_.config = describing_config(written_);
+    copy_companions(tokenizer_.empty() ? written_.folder : tokenizer_, folder_->path());
+    write_generation_config(written_, folder_->path(), learner_.feed().data().ends());
+    written_.folder = folder_->path();
+    written_.generation.clear();
+    if (written_.config.empty()) return;
+    copy_whole_file(written_.config, folder_->pending_config());
+    written_.config = folder_->pending_config();
+  }
+
+  void announce() {
+    notify(fmt::format("{} {} parameters in {}: {} examples read as {}, {} steps at a rate of up to {}{}.",
+                       learner_.base().from_scratch ? "Training from scratch" : "Fine-tuning",
+                       trained_weights(), name_of(learner_.base().precision()),
+                       learner_.feed().training_examples(),
+                       learner_.feed().data().is_plain_text() ? "plain text" : "JSON Lines",
+                       learner_.schedule().steps, learner_.schedule().peak,
+                       state_.step > 0 ? fmt::format(", resumed after step {}", state_.step) : ""));
+  }
+
+  /// Returns false if it is interrupted.
+  bool take_steps() {
+    const int64_t steps = learner_.schedule().steps;
+    Progress progress("step", steps, Progress::Unit::items, state_.step);
+    while (true) {
+      if (!state_.validated && learner_.validates_after(state_.step)) {
+        const std::optional<double> loss = learner_.validation_loss();
+        if (!loss) return false;
+        state_.validated = true;
+        if (metrics_) metrics_->add_validation(state_.step, *loss);
+        notify(fmt::format("Validation loss after step {}: {:.4f}", state_.step, *loss));
+      }
+      if (state_.step == steps) return true;
+      const std::optional<double> loss = take_step();
+      if (!loss) return false;
+      progress.update(state_.step, fmt::format("loss {:.4f}, {:.0f} tok/s", *loss, tokens_ / seconds_));
+    }
+  }
+
+  std::optional<double> take_step() {
+    Clock::time_point start = Clock::now();
+    const std::optional<StepResult> result = learner_.compute_gradients(state_.step);
+    if (!result) return std::nullopt;
+    // Only now is it known that the last update has left the weights good.
+    if (folder_ && checkpoint_is_due()) {
+      const Clock::duration spent = Clock::now() - start;
+      save();
+      start = Clock::now() - spent;
+    }
+    const int64_t step = state_.step++;
+    state_.validated = false;
+    learner_.update(step, *result);
+    const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    seconds_ += seconds;
+    tokens_ += static_cast<double>(result->tokens);
+    if (metrics_) {
+      metrics_->add_step(state_.step, 1 + step / learner_.feed().steps_per_epoch(),
+                         learner_.schedule().rate(step), *result, seconds);
+    }
+    return result->loss;
+  }
+
+  bool checkpoint_is_due() const {
+    if (state_.step == saved_step_) return false;
+    return options_.checkpoint_every ? state_.step % *options_.checkpoint_every == 0
+                                     : Clock::now() - saved_at_ >= checkpoint_interval;
+  }
+
+  void save() {
+    OutputFile plot(folder_->plot());
+    plot.write(plot_losses(metrics_->curves(), learner_.schedule().steps));
+    plot.commit();
+    state_.metrics_bytes = metrics_->sync();
+    folder_->sync();
+    write_checkpoint(folder_->checkpoint(), state_, parameters());
+    saved_step_ = state_.step;
+    folder_->sync();
+    saved_at_ = Clock::now();
+  }
+
+  void try_to_save() try {
+    if (state_.step != saved_step_) save();
+  } catch (const Error& error) {
+    warn("{}", error.what());
+  }
+
+  void end(bool complete) {
+    for (const Parameter& parameter : parameters()) {
+      if (!std::ranges::all_of(parameter.values, [](float value) { return std::isfinite(value); })) {
+        fail(Remedy::lower_rate, "step {}: '{}' is not finite", state_.step, parameter.weight.name);
+      }
+    }
+    if (!complete) return save();
+    if (Clock::now() - saved_at_ > expendable_work) try_to_save();
+    try {
+      write_model();
+      state_.finished = true;
+      save();
+    } catch (...) {
+      state_.finished = false;
+      try_to_save();
+      throw;
+    }
+  }
+
+  // The checkpoint of a finished run has no parameters, so they come from the adapter's file.
+  void merge_again() {
+    prepare_result();
+    merge_exported_adapter(folder_->merged(), written_, learner_.lora().value(), folder_->path());
+    folder_->sync();
+  }
+
+  void write_model() {
+    const std::optional<Lora>& lora = learner_.lora();
+    if (!lora) return export_model(folder_->path(), written_, parameters());
+    export_adapter(folder_->path(), written_, *lora, parameters());
+    if (merges()) export_merged_model(folder_->merged(), written_, *lora, parameters());
+  }
+
+  RunResult result(LossCurves losses) const {
+    RunResult result{state_.finished, state_.step, learner_.schedule().steps, std::move(losses),
+                     seconds_ > 0 ? tokens_ / seconds_ : 0};
+    if (!folder_ || !state_.finished) return result;
+    result.output = exported_name(folder_->path());
+    if (has_weights(folder_->merged())) result.merged = exported_name(folder_->merged());
+    return result;
+  }
+
+  const RunOptions& options_;
+  fs::path tokenizer_;
+  Ranks& ranks_;
+  /// Only the leader has these two.
+  std::unique_ptr<RunFolder> folder_;
+  std::optional<Metrics> metrics_;
+  RunState state_;
+  Learner learner_;
+  /// The base model, with its files in the run's folder.
+  Model written_;
+  int64_t saved_step_ = 0;
+  Clock::time_point saved_at_ = Clock::now();
+  double tokens_ = 0;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+RunResult train(BaseModel base, const TrainingSettings& settings, Resources resources,
+                const RunOptions& options, Ranks& ranks) {
+  return Run(std::move(base), settings, std::move(resources), options, ranks).go();
+}
+
+std::optional<StepResult> write_first_gradients(BaseModel base, TrainingSettings settings,
+                                                Resources resources, const fs::path& file, Ranks& ranks) {
+  const RunState state = share(ranks, {.started = std::time(nullptr)});
+  settings.steps = 1;
+  settings.warmup = 0;
+  Learner learner(std::move(base), std::move(settings), std::move(resources), ranks, state.started);
+  if (ranks.count() > 1) agree(ranks, state, learner.identity());
+  learner.load(0);
+  const std::optional<StepResult> result = learner.compute_gradients(0);
+  if (!result) learner.report_data_failure();
+  if (result && ranks.leads()) export_gradients(file, learner.trainer().parameters());
+  return result;
+}
+
+}  // namespace ck

@@ -1,0 +1,22 @@
+#include "helpers/commands.hpp"
+
+namespace ck::test {
+
+BOOST_AUTO_TEST_CASE(ckbench_reports_both_phases_of_a_bare_config) {
+  const Json result =
+      call_for_json({"ckbench", "model", fixture("models/llama/config.json"), "--random-weights=1",
+                     "--prompt=20", "--generate=4", "--depth=5", "--repeat=2"});
+  BOOST_TEST(result.at("prefill_tokens").integer() == 20);
+  BOOST_TEST(result.at("prefill_tok_s").number() > 0);
+  BOOST_TEST(result.at("decode_tok_s").number() > 0);
+}
+
+BOOST_AUTO_TEST_CASE(ckbench_times_a_kernel_at_given_sizes) {
+  const Json result = call_for_json(
+      {"ckbench", "kernels", "--backend=scalar", "--op=linear", "--dtype=fp16", "--dims=t=3,n=5,k=7"});
+  BOOST_TEST_REQUIRE(!result.at("cases").items().empty());
+  for (const Json& timed : result.at("cases").items())
+    BOOST_TEST(contains(timed.at("case").string(), "k=7 n=5 t=3"));
+}
+
+}  // namespace ck::test

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "helpers/commands.hpp"
+
+namespace ck::test {
+
+/// A folder with 13 records of unequal lengths, and runs of cktrain on them.
+struct Training : TempDir {
+  Training();
+
+  /// The output goes to the folder `out`.
+  Words command(const char* out, const Words& more) const;
+  Json train(const char* out, const Words& more) const { return call_for_json(command(out, more)); }
+  /// The relative RMS difference between two files of tensors.
+  double distance(const fs::path& first, const fs::path& second) const;
+  std::string bytes(const fs::path& file) const;
+  /// The lines of metrics.jsonl, without the timings.
+  Words metrics(const fs::path& out) const;
+  /// For BOOST_TEST: whether two runs have left the same bits.
+  bool same_runs(const fs::path& first, const fs::path& second,
+                 const char* result = "model.safetensors") const;
+
+  std::string model = fixture("models/llama");
+  std::string data;
+};
+
+Words operator+(Words first, const Words& second);
+
+}  // namespace ck::test

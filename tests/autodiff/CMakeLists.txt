@@ -1,2 +1,0 @@
-ckernel_test(autodiff SOURCES *.cpp LIBRARIES ckernel_autodiff ckernel_graphs ckernel_test_models)
-add_dependencies(test_autodiff backends)

@@ -1,0 +1,4 @@
+foreach(module support ir loops text chat ops formats hub host autodiff plan model runtime language einsum
+    train api compat)
+  add_subdirectory(${module})
+endforeach()

@@ -1,0 +1,1 @@
+ckernel_test(language SOURCES *.cpp LIBRARIES ckernel_language)

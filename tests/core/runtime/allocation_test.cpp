@@ -1,0 +1,70 @@
+// Counts the allocations of the whole process, on every thread, by standing in for glibc's allocator.
+#include <atomic>
+#include <cerrno>
+
+#include "helpers/testing.hpp"
+#include "models/models.hpp"
+
+// The sanitizers stand in for it themselves.
+#if defined(__GLIBC__) && !defined(CKERNEL_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(__SANITIZE_THREAD__)
+
+namespace {
+std::atomic<int64_t> allocations = 0;
+
+void* counted(void* memory) {
+  ++allocations;
+  return memory;
+}
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): glibc's
+// names.
+#pragma GCC visibility push(default)
+extern "C" {
+void* __libc_malloc(size_t);
+void* __libc_calloc(size_t, size_t);
+void* __libc_realloc(void*, size_t);
+void* __libc_memalign(size_t, size_t);
+
+void* malloc(size_t size) noexcept { return counted(__libc_malloc(size)); }
+void* calloc(size_t count, size_t size) noexcept { return counted(__libc_calloc(count, size)); }
+void* realloc(void* old, size_t size) noexcept { return counted(__libc_realloc(old, size)); }
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return counted(__libc_memalign(alignment, size));
+}
+int posix_memalign(void** memory, size_t alignment, size_t size) noexcept {
+  *memory = aligned_alloc(alignment, size);
+  return *memory == nullptr ? ENOMEM : 0;
+}
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+
+namespace ck::test {
+
+BOOST_AUTO_TEST_CASE(a_decode_step_allocates_nothing) {
+  for (const std::string& backend : usable_backends()) {
+    const int64_t before_loading = allocations;
+    const auto engine = engine_for(open_model(fixture("models/qwen3")), backend);
+    BOOST_TEST_REQUIRE(allocations > before_loading);
+    for (const int threads : {1, 2}) {
+      Sequence sequence(*engine, {threads});
+      const auto allocations_in_steps = [&] {
+        sequence.rewind(0);
+        const int64_t before = allocations;
+        for (int32_t token = 0; token < 40; ++token) sequence.step({&token, 1});
+        return allocations - before;
+      };
+      // A helper allocates as it joins TBB, whenever that is. A step's own would be in every round.
+      int64_t fewest = allocations_in_steps();
+      for (int round = 0; round < 20 && fewest > 0; ++round)
+        fewest = std::min(fewest, allocations_in_steps());
+      BOOST_TEST(fewest == 0, backend << " on " << threads << " threads");
+    }
+  }
+}
+
+}  // namespace ck::test
+
+#endif

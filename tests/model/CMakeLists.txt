@@ -1,1 +1,0 @@
-ckernel_test(model SOURCES *.cpp LIBRARIES ckernel_generate)
