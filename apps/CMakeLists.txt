@@ -6,4 +6,5 @@ ckernel_program(cktrain SOURCES cktrain/main.cpp cktrain/options.cpp cktrain/sig
   LIBRARIES ckernel_common ckernel_mpi)
 ckernel_program(ckconform SOURCES ckconform/*.cpp LIBRARIES ckernel_common ckernel_conformance)
 ckernel_program(ckgraph SOURCES ckgraph/*.cpp LIBRARIES ckernel_common ckernel_emit ckernel_report)
+add_dependencies(ckgraph ckernel_backend_hlir)
 ckernel_program(ckbench SOURCES ckbench/*.cpp LIBRARIES ckernel_common ckernel_conformance ckernel_train)

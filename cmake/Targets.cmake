@@ -62,11 +62,15 @@ endfunction()
 # The ISA flags apply to SOURCES alone: the entry point must run on any CPU.
 #   EXTENDS OTHER  adds that backend's headers, flags and compiled kernels.
 #   EMULATED       installs it only with `--component emulation`.
+#   EMITTER        marks one that runs nothing, and so is not built for every command.
 function(ckernel_backend name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "EMULATED" "ENTRY;EXTENDS" "SOURCES;ISA;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "EMULATED;EMITTER" "ENTRY;EXTENDS" "SOURCES;ISA;LIBRARIES")
   set(kernels ckernel_backend_${name}_kernels)
   add_library(${kernels} STATIC ${arg_SOURCES})
-  set_target_properties(${kernels} PROPERTIES UNITY_BUILD OFF)
+  if(NOT arg_EMITTER)
+    # GCC inlines less as a file grows, and a register tile must be inlined whole.
+    set_target_properties(${kernels} PROPERTIES UNITY_BUILD OFF)
+  endif()
   target_compile_options(${kernels} PRIVATE ${arg_ISA} -fno-exceptions -fno-rtti)
   # A parent project may have no build type, and unoptimised kernels are of no use.
   target_compile_options(${kernels} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:None>>:-O2>)
@@ -88,6 +92,9 @@ function(ckernel_backend name)
     PREFIX "" OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CKERNEL_BACKEND_DIR}")
   add_dependencies(ckernel_backends ckernel_backend_${name})
+  if(NOT arg_EMULATED AND NOT arg_EMITTER)
+    add_dependencies(ckernel_cpu_backends ckernel_backend_${name})
+  endif()
   set(component backend-${name})
   if(arg_EMULATED)
     set(component emulation EXCLUDE_FROM_ALL)
@@ -95,6 +102,7 @@ function(ckernel_backend name)
   install(TARGETS ckernel_backend_${name} LIBRARY DESTINATION "${CKERNEL_BACKEND_DIR}" COMPONENT ${component})
 endfunction()
 add_custom_target(ckernel_backends)
+add_custom_target(ckernel_cpu_backends)
 
 # ckernel_program(NAME SOURCES ... LIBRARIES ...) makes an installed command.
 function(ckernel_program name)
@@ -102,7 +110,7 @@ function(ckernel_program name)
   ckernel_sources(sources ${arg_SOURCES})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
-  add_dependencies(${name} ckernel_backends)
+  add_dependencies(${name} ckernel_cpu_backends)
   add_dependencies(ckernel_programs ${name})
   install(TARGETS ${name} RUNTIME COMPONENT tools)
 endfunction()

@@ -1,4 +1,4 @@
-ckernel_backend(hlir ENTRY "${entry}"
+ckernel_backend(hlir EMITTER ENTRY "${entry}"
   SOURCES
     attention.cpp lowering.cpp module.cpp node.cpp ops.cpp print_builder.cpp print_mlir.cpp print_project.cpp
     program.cpp table.cpp tensor_op.cpp text.cpp)

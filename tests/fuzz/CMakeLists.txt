@@ -1,5 +1,7 @@
 # Here speed is coverage.
-add_compile_options(-O1)
+if(CKERNEL_FUZZING)
+  add_compile_options(-O1)
+endif()
 
 add_library(ckernel_fuzzing STATIC fuzzer.cpp inputs.cpp mutator.cpp)
 target_link_libraries(ckernel_fuzzing PUBLIC ckernel_support Boost::json PRIVATE ckernel_helpers)
