@@ -8,8 +8,13 @@ add_test(NAME library_symbols COMMAND "${CMAKE_COMMAND}" ${script_arguments} "-D
 # abidiff sees types only through debug information.
 target_compile_options(ckernel PRIVATE -g)
 target_compile_options(ckernel_compat PRIVATE -g)
-set(baseline "${CMAKE_COMMAND}" ${script_arguments} "-DEXAMPLE=${PROJECT_SOURCE_DIR}/plugins/example/example.c")
-set(compat_baseline "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:ckernel_compat>"
+foreach(library ckernel ckernel_compat)
+  get_target_property(version ${library} VERSION)
+  string(REGEX REPLACE "\\.[0-9]+$" "" ${library}_version "${version}")
+endforeach()
+set(baseline "${CMAKE_COMMAND}" ${script_arguments} -DVERSION=${ckernel_version}
+  "-DEXAMPLE=${PROJECT_SOURCE_DIR}/plugins/example/example.c")
+set(compat_baseline "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:ckernel_compat>" -DVERSION=${ckernel_compat_version}
   "-DINCLUDE=${PROJECT_SOURCE_DIR}/core/include/compat" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}")
 add_custom_target(freeze_abi
   COMMAND ${baseline} -DFREEZE=ON -P "${CMAKE_CURRENT_SOURCE_DIR}/baseline.cmake"
