@@ -11,7 +11,7 @@ namespace ck::cli {
 int run_perplexity(const LoadedModel& model, const std::string& file, std::optional<int64_t> context,
                    int threads, Reporter& reporter) {
   constexpr int64_t default_window = 512;
-  const Language language(model.folder, false);
+  const Language language(model.folder, false, model.generation);
   const std::string text = read_text(file, Tokenizer::max_text_bytes);
   const std::vector<TokenId> tokens = about(file, [&] { return language.encode(text); });
   const std::vector<TokenId> added = language.tokenizer()->encode("");

@@ -101,7 +101,7 @@ class TextRun {
         options_(options),
         threads_(threads),
         reporter_(reporter),
-        language_(model.folder, !options.raw && options.tokens.empty()),
+        language_(model.folder, !options.raw && options.tokens.empty(), model.generation),
         sampling_(sampling_for(options, language_.config())),
         sampler_(sampling_, rules_of(language_)) {
     config().warn_of_unapplied();

@@ -32,12 +32,12 @@ namespace ck::api {
 namespace {
 
 // A template that cannot be read only matters once there is a chat.
-void load_language(ck_model& model, const fs::path& folder) {
+void load_language(ck_model& model, const Model& source) {
   try {
-    model.language = std::make_shared<const Language>(folder, true);
+    model.language = std::make_shared<const Language>(source.folder, true, source.generation);
     model.chat_problem = "the model has no chat template";
   } catch (const Error& error) {
-    model.language = std::make_shared<const Language>(folder, false);
+    model.language = std::make_shared<const Language>(source.folder, false, source.generation);
     model.chat_problem = error.what();
   }
 }
@@ -113,7 +113,7 @@ ck_status ck_model_new(const ck_graph* graph, const ck_registry* registry, ck_mo
     made->engine =
         std::make_shared<Engine>(source.graph, std::make_shared<GivenWeights>(graph->given, source.weights),
                                  registry == nullptr ? select_backends() : registry->backends);
-    load_language(*made, source.folder);
+    load_language(*made, source);
     fill_info(*made);
     *model = made.release();
   });

@@ -16,6 +16,11 @@ std::optional<TokenId> stated_eos(const fs::path& folder, const Tokenizer& token
   return eos != nullptr && eos->stated ? tokenizer.find(eos->token.content) : std::nullopt;
 }
 
+GenerationConfig generation_config_at(const fs::path& path) {
+  return gguf::is_gguf(path) ? gguf::read_generation_config(gguf::File::read(path))
+                             : load_generation_config(path);
+}
+
 }  // namespace
 
 std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat) {
@@ -24,14 +29,15 @@ std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedC
   return tokenizer.encode(chat.text, options);
 }
 
-Language::Language(const fs::path& path, bool chat) {
+Language::Language(const fs::path& path, bool chat, const fs::path& generation) {
+  if (!generation.empty()) config_ = generation_config_at(generation);
   if (path.empty()) {
     tokenizer_problem_ = "the model names no folder with a tokenizer.json";
     return;
   }
   const std::optional<gguf::File> file =
       gguf::is_gguf(path) ? std::optional(gguf::File::read(path)) : std::nullopt;
-  config_ = file ? gguf::read_generation_config(*file) : load_generation_config(path);
+  if (generation.empty()) config_ = file ? gguf::read_generation_config(*file) : load_generation_config(path);
   try {
     tokenizer_ = file ? gguf::read_tokenizer(*file) : load_tokenizer(path);
     if (!file) stated_eos_ = stated_eos(path, *tokenizer_);

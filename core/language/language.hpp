@@ -19,7 +19,8 @@ class Language {
  public:
   /// `path` is a folder or a GGUF file.
   /// The tokenizer and the template may be absent. Without `chat`, the template is not read.
-  Language(const fs::path& path, bool chat);
+  /// `generation` is another place for the generation settings, if it is not empty.
+  Language(const fs::path& path, bool chat, const fs::path& generation = {});
 
   /// Null if there is none.
   const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }

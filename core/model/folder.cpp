@@ -13,7 +13,7 @@ namespace {
 /// Why a file of this name, which looks like weights, is not read. Empty for other files.
 std::string_view why_unread(std::string_view name) {
   if (name == "adapter_model.safetensors") {
-    return "is an adapter, and no whole model";
+    return "is an adapter, which needs its adapter_config.json and the weights of a base model";
   }
   if (name.ends_with(".safetensors")) {
     return name.find("-of-") == std::string_view::npos

@@ -63,6 +63,7 @@ boost::json::object load_settings(const fs::path& file, std::span<const std::str
 
 fs::path describing_config(const Model& model) {
   if (!model.config.empty()) return model.config;
+  if (std::ranges::any_of(model.graph.buffers, reads_adapter)) return {};
   fs::path path = model.folder / files::config;
   if (model.folder.empty() || !is_present(path)) return {};
   try {

@@ -23,8 +23,6 @@ namespace {
 namespace json = boost::json;
 
 constexpr const char* graph_file = "graph.json";
-constexpr const char* adapter_weights = "adapter_model.safetensors";
-constexpr const char* adapter_config = "adapter_config.json";
 
 using Parameters = std::span<const Parameter>;
 
@@ -201,13 +199,14 @@ void export_adapter(const fs::path& folder, const Model& model, const Lora& lora
     weights.push_back(values_of(parameter, parameter.values));
   }
   make_folder(folder);
-  write_weights(folder / adapter_weights, std::move(weights), DType::fp32);
-  write_json(folder / adapter_config, describe_adapter(model, lora));
+  write_weights(folder / files::adapter_weights, std::move(weights), DType::fp32);
+  write_json(folder / files::adapter_config, describe_adapter(model, lora));
 }
 
 void merge_exported_adapter(const fs::path& folder, const Model& model, const Lora& lora,
                             const fs::path& adapter_folder) {
-  const std::shared_ptr<const StoredTensors> stored = open_checkpoint(adapter_folder / adapter_weights);
+  const std::shared_ptr<const StoredTensors> stored =
+      open_checkpoint(adapter_folder / files::adapter_weights);
   const BufferIndex buffers(lora.graph);
   ByName<std::vector<float>> values;
   std::vector<Parameter> parameters;

@@ -161,7 +161,7 @@ class Run {
   }
 
   // An adapter is of no use without its base.
-  bool merges() const { return learner_.lora() && (options_.merge || learner_.base().from_scratch); }
+  bool merges() const { return learner_.lora() && (options_.merge || !learner_.base().has_a_name); }
 
   /// A checkpoint stays until the next one, or the result, is whole.
   int64_t bytes_needed() {
@@ -179,6 +179,7 @@ class Run {
     write_generation_config(written_, folder_->path(), learner_.feed().data().ends());
     written_.folder = folder_->path();
     written_.generation.clear();
+    if (!learner_.base().has_a_name) written_.graph.checkpoint.clear();
     if (written_.config.empty()) return;
     copy_whole_file(written_.config, folder_->pending_config());
     written_.config = folder_->pending_config();

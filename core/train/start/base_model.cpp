@@ -61,6 +61,29 @@ InitialWeights::Options initial_options(const Json& config, const Graph& graph, 
   return options;
 }
 
+Model open_with_adapter_merged(const std::string& name, ModelOptions options) {
+  if (options.random_weights && !options.adapter.empty())
+    fail("an adapter cannot be used with --random-weights, which trains from scratch");
+  options.merge_adapter = true;
+  Model model = open_model(name, options);
+  const Graph& graph = model.graph;
+  if (graph.adapter.empty() || options.random_weights) return model;
+  if (!model.weights) fail("{}: there are no weights for the adapter {} to go over", name, graph.adapter);
+  if (std::ranges::any_of(graph.buffers, reads_adapter)) return model;
+  if (options.dtype == DType::bf16)
+    fail("{}: --dtype bf16 would round the adapter away; train in fp32", name);
+  notify(fmt::format("Training starts from the base with the adapter {} added in.", graph.adapter));
+  return model;
+}
+
+bool is_its_checkpoint(const Graph& graph) try {
+  if (graph.checkpoint.empty() || !graph.adapter.empty()) return false;
+  const Graph named = open_model(graph.checkpoint, {.without_weights = true}).graph;
+  return named.nodes == graph.nodes && named.config == graph.config && named.adapter.empty();
+} catch (const Error&) {
+  return false;  // Weights alone, or with a config that only the graph makes up for.
+}
+
 }  // namespace
 
 DType BaseModel::precision() const {
@@ -98,9 +121,10 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
     fail(Remedy::choose_training_dtype, "{} weights cannot be trained", name_of(*options.dtype));
   }
   refuse_gguf(name);
-  BaseModel base{open_model(name, options)};
+  BaseModel base{open_with_adapter_merged(name, options)};
   Model& model = base.model;
   refuse_gguf(model.folder);
+  refuse_gguf(model.graph.checkpoint);
   for (Buffer& buffer : model.graph.buffers) {
     if (buffer.role != Role::weight) continue;
     if (is_quantized(buffer.dtype)) {
@@ -115,6 +139,7 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   base.description = (is_graph_file ? Json::load(name) : config).dump();
   if (!model.weights && !is_graph_file) refuse_unread_weights(model.folder);
   base.from_scratch = !model.weights || options.random_weights;
+  base.has_a_name = !base.from_scratch && is_its_checkpoint(model.graph);
   if (base.from_scratch) {
     seed = options.random_weights.value_or(seed);
     const InitialWeights::Options initial = initial_options(config, model.graph, seed);

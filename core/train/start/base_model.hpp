@@ -12,6 +12,8 @@ struct BaseModel {
   bool from_scratch = false;
   /// Stands for the config and for the seed of new weights.
   std::string description;
+  /// Opening its checkpoint gives this very model, so an adapter can name that as its base.
+  bool has_a_name = false;
 
   /// bf16 if any matrix is.
   DType precision() const;
@@ -19,7 +21,8 @@ struct BaseModel {
   std::string digest() const;
 };
 
-/// A model without weights gets new ones from `seed`. Refuses what cannot be trained, and warns of dropout.
+/// A model without weights gets new ones from `seed`, and an adapter is added into its weights. Refuses what
+/// cannot be trained, and warns of dropout.
 BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed);
 
 }  // namespace ck

@@ -40,8 +40,12 @@ std::optional<Fusion> join_projections(const Node& node, const Dataflow& flow) {
   };
   // A weight could be read twice by one node, which would then be two of the three.
   if (!joinable(&node) || flow.is_weight_or_absent(node.bound("input"))) return std::nullopt;
-  const std::vector<const Node*>& parts = flow.readers(node.bound("input"));
-  if (parts.size() != 3 || parts[0] != &node || !std::ranges::all_of(parts, joinable)) return std::nullopt;
+  // The readers go in threes, as an adapter's come after those of its base.
+  const std::vector<const Node*>& readers = flow.readers(node.bound("input"));
+  const auto first = std::ranges::lower_bound(readers, &node);
+  if ((first - readers.begin()) % 3 != 0 || readers.end() - first < 3) return std::nullopt;
+  const std::vector<const Node*> parts(first, first + 3);
+  if (!std::ranges::all_of(parts, joinable)) return std::nullopt;
   Node fused = fused_node(node, "qkv_linear",
                           {{"input", node.bound("input")},
                            {"wq", parts[0]->bound("weight")},

@@ -20,6 +20,17 @@ double error_from_peft(Model model, const std::string& name, const std::string& 
                       floats_of(expected.at("logits")));
 }
 
+std::string ops_of_layer_0(const std::string& name) {
+  const Model model = open_adapted(name, {.dtype = DType::fp32});
+  const Engine engine(model.graph, nullptr, select_backends("scalar"));
+  const Plan plan = engine.plan({{Mode::decode}, 1});
+  std::string ops;
+  for (const Node& node : plan.graph.nodes) {
+    if (node.layer == 0 && node.op != "rope" && node.op != "rmsnorm") ops += node.op + " ";
+  }
+  return ops;
+}
+
 void edit_tensors(const AdapterCopy& copy, const std::function<void(ByName<Tensor>&)>& edit) {
   ByName<Tensor> tensors = read_tensors(copy.path() / files::adapter_weights);
   edit(tensors);
@@ -80,6 +91,14 @@ BOOST_AUTO_TEST_CASE(a_quantised_base_keeps_the_adapter_wide_and_its_head_precis
                  {"base_model.model.lm_head.lora_B.weight", tensor_of(std::vector<float>(53 * 2), {53, 2})}});
   const Graph graph = open_model(copy.path(), {.dtype = DType::q4_0}).graph;
   BOOST_TEST((BufferIndex(graph).at("head.weight").dtype == DType::q8_0));
+}
+
+BOOST_AUTO_TEST_CASE(the_base_is_still_fused) {
+  BOOST_TEST(
+      ops_of_layer_0("all_linear").starts_with("qkv_linear qkv_linear linear linear linear attention"));
+  BOOST_TEST(ops_of_layer_0("all_linear").find("add") == std::string::npos);
+  BOOST_TEST(ops_of_layer_0("beside") ==
+             "qkv_linear linear linear attention linear gated_linear linear linear linear ");
 }
 
 BOOST_AUTO_TEST_CASE(any_choice_of_modules_gives_the_same_logits_as_nodes_and_merged) {
