@@ -20,7 +20,7 @@ std::string dense(const Ints& values) {
   return cat(dense(values, [](int64_t value) { return value; }), " : tensor<", values.size(), "xi64>");
 }
 
-std::string single(const SingleAttribute& attribute) {
+std::string mlir_attribute(const SingleAttribute& attribute) {
   if (const auto* text = std::get_if<std::string>(&attribute)) return mlir_string(*text);
   if (const auto* number = std::get_if<int32_t>(&attribute)) return cat(*number, " : i32");
   return dense(std::get<Ints>(attribute));
@@ -41,7 +41,8 @@ Entries entries_of(const Attributes& attributes, Dialect dialect) {
   for (const auto& [name, attribute] : attributes) {
     const auto* list = std::get_if<std::vector<SingleAttribute>>(&attribute);
     entries[cat(dialect == Dialect::stablehlo ? "ckernel." : "", name)] =
-        list == nullptr ? single(std::get<SingleAttribute>(attribute)) : cat("[", join(*list, single), "]");
+        list == nullptr ? mlir_attribute(std::get<SingleAttribute>(attribute))
+                        : cat("[", join(*list, mlir_attribute), "]");
   }
   return entries;
 }
