@@ -20,6 +20,7 @@ function(ckernel_fuzzer name)
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN} ckernel_fuzzing)
 endfunction()
 
+ckernel_fuzzer(adapter ckernel_model)
 ckernel_fuzzer(chat ckernel_chat)
 ckernel_fuzzer(checkpoint ckernel_train)
 ckernel_fuzzer(config ckernel_generate)

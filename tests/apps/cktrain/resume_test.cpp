@@ -153,7 +153,7 @@ BOOST_AUTO_TEST_CASE(a_finished_lora_run_is_merged_later_to_the_same_bits) {
     const Words lora{"--lora=2", "--lr=0.01"};
     train("at_once", lora + Words{"--merge"});
     train("out", lora);
-    BOOST_TEST(exits_with(1, "--merge --resume", {"ckrun", path() / "out", "--tokens=1"}));
+    BOOST_TEST(!fs::exists(path() / "out/merged"));
     BOOST_TEST(contains(call(command("out", lora + Words{"--merge", "--resume"})).out, "out/merged."));
     for (const char* file : {"merged/model.safetensors", "merged/config.json"}) {
       BOOST_TEST((bytes(fs::path("out") / file) == bytes(fs::path("at_once") / file)));

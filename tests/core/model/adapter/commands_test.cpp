@@ -1,24 +1,22 @@
 // Adapters in the commands.
+#include "helpers/commands.hpp"
+
 #include <fmt/format.h>
 
 #include "adapters.hpp"
 #include "formats/safetensors.hpp"
-#include "generate/language.hpp"
-#include "helpers/command.hpp"
 #include "helpers/tensors.hpp"
 #include "ir/graph_json.hpp"
+#include "language/language.hpp"
 #include "model/folder.hpp"
 
 namespace ck::test {
 namespace {
 
-using Words = std::vector<std::string>;
-
 struct AdapterCommands : TempDir {
   static Outcome call(Words words, const Words& more = {}) {
-    words[0] = program(words[0]);
     words.insert(words.end(), more.begin(), more.end());
-    return run(words);
+    return test::call(words);
   }
 
   static void succeed(const Words& words, const Words& more = {}) {
