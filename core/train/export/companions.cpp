@@ -12,11 +12,10 @@
 #include "support/json_format.hpp"
 #include "support/json_parser.hpp"
 #include "text/tokenizer_folder.hpp"
+#include "text/tokenizer_settings.hpp"
 
 namespace ck {
 namespace {
-
-constexpr const char* more_templates = "additional_chat_templates";
 
 /// What transformers takes from config.json while there is no generation_config.json.
 constexpr auto generation_keys = std::to_array<std::string_view>({"bad_words_ids",
@@ -59,6 +58,19 @@ boost::json::object load_settings(const fs::path& file, std::span<const std::str
   return settings;
 }
 
+void write_settings(const fs::path& path, const boost::json::object& settings) {
+  OutputFile file(path);
+  file.write(format_json(settings, 2));
+  file.commit();
+}
+
+std::string_view name_of_class(const TokenizerSettings& settings) {
+  if (settings.kind == TokenizerClass::gpt2) return "GPT2Tokenizer";
+  if (settings.kind == TokenizerClass::qwen2) return "Qwen2Tokenizer";
+  if (settings.kind == TokenizerClass::generic) return "PreTrainedTokenizerFast";
+  return settings.class_name;
+}
+
 }  // namespace
 
 fs::path describing_config(const Model& model) {
@@ -95,17 +107,28 @@ void copy_whole_file(const fs::path& from, const fs::path& to) {
 
 void copy_companions(const fs::path& from, const fs::path& to) {
   if (from.empty() || from == to) return;
-  std::vector<fs::path> names{files::generation_config, files::chat_template, "chat_template.json"};
+  std::vector<fs::path> names{files::generation_config, files::chat_template, files::older_chat_template};
   names.insert(names.end(), tokenizer_files::all.begin(), tokenizer_files::all.end());
   std::error_code absent;
-  for (const fs::directory_entry& entry : fs::directory_iterator(from / more_templates, absent)) {
-    if (entry.path().extension() == ".jinja") names.push_back(more_templates / entry.path().filename());
+  for (const fs::directory_entry& entry : fs::directory_iterator(from / files::more_chat_templates, absent)) {
+    if (entry.path().extension() == ".jinja")
+      names.push_back(files::more_chat_templates / entry.path().filename());
   }
   for (const fs::path& name : names) {
     if (!is_present(from / name)) continue;
     make_folder((to / name).parent_path());
     copy_whole_file(from / name, to / name);
   }
+}
+
+void keep_tokenizer_class(const fs::path& from, const fs::path& to) {
+  if (from.empty() || !has_tokenizer(from)) return;
+  const TokenizerSettings original = TokenizerSettings::read(from);
+  if (original.kind == TokenizerSettings::read(to).kind) return;
+  const fs::path target = to / tokenizer_files::config;
+  boost::json::object settings = is_present(target) ? load_settings(target) : boost::json::object();
+  settings["tokenizer_class"] = name_of_class(original);
+  write_settings(target, settings);
 }
 
 void write_generation_config(const Model& model, const fs::path& to, const std::set<TokenId>& ends) {
@@ -131,9 +154,7 @@ void write_generation_config(const Model& model, const fs::path& to, const std::
   if (ids.size() == known) return;
   stated = std::move(ids);
   settings.erase("_from_model_config");  // It lets transformers 4 prefer config.json.
-  OutputFile file(target);
-  file.write(format_json(settings, 2));
-  file.commit();
+  write_settings(target, settings);
 }
 
 }  // namespace ck

@@ -17,6 +17,10 @@ void copy_whole_file(const fs::path& from, const fs::path& to);
 /// Copies those that `from` has. An empty path has none.
 void copy_companions(const fs::path& from, const fs::path& to);
 
+/// Names the tokenizer's class in `to` if the config.json in `from` chose it, as `to` may get another or
+/// none.
+void keep_tokenizer_class(const fs::path& from, const fs::path& to);
+
 /// Gives `to` the model's generation settings, with `ends` among the stop tokens.
 void write_generation_config(const Model& model, const fs::path& to, const std::set<TokenId>& ends);
 

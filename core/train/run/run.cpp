@@ -175,7 +175,9 @@ class Run {
   void prepare_result() {
     written_ = learner_.base().model;
     written_.config = describing_config(written_);
-    copy_companions(tokenizer_.empty() ? written_.folder : tokenizer_, folder_->path());
+    const fs::path words = tokenizer_.empty() ? written_.folder : tokenizer_;
+    copy_companions(words, folder_->path());
+    if (learner_.lora() || !tokenizer_.empty()) keep_tokenizer_class(words, folder_->path());
     write_generation_config(written_, folder_->path(), learner_.feed().data().ends());
     written_.folder = folder_->path();
     written_.generation.clear();

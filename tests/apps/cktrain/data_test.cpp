@@ -95,6 +95,21 @@ BOOST_AUTO_TEST_CASE(every_result_has_the_tokenizer_the_templates_and_the_end_to
   }
 }
 
+BOOST_AUTO_TEST_CASE(an_older_tokenizer_works_without_the_config_that_chose_its_class) {
+  model = fixture("records/llama");
+  write("words/config.json", R"({"model_type": "gpt2"})");
+  write("words/vocab.json", R"({"a": 0, "b": 1, "ab": 2, "<|endoftext|>": 3})");
+  write("words/merges.txt", "#version: 0.2\na b\n");
+  data = write("texts.jsonl", R"({"text": "abba"})");
+  train("full", {"--tokenizer", path() / "words"});
+  train("lora", {"--tokenizer", path() / "words", "--lora=1"});
+  for (const char* folder : {"full", "lora"}) {
+    const Json result = call_for_json({"ckrun", path() / folder, "--prompt=abba", "-n1"});
+    BOOST_TEST((ids_of(result.at("prompt_tokens")) == Ids{2, 1, 0}));
+    BOOST_TEST((stop_ids(folder) == Ids{3}));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_config_beside_weights_that_cannot_be_read_is_not_trained_from_scratch) {
   model = write("old/config.json", content_of(fixture("models/llama/config.json")));
   for (const std::string name :
