@@ -6,6 +6,7 @@
 
 #include "support/error.hpp"
 #include "support/utf8.hpp"
+#include "text/tokenizer_settings.hpp"
 #include "train/data/chat_omissions.hpp"
 #include "train/data/chat_record.hpp"
 
@@ -17,6 +18,13 @@ constexpr int64_t ignored_label = -100;
 
 std::vector<TokenId> encode_bare(const Tokenizer& tokenizer, std::string_view text) {
   return tokenizer.encode(text, {.add_special_tokens = false});
+}
+
+/// The end token that transformers gives a tokenizer, though its files may name none.
+std::optional<TokenId> end_of_class(const fs::path& folder, const Tokenizer& tokenizer) {
+  const TokenizerSettings settings = TokenizerSettings::read(folder);
+  const NamedToken* end = settings.find("eos_token");
+  return end != nullptr ? tokenizer.find(end->token.content) : std::nullopt;
 }
 
 bool is_record(const Json& value) {
@@ -38,6 +46,10 @@ Encoder::Encoder(EncoderOptions options) : options_(std::move(options)), languag
   if (language_.tokenizer() != nullptr) {
     std::vector<TokenId> stop_ids = options_.stop_ids;
     std::ranges::copy(language_.stop_ids(), std::back_inserter(stop_ids));
+    if (const auto end = end_of_class(options_.folder, tokenizer());
+        language_.stop_ids().empty() && end && *end < options_.vocab) {
+      stop_ids.push_back(*end);
+    }
     ends_.emplace(tokenizer(), std::move(stop_ids));
     suffix_ = tokenizer().encode("");
     suffix_.erase(suffix_.begin(), suffix_.begin() + std::ssize(tokenizer().prefix()));
