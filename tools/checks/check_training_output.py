@@ -1,6 +1,7 @@
 """Trains the tiny test models with cktrain, and fails unless transformers and PEFT read what it writes.
 
-They must find no tensor missing or unexpected, and give the logits that ckrun gives.
+They must find no tensor missing or unexpected, and give the logits that ckrun gives. A gentle fine-tune
+of a bf16 model must keep its effect and its loss when it is loaded with default settings.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ import torch
 import transformers
 from peft import AutoPeftModelForCausalLM, get_peft_model_state_dict
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "tests/fixtures/models"
@@ -24,6 +26,13 @@ TOKENS = [i * 37 % 101 for i in range(40)]
 MAX_RELATIVE_RMS = 1e-4
 # Training must move the logits by this much, or their agreement would show nothing.
 MIN_CHANGE = 0.05
+MIN_KEPT_EFFECT = 0.95
+MAX_LOSS_ERROR = 0.01
+NO_LABEL = -100
+
+# A record of `input_ids` and `labels`, and a function from ids to their logits.
+Record = dict[str, list[int]]
+Reader = Callable[[list[int]], Any]
 
 
 def logits_of(model: Any) -> Any:
@@ -52,6 +61,36 @@ def load_adapter(folder: Path) -> Any:
     return model
 
 
+def reader_of(model: Any) -> Reader:
+    def read(ids: list[int]) -> Any:
+        with torch.inference_mode():
+            return model(torch.tensor([ids])).logits[0].float()
+
+    return read
+
+
+def logits_for(reader: Reader, records: list[Record]) -> Any:
+    return torch.cat([reader(record["input_ids"])[:-1] for record in records])
+
+
+def loss_of(logits: Any, records: list[Record]) -> float:
+    labels = torch.tensor([label for record in records for label in record["labels"][1:]])
+    return float(torch.nn.functional.cross_entropy(logits, labels, ignore_index=NO_LABEL))
+
+
+def label_answers(model: str, chats: Path) -> list[Record]:
+    """Each chat is one exchange. The labels end with the token that ends the answer."""
+    tokenizer: Any = AutoTokenizer.from_pretrained(model)
+    records = []
+    for line in chats.read_text().splitlines():
+        messages = json.loads(line)["messages"]
+        start = len(tokenizer.apply_chat_template(messages[:-1], add_generation_prompt=True)["input_ids"])
+        ids = tokenizer.apply_chat_template(messages)["input_ids"]
+        ids = ids[: ids.index(tokenizer.eos_token_id, start) + 1]
+        records.append({"input_ids": ids, "labels": [NO_LABEL] * start + ids[start:]})
+    return records
+
+
 class Checker:
     def __init__(self, programs: Path, work: Path) -> None:
         self.programs = programs
@@ -59,10 +98,11 @@ class Checker:
         self.data = work / "data.jsonl"
         self.data.write_text("".join(json.dumps({"input_ids": TOKENS[i:]}) + "\n" for i in range(8)))
 
-    def run(self, program: str, *arguments: str | Path) -> None:
+    def run(self, program: str, *arguments: str | Path) -> str:
         done = subprocess.run([self.programs / program, *arguments], capture_output=True, text=True)
         if done.returncode != 0:
             sys.exit(done.stderr)
+        return done.stdout
 
     def train(self, name: str, model: Path, *options: str) -> Path:
         out = self.work / name
@@ -85,11 +125,17 @@ class Checker:
         if not error < MAX_RELATIVE_RMS:
             sys.exit("it differs from PyTorch's")
 
+    def ckrun(self, folder: Path, *options: str) -> Reader:
+        def read(ids: list[int]) -> Any:
+            file = self.work / "logits.safetensors"
+            tokens = ",".join(map(str, ids))
+            self.run("ckrun", folder, f"--tokens={tokens}", "--max-tokens=1", f"--logits={file}", *options)
+            return load_file(file)["logits"].clone()
+
+        return read
+
     def ckrun_logits(self, folder: Path) -> Any:
-        file = self.work / "logits.safetensors"
-        tokens = ",".join(map(str, TOKENS))
-        self.run("ckrun", folder, f"--tokens={tokens}", "--dtype=fp32", "--max-tokens=1", f"--logits={file}")
-        return load_file(file)["logits"]
+        return self.ckrun(folder, "--dtype=fp32")(TOKENS)
 
     def compare(self, source: Path, folder: Path, readers: dict[str, Any]) -> None:
         ours = self.ckrun_logits(folder)
@@ -101,7 +147,8 @@ class Checker:
                 sys.exit(f"{folder}: the logits disagree, or training has not changed them")
 
     def check(self, source: Path) -> None:
-        bare = self.work / f"{source.name}.json"
+        bare = self.work / f"{source.name}-bare" / "config.json"
+        bare.parent.mkdir()
         shutil.copy(source / "config.json", bare)
         for kind, model, dtype in [("fp32", source, "fp32"), ("bf16", source, "bf16"), ("new", bare, "fp32")]:
             out = self.train(f"{source.name}-{kind}", model, f"--dtype={dtype}")
@@ -113,15 +160,74 @@ class Checker:
             out = self.train(f"{source.name}-{kind}", source, "--dtype=fp32", "--lora=3", "--merge", *options)
             readers = {"PEFT": load_adapter(out), "transformers": load_model(out / "merged", torch.float32)}
             self.compare(source, out / "merged", readers)
+            self.compare(source, out, readers)
+
+    def validated_run(self, out: Path, model: str, *options: str) -> float:
+        report = json.loads(self.run("cktrain", model, f"--out={out}", "--json", *options))
+        first, last = report["first_validation_loss"], report["validation_loss"]
+        print(f"{out.name}: validation loss {first:.4f} -> {last:.4f}")
+        return float(last)
+
+    def check_nothing_is_rounded_away(
+        self, model: str, records: list[Record], *options: str, backend: str = "auto"
+    ) -> None:
+        """`records` are what `options` name for validation. Each reader has its default settings."""
+        out = self.work / "gentle-lora"
+        reported = self.validated_run(out, model, "--lora=8", "--merge", *options)
+        peft = load_adapter(out)
+        adapted = logits_for(reader_of(peft), records)
+        with peft.disable_adapter():
+            base = logits_for(reader_of(peft), records)
+        readers = {
+            "merged/ in transformers": reader_of(AutoModelForCausalLM.from_pretrained(out / "merged")),
+            "merged/ in ckrun": self.ckrun(out / "merged"),
+            "the adapter in ckrun": self.ckrun(out, f"--backend={backend}"),
+        }
+        for name, reader in readers.items():
+            logits = logits_for(reader, records)
+            kept, loss = 1 - distance(logits - base, adapted - base), loss_of(logits, records)
+            print(f"  {name}: loss {loss:.4f}, {kept:.2%} of the effect")
+            if not (kept >= MIN_KEPT_EFFECT and abs(loss / reported - 1) <= MAX_LOSS_ERROR):
+                sys.exit("a part of the fine-tune is lost")
+
+        out = self.work / "gentle-full"
+        reported = self.validated_run(out, model, *options)
+        readers = {
+            "transformers": reader_of(AutoModelForCausalLM.from_pretrained(out)),
+            "ckrun": self.ckrun(out),
+        }
+        for name, reader in readers.items():
+            loss = loss_of(logits_for(reader, records), records)
+            print(f"  in {name}: loss {loss:.4f}")
+            if not abs(loss / reported - 1) <= MAX_LOSS_ERROR:
+                sys.exit("a part of the fine-tune is lost")
+
+    def check_tiny_bf16_model(self) -> None:
+        records = [{"input_ids": TOKENS[i:], "labels": TOKENS[i:]} for i in range(8)]
+        options = [f"--data={self.data}", f"--validation={self.data}", "--steps=6"]
+        # Other backends may round a bf16 product's input, which would drown so small an effect.
+        self.check_nothing_is_rounded_away(str(MODELS / "llama"), records, *options, backend="scalar")
+
+    def check_sailor(self, model: str) -> None:
+        data, validation = ROOT / "examples/sailor.jsonl", ROOT / "examples/sailor-validation.jsonl"
+        options = [f"--data={data}", f"--validation={validation}", "--batch=4", "--epochs=2"]
+        self.check_nothing_is_rounded_away(f"hf:{model}", label_answers(model, validation), *options)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=Path, default=ROOT / "build/bin", help="where cktrain is")
-    programs = parser.parse_args().programs
+    parser.add_argument(
+        "--sailor", metavar="ORG/NAME", help="check only the README's fine-tune, of this model"
+    )
+    arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as work:
-        checker = Checker(programs, Path(work))
+        checker = Checker(arguments.programs, Path(work))
+        if arguments.sailor:
+            checker.check_sailor(arguments.sailor)
+            return
+        checker.check_tiny_bf16_model()
         checker.check_padding()
         for source in sorted(MODELS.iterdir()):
             checker.check(source)
