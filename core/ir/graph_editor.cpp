@@ -16,7 +16,10 @@ std::string free_name(const std::string& wanted, ByName<int>& repeats, const aut
 
 bool activates(const Node& linear, const Graph& graph) {
   const auto function = linear.attrs.find("activation");
-  return function != linear.attrs.end() && graph.resolve(function->second) != Value("none");
+  if (function == linear.attrs.end()) return false;
+  const Value& value = graph.resolve(function->second);
+  const auto* name = std::get_if<std::string>(&value);
+  return name == nullptr || *name != "none";
 }
 
 GraphEditor::GraphEditor(Graph& graph) : graph_(graph) {
