@@ -170,7 +170,7 @@ ignore it.
 %{_libdir}/pkgconfig/ckernel.pc
 
 %files tools
-%doc README.md docs
+%doc CHANGELOG.md README.md docs
 %{_bindir}/ck{bench,conform,graph,run,train}
 %{_mandir}/man1/ck{bench,conform,graph,run,train}.1*
 %{_datadir}/ckernel/
