@@ -1,6 +1,7 @@
 #include "common/einsum_arguments.hpp"
 #include "graph.hpp"
 #include "ir/graph_json.hpp"
+#include "support/extension.hpp"
 
 namespace ck::cli {
 
@@ -11,10 +12,11 @@ int graph_einsum(const Arguments& arguments) {
   EinsumArguments einsum;
   std::string output;
   einsum.add_to(line);
-  line.output_file("output,o", output, extension::graph, "The graph file to write");
+  line.text("output,o", "FILE", output, "The graph file to write");
   if (!line.parse(arguments)) return success;
   if (einsum.notation.empty()) throw UsageError("a SPEC is needed");
   if (output.empty()) throw UsageError("-o FILE is needed");
+  check_extension(output, extension::graph);
   write_graph(einsum.graph(), output);
   return success;
 }

@@ -16,7 +16,7 @@ namespace ck::cli {
 namespace {
 
 void add_output(CommandLine& line, std::string& output) {
-  line.output_file("output,o", output, extension::graph, "The graph file to write");
+  line.text("output,o", "FILE", output, "The graph file to write");
 }
 
 void require_output(const std::string& output) {
@@ -25,7 +25,7 @@ void require_output(const std::string& output) {
 
 void spare_model(const std::string& output, const std::string& name, const fs::path& folder,
                  const Graph& graph) {
-  if (!rewrites_graph(output, name)) refuse_overwriting(output, places_of(name, folder, graph));
+  if (!rewrites_graph(output, name)) check_output(output, extension::graph, places_of(name, folder, graph));
 }
 
 int build(const Arguments& arguments) {

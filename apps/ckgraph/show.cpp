@@ -49,7 +49,7 @@ int graph_show(const Arguments& arguments) {
   int64_t context = 0;
   ModelArguments model;
   ComputeOptions compute;
-  line.output_file("output,o", output, extension::page, "The page to write");
+  line.text("output,o", "FILE", output, "The page to write");
   line.text("profile", "FILE", profile,
             "What `ckrun --profile --json` printed, for a roofline and time per op");
   line.text("limits", "FILE", limits, "What `ckbench limits --json` printed. Default: measure them now");
@@ -67,7 +67,7 @@ int graph_show(const Arguments& arguments) {
   model.options.without_weights = !has_weights(model.name);
   const LoadedModel loaded = load(model, compute);
   const Graph& graph = loaded.engine->graph();
-  refuse_overwriting(output, places_of(model.name, loaded.folder, graph), {profile, limits});
+  check_output(output, extension::page, places_of(model.name, loaded.folder, graph), {profile, limits});
   const int threads = thread_count(compute.threads);
   std::vector<Plan> plans;
   for (const Mode mode : modes_of(graph)) {

@@ -89,7 +89,7 @@ int run(const Arguments& arguments) {
   text.add_to(line);
   line.section("Any graph");
   line.text("inputs", "FILE", files.inputs, "Read the graph's inputs from this safetensors file");
-  line.output_file("outputs", files.outputs, extension::tensors, "Run one step, and write the outputs here");
+  line.text("outputs", "FILE", files.outputs, "Run one step, and write the outputs here");
   model.add_to(line);
   compute.add_to(line);
   if (!line.parse(arguments)) return success;
@@ -111,8 +111,8 @@ int run(const Arguments& arguments) {
   if (text.tokens.empty() && files.outputs.empty() && !only_explains)
     model.options.check_tokenizer = check_tokenizer;
   const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
-  refuse_overwriting(files.outputs.empty() ? text.logits_file : files.outputs,
-                     places_of(model.name, loaded.folder, loaded.engine->graph()), {files.inputs});
+  check_output(files.outputs.empty() ? text.logits_file : files.outputs, extension::tensors,
+               places_of(model.name, loaded.folder, loaded.engine->graph()), {files.inputs});
   Reporter reporter(compute, loaded.engine->graph(), explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
   if (only_explains) return explain_only(*loaded.engine, text, compute.threads, reporter);

@@ -239,8 +239,7 @@ void TextOptions::add_to(CommandLine& line) {
                "Default: the model's own limit; without one, none in a chat, 0 with --logits, else 256");
   line.integer("context", context, 1, max_count,
                "Positions in the KV cache. Default: 4096, or what the prompt needs");
-  line.output_file("logits", logits_file, extension::tensors,
-                   "Write the logits of every prompt token as safetensors");
+  line.text("logits", "FILE", logits_file, "Write the logits of every prompt token as safetensors");
   line.section("Sampling (defaults come from generation_config.json, or else are greedy)");
   line.real("temperature", temperature, 0, 1000, "0 is greedy");
   line.integer("top-k", top_k, 0, max_count, "Keep the N likeliest tokens; 0 keeps all");

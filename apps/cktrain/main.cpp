@@ -112,7 +112,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   BaseModel base = open_base_model(given.model.name, given.model.options, given.settings.seed);
   std::vector<fs::path> places = places_of(given.model.name, base.model.folder, base.model.graph);
   places.push_back(given.settings.tokenizer);
-  refuse_overwriting(given.gradients, places, {given.settings.data, given.settings.validation});
+  check_output(given.gradients, extension::tensors, places, {given.settings.data, given.settings.validation});
   const uint64_t parameters = given.profile ? parameter_count(base.model.graph) : 0;
   Outcome outcome =
       given.gradients.empty()

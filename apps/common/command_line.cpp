@@ -95,15 +95,6 @@ void CommandLine::text(const char* name, const char* placeholder, std::optional<
   option(name, placeholder, [&value](const std::string& given) { value = given; }, help);
 }
 
-void CommandLine::output_file(const char* name, std::string& value, std::string_view extension,
-                              const char* help) {
-  const auto take = [&value, extension](const std::string& given) {
-    check_extension(given, extension);
-    value = not_empty(given);
-  };
-  option(name, "FILE", take, help);
-}
-
 double CommandLine::parse_real(std::string_view text, double min, double max) {
   return parse_number(text, min, max, "a number");
 }

@@ -12,7 +12,6 @@
 
 #include "ir/dtype.hpp"
 #include "support/error.hpp"
-#include "support/extension.hpp"
 #include "support/file.hpp"
 
 namespace ck::cli {
@@ -49,8 +48,6 @@ class CommandLine {
   void text(const char* name, const char* placeholder, fs::path& value, const char* help);
   /// Any text, the empty one too.
   void text(const char* name, const char* placeholder, std::optional<std::string>& value, const char* help);
-  /// A file to write, in the format that `extension` stands for.
-  void output_file(const char* name, std::string& value, std::string_view extension, const char* help);
   /// For any integer variable that holds the range, or an optional one.
   void integer(const char* name, auto& value, int64_t min, int64_t max, const char* help) {
     option(

@@ -56,6 +56,12 @@ void refuse_overwriting(const fs::path& output, const std::vector<fs::path>& mod
   }
 }
 
+void check_output(const fs::path& output, std::string_view written, const std::vector<fs::path>& model_places,
+                  const std::vector<fs::path>& inputs) {
+  refuse_overwriting(output, model_places, inputs);
+  check_extension(output, written);
+}
+
 bool rewrites_graph(const fs::path& output, const std::string& name) {
   return same_file(output, name) && !gguf::is_gguf(name) && Json::load(name).find("nodes");
 }

@@ -30,7 +30,7 @@ int64_t column_after(std::string_view before) {
 [[noreturn]] void refuse_byte(std::string_view text, size_t offset) {
   throw TextError(
       text, offset,
-      fmt::format("it is not UTF-8 text: it has the byte 0x{:02X}", static_cast<uint8_t>(text[offset])));
+      fmt::format("not UTF-8 text: it has the byte 0x{:02X}", static_cast<uint8_t>(text[offset])));
 }
 
 }  // namespace

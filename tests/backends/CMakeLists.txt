@@ -9,7 +9,8 @@ foreach(name scalar avx2 avx512 amx avx512-emulated amx-emulated)
   if(TARGET ckernel_backend_${name})
     string(REPLACE "-" "_" suite ${name})
     add_test(NAME conformance_${suite} COMMAND test_conformance --run_test=${suite} --log_level=test_suite)
-    set_tests_properties(conformance_${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "this CPU lacks")
+    set_tests_properties(conformance_${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "this CPU lacks"
+      COST 100) # the longest tests start first
   endif()
 endforeach()
 

@@ -97,7 +97,7 @@ BOOST_AUTO_TEST_CASE(an_output_is_not_named_as_another_format) {
                              {"ckgraph", "lower", path("model"), "--mode=decode", "-o", path("x.GGUF")},
                              {"ckgraph", "show", path("model"), "-o", path("x.pdf")},
                              {"ckrun", path("model"), "--tokens=1", "--logits", path("x.npy")}}) {
-    BOOST_TEST(exits_with(2, "file is written, not .", words));
+    BOOST_TEST(exits_with(1, "file is written, not .", words));
     BOOST_TEST(!fs::exists(words.back()));
   }
 }

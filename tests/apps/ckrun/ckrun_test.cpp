@@ -49,7 +49,7 @@ BOOST_AUTO_TEST_CASE(a_chat_has_one_start_token_and_typed_special_tokens_stay_te
 }
 
 BOOST_AUTO_TEST_CASE(a_bad_byte_in_a_chat_is_placed_in_the_text_that_was_given) {
-  BOOST_TEST(exits_with(1, "the prompt: line 1, column 4: it is not UTF-8", command({"--prompt=caf\xE9"})));
+  BOOST_TEST(exits_with(1, "the prompt: line 1, column 4: not UTF-8", command({"--prompt=caf\xE9"})));
 }
 
 BOOST_AUTO_TEST_CASE(standard_input_is_a_prompt_however_it_was_saved) {

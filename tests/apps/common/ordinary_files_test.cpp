@@ -186,7 +186,7 @@ BOOST_AUTO_TEST_CASE(near_misses_name_their_cause) {
   BOOST_TEST(
       refuses("an encoder model", write("bert/config.json", R"({"model_type": "bert"})").parent_path()));
   fs::remove(folder / "tokenizer.json");
-  BOOST_TEST(refuses("there is no tokenizer.json (without a tokenizer, give ids", folder));
+  BOOST_TEST(refuses("there is no tokenizer.json; without a tokenizer, give ids", folder));
   put("tokenizer.model", "");
   BOOST_TEST(refuses("tokenizer.model: it is not a SentencePiece model", folder));
 

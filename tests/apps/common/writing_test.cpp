@@ -15,7 +15,7 @@ namespace {
 struct Writers : Training {
   Writers() { fs::create_directory(folder); }
 
-  /// Each writes `out`, which has more than 1 kB.
+  /// Each writes more than 1 kB: to `out`, or into the folder.
   std::vector<Words> commands() const {
     return {{"ckgraph", "build", model, "-o", out},
             {"ckgraph", "lower", model, "--mode=decode", "-o", out},
@@ -44,7 +44,8 @@ struct Writers : Training {
   }
 
   fs::path folder = path() / "folder";
-  fs::path out = folder / "weights.safetensors";
+  /// Without an extension, so that it suits every format.
+  fs::path out = folder / "result";
 };
 
 }  // namespace
@@ -52,12 +53,14 @@ struct Writers : Training {
 BOOST_FIXTURE_TEST_SUITE(writing, Writers)
 
 BOOST_AUTO_TEST_CASE(a_full_disk_leaves_the_old_file_and_no_other) {
-  write(out.string(), "old");
   for (const Words& words : commands()) {
+    out = folder / (words[1] == "emit" ? "weights.safetensors" : "result");
+    write(out.string(), "old");
     const Outcome outcome = call_after("ulimit -f 1", words);
     BOOST_TEST(outcome.code == 1, words[1]);
     BOOST_TEST(contains(outcome.err, "cannot write: File too large"));
     BOOST_TEST((holds_only_out() && bytes(out) == "old"), words[1]);
+    fs::remove(out);
   }
 }
 

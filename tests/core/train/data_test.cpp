@@ -255,7 +255,7 @@ BOOST_AUTO_TEST_CASE(a_json_array_and_utf_16_are_refused_under_any_name) {
       {R"([{"text": "a"}])", "it is a JSON array, and not JSON Lines; jq -c '.[]'"},
       {"\xEF\xBB\xBF[\r\n  {\r\n    \"text\": \"a\"\r\n  }\r\n]", "it is a JSON array"},
       {wide, "line 1: not UTF-8"},
-      {"\xFF\xFE" + wide, "line 1: it is not UTF-8 text"},
+      {"\xFF\xFE" + wide, "line 1: not UTF-8 text"},
       {"PAR1\x15\xC8", "it is a Parquet file"},
       {"\x1F\x8B\x08", "it is compressed with gzip"},
       {numbered_records(2) + wide, "line 3: not UTF-8"}};
