@@ -81,7 +81,7 @@ class Loop : public Object {
   /// Lets go of everything that lives only as long as the loop runs.
   void finish();
 
-  std::optional<Value> attribute(const Value& name) override;
+  std::optional<Value> attribute(const Value& key) override;
   Value call(const Arguments& arguments) override;
 
  private:

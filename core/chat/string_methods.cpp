@@ -109,7 +109,8 @@ Value find_part(const Value& self, const Arguments& arguments) {
     if (required) fail("the substring is not found");
     return Value::integer(-1);
   }
-  return Value::integer(count_characters({self.text().view().data(), part->data() + found}));
+  const std::string_view whole = self.text().view();
+  return Value::integer(count_characters(whole.substr(0, (part->data() - whole.data()) + found)));
 }
 
 Value count_part(const Value& self, const Arguments& arguments) {

@@ -158,7 +158,7 @@ void Server::download(std::string_view commit, std::string_view file, std::optio
     const std::string message =
         fmt::format("the download of {} stopped at {}: {}", file, arrival.extent(), cause);
     // The file was described a moment ago, so a 404 is the mirror's fault.
-    if (!(answered || response.status == 404 || may_pass(response))) throw Error(message);
+    if (!answered && response.status != 404 && !may_pass(response)) throw Error(message);
     if (!retries.pause(message, response)) fail("{}; run again to resume it", message);
   }
 }

@@ -73,7 +73,7 @@ NumberedTokens read_decoder_tokens(const Json& decoder) {
   for (const auto& [key, entry] : decoder.members()) {
     TokenId id = -1;
     const char* end = key.data() + key.size();
-    if (std::from_chars(key.data(), end, id).ptr != end || id < 0 || id > max_token_id)
+    if (std::from_chars(key.data(), key.data() + key.size(), id).ptr != end || id < 0 || id > max_token_id)
       entry.reject(fmt::format("the key must be an id from 0 to {}", max_token_id));
     tokens[id] = read_declared_token(entry, false);
   }

@@ -139,7 +139,9 @@ def compare(name: str, options: argparse.Namespace) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help="of " + ", ".join(CASES))
-    parser.add_argument("--ckbench", type=Path, default=Path(__file__).resolve().parents[2] / "build/bin/ckbench")
+    parser.add_argument(
+        "--ckbench", type=Path, default=Path(__file__).resolve().parents[2] / "build/bin/ckbench"
+    )
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()

@@ -168,9 +168,9 @@ void write_document(const Document& document, const Lowering& lowering, const fs
   const std::string text = format_json(Writer(document, lowering).root(), 2);
   // A caller's strings need not be UTF-8.
   Json::parse(text, file.string());
-  OutputFile output(file);
-  output.write(text);
-  output.commit();
+  OutputFile target(file);
+  target.write(text);
+  target.commit();
 }
 
 }  // namespace ck::dialect

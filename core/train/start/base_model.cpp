@@ -97,7 +97,7 @@ std::string BaseModel::digest() const {
   Digest digest;
   digest.add(description);
   if (from_scratch) return digest.hex();
-  constexpr int64_t band_elements = 1 << 18;
+  constexpr int64_t digested_at_once = 1 << 18;
   std::vector<float> band;
   for (Buffer weight : model.graph.buffers) {
     if (weight.role != Role::weight || !weight.alias_of.empty()) continue;
@@ -105,7 +105,7 @@ std::string BaseModel::digest() const {
     const Shape shape = model.graph.shape_of(weight);
     const RowReader read = model.weights->open(weight, shape);
     const int64_t columns = element_count(std::span(shape).subspan(1));
-    const int64_t band_rows = ceil_div(band_elements, columns);
+    const int64_t band_rows = ceil_div(digested_at_once, columns);
     for (int64_t row = 0; row < shape[0]; row += band_rows) {
       const int64_t rows = std::min(band_rows, shape[0] - row);
       band.resize(rows * columns);

@@ -139,8 +139,7 @@ BOOST_AUTO_TEST_CASE(the_rest_of_jinja_is_refused) {
            "{{ self }}",
            "{% autoescape true %}{% endautoescape %}",
            "{% set n = namespace() %}{% for v in [1] %}{% set n.v = loop %}{% endfor %}{{ n.v.last }}",
-           "{% set n = namespace() %}{% with %}{% macro m() %}{% endmacro %}{% set n.m = m %}{% endwith %}{{ "
-           "n.m() }}",
+           "{%set n = namespace()%}{%with%}{%macro m()%}{%endmacro%}{%set n.m = m%}{%endwith%}{{ n.m() }}",
        }) {
     check_failures({{std::string(source), "not supported"}});
   }

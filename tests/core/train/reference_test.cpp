@@ -11,8 +11,8 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr int steps = 20;
-constexpr double rate = 3e-3;
+constexpr int recorded_steps = 20;
+constexpr double recorded_rate = 3e-3;
 constexpr double bf16_rate = 5e-5;
 constexpr double fp32_tolerance = 1e-4;
 
@@ -140,7 +140,7 @@ BOOST_AUTO_TEST_CASE(micro_batches_with_unequal_labels_equal_one_batch) {
 BOOST_AUTO_TEST_CASE(twenty_steps_follow_adamw_with_decay_and_clipping) {
   for_each_run(all_models(), [](const Run& run) {
     Trainer trainer = run.trainer();
-    check_curve(train(trainer, steps, rate), run.answers());
+    check_curve(train(trainer, recorded_steps, recorded_rate), run.answers());
     if (run.model != "qwen3") return;
     const TempDir out;
     export_model(out.path(), tiny_model(run.model), trainer.parameters());
@@ -161,7 +161,7 @@ BOOST_AUTO_TEST_CASE(bf16_gradients_follow_the_contract) {
 BOOST_AUTO_TEST_CASE(updates_too_small_for_bf16_add_up) {
   for_each_run({"gpt2_prefixed", "llama"}, [](const Run& run) {
     Trainer trainer = run.trainer(usual_options(), DType::bf16);
-    const Curve curve = train(trainer, steps, bf16_rate);
+    const Curve curve = train(trainer, recorded_steps, bf16_rate);
     // Over the run the loss on each batch falls by about 2%.
     BOOST_TEST(largest_relative_error(curve.losses, read_arrays(run.answers("-bf16")).at("losses")) < 1e-3);
   });
@@ -200,7 +200,7 @@ BOOST_AUTO_TEST_CASE(lora_agrees_with_peft) {
       check_first_step(trainer, run.answers("-lora"), fp32_tolerance);
     }
     Trainer trainer = peft_trainer(run, false);
-    check_curve(train(trainer, steps, rate), run.answers("-lora"));
+    check_curve(train(trainer, steps, recorded_rate), run.answers("-lora"));
   });
 }
 
@@ -211,7 +211,7 @@ BOOST_AUTO_TEST_CASE(the_bits_do_not_depend_on_the_threads) {
         TrainerOptions options = usual_options();
         options.threads = threads;
         Trainer trainer = run.trainer(options, dtype);
-        const Curve curve = train(trainer, 2, rate);
+        const Curve curve = train(trainer, 2, recorded_rate);
         return std::tuple(curve.losses, curve.norms, bits_of(trainer));
       };
       const auto alone = outcome(1);
