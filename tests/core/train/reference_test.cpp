@@ -200,7 +200,7 @@ BOOST_AUTO_TEST_CASE(lora_agrees_with_peft) {
       check_first_step(trainer, run.answers("-lora"), fp32_tolerance);
     }
     Trainer trainer = peft_trainer(run, false);
-    check_curve(train(trainer, steps, recorded_rate), run.answers("-lora"));
+    check_curve(train(trainer, recorded_steps, recorded_rate), run.answers("-lora"));
   });
 }
 
