@@ -19,7 +19,7 @@ void fill_caches(const ck_call* call) {
   const Attention op(call->node);
   for (int64_t head = call->begin[0]; head < call->end[0]; ++head) {
     for (int64_t t = 0; t < call->node->loops[0]; ++t) {
-      const int64_t slot = (head * op.slots + op.positions[t]) * op.head_dim;
+      const int64_t slot = op.run_of(t, head, op.positions[t]) * op.head_dim;
       for (int64_t d = 0; d < op.head_dim; ++d) {
         set_element(args[CK_ATTENTION_K_CACHE], slot + d,
                     row(args[CK_ATTENTION_K], t)[head * op.head_dim + d]);
@@ -34,7 +34,7 @@ void attend(const ck_call* call, const Attention& op, int64_t t, int64_t head) {
   const auto* args = call->node->args;
   const float* query = row(args[CK_ATTENTION_Q], t) + head * op.head_dim;
   const auto cached = [&](int cache, int64_t slot, int64_t d) -> double {
-    return element(args[cache], (head / op.group * op.slots + slot) * op.head_dim + d);
+    return element(args[cache], op.run_of(t, head / op.group, slot) * op.head_dim + d);
   };
   auto* weights = static_cast<double*>(call->workspace);
   const int64_t first = op.first_slot(t);
@@ -64,10 +64,18 @@ void run_attention(const ck_call* call) {
   }
 }
 
+constexpr ck_dtype_set caches = fp32 | fp16;
+constexpr ck_kernel cached_attention{.attr_count = 3,
+                                     .plan = plan_attention,
+                                     .stage = fill_caches,
+                                     .run = run_attention,
+                                     .flags = CK_KERNEL_BATCH_INVARIANT};
+
 }  // namespace
 
 constinit const ck_kernel attention =
-    describe("attention", takes<fp32, fp32, fp32, int32, fp32, fp32 | fp16, fp32 | fp16>,
-             {.attr_count = 3, .plan = plan_attention, .stage = fill_caches, .run = run_attention});
+    describe("attention", takes<fp32, fp32, fp32, int32, fp32, caches, caches>, cached_attention);
+constinit const ck_kernel paged_attention = describe(
+    "paged_attention", takes<fp32, fp32, fp32, int32, fp32, caches, caches, int32, int32>, cached_attention);
 
 }  // namespace ck::scalar

@@ -7,7 +7,7 @@ using namespace scalar;
 
 constexpr std::array inference{&embedding,  &last_rows, &add,       &mul,          &activation,
                                &rmsnorm,    &layernorm, &linear,    &gated_linear, &qkv_linear,
-                               &rope_table, &rope,      &tensor_op, &attention};
+                               &rope_table, &rope,      &tensor_op, &attention,    &paged_attention};
 constexpr std::array training{&cast,
                               &packed_attention,
                               &packed_attention_backward,

@@ -34,6 +34,8 @@ struct BackendSet {
   std::vector<std::shared_ptr<const Backend>> backends;
   /// Its kernels come before all others, whatever their priority. May be null.
   std::shared_ptr<const Backend> preferred;
+  /// Plans take only kernels that declare CK_KERNEL_BATCH_INVARIANT.
+  bool only_batch_invariant = false;
 };
 
 /// `request` is "auto", a backend's name or the path of its file. A named backend is preferred and

@@ -29,6 +29,10 @@ struct CaseStep {
   std::vector<int32_t> indices;
   /// It only fills the state for the steps after it.
   bool prepares = false;
+  /// Its real inputs are all NaN, which no later step may meet.
+  bool spoils = false;
+  /// For an op with several int32 arguments: those that do not hold `indices`.
+  ByName<std::vector<int32_t>> other_indices;
 };
 
 /// Sizes that matter only together. The others stay as usual.

@@ -98,7 +98,10 @@ bool OpInstance::has_state() const {
 std::optional<size_t> OpInstance::slot_arg() const {
   if (spec->state != StateKind::by_position || !has_state()) return std::nullopt;
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (operands[i] && spec->indexes_state(spec->args[i])) return i;
+    const ArgSpec& arg = spec->args[i];
+    // Positions that go through a page table index no axis of the state itself.
+    if (operands[i] && (spec->indexes_state(arg) || (arg.indexes != 0 && arg.name == names::positions)))
+      return i;
   }
   return std::nullopt;
 }

@@ -53,6 +53,8 @@ enum class RowUse {
   any,
   /// It has one output, whose row t depends on row t of the inputs alone.
   row_wise,
+  /// The same for each of its outputs, but it is never narrowed to the last rows.
+  apart,
   /// It copies the last rows of its first argument to its second.
   last_only,
 };
@@ -115,6 +117,9 @@ struct OpSpec {
   double (*bytes)(const OpInstance& op) = nullptr;
   RowUse rows = RowUse::any;
   StateKind state = StateKind::none;
+  /// The op that does the same for rows of several sequences. It has this one's attributes and arguments,
+  /// with pools of pages for its state, and then `sequences` and `page_table`.
+  std::string paged_op;
   /// The planner builds its loops, and hands them over in the attribute of <ckernel/tensor_op.h>.
   bool takes_nest = false;
   /// What it is tested and timed on. Without it, each letter varies on its own.

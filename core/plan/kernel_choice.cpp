@@ -112,6 +112,10 @@ KernelChoice KernelTable::choose(const OpInstance& op, const StateLayouts& state
       choice.outranked.push_back(candidate.name());
       continue;
     }
+    if (backends_.only_batch_invariant && (candidate.kernel->flags & CK_KERNEL_BATCH_INVARIANT) == 0) {
+      choice.declined.push_back(candidate.name() + ": it does not promise the same bits in any batch");
+      continue;
+    }
     Offer offer = ask_kernel(*candidate.kernel, op, backends_.host);
     const std::string refusal = offer.plan ? state_conflict(*offer.plan, op, state) : offer.refusal;
     if (offer.plan && refusal.empty()) {

@@ -30,15 +30,46 @@ struct Heads {
   const int32_t* positions;
 };
 
+/// "attention" or "paged_attention". A sequence's slots are its positions, in blocks of CK_PAGE_SLOTS.
 struct Attention : Heads {
-  explicit Attention(const ck_node* node) : Heads(node), slots(node->args[CK_ATTENTION_K_CACHE]->shape[1]) {}
+  explicit Attention(const ck_node* node) : Heads(node), slots(node->args[CK_ATTENTION_K_CACHE]->shape[1]) {
+    if (node->args[CK_ATTENTION_K_CACHE]->rank == 3) return;
+    sequences = row<const int32_t>(node->args[CK_PAGED_SEQUENCES]);
+    page_table = node->args[CK_PAGED_PAGE_TABLE];
+    slots = columns(page_table) * CK_PAGE_SLOTS;
+  }
 
   /// Token t sees the slots from first_slot(t) up to end_slot(t).
   int64_t end_slot(int64_t t) const { return int64_t{positions[t]} + 1; }
   int64_t first_slot(int64_t t) const { return window == 0 ? 0 : std::max<int64_t>(0, end_slot(t) - window); }
 
+  /// Whether token t is the next of token t - 1's sequence.
+  bool follows(int64_t t) const {
+    return positions[t] == end_slot(t - 1) && (page_table == nullptr || sequences[t] == sequences[t - 1]);
+  }
+
+  /// For a layout of whole blocks, each of one head: which of them has a slot of token t's sequence.
+  int64_t block_of(int64_t t, int64_t kv_head, int64_t slot) const {
+    if (page_table == nullptr) return kv_head * ceil_div(slots, CK_PAGE_SLOTS) + slot / CK_PAGE_SLOTS;
+    return row<const int32_t>(page_table, sequences[t])[slot / CK_PAGE_SLOTS] * kv_heads + kv_head;
+  }
+  /// For row-major state: which run of head_dim is that slot.
+  int64_t run_of(int64_t t, int64_t kv_head, int64_t slot) const {
+    if (page_table == nullptr) return kv_head * slots + slot;
+    return block_of(t, kv_head, slot) * CK_PAGE_SLOTS + slot % CK_PAGE_SLOTS;
+  }
+
+  /// The most that a sequence can have.
   int64_t slots;
+  /// Null without pages.
+  const int32_t* sequences = nullptr;
+  const ck_tensor* page_table = nullptr;
 };
+
+/// The blocks of a cache or a pool, as Attention::block_of numbers them.
+inline int64_t block_count(const ck_tensor* cache) {
+  return cache->shape[0] * (cache->rank == 3 ? ceil_div(cache->shape[1], CK_PAGE_SLOTS) : cache->shape[1]);
+}
 
 /// Its slots are the rows of k and v.
 struct CachelessAttention : Heads {

@@ -25,7 +25,7 @@ extern "C" {
 
 /* A host loads any backend of its own major version. */
 #define CK_ABI_MAJOR 1
-#define CK_ABI_MINOR 0
+#define CK_ABI_MINOR 1
 
 /* A feature is reported only if the CPU has it and the operating system lets this process use it. */
 typedef uint64_t ck_features;
@@ -145,6 +145,16 @@ typedef struct ck_call {
   int64_t round;
 } ck_call;
 
+enum {
+  /*
+   * The bits of a row of the outputs depend on that row of the inputs and on what its own sequence has
+   * stored. They do not depend on the other rows, their number or the row's place among them. Where the
+   * kernel declines a number of rows, another of its backend, with its priority and this flag, takes
+   * the node and gives the same bits. Since ABI 1.1.
+   */
+  CK_KERNEL_BATCH_INVARIANT = 1 << 0
+};
+
 typedef struct ck_kernel {
   size_t struct_size;
   const char* name;
@@ -169,6 +179,8 @@ typedef struct ck_kernel {
   /* Optional. They bracket the calls that one thread makes for one node, to set up its registers. */
   void (*enter)(const ck_node* node);
   void (*leave)(void);
+  /* Since ABI 1.1. */
+  uint64_t flags;
 } ck_kernel;
 
 enum { CK_ARG_IN, CK_ARG_OUT, CK_ARG_STATE };

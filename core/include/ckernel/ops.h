@@ -108,4 +108,19 @@ enum {
 };
 enum { CK_ATTENTION_HEAD_DIM, CK_ATTENTION_SCALE, CK_ATTENTION_WINDOW };
 
+/*
+ * "paged_attention": "attention" for rows of several sequences, with its arguments and attributes and
+ * two more arguments. In place of the caches it has pools, [pages, kv heads, CK_PAGE_SLOTS, head_dim].
+ * Position p of row t's sequence is slot p % CK_PAGE_SLOTS of page
+ * page_table[sequences[t], p / CK_PAGE_SLOTS]. The host has checked all three kinds of indices.
+ * - Sequences may share a page, in the same column of the table. If a step uses a page in two columns,
+ *   the results are unspecified.
+ * - Slots that no row attends to may hold anything, NaN too.
+ * - In any layout, page i is the i-th of `pages` equal pieces of a pool, and the host may copy it.
+ * - Kernels may be slower unless a sequence's rows are adjacent, with positions that rise by one.
+ * Loops: t, query heads. Since ABI 1.1.
+ */
+enum { CK_PAGED_SEQUENCES = CK_ATTENTION_V_CACHE + 1, CK_PAGED_PAGE_TABLE };
+enum { CK_PAGE_SLOTS = 128 };
+
 #endif

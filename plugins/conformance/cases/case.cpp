@@ -69,7 +69,7 @@ std::vector<CaseNode> Case::nodes(const OpCases& cases) const {
       for (const char letter : *letters) operands[i]->shape.push_back(step.sizes.at(letter));
     }
     result.push_back({instantiate(*spec, std::move(operands), step.attrs), std::move(step.indices),
-                      step.prepares, cases.rules});
+                      step.prepares, cases.rules, step.spoils, std::move(step.other_indices)});
     plan_tensor_loops(result.back().op,
                       small_caches ? loops::Options{3, 24, 2} : loops::Options{.thread_target = 2});
   }

@@ -30,6 +30,8 @@ struct CaseNode {
   std::vector<int32_t> indices;
   bool prepares = false;
   InputRules rules;
+  bool spoils = false;
+  ByName<std::vector<int32_t>> other_indices;
 };
 
 struct Case {

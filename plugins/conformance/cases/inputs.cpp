@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 #include <ckernel/blocks.h>
@@ -68,6 +69,10 @@ void clear_runs(Values& values, Random& random) {
 }
 
 Values real_input(const CaseNode& node, size_t arg, Data data, bool is_first, Random& random) {
+  if (node.spoils) {
+    Values spoilt(element_count(node.op.operands[arg]->shape), std::numeric_limits<double>::quiet_NaN());
+    return spoilt;
+  }
   const InputRules& rules = node.rules;
   const bool takes_data = data == Data::nan || !rules.stressed ? is_first : arg == rules.stressed;
   Values values = random_reals(node.op, arg, takes_data ? data : Data::plain, random);
@@ -118,6 +123,9 @@ Inputs make_inputs(const CaseNode& node, Data data, Random& random) {
       inputs[i] = random_blocks(*op.operands[i], random);
     } else if (dtype != DType::int32) {
       inputs[i] = encode(dtype, real_input(node, i, data, std::exchange(is_first, false), random));
+    } else if (const auto own = node.other_indices.find(op.spec->args[i].name);
+               own != node.other_indices.end()) {
+      inputs[i] = encode(dtype, Values(own->second.begin(), own->second.end()));
     } else if (node.indices.empty()) {
       inputs[i] = encode(dtype, random_indices(op, i, random));
     } else {

@@ -62,6 +62,15 @@ void mix(std::span<const Estimate> weights, Row values, Row narrow, std::span<Es
   }
 }
 
+/// Where a position of row t's sequence lies in a cache or a pool, in runs of head_dim.
+int64_t slot_of(const Problem& in, int64_t t, int64_t kv_head, int64_t position) {
+  if (in.args.size() <= CK_PAGED_PAGE_TABLE) return kv_head * extent(in, 'c') + position;
+  const int64_t sequence = std::llround(in.args[CK_PAGED_SEQUENCES][t]);
+  const int64_t page =
+      std::llround(in.args[CK_PAGED_PAGE_TABLE][sequence * extent(in, 'm') + position / CK_PAGE_SLOTS]);
+  return (page * extent(in, 'g') + kv_head) * CK_PAGE_SLOTS + position % CK_PAGE_SLOTS;
+}
+
 /// A cache with the step's rows stored in it.
 Values updated_cache(const Problem& in, int cache, int rows) {
   const Values fresh = rounded(in.op.operands[cache]->dtype, in.args[rows]);
@@ -69,8 +78,9 @@ Values updated_cache(const Problem& in, int cache, int rows) {
   const int64_t width = extent(in, 'd');
   Values values = in.args[cache];
   for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
-    const int64_t slot = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]);
-    std::ranges::copy(run_of(fresh, run, width), &values[(run % heads * extent(in, 'c') + slot) * width]);
+    const int64_t position = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]);
+    std::ranges::copy(run_of(fresh, run, width),
+                      &values[slot_of(in, run / heads, run % heads, position) * width]);
   }
   return values;
 }
@@ -160,14 +170,21 @@ void attention(const Problem& in, Solution& out) {
   for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
     const int64_t end = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]) + 1;
     const int64_t count = window == 0 ? end : std::min(end, window);
-    const int64_t first = run % heads * extent(in, 'g') / heads * extent(in, 'c') + end - count;
-    const auto seen = [&](Row cache) {
-      return cache.empty() ? cache : cache.subspan(first * width, count * width);
+    const int64_t kv_head = run % heads * extent(in, 'g') / heads;
+    const auto seen = [&](const Values& cache) {
+      Values rows;
+      for (int64_t position = end - count; position < end && !cache.empty(); ++position) {
+        const Row slot = run_of(cache, slot_of(in, run / heads, kv_head, position), width);
+        rows.insert(rows.end(), slot.begin(), slot.end());
+      }
+      return rows;
     };
     mix(softmax(run_of(in.args[CK_ATTENTION_Q], run, width), seen(keys), scale, in_bf16), seen(values),
         seen(narrow), std::span(out[CK_ATTENTION_OUT]).subspan(run * width, width));
   }
 }
+
+void paged_attention(const Problem& in, Solution& out) { attention(in, out); }
 
 void packed_attention(const Problem& in, Solution& out) {
   for_each_query(in, [&](const Query& query) {

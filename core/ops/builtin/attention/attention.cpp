@@ -1,39 +1,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/builtin/attention/parts.hpp"
+#include "ops/builtin/attention/caches.hpp"
 
 namespace ck::builtin::attention {
 namespace {
-
-ArgSpec cache(const char* name, size_t stores) {
-  return {.name = name,
-          .direction = Direction::state,
-          .axes = "gcd",
-          .dtypes = bit(DType::fp32) | bit(DType::fp16),
-          .stores = stores};
-}
-
-void refine(OpInstance& op) {
-  const int64_t head_dim = op.integer(CK_ATTENTION_HEAD_DIM);
-  if (head_dim != op.extents['d']) fail("head_dim is {}, but the caches have {}", head_dim, op.extents['d']);
-  const int64_t kv_width = op.extents['g'] * head_dim;
-  if (op.extents['u'] != kv_width)
-    fail("k has {} columns, but the caches take {}", op.extents['u'], kv_width);
-  refine_heads(op);
-}
-
-// The slots in use after the step are 'c', so the cost follows the extent that a profile puts there.
-double visible_slots(const OpInstance& op) {
-  const int64_t window = op.integer(CK_ATTENTION_WINDOW);
-  const double causal = product(op, "c") - std::min(product(op, "t") - 1, product(op, "c")) / 2;
-  return window == 0 ? causal : std::min(causal, static_cast<double>(window));
-}
-
-double bytes(const OpInstance& op) {
-  const auto slot = byte_size(op.operands[CK_ATTENTION_K_CACHE]->dtype, op.extents.at('u'));
-  return 8 * (product(op, "tw") + product(op, "tu")) + 2 * static_cast<double>(slot) * visible_slots(op);
-}
 
 CaseStep tokens_from(int64_t position, int64_t count, CaseStep step) {
   step.sizes['t'] = count;
@@ -71,15 +42,14 @@ OpCases cases() {
   return {.sizes = {rows(),
                     query_heads(),
                     kv_heads(),
-                    {.letter = 'd', .usual = 20, .large = 64, .others = {1, 7, 16, 32, 33, 64, 80, 128, 256}},
+                    head_size(),
                     {.letter = 's', .usual = 0, .large = 0, .others = {3, 70}},
                     {.letter = 'r', .usual = 0, .large = 0, .others = {1}},
                     {.letter = 'p',
                      .usual = 11,
                      .large = 512,
                      .others = {0, 15, 16, 31, 32, 63, 64, 127, 128, 255, 256, 600, 4099}}},
-          .attrs = {{"window", {int64_t{0}, int64_t{1}, int64_t{5}, int64_t{16}, int64_t{130}}},
-                    {"scale", {0.0, 0.3}}},
+          .attrs = cached_attrs(),
           .steps = fill_and_attend};
 }
 
@@ -88,13 +58,14 @@ OpCases cases() {
 OpSpec spec() {
   return {.name = "attention",
           .args = {in("q", "tw"), in("k", "tu"), in("v", "tu"), indices("positions", 'c'), out("out", "tw"),
-                   cache("k_cache", CK_ATTENTION_K), cache("v_cache", CK_ATTENTION_V)},
+                   cache("k_cache", "gcd", CK_ATTENTION_K), cache("v_cache", "gcd", CK_ATTENTION_V)},
           .attrs = attention_attrs(),
           .loops = "th",
-          .refine = refine,
-          .flops = [](const OpInstance& op) { return 4 * product(op, "tw") * visible_slots(op); },
-          .bytes = bytes,
+          .refine = refine_caches,
+          .flops = cached_flops,
+          .bytes = cached_bytes,
           .state = StateKind::by_position,
+          .paged_op = "paged_attention",
           .cases = cases,
           .training = {.stateless_op = "packed_attention"}};
 }

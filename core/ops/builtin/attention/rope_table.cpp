@@ -44,6 +44,7 @@ OpSpec spec() {
           .loops = "t",
           .refine = refine,
           .flops = [](const OpInstance& op) { return 40 * product(op, "ti"); },
+          .rows = RowUse::apart,
           .cases = cases};
 }
 

@@ -29,6 +29,7 @@ OpSpec spec() {
           .loops = "t",
           .flops = no_flops,
           .bytes = bytes,
+          .rows = RowUse::apart,
           .cases = cases,
           .gradient = gradient};
 }

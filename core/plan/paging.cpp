@@ -1,0 +1,139 @@
+#include "plan/paging.hpp"
+
+#include <algorithm>
+
+#include "ir/condition.hpp"
+#include "ir/graph_editor.hpp"
+#include "support/arithmetic.hpp"
+
+namespace ck {
+namespace {
+
+bool counts_rows(const Axis& axis) { return axis.dim == names::tokens || axis.dim == names::output_tokens; }
+
+bool keeps_rows_apart(const Node& node, const OpSpec& spec, const BufferIndex& buffers) {
+  const bool by_rows = spec.rows != RowUse::any || !spec.paged_op.empty();
+  return std::ranges::all_of(node.bindings, [&](const Binding& binding) {
+    const std::vector<Axis>& shape = buffers.at(binding.buffer).shape;
+    const auto row_axes = std::ranges::count_if(shape, counts_rows);
+    return row_axes == 0 || (by_rows && row_axes == 1 && counts_rows(shape.front()) &&
+                             spec.find_arg(binding.arg)->axes.starts_with('t'));
+  });
+}
+
+std::vector<Mode> modes_of(const Graph& graph) {
+  return graph.mode ? std::vector{*graph.mode} : std::vector{Mode::prefill, Mode::decode};
+}
+
+/// Rewrites a copy of a graph, node by node.
+class Pager {
+ public:
+  Pager(const Graph& dense, const OpRegistry& ops)
+      : dense_(dense), dense_buffers_(dense), ops_(ops), paged_{dense}, editor_(paged_.graph) {
+    paged_.sequence_count = add_dimension("sequences", 1);
+    paged_.table_width = add_dimension("sequence_pages", pages_of_context());
+    paged_.sequences = add_indices("sequences", {{names::tokens}});
+  }
+
+  std::optional<PagedGraph> rewrite() && {
+    for (Node& node : paged_.graph.nodes) {
+      const auto runs = [&](Mode mode) { return holds(node.condition, dense_, mode); };
+      if (std::ranges::none_of(modes_of(dense_), runs)) continue;
+      const OpInstance op = instantiate(node, dense_, dense_buffers_, ops_);
+      if (!keeps_rows_apart(node, *op.spec, dense_buffers_)) return std::nullopt;
+      if (op.has_state() && !page(node, op)) return std::nullopt;
+    }
+    if (paged_.groups.empty()) return std::nullopt;
+    return std::move(paged_);
+  }
+
+ private:
+  int64_t pages_of_context() const { return ceil_div(dense_.dimensions.at(names::context), page_slots); }
+
+  std::string add_dimension(const std::string& wanted, int64_t value) {
+    std::string name = wanted;
+    for (int repeat = 2; !paged_.graph.dimensions.emplace(name, value).second; ++repeat)
+      name = wanted + "_" + std::to_string(repeat);
+    return name;
+  }
+
+  std::string add_indices(const char* name, std::vector<Axis> shape) {
+    return editor_.add({.name = name, .role = Role::input, .dtype = DType::int32, .shape = std::move(shape)});
+  }
+
+  PageGroup& group_of(int64_t window) {
+    const auto found = std::ranges::find(paged_.groups, window, &PageGroup::window);
+    if (found != paged_.groups.end()) return *found;
+    return paged_.groups.emplace_back(
+        PageGroup{.window = window,
+                  .table = add_indices("page_table", {{paged_.sequence_count}, {paged_.table_width}}),
+                  .page_count = add_dimension("pages", pages_of_context())});
+  }
+
+  bool page(Node& node, const OpInstance& op) {
+    if (op.spec->paged_op.empty() || op.operands[*op.slot_arg()]->buffer != names::positions) return false;
+    const OpSpec& paged_spec = ops_.at(op.spec->paged_op);
+    PageGroup& group = group_of(op.integer(CK_ATTENTION_WINDOW));
+    for (Binding& binding : node.bindings) {
+      const ArgSpec* arg = op.spec->find_arg(binding.arg);
+      if (arg->direction != Direction::state) continue;
+      binding.arg = paged_spec.args[arg - op.spec->args.data()].name;
+      if (!make_pool(binding.buffer, group)) return false;
+    }
+    node.op = paged_spec.name;
+    node.bindings.push_back({"sequences", paged_.sequences});
+    node.bindings.push_back({"page_table", group.table});
+    return true;
+  }
+
+  bool make_pool(const std::string& cache, PageGroup& group) {
+    if (std::ranges::count(group.pools, cache) != 0) return true;
+    const Axis slots = editor_.fixed_axis(page_slots);
+    std::vector<Axis>& shape = editor_.buffer(cache).shape;
+    // With four axes it is a pool of another window's already.
+    if (shape.size() != 3 || shape[1] != Axis{names::context}) return false;
+    shape = {{group.page_count}, shape[0], slots, shape[2]};
+    group.pools.push_back(cache);
+    return true;
+  }
+
+  const Graph& dense_;
+  BufferIndex dense_buffers_;
+  const OpRegistry& ops_;
+  PagedGraph paged_;
+  GraphEditor editor_;
+};
+
+/// Those of the kernels that would keep the state.
+std::vector<std::optional<Candidate::Rank>> state_ranks(Graph graph, Mode mode, const OpRegistry& ops,
+                                                        const KernelTable& kernels) {
+  constexpr int64_t prompt_rows = 64;
+  if (!graph.mode) graph.dimensions[names::tokens] = mode == Mode::decode ? 1 : prompt_rows;
+  apply_conditions(graph, mode);
+  const BufferIndex buffers(graph);
+  std::vector<std::optional<Candidate::Rank>> ranks;
+  for (const Node& node : graph.nodes) {
+    if (ops.at(node.op).state == StateKind::none) continue;
+    const auto chosen = kernels.choose(instantiate(node, graph, buffers, ops), {}).chosen;
+    ranks.push_back(chosen ? std::optional(chosen->rank) : std::nullopt);
+  }
+  return ranks;
+}
+
+}  // namespace
+
+std::optional<PagedGraph> paged_form(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels) {
+  const bool is_decoder =
+      graph.dimensions.contains(names::tokens) && graph.dimensions.contains(names::context);
+  if (!is_decoder || graph.mode == Mode::backward) return std::nullopt;
+  std::optional<PagedGraph> paged = Pager(graph, ops).rewrite();
+  const auto keeps_ranks = [&](Mode mode) {
+    return std::ranges::equal(state_ranks(paged->graph, mode, ops, kernels),
+                              state_ranks(graph, mode, ops, kernels),
+                              [](const auto& ours, const auto& theirs) { return ours && ours >= theirs; });
+  };
+  if (!paged || !std::ranges::all_of(modes_of(graph), keeps_ranks)) return std::nullopt;
+  return paged;
+}
+
+}  // namespace ck
