@@ -14,7 +14,7 @@ std::string type_call(const Type& type) {
   return cat("tensor(", braces(type.shape), ", P::", info(type.element).builder, ")");
 }
 
-std::string single(const SingleAttribute& attribute) {
+std::string builder_attribute(const SingleAttribute& attribute) {
   if (const auto* text = std::get_if<std::string>(&attribute)) return cat("text(", cpp_string(*text), ")");
   if (const auto* number = std::get_if<int32_t>(&attribute)) return cat("integer(", *number, ")");
   return cat("s.dense(", braces(std::get<Ints>(attribute)), ")");
@@ -26,9 +26,9 @@ std::string set_attributes(const std::string& setter, const Attributes& attribut
   for (const auto& [name, attribute] : attributes) {
     const auto* list = std::get_if<std::vector<SingleAttribute>>(&attribute);
     text += cat("  ", setter, cpp_string(name), ", ",
-                list == nullptr
-                    ? single(std::get<SingleAttribute>(attribute))
-                    : cat("std::vector<builder::Attribute>{\n      ", join(*list, single, ",\n      "), "}"),
+                list == nullptr ? builder_attribute(std::get<SingleAttribute>(attribute))
+                                : cat("std::vector<builder::Attribute>{\n      ",
+                                      join(*list, builder_attribute, ",\n      "), "}"),
                 ");\n");
   }
   return text;
