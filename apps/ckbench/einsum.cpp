@@ -141,7 +141,7 @@ int bench_einsum(const Arguments& arguments) {
   line.integer("repeat", request.repeat, 1, max_count,
                "The fewest runs, of which the fastest counts. Default: 5");
   line.real("seconds", request.seconds, 0, 60, "Go on for at least this long. Default: 0.5");
-  request.compute.add_to(line);
+  request.compute.add_kernel_options_to(line);
   if (!line.parse(arguments)) return success;
   const BackendSet backends = select_backends(request.compute.backend, request.compute.strict);
   print_results(request.einsum.notation.empty() ? time_standard_cases(request, backends)

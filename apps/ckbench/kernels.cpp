@@ -39,14 +39,14 @@ bool parse(const Arguments& arguments, KernelRequest& request) {
                    "Times one backend's kernels on their conformance cases, with warm caches.\n"
                    "Without --backend, that is the best one for this CPU.");
   line.text("op", "NAME", request.op, "Only the kernels of this op");
-  line.dtype(request.dtype, any_dtype, "Only the cases whose weights or caches have this dtype");
+  line.dtype("dtype", request.dtype, any_dtype, "Only the cases whose weights or caches have this dtype");
   line.option(
       "suite", "NAME", [&](const std::string& given) { request.suite = conformance::parse_suite(given); },
       "large (default) for the sizes of a model, standard or small");
   line.option(
       "dims", "SIZES", [&](const std::string& given) { request.sizes = einsum::read_sizes(given); },
       "With --op: other sizes for its cases, as in t=512,n=576,k=1536");
-  request.compute.add_to(line);
+  request.compute.add_kernel_options_to(line);
   if (!line.parse(arguments)) return false;
   if (!request.sizes.empty() && request.op.empty()) throw UsageError("--dims needs --op");
   return true;

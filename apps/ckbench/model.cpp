@@ -3,7 +3,7 @@
 #include "bench.hpp"
 #include "common/compute_options.hpp"
 #include "host/cpu.hpp"
-#include "runtime/sequence.hpp"
+#include "streams.hpp"
 #include "support/json_format.hpp"
 #include "support/progress.hpp"
 
@@ -14,6 +14,7 @@ struct Settings {
   int64_t prompt = 512;
   int64_t generate = 128;
   int64_t depth = 0;
+  int64_t parallel = 1;
   int64_t repeat = 5;
   bool limits = false;
   bool profile = false;
@@ -38,22 +39,26 @@ struct Trial {
 };
 
 // The first run loads and warms everything, and counts the work that the plans really do.
-void warm_up(Trial& trial, Sequence& sequence) {
+void warm_up(Trial& trial, Streams& streams, const Settings& settings) {
+  streams.set_length(settings.depth);
   Profile profile;
-  sequence.session().profile_into(&profile);
+  streams.session().profile_into(&profile);
   trial.run();
-  sequence.session().profile_into(nullptr);
+  streams.session().profile_into(nullptr);
   for (const Profile::Row& row : profile.rows()) trial.work += row.*trial.cost / 1e9;
 }
 
-void measure(std::vector<Trial>& trials, Sequence& sequence, const Settings& settings) {
+void measure(std::vector<Trial>& trials, Streams& streams, const Settings& settings, Profile* profile) {
   std::optional<Limits> limits;
-  if (settings.limits) limits.emplace(sequence.session().threads());
+  if (settings.limits) limits.emplace(streams.session().threads());
   Progress progress("Timing", settings.repeat, Progress::Unit::items);
   for (int64_t repeat = 0; repeat < settings.repeat; ++repeat) {
     for (Trial& trial : trials) {
       if (limits) trial.limits.push_back(((*limits).*trial.measure_limit)());
+      streams.set_length(settings.depth);
+      streams.session().profile_into(profile);
       trial.seconds.push_back(seconds_for(trial.run));
+      streams.session().profile_into(nullptr);
     }
     progress.update(repeat + 1);
   }
@@ -78,35 +83,27 @@ void add_to_json(boost::json::object& result, const Trial& trial) {
 void run(const ModelArguments& model, const ComputeOptions& compute, const Settings& settings) {
   const LoadedModel loaded = load(model, compute);
   const int64_t context = settings.depth + std::max(settings.prompt, settings.generate);
-  Sequence sequence(*loaded.engine, {compute.threads, context});
-  sequence.load_weights();  // First, as it says if the context cannot fit.
-  const std::vector<int32_t> all_tokens = random_tokens(context, sequence.vocab());
-  const std::span<const int32_t> tokens = std::span(all_tokens).subspan(settings.depth);
-  if (settings.depth > 0) sequence.feed(std::span(all_tokens).first(settings.depth));
-
-  const auto prefill = [&] {
-    sequence.rewind(settings.depth);
-    sequence.feed(tokens.first(settings.prompt));
-  };
-  const auto decode = [&] {
-    sequence.rewind(settings.depth);
-    for (int64_t i = 0; i < settings.generate; ++i) sequence.step(tokens.subspan(i, 1));
-  };
-  std::vector<Trial> trials{
-      {"prefill", settings.prompt, prefill, &Profile::Row::flops, "GFLOP/s", "gflops", &Limits::fma_gflops},
-      {"decode", settings.generate, decode, &Profile::Row::bytes, "GB/s", "gb_s", &Limits::read_gb_s}};
+  Streams streams(*loaded.engine, compute.threads, settings.parallel, context);
+  const auto prefill = [&] { streams.set_length(settings.depth + settings.prompt); };
+  const auto decode = [&] { streams.decode_to(settings.depth + settings.generate); };
+  std::vector<Trial> trials{{"prefill", settings.parallel * settings.prompt, prefill, &Profile::Row::flops,
+                             "GFLOP/s", "gflops", &Limits::fma_gflops},
+                            {"decode", settings.parallel * settings.generate, decode, &Profile::Row::bytes,
+                             "GB/s", "gb_s", &Limits::read_gb_s}};
   std::erase_if(trials, [](const Trial& trial) { return trial.tokens == 0; });
-  for (Trial& trial : trials) warm_up(trial, sequence);
+  for (Trial& trial : trials) warm_up(trial, streams, settings);
   const int64_t memory = peak_memory();
 
   Profile profile;
-  if (settings.profile) sequence.session().profile_into(&profile);
-  measure(trials, sequence, settings);
+  measure(trials, streams, settings, settings.profile ? &profile : nullptr);
   if (settings.profile) report(profile.table());
 
-  const int threads = sequence.session().threads();
+  const int threads = streams.session().threads();
   if (compute.json) {
-    boost::json::object result{{"cpu", cpu_name()}, {"threads", threads}, {"peak_memory_bytes", memory}};
+    boost::json::object result{{"cpu", cpu_name()},
+                               {"threads", threads},
+                               {"parallel", settings.parallel},
+                               {"peak_memory_bytes", memory}};
     for (const Trial& trial : trials) add_to_json(result, trial);
     return print(format_json(result));
   }
@@ -125,6 +122,8 @@ int bench_model(const Arguments& arguments) {
   line.integer("prompt", settings.prompt, 0, max_count, "Tokens to prefill. Default: 512");
   line.integer("generate", settings.generate, 0, max_count, "Tokens to decode. Default: 128");
   line.integer("depth", settings.depth, 0, max_count, "Tokens in the KV cache before each. Default: 0");
+  line.integer("parallel", settings.parallel, 1, TextBatchOptions().chunk,
+               "Sequences that decode together; speeds are their sum. Default: 1");
   line.integer("repeat", settings.repeat, 1, max_count, "Default: 5");
   line.flag("limits", settings.limits, "Measure the machine's limits between repeats (takes 1 GiB more)");
   line.flag("profile", settings.profile, "Report time, GFLOP/s and GB/s for each op");

@@ -112,7 +112,7 @@ int bench_train(const Arguments& arguments) {
   line.flag("limits", settings.limits, "Measure the machine's FMA peak between repeats");
   line.flag("profile", settings.profile, "Report time, GFLOP/s and GB/s for each op");
   model.add_to(line);
-  compute.add_to(line);
+  compute.add_kernel_options_to(line);
   if (!line.parse(arguments)) return success;
   time_training(model, compute, settings);
   return success;

@@ -28,7 +28,7 @@ bool parse(const Arguments& arguments, Request& request) {
   line.text("backend", "NAME", request.backend,
             "A backend's name, its .so file, or auto (default) for each that auto may choose");
   line.text("op", "NAME", options.op, "Only the kernels of this op");
-  line.dtype(options.dtype, any_dtype, "Only the cases whose weights or caches have this dtype");
+  line.dtype("dtype", options.dtype, any_dtype, "Only the cases whose weights or caches have this dtype");
   line.option(
       "suite", "NAME", [&](const std::string& given) { options.suite = conformance::parse_suite(given); },
       "standard (default), small for CPU emulators, or large for the sizes of a model");

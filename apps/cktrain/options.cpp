@@ -19,7 +19,7 @@ class Parser {
     add_optimiser();
     add_lora();
     to_.model.add_to(line_, "fp32, or bf16 for mixed precision. Default: as stored, and fp32 for fp16");
-    to_.compute.add_to(line_);
+    to_.compute.add_kernel_options_to(line_);
     line_.flag("recompute", to_.recompute, "Save memory by running each layer again in the backward pass");
     line_.flag("explain", to_.explain, "Show each node's kernel, and why the others were not used");
     line_.flag("profile", to_.profile, "Report time, GFLOP/s and GB/s for each op");

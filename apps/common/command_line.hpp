@@ -63,10 +63,10 @@ class CommandLine {
         name, "X", [&value, min, max](const std::string& given) { value = parse_real(given, min, max); },
         help);
   }
-  /// The option --dtype, for a DType or an optional one.
-  void dtype(auto& value, ck_dtype_set allowed, const char* help) {
+  /// For a DType, or an optional one.
+  void dtype(const char* name, auto& value, ck_dtype_set allowed, const char* help) {
     option(
-        "dtype", "D", [&value, allowed](const std::string& given) { value = parse_one_of(given, allowed); },
+        name, "D", [&value, allowed](const std::string& given) { value = parse_one_of(given, allowed); },
         help);
   }
 

@@ -1,8 +1,17 @@
 #include "common/compute_options.hpp"
 
+#include "runtime/state_range.hpp"
+
 namespace ck::cli {
 
 void ComputeOptions::add_to(CommandLine& line) {
+  add_kernel_options_to(line);
+  line.dtype("kv-dtype", kv_dtype, bit(DType::fp32) | bit(DType::fp16) | bit(DType::q8_0),
+             "Of the KV cache: fp32, fp16 or q8_0. Default: fp16, and fp32 with fp32 weights");
+  line.flag("reproducible", reproducible, "Use only kernels whose bits are the same in any batch");
+}
+
+void ComputeOptions::add_kernel_options_to(CommandLine& line) {
   line.section("Computing");
   line.text("backend", "NAME", backend, "auto (default), a backend's name, or its .so file");
   line.flag("strict", strict, "Fail where that backend lacks a kernel, instead of using a lower one");
@@ -18,7 +27,7 @@ void ComputeOptions::add_threads_and_json_to(CommandLine& line) {
 void ModelArguments::add_to(CommandLine& line, const char* dtype_help) {
   line.positional(name);
   line.section("Model");
-  line.dtype(options.dtype, conversion_targets, dtype_help);
+  line.dtype("dtype", options.dtype, conversion_targets, dtype_help);
   line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
   line.text("adapter", "DIR", options.adapter, "Apply this PEFT LoRA adapter: a folder or hf:ORG/NAME");
   line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
@@ -34,10 +43,13 @@ Model ModelArguments::open() const {
 
 LoadedModel load(const ModelArguments& model, const ComputeOptions& compute, bool as_written) {
   BackendSet backends = select_backends(compute.backend, compute.strict);
+  backends.only_batch_invariant = compute.reproducible;
   Model opened = model.open();
   return about(model.name, [&] {
     if (as_written && opened.backward)
       opened.graph = lower(std::move(opened.graph), {Mode::backward}, OpRegistry());
+    if (compute.kv_dtype)
+      opened.graph = with_kv_dtype(std::move(opened.graph), *compute.kv_dtype, OpRegistry());
     return LoadedModel{std::make_unique<Engine>(std::move(opened.graph), opened.weights, std::move(backends)),
                        opened.folder, opened.generation};
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "common/command_line.hpp"
@@ -15,8 +16,12 @@ struct ComputeOptions {
   bool strict = false;
   int threads = 0;
   bool json = false;
+  std::optional<DType> kv_dtype;
+  bool reproducible = false;
 
   void add_to(CommandLine& line);
+  /// For a command that runs kernels, but no model with a KV cache.
+  void add_kernel_options_to(CommandLine& line);
   /// For a command that runs no kernel.
   void add_threads_and_json_to(CommandLine& line);
 };

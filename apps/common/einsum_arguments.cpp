@@ -8,7 +8,7 @@ void EinsumArguments::add_to(CommandLine& line) {
   line.positional(notation);
   line.text("dims", "SIZES", sizes,
             "Each index's size, as in a=3,b=4; for a tree also 3,4 in the order of ids");
-  line.dtype(dtype, bit(DType::fp32) | bit(DType::bf16),
+  line.dtype("dtype", dtype, bit(DType::fp32) | bit(DType::bf16),
              "Of the inputs and the output: fp32 (default) or bf16");
 }
 

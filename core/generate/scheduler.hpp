@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "generate/job.hpp"
-#include "runtime/session.hpp"
+#include "runtime/text_batch.hpp"
 
 namespace ck {
 
@@ -42,6 +42,7 @@ class Scheduler {
   int64_t vocab() const;
   /// For plans and profiles.
   Session& session();
+  const TextBatch& batch() const;
   /// Does now what the first step would otherwise do.
   void load_weights();
 

@@ -16,8 +16,9 @@ bool keeps_rows_apart(const Node& node, const OpSpec& spec, const BufferIndex& b
   return std::ranges::all_of(node.bindings, [&](const Binding& binding) {
     const std::vector<Axis>& shape = buffers.at(binding.buffer).shape;
     const auto row_axes = std::ranges::count_if(shape, counts_rows);
-    return row_axes == 0 || (by_rows && row_axes == 1 && counts_rows(shape.front()) &&
-                             spec.find_arg(binding.arg)->axes.starts_with('t'));
+    return row_axes == 0 ||
+           (by_rows && row_axes == 1 && counts_rows(shape.front()) &&
+            (spec.rows == RowUse::last_only || spec.find_arg(binding.arg)->axes.starts_with('t')));
   });
 }
 

@@ -20,6 +20,10 @@ Pages::Pages(int64_t bytes, Size size) {
   data_ = static_cast<std::byte*>(start);
 }
 
+void Pages::zero() {
+  if (mapping_) madvise(mapping_.get(), mapping_.get_deleter().bytes, MADV_DONTNEED);
+}
+
 void Pages::Unmap::operator()(void* mapping) const {
   munmap(mapping, bytes);
   count_as_taken(-static_cast<int64_t>(bytes));

@@ -16,6 +16,8 @@ class Pages {
   Pages(int64_t bytes, Size size);
 
   std::byte* data() const { return data_; }
+  /// Makes them as they were at first: zeros that cost nothing.
+  void zero();
 
  private:
   struct Unmap {

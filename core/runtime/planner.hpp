@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/paging.hpp"
 #include "plan/plan.hpp"
 
 namespace ck {
@@ -14,6 +15,9 @@ class Planner {
 
   /// The graph must be valid.
   Plan plan(const Graph& graph, PlanOptions options) const;
+  std::optional<PagedGraph> paged_form(const Graph& graph) const {
+    return ck::paged_form(graph, ops_, kernels_);
+  }
   /// One op, whose arguments get no place: see Program::set_argument().
   Plan plan(OpInstance op, int threads) const;
 

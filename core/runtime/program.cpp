@@ -1,5 +1,7 @@
 #include "runtime/program.hpp"
 
+#include <algorithm>
+
 #include "support/arithmetic.hpp"
 #include "support/error.hpp"
 
@@ -29,18 +31,26 @@ std::vector<const BoundNode*> Program::bind(const FindResident& find_resident) {
       const ArgSpec& spec = op.spec->args[arg];
       if (!is_resident(operand.role)) {
         activations_.push_back({i, arg, place_of(operand.buffer)});
-        if (spec.indexes != 0) index_checks_.push_back({activations_.back(), op.extents.at(spec.indexes)});
+        if (spec.indexes != 0) add_index_check({activations_.back(), op.extents.at(spec.indexes)});
         continue;
       }
       const auto [data, peak] = find_resident(operand, plan_.nodes[i].kernel.plan.layouts[arg]);
       node.abi.set_data(arg, data);
-      if (peak != nullptr && spec.stores && operand.dtype == DType::fp16) {
+      if (peak != nullptr && spec.stores && is_narrow(operand.dtype)) {
         const auto elements = static_cast<size_t>(element_count(op.operands[*spec.stores]->shape));
         node.watches.push_back({*spec.stores, elements, peak});
       }
     }
   }
   return bound;
+}
+
+// Every layer reads the same page table, and once is enough.
+void Program::add_index_check(const IndexCheck& check) {
+  const auto is_same = [&](const IndexCheck& other) {
+    return other.indices.place.offset == check.indices.place.offset && other.limit == check.limit;
+  };
+  if (std::ranges::none_of(index_checks_, is_same)) index_checks_.push_back(check);
 }
 
 void Program::move_to(std::byte* arena) {

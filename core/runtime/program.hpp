@@ -55,6 +55,7 @@ class Program {
   };
 
   std::vector<const BoundNode*> bind(const FindResident& find_resident);
+  void add_index_check(const IndexCheck& check);
   void check_indices() const;
 
   Plan plan_;

@@ -6,7 +6,10 @@
 namespace ck {
 
 Runner::State::State(const Operand& operand, const ck_layout* in_layout)
-    : dtype(operand.dtype), layout(in_layout), pages(stored_bytes(operand, layout), Pages::Size::small) {}
+    : dtype(operand.dtype),
+      layout(in_layout),
+      bytes(stored_bytes(operand, layout)),
+      pages(bytes, Pages::Size::small) {}
 
 Runner::Runner(Workers workers, size_t spare_programs)
     : workers_(std::move(workers)), spare_programs_(spare_programs) {}
@@ -79,8 +82,18 @@ void Runner::run(Program& program, size_t first_node) {
   if (profile_ != nullptr) profile_->record(program);
 }
 
+std::span<std::byte> Runner::state(std::string_view buffer) const {
+  const auto found = state_.find(buffer);
+  if (found == state_.end()) return {};
+  return {found->second.pages.data(), static_cast<size_t>(found->second.bytes)};
+}
+
+void Runner::zero_state() {
+  for (auto& [name, buffer] : state_) buffer.pages.zero();
+}
+
 bool Runner::has_narrow_state() const {
-  return std::ranges::any_of(state_, [](const auto& entry) { return entry.second.dtype == DType::fp16; });
+  return std::ranges::any_of(state_, [](const auto& entry) { return is_narrow(entry.second.dtype); });
 }
 
 bool Runner::state_is_too_narrow() const {

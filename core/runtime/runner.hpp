@@ -39,8 +39,10 @@ class Runner {
   /// From now on every run is added to `profile`, unless that is null.
   void profile_into(Profile* profile) { profile_ = profile; }
 
-  const std::byte* state(const std::string& buffer) const { return state_.at(buffer).pages.data(); }
-  /// Whether any state is fp16, and so may prove too narrow.
+  std::span<std::byte> state(std::string_view buffer) const;
+  /// As it was before the first run.
+  void zero_state();
+  /// Whether any state has the range of fp16, and so may prove too narrow.
   bool has_narrow_state() const;
   /// Whether it has. The results of the run that showed it are wrong, and so is the state.
   bool state_is_too_narrow() const;
@@ -53,6 +55,7 @@ class Runner {
 
     DType dtype;
     const ck_layout* layout;
+    int64_t bytes;
     Pages pages;
     Peak peak;
   };

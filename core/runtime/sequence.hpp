@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/session.hpp"
+#include "runtime/text_batch.hpp"
 
 namespace ck {
 
@@ -18,27 +18,24 @@ struct SequenceOptions {
   int64_t chunk = 512;
 };
 
-/// `wanted` if the graph's window allows it, or for 0 that whole window.
-int64_t context_for(const Graph& graph, int64_t wanted);
-
 /// The positions of a step that get logits.
 enum class Logits { none, last, all };
 
-/// Runs a graph from `tokens` and `positions` to `logits` over a growing sequence.
+/// One growing text in a batch of its own, for a caller that takes each step itself.
 class Sequence {
  public:
   Sequence(Engine& engine, const SequenceOptions& options);
 
-  int64_t context() const { return context_; }
+  int64_t context() const { return batch_.context(); }
   /// The most tokens for one step. It is fewer with logits for all, as those are large.
   int64_t chunk(Logits wanted = Logits::last) const;
-  int64_t vocab() const { return vocab_; }
+  int64_t vocab() const { return batch_.vocab(); }
   /// The tokens that are in the cache.
   std::span<const int32_t> history() const { return history_; }
-  Session& session() { return session_; }
+  Session& session() { return batch_.session(); }
 
   /// Does now what the first step would otherwise do.
-  void load_weights() { compiled_for(1, Logits::last); }
+  void load_weights();
   /// Appends at most chunk() tokens. The rows of logits are valid until the next step.
   /// From the second on, a step of one token allocates nothing. But one whose keys or values are beyond
   /// the range of the cache widens it, and computes the history again.
@@ -48,37 +45,23 @@ class Sequence {
   /// Appends any number of tokens, chunk by chunk. Returns the logits of the last step, or none if stopped.
   std::span<const float> feed(std::span<const int32_t> tokens, Logits wanted = Logits::last,
                               const AfterStep& after_step = nullptr);
-  /// Forgets all but the first `length` tokens.
+  /// Forgets all but the first `length` tokens. If a window has left them behind, the next step computes
+  /// them again.
   void rewind(int64_t length);
 
   Lowering lowering_for(int64_t tokens, Logits wanted) const;
 
  private:
-  struct Compiled {
-    std::shared_ptr<Program> program;
-    int64_t count = 0;
-    Logits wanted = Logits::none;
-    Placement tokens;
-    Placement positions;
-    Placement logits;
-  };
-
-  const Compiled& compiled_for(int64_t tokens, Logits wanted);
-  /// Puts the tokens in the cache. Gives nothing if that has proved too narrow.
+  static int64_t rows_of_logits(int64_t tokens, Logits wanted);
+  /// Puts the tokens in the cache. Gives nothing if that has proved too narrow, and is now empty.
   std::optional<std::span<const float>> compute(std::span<const int32_t> tokens, Logits wanted);
   void compute_history();
 
-  int64_t context_;
-  int64_t chunk_;
-  int64_t vocab_;
-  Session session_;
+  TextBatch batch_;
+  bool is_loaded_ = false;
   std::vector<int32_t> history_;
-  /// How much of it the cache holds: all, unless the cache is being made again.
-  int64_t computed_ = 0;
-  Compiled decode_;
-  Compiled prefill_;
-  /// The name of a node that rules out rewind(), if any does.
-  std::string unrewindable_;
+  /// All of the history, unless the cache is being made again.
+  CachedText text_;
 };
 
 }  // namespace ck

@@ -58,8 +58,7 @@ Session::Session(Engine& engine, int threads, ByName<int64_t> dimensions)
 
 Plan Session::plan(Lowering lowering) const {
   lowering.dimensions.insert(dimensions_.begin(), dimensions_.end());
-  return engine_.planner().plan(wide_graph_ ? *wide_graph_ : graph(),
-                                runner_.plan_options(std::move(lowering)));
+  return engine_.planner().plan(form_ ? *form_ : graph(), runner_.plan_options(std::move(lowering)));
 }
 
 std::shared_ptr<Program> Session::compile(const Lowering& lowering) {
@@ -86,7 +85,8 @@ bool Session::run(Program& program) {
 }
 
 void Session::widen_state() {
-  wide_graph_ = with_wide_state(graph(), engine_.planner().ops());
+  form_ = with_kv_dtype(form_ ? *form_ : graph(), DType::fp32, engine_.planner().ops());
+  is_widened_ = true;
   runner_.clear();
   notify("the model's keys or values are beyond fp16's range, so its KV cache is now fp32");
 }
@@ -127,7 +127,7 @@ ByName<Tensor> Session::evaluate(const ByName<Tensor>& inputs) {
   }
   repeat_steps();
   std::shared_ptr<Program> program = run_on(inputs);
-  if (!wide_graph_ && runner_.has_narrow_state()) {
+  if (!is_widened_ && runner_.has_narrow_state()) {
     evaluated_.make_way_for(*program);
     if (runner_.state_is_too_narrow()) {
       to_repeat_ = evaluated_.take();
@@ -146,7 +146,7 @@ ByName<Tensor> Session::evaluate(const ByName<Tensor>& inputs) {
     if (!is_result(buffer)) continue;
     const Shape shape = lowered.shape_of(buffer);
     const std::byte* data =
-        buffer.role == Role::grad ? runner_.state(buffer.name) : program->buffer(buffer.name).data();
+        buffer.role == Role::grad ? runner_.state(buffer.name).data() : program->buffer(buffer.name).data();
     outputs[buffer.name] = {
         buffer.dtype, shape, {data, data + byte_size(buffer.dtype, element_count(shape))}};
   }

@@ -17,7 +17,11 @@ class Session {
   Session(Engine& engine, int threads, ByName<int64_t> dimensions = {});
 
   const Graph& graph() const { return engine_.graph(); }
+  Engine& engine() const { return engine_; }
   int threads() const { return runner_.threads(); }
+
+  /// Plans from another form of the engine's graph, such as the paged one. Only before the first compile().
+  void use_form(Graph form) { form_ = std::move(form); }
 
   /// Loads nothing.
   Plan plan(Lowering lowering) const;
@@ -27,6 +31,8 @@ class Session {
   [[nodiscard]] bool run(Program& program);
   /// Starts again with empty state, whose keys and values are fp32. Nobody may still hold a program.
   void widen_state();
+  void zero_state() { runner_.zero_state(); }
+  std::span<std::byte> state(std::string_view buffer) { return runner_.state(buffer); }
 
   /// The step that takes these inputs: the dimensions `tokens` and `output_tokens` follow their shapes.
   Lowering lowering_for(const ByName<Tensor>& inputs) const;
@@ -44,8 +50,9 @@ class Session {
   Engine& engine_;
   ByName<int64_t> dimensions_;
   Runner runner_;
-  /// In place of the engine's, once the state is widened.
-  std::optional<Graph> wide_graph_;
+  /// In place of the engine's graph: a paged form, or one whose state is widened.
+  std::optional<Graph> form_;
+  bool is_widened_ = false;
   InputHistory evaluated_;
   /// The steps of evaluate() that widened state still lacks.
   std::deque<ByName<Tensor>> to_repeat_;

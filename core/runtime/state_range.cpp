@@ -43,17 +43,19 @@ bool Peak::is_beyond_fp16() const {
   return largest > highest || (largest > 0 && largest < least_normal);
 }
 
-Graph with_wide_state(Graph graph, const OpRegistry& ops) {
+Graph with_kv_dtype(Graph graph, DType dtype, const OpRegistry& ops) {
   const BufferIndex buffers(graph);
   std::set<std::string> stores;
   for (const Node& node : graph.nodes) {
-    for (const ArgSpec& arg : ops.at(node.op).args) {
+    const OpSpec* spec = ops.find(node.op);
+    if (spec == nullptr) continue;
+    for (const ArgSpec& arg : spec->args) {
       if (arg.stores && !node.bound(arg.name).empty())
         stores.insert(buffers.storage(node.bound(arg.name)).name);
     }
   }
   for (Buffer& buffer : graph.buffers) {
-    if (stores.contains(buffer.name) || stores.contains(buffer.alias_of)) buffer.dtype = DType::fp32;
+    if (stores.contains(buffer.name) || stores.contains(buffer.alias_of)) buffer.dtype = dtype;
   }
   return graph;
 }

@@ -8,6 +8,9 @@
 
 namespace ck {
 
+/// Whether state of this dtype has fp16's range: a quantised block's scale is fp16 too.
+inline bool is_narrow(DType dtype) { return dtype == DType::fp16 || is_quantized(dtype); }
+
 /// The largest magnitude among the values that were stored in a buffer, before they were rounded.
 class Peak {
  public:
@@ -20,7 +23,7 @@ class Peak {
   std::atomic<float> largest_ = 0;
 };
 
-/// The graph with fp32 for each state buffer in which an op stores one of its inputs.
-Graph with_wide_state(Graph graph, const OpRegistry& ops);
+/// The graph with `dtype` for each state buffer in which an op stores one of its inputs.
+Graph with_kv_dtype(Graph graph, DType dtype, const OpRegistry& ops);
 
 }  // namespace ck

@@ -11,6 +11,17 @@ BOOST_AUTO_TEST_CASE(ckbench_reports_both_phases_of_a_bare_config) {
   BOOST_TEST(result.at("decode_tok_s").number() > 0);
 }
 
+BOOST_AUTO_TEST_CASE(ckbench_sums_parallel_sequences) {
+  const auto bench = [](const char* kv_dtype) {
+    return call_for_json({"ckbench", "model", fixture("models/mistral"), "--backend=scalar", "--parallel=9",
+                          kv_dtype, "--prompt=20", "--generate=4", "--depth=5", "--repeat=1"});
+  };
+  const Json wide = bench("--kv-dtype=fp32");
+  BOOST_TEST(wide.at("parallel").integer() == 9);
+  BOOST_TEST(wide.at("decode_tokens").integer() == 36);
+  BOOST_TEST(bench("--kv-dtype=fp16").at("prefill_tokens").integer() == 180);
+}
+
 BOOST_AUTO_TEST_CASE(ckbench_times_a_kernel_at_given_sizes) {
   const Json result = call_for_json(
       {"ckbench", "kernels", "--backend=scalar", "--op=linear", "--dtype=fp16", "--dims=t=3,n=5,k=7"});

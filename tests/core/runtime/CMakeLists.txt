@@ -1,7 +1,8 @@
 ckernel_test(runtime
   SOURCES *_test.cpp
-  LIBRARIES ckernel_graphs ckernel_models)
-add_dependencies(test_runtime backends)
+  LIBRARIES ckernel_generate ckernel_graphs ckernel_models)
+target_compile_definitions(test_runtime PRIVATE CKERNEL_ATTENTION_PLUGIN="$<TARGET_FILE:attention_plugin>")
+add_dependencies(test_runtime attention_plugin backends)
 
 if(CKERNEL_SANITIZE MATCHES thread)
   add_test(NAME planted_race COMMAND test_runtime --run_test=process/a_planted_race)

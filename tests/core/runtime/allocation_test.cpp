@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "helpers/testing.hpp"
-#include "models/models.hpp"
+#include "scripted_jobs.hpp"
 
 // The sanitizers stand in for it themselves.
 #if defined(__GLIBC__) && !defined(CKERNEL_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && \
@@ -63,6 +63,19 @@ BOOST_AUTO_TEST_CASE(a_decode_step_allocates_nothing) {
       BOOST_TEST(fewest == 0, backend << " on " << threads << " threads");
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(nor_does_a_step_of_many_jobs) {
+  const auto engine = engine_for(small_model(DType::bf16, 20), "scalar");
+  Scheduler scheduler(*engine, {.threads = 1, .context = 512, .parallel = 9});
+  std::mt19937 random(1);
+  for (int i = 0; i < 10; ++i)
+    submit(scheduler, with_random_tokens({}, 400, random), 3)->logits.reserve(400 * small_vocab);
+  for (int step = 0; step < 4; ++step) scheduler.step();
+  const int64_t before = allocations;
+  for (int step = 0; step < 300; ++step) scheduler.step();
+  const int64_t in_steps = allocations - before;
+  BOOST_TEST(in_steps == 0);
 }
 
 }  // namespace ck::test

@@ -7,7 +7,7 @@
 #include "formats/safetensors.hpp"
 #include "graphs/graphs.hpp"
 #include "helpers/testing.hpp"
-#include "models/models.hpp"
+#include "scripted_jobs.hpp"
 
 namespace ck::test {
 namespace {
@@ -188,6 +188,22 @@ BOOST_AUTO_TEST_CASE(one_element_of_any_token_is_noticed) {
         BOOST_TEST(model->error_of(logits, sequence.history()) < 1e-4, backend << " in round " << round);
       }
     }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(one_job_widens_the_cache_for_all) {
+  const auto model = std::make_shared<LookedUpAttention>("v_table", 3, 3e6F);
+  Engine engine(LookedUpAttention::graph(), model, select_backends());
+  Scheduler scheduler(engine, {.parallel = 3, .chunk = 40});
+  std::mt19937 random(3);
+  std::vector<std::shared_ptr<ScriptedJob>> jobs(5);
+  for (auto& job : jobs) job = submit(scheduler, usual_tokens(150, random), 100);
+  jobs[1]->script[120] = LookedUpAttention::rare_token;
+  run_all(scheduler);
+  BOOST_TEST(has_wide_cache(scheduler.session()));
+  for (const auto& job : jobs) {
+    BOOST_TEST(job->is_done());
+    BOOST_TEST(model->error_of(job->logits, job->script) < 1e-4);
   }
 }
 

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "generate/job.hpp"
+#include "runtime/page_table.hpp"
+
+namespace ck {
+
+/// A job, and how far it has come.
+struct ScheduledJob {
+  std::shared_ptr<Job> job;
+  /// The prompt, and the tokens that were chosen.
+  std::vector<int32_t> tokens;
+  int64_t prompt_size = 0;
+  bool wants_prompt_logits = false;
+  /// The first position whose logits the job is still to get.
+  int64_t next_logits = 0;
+  bool has_started = false;
+  bool has_ended = false;
+  Job::Ending ending;
+
+  /// Empty while the job waits.
+  CachedText text;
+  /// In this step: its rows with the drafts, and the drafts, which follow `tokens` there until it has run.
+  int64_t rows = 0;
+  int64_t drafts = 0;
+
+  int64_t size() const { return std::ssize(tokens) - drafts; }
+  int64_t missing() const { return size() - text.length(); }
+  bool decodes() const { return missing() == 1; }
+  /// They are the last of its rows.
+  int64_t rows_with_logits() const { return std::max<int64_t>(text.length() + rows - next_logits, 0); }
+  void drop_drafts() {
+    tokens.resize(size());
+    rows -= std::exchange(drafts, 0);
+  }
+};
+
+}  // namespace ck

@@ -1,0 +1,352 @@
+#include "generate/scheduler.hpp"
+
+#include <algorithm>
+#include <list>
+#include <utility>
+
+#include "generate/prefix_cache.hpp"
+#include "generate/scheduled_job.hpp"
+#include "generate/step_budget.hpp"
+#include "runtime/text_batch.hpp"
+
+namespace ck {
+
+class Scheduler::Steps {
+ public:
+  Steps(Engine& engine, const SchedulerOptions& options)
+      : batch(engine, {.threads = options.threads,
+                       .context = options.context,
+                       .chunk = options.chunk,
+                       .sequences = options.parallel,
+                       .cache_tokens = options.cache_tokens,
+                       .keeps_texts = true}),
+        budget_(options.step_seconds, batch.chunk()) {}
+
+  void submit(std::shared_ptr<Job> job);
+  void cancel(const Job& job);
+  int64_t jobs() const { return std::ssize(running_) + std::ssize(waiting_); }
+  void step();
+
+  TextBatch batch;
+  Totals totals;
+
+ private:
+  using Entry = ScheduledJob;
+
+  void admit();
+  bool try_to_start(Entry& entry);
+  void share_out_rows();
+  void share_among_prompts(int64_t rows, int64_t rows_of_logits);
+  void ask_for_drafts(Entry& entry, int64_t room);
+  void find_pages();
+  int64_t line_up();
+  void compute();
+  void deliver(Entry& entry, std::span<const float> logits);
+  void release(Entry& entry);
+  void end(Entry& entry, Job::Reason reason);
+  void forget_cache();
+  void remove_ended();
+
+  PrefixCache kept_{batch};
+  StepBudget budget_;
+  /// Both by arrival, and all that run are older than all that wait.
+  std::list<Entry> running_;
+  std::list<Entry> waiting_;
+  /// The first that waits has found no room, and none has come free since.
+  bool is_full_ = false;
+  /// Scratch of a step, kept so that it allocates nothing.
+  std::vector<Entry*> order_;
+  std::vector<TextBatch::Piece> pieces_;
+};
+
+void Scheduler::Steps::submit(std::shared_ptr<Job> job) {
+  const std::span<const int32_t> prompt = job->prompt();
+  if (prompt.empty()) fail("the prompt is empty");
+  const int64_t size = std::ssize(prompt);
+  if (size > batch.context()) {
+    const int64_t most = context_for(batch.session().graph(), 0);
+    fail(size <= most ? Remedy::lengthen_context : Remedy::none,
+         "the prompt has {} tokens, but the context holds {}, of the model's {}", size, batch.context(),
+         most);
+  }
+  batch.check_tokens(prompt);
+  const bool wants_all = job->wants_prompt_logits();
+  waiting_.push_back({.job = std::move(job),
+                      .tokens = {prompt.begin(), prompt.end()},
+                      .prompt_size = size,
+                      .wants_prompt_logits = wants_all,
+                      .next_logits = wants_all ? 0 : size - 1});
+}
+
+void Scheduler::Steps::cancel(const Job& job) {
+  for (std::list<Entry>* entries : {&running_, &waiting_}) {
+    const auto found = std::ranges::find(*entries, &job, [](const Entry& entry) { return entry.job.get(); });
+    if (found == entries->end()) continue;
+    end(*found, Job::Reason::cancelled);
+    entries->erase(found);
+    return;
+  }
+}
+
+void Scheduler::Steps::release(Entry& entry) {
+  entry.drop_drafts();
+  entry.rows = 0;
+  if (entry.text.pages.empty() && entry.text.tokens.empty()) return;
+  if (batch.can_resume(entry.text, entry.text.length())) kept_.keep(entry.text, entry.text.length());
+  batch.pages().cut(entry.text, 0);
+  entry.text = {};
+}
+
+// For Reason::failed, an exception must be in flight.
+void Scheduler::Steps::end(Entry& entry, Job::Reason reason) {
+  release(entry);
+  is_full_ = false;
+  entry.has_ended = true;
+  entry.ending.reason = reason;
+  if (reason == Job::Reason::failed) entry.ending.error = std::current_exception();
+  entry.job->end(entry.ending);
+}
+
+void Scheduler::Steps::remove_ended() {
+  running_.remove_if([](const Entry& entry) { return entry.has_ended; });
+}
+
+bool Scheduler::Steps::try_to_start(Entry& entry) {
+  // Less than this is quicker to compute twice than to wait for.
+  constexpr int64_t worth_waiting = 16;
+  const std::span<const int32_t> reusable = std::span(entry.tokens).first(entry.next_logits);
+  std::vector<const CachedText*> texts;
+  std::vector<PageTable::Growth> growth{{&entry.text, std::min(entry.size() + 1, batch.context())}};
+  int64_t coming = 0;
+  for (const Entry& other : running_) {
+    texts.push_back(&other.text);
+    growth.push_back({&other.text, std::min(other.size() + 1, batch.context())});
+    const int64_t common = common_prefix(other.tokens, reusable);
+    if (common > other.text.length()) coming = std::max(coming, common);
+  }
+  entry.text = batch.pages().empty_text(batch.context());
+  kept_.resume(reusable, texts, entry.text);
+  is_full_ = !running_.empty() && !batch.pages().fit_together(growth);
+  if (is_full_ || coming >= entry.text.length() + worth_waiting) {
+    batch.pages().cut(entry.text, 0);
+    entry.text = {};
+    return false;
+  }
+  if (!std::exchange(entry.has_started, true)) entry.ending.cached = entry.text.length();
+  entry.tokens.reserve(batch.context());
+  return true;
+}
+
+void Scheduler::Steps::admit() {
+  while (!is_full_ && !waiting_.empty() && std::ssize(running_) < batch.sequences()) {
+    if (!try_to_start(waiting_.front())) return;
+    running_.splice(running_.end(), waiting_, waiting_.begin());
+  }
+}
+
+void Scheduler::Steps::ask_for_drafts(Entry& entry, int64_t room) {
+  const int64_t size = entry.size();
+  // The last position of the context has no token after it to choose.
+  room = std::min(room, batch.context() - size - 1);
+  if (room <= 0 || size == entry.prompt_size) return;
+  entry.tokens.resize(size + room);
+  entry.drafts = room;
+  entry.rows += room;
+  try {
+    const std::span<int32_t> all(entry.tokens);
+    const std::span<int32_t> drafts = all.subspan(size);
+    const std::span<int32_t> given =
+        drafts.first(std::min(entry.job->draft(all.first(size), drafts), drafts.size()));
+    entry.drafts = std::ranges::find_if_not(given, [&](int32_t token) { return batch.has_token(token); }) -
+                   given.begin();
+    entry.tokens.resize(size + entry.drafts);
+    entry.rows = 1 + entry.drafts;
+  } catch (...) {
+    end(entry, Job::Reason::failed);
+  }
+}
+
+// The oldest prompt is sure of half the rows, so it cannot starve. The rest go to the shortest first.
+void Scheduler::Steps::share_among_prompts(int64_t rows, int64_t rows_of_logits) {
+  const auto give = [&](Entry& entry, int64_t most) {
+    const int64_t had_logits = entry.rows_with_logits();
+    const int64_t without_logits = std::max<int64_t>(entry.next_logits - entry.text.length() - entry.rows, 0);
+    const int64_t more = std::min({most, entry.missing() - entry.rows, without_logits + rows_of_logits});
+    entry.rows += more;
+    rows -= more;
+    rows_of_logits -= entry.rows_with_logits() - had_logits;
+  };
+  give(*order_.front(), (rows + 1) / 2);
+  std::ranges::sort(order_, {}, &Entry::missing);
+  for (Entry* entry : order_) give(*entry, rows);
+}
+
+void Scheduler::Steps::share_out_rows() {
+  order_.clear();
+  for (Entry& entry : running_) {
+    entry.rows = entry.decodes() ? 1 : 0;
+    if (!entry.decodes()) order_.push_back(&entry);
+  }
+  const int64_t decodes = std::ssize(running_) - std::ssize(order_);
+  if (!order_.empty()) {
+    const int64_t rows = decodes == 0 ? batch.chunk() : budget_.rows(decodes);
+    return share_among_prompts(rows - decodes, TextBatch::most_rows_of_logits);
+  }
+  if (!batch.can_rewind()) return;
+  const int64_t room = std::min(StepBudget::cheap_rows, batch.chunk()) / decodes - 1;
+  for (Entry& entry : running_) ask_for_drafts(entry, room);
+  remove_ended();
+}
+
+// By age, so a job is only ever set aside for an older one. The oldest always finds room.
+void Scheduler::Steps::find_pages() {
+  for (auto entry = running_.begin(); entry != running_.end(); ++entry) {
+    while (entry->rows > 0 && !batch.pages().make_room(entry->text, entry->rows)) {
+      if (kept_.shrink()) continue;
+      if (entry->drafts > 0) {
+        entry->drop_drafts();
+        batch.pages().cut(entry->text, entry->text.length());
+        continue;
+      }
+      const auto youngest = std::prev(running_.end());
+      release(*youngest);
+      waiting_.splice(waiting_.begin(), running_, youngest);
+      ++totals.set_aside;
+      is_full_ = true;
+      if (youngest == entry) return;
+    }
+  }
+}
+
+// Only a step's last rows get logits. So of the pieces that want them for a part of their rows, one lies
+// across that border, and the others leave that part to the next step. Returns the count of those last rows.
+int64_t Scheduler::Steps::line_up() {
+  Entry* across = nullptr;
+  for (Entry& entry : running_) {
+    const int64_t wanted = entry.rows_with_logits();
+    if (wanted == 0 || wanted == entry.rows) continue;
+    if (across == nullptr) {
+      across = &entry;
+    } else {
+      entry.rows -= wanted;
+    }
+  }
+  order_.clear();
+  for (Entry& entry : running_) {
+    if (entry.rows > 0 && entry.rows_with_logits() == 0) order_.push_back(&entry);
+  }
+  if (across != nullptr) order_.push_back(across);
+  for (Entry& entry : running_) {
+    if (entry.rows > 0 && entry.rows_with_logits() == entry.rows) order_.push_back(&entry);
+  }
+  pieces_.clear();
+  int64_t rows_of_logits = 0;
+  for (Entry* entry : order_) {
+    pieces_.push_back({&entry->text, std::span(entry->tokens).subspan(entry->text.length(), entry->rows)});
+    rows_of_logits += entry->rows_with_logits();
+  }
+  return rows_of_logits;
+}
+
+void Scheduler::Steps::forget_cache() {
+  kept_.clear();
+  for (Entry& entry : running_) {
+    entry.drop_drafts();
+    batch.pages().cut(entry.text, 0);
+  }
+}
+
+// The text has the step's rows by now, drafts and all.
+void Scheduler::Steps::deliver(Entry& entry, std::span<const float> logits) {
+  const int64_t computed = entry.text.length();
+  const bool was_in_prompt = computed - entry.rows < entry.prompt_size;
+  entry.ending.drafted += entry.drafts;
+  entry.drop_drafts();
+  if (was_in_prompt) entry.job->note_progress(std::min(computed, entry.prompt_size));
+  if (was_in_prompt && computed >= entry.prompt_size && batch.has_windows()) {
+    // The next turn of a chat may not repeat this answer, which the window will have moved on to.
+    kept_.keep(entry.text, entry.prompt_size);
+  }
+  for (; !logits.empty(); logits = logits.subspan(batch.vocab())) {
+    const std::span<const float> row = logits.first(batch.vocab());
+    const int64_t position = entry.next_logits++;
+    if (entry.wants_prompt_logits && position < entry.prompt_size)
+      entry.job->take_prompt_logits(position, row);
+    if (position + 1 < entry.size()) continue;
+    if (entry.size() == batch.context()) return end(entry, Job::Reason::context);
+    const std::optional<int32_t> token = entry.job->choose(entry.tokens, row);
+    const bool was_drafted = token && position + 1 < computed && entry.text.tokens[position + 1] == *token;
+    if (!was_drafted) batch.pages().cut(entry.text, position + 1);
+    if (!token) return end(entry, Job::Reason::done);
+    batch.check_tokens({&*token, 1});
+    entry.tokens.push_back(*token);
+    entry.ending.accepted += was_drafted ? 1 : 0;
+    if (entry.size() == batch.context()) return end(entry, Job::Reason::context);
+    if (!was_drafted) return;
+  }
+}
+
+void Scheduler::Steps::compute() {
+  const int64_t rows_of_logits = line_up();
+  if (pieces_.empty()) return;
+  std::optional<std::span<const float>> logits;
+  try {
+    logits = batch.run(pieces_, rows_of_logits);
+  } catch (...) {
+    for (Entry* entry : order_) end(*entry, Job::Reason::failed);
+    return;
+  }
+  if (!logits) return forget_cache();
+
+  int64_t rows = 0;
+  for (Entry* entry : order_) {
+    rows += entry->rows;
+    const int64_t count = std::max<int64_t>(entry->text.length() - entry->next_logits, 0) * batch.vocab();
+    try {
+      deliver(*entry, logits->first(count));
+    } catch (...) {
+      end(*entry, Job::Reason::failed);
+    }
+    logits = logits->subspan(count);
+  }
+  budget_.note(rows, batch.seconds_of_last_run());
+  totals.rows += rows;
+  ++totals.steps;
+}
+
+void Scheduler::Steps::step() {
+  if (jobs() == 0) return;
+  try {
+    batch.load_weights();
+  } catch (...) {
+    running_.splice(running_.end(), waiting_);
+    for (Entry& entry : running_) end(entry, Job::Reason::failed);
+    return remove_ended();
+  }
+  admit();
+  share_out_rows();
+  find_pages();
+  compute();
+  remove_ended();
+}
+
+Scheduler::Scheduler(Engine& engine, const SchedulerOptions& options)
+    : steps_(std::make_unique<Steps>(engine, options)) {}
+Scheduler::~Scheduler() = default;
+
+int64_t Scheduler::context() const { return steps_->batch.context(); }
+int64_t Scheduler::vocab() const { return steps_->batch.vocab(); }
+Session& Scheduler::session() { return steps_->batch.session(); }
+const TextBatch& Scheduler::batch() const { return steps_->batch; }
+void Scheduler::load_weights() { steps_->batch.load_weights(); }
+void Scheduler::submit(std::shared_ptr<Job> job) { steps_->submit(std::move(job)); }
+void Scheduler::cancel(const Job& job) { steps_->cancel(job); }
+int64_t Scheduler::jobs() const { return steps_->jobs(); }
+const Scheduler::Totals& Scheduler::totals() const { return steps_->totals; }
+
+bool Scheduler::step() {
+  steps_->step();
+  return jobs() > 0;
+}
+
+}  // namespace ck
