@@ -1,8 +1,10 @@
 #include "sdk/attention.hpp"
 
+#include <cstring>
 #include <limits>
 
 #include "kernels.hpp"
+#include "sums.hpp"
 
 namespace ck::scalar {
 namespace {
@@ -10,8 +12,21 @@ namespace {
 const char* plan_attention(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
   const Attention op(node);
   plan->stage_items = op.kv_heads;
-  plan->workspace_bytes = op.slots * sizeof(double);
+  plan->workspace_bytes = (op.slots + op.head_dim) * sizeof(double);
   return nullptr;
+}
+
+void store(const ck_tensor* cache, int64_t run, const float* from) {
+  const int64_t width = columns(cache);
+  if (cache->dtype != CK_Q8_0) {
+    for (int64_t d = 0; d < width; ++d) set_element(cache, run * width + d, from[d]);
+    return;
+  }
+  for (int64_t d = 0; d < width; d += CK_RUN_LENGTH) {
+    const CachedRun block(from + d);
+    std::memcpy(static_cast<char*>(cache->data) + (run * width + d) / CK_RUN_LENGTH * sizeof block, &block,
+                sizeof block);
+  }
 }
 
 void fill_caches(const ck_call* call) {
@@ -19,13 +34,9 @@ void fill_caches(const ck_call* call) {
   const Attention op(call->node);
   for (int64_t head = call->begin[0]; head < call->end[0]; ++head) {
     for (int64_t t = 0; t < call->node->loops[0]; ++t) {
-      const int64_t slot = op.run_of(t, head, op.positions[t]) * op.head_dim;
-      for (int64_t d = 0; d < op.head_dim; ++d) {
-        set_element(args[CK_ATTENTION_K_CACHE], slot + d,
-                    row(args[CK_ATTENTION_K], t)[head * op.head_dim + d]);
-        set_element(args[CK_ATTENTION_V_CACHE], slot + d,
-                    row(args[CK_ATTENTION_V], t)[head * op.head_dim + d]);
-      }
+      const int64_t run = op.run_of(t, head, op.positions[t]);
+      store(args[CK_ATTENTION_K_CACHE], run, row(args[CK_ATTENTION_K], t) + head * op.head_dim);
+      store(args[CK_ATTENTION_V_CACHE], run, row(args[CK_ATTENTION_V], t) + head * op.head_dim);
     }
   }
 }
@@ -33,9 +44,7 @@ void fill_caches(const ck_call* call) {
 void attend(const ck_call* call, const Attention& op, int64_t t, int64_t head) {
   const auto* args = call->node->args;
   const float* query = row(args[CK_ATTENTION_Q], t) + head * op.head_dim;
-  const auto cached = [&](int cache, int64_t slot, int64_t d) -> double {
-    return element(args[cache], op.run_of(t, head / op.group, slot) * op.head_dim + d);
-  };
+  const auto run = [&](int64_t slot) { return op.run_of(t, head / op.group, slot); };
   auto* weights = static_cast<double*>(call->workspace);
   const int64_t first = op.first_slot(t);
   const int64_t end = op.end_slot(t);
@@ -43,18 +52,17 @@ void attend(const ck_call* call, const Attention& op, int64_t t, int64_t head) {
   double highest = -std::numeric_limits<double>::infinity();
   for (int64_t slot = first; slot < end; ++slot) {
     double score = 0;
-    for (int64_t d = 0; d < op.head_dim; ++d) score += query[d] * cached(CK_ATTENTION_K_CACHE, slot, d);
+    for_each_in_row(args[CK_ATTENTION_K_CACHE], run(slot),
+                    [&](int64_t d, double key) { score += query[d] * key; });
     weights[slot] = score * op.scale;
     highest = std::max(highest, weights[slot]);
   }
   double total = 0;
   for (int64_t slot = first; slot < end; ++slot) total += weights[slot] = std::exp(weights[slot] - highest);
-  for (int64_t d = 0; d < op.head_dim; ++d) {
-    double sum = 0;
-    for (int64_t slot = first; slot < end; ++slot)
-      sum += weights[slot] * cached(CK_ATTENTION_V_CACHE, slot, d);
-    row(args[CK_ATTENTION_OUT], t)[head * op.head_dim + d] = static_cast<float>(sum / total);
-  }
+  const RowSum mean(weights + op.slots, op.head_dim);
+  for (int64_t slot = first; slot < end; ++slot)
+    mean.add(weights[slot] / total, args[CK_ATTENTION_V_CACHE], run(slot));
+  mean.store(row(args[CK_ATTENTION_OUT], t) + head * op.head_dim);
 }
 
 void run_attention(const ck_call* call) {
@@ -64,7 +72,6 @@ void run_attention(const ck_call* call) {
   }
 }
 
-constexpr ck_dtype_set caches = fp32 | fp16;
 constexpr ck_kernel cached_attention{.attr_count = 3,
                                      .plan = plan_attention,
                                      .stage = fill_caches,
@@ -73,9 +80,8 @@ constexpr ck_kernel cached_attention{.attr_count = 3,
 
 }  // namespace
 
-constinit const ck_kernel attention =
-    describe("attention", takes<fp32, fp32, fp32, int32, fp32, caches, caches>, cached_attention);
-constinit const ck_kernel paged_attention = describe(
-    "paged_attention", takes<fp32, fp32, fp32, int32, fp32, caches, caches, int32, int32>, cached_attention);
+constinit const ck_kernel attention = describe("attention", takes_dense<any_cache>, cached_attention);
+constinit const ck_kernel paged_attention =
+    describe("paged_attention", takes_paged<any_cache>, cached_attention);
 
 }  // namespace ck::scalar

@@ -28,14 +28,14 @@ extern const LinearKernels float_products, quantized_products;
 extern const ck_kernel embedding, quantized_embedding, last_rows, add, mul, activation;
 extern const ck_kernel rmsnorm, layernorm;
 extern const ck_kernel rope_table, rope;
-extern const ck_kernel decode_attention, attention;
+extern const ck_kernel attention, paged_attention;
 extern const ck_kernel tensor_op;
 
 /// Of two kernels for an op, the first is asked first.
 inline constexpr auto kernels =
     join(float_products.all(), quantized_products.all(),
          std::array{&embedding, &quantized_embedding, &last_rows, &add, &mul, &activation, &rmsnorm,
-                    &layernorm, &rope_table, &rope, &decode_attention, &attention, &tensor_op},
+                    &layernorm, &rope_table, &rope, &attention, &paged_attention, &tensor_op},
          training_products.all(),
          std::array{&cast, &packed_attention, &packed_attention_backward, &bias_backward, &embedding_backward,
                     &activation_backward, &rmsnorm_backward, &layernorm_backward, &sum_of_squares, &adamw});

@@ -78,11 +78,12 @@ void check_gradient(const Buffer& gradient, const Graph& graph, const BufferInde
 }
 
 void check_blocks(const Buffer& buffer, const Shape& shape) {
-  if (buffer.role != Role::weight || shape.size() < 2)
+  const bool is_cache = buffer.role == Role::state && buffer.dtype == DType::q8_0;
+  if ((buffer.role != Role::weight && !is_cache) || shape.size() < 2)
     fail("only a weight matrix can be {}", name_of(buffer.dtype));
   if (shape.back() % block_elements(buffer.dtype) != 0) {
-    fail("its rows of {} are not whole {} blocks of {}", shape.back(), name_of(buffer.dtype),
-         block_elements(buffer.dtype));
+    fail("its {} of {} are not whole {} blocks of {}", is_cache ? "heads" : "rows", shape.back(),
+         name_of(buffer.dtype), block_elements(buffer.dtype));
   }
 }
 

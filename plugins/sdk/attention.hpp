@@ -73,7 +73,8 @@ inline int64_t block_count(const ck_tensor* cache) {
 
 /// Its slots are the rows of k and v.
 struct CachelessAttention : Heads {
-  using Heads::Heads;
+  explicit CachelessAttention(const ck_node* node)
+      : Heads(node), blocks(ceil_div(node->args[CK_ATTENTION_Q]->shape[0], CK_PAGE_SLOTS)) {}
 
   bool starts_sequence(int64_t t) const { return t == 0 || positions[t] == 0; }
   static int64_t end_slot(int64_t t) { return t + 1; }
@@ -82,6 +83,16 @@ struct CachelessAttention : Heads {
     while (!starts_sequence(first) && t - first + 1 != window) --first;
     return first;
   }
+
+  /// As Attention's, for a copy of k or v.
+  static bool follows(int64_t /*t*/) { return true; }
+  int64_t block_of(int64_t /*t*/, int64_t kv_head, int64_t slot) const {
+    return kv_head * blocks + slot / CK_PAGE_SLOTS;
+  }
+  int64_t block_count() const { return kv_heads * blocks; }
+
+  /// Of each head.
+  int64_t blocks;
 };
 
 struct Slots {
@@ -89,23 +100,32 @@ struct Slots {
   int64_t end;
 };
 
-/// A `run` function for a kernel whose tile of heads is a whole group. For each KV head it makes a
-/// `Batch`, adds every query with its slots and the place of its result, and flushes it.
-template <class Batch, class Op = Attention>
-void attend_in_batches(const ck_call* call) {
-  const auto* args = call->node->args;
-  const Op op(call->node);
-  for (int64_t first_head = call->begin[1]; first_head < call->end[1]; first_head += op.group) {
-    Batch batch(call, op, first_head / op.group);
-    for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
-      const Slots slots{op.first_slot(t), op.end_slot(t)};
-      for (int64_t head = first_head; head < first_head + op.group; ++head) {
-        batch.add(slots, row(args[CK_ATTENTION_Q], t) + head * op.head_dim,
-                  row(args[CK_ATTENTION_OUT], t) + head * op.head_dim);
-      }
+inline constexpr ck_dtype_set any_cache = fp32 | fp16 | CK_DTYPE_BIT(CK_Q8_0);
+
+template <ck_dtype_set Caches>
+inline constexpr auto takes_dense = takes<fp32, fp32, fp32, int32, fp32, Caches, Caches>;
+template <ck_dtype_set Caches>
+inline constexpr auto takes_paged = takes<fp32, fp32, fp32, int32, fp32, Caches, Caches, int32, int32>;
+
+/// CK_RUN_LENGTH values as a q8_0 cache keeps them. It is laid out as a block of that dtype.
+struct CachedRun {
+  explicit CachedRun(const float* values) {
+    // Magnitudes order as their bits do, with NaNs on top.
+    uint32_t largest = 0;
+    for (int i = 0; i < CK_RUN_LENGTH; ++i)
+      largest = std::max(largest, ck_fp32_to_bits(values[i]) & 0x7FFFFFFFU);
+    const float step = ck_fp32_from_bits(largest) / 127;
+    scale = ck_fp32_to_fp16(step);
+    if (!std::isnormal(step)) return;
+    const float factor = 1 / step;
+    for (int i = 0; i < CK_RUN_LENGTH; ++i) {
+      const float code = values[i] * factor;
+      codes[i] = static_cast<int8_t>(code + std::copysign(0x1.fffffep-2F, code));
     }
-    batch.flush();
   }
-}
+
+  uint16_t scale;
+  std::array<int8_t, CK_RUN_LENGTH> codes{};
+};
 
 }  // namespace ck::sdk

@@ -1,185 +1,163 @@
-// Attention with an online softmax. The queries of all the heads that share a KV head are rows of
-// one product, so each block of keys and values is fetched once for all of them.
+// Attention's two products on the microkernel. The queries of all the heads that share a KV head are rows
+// of one product, so each block of keys and values is fetched once for all of them.
 #include "sdk/attention.hpp"
 
 #include "simd/attention/kv_cache.hpp"
-#include "simd/attention/stretches.hpp"
+#include "simd/attention/strands.hpp"
 #include "simd/products/microkernel.hpp"
 
 namespace ck::simd {
 namespace {
 
-struct Caches {
-  KvCache keys;
-  KvCache values;
-};
-
-Caches caches_of(const ck_call* call, const Attention& /*op*/) {
-  return {KvCache(call->node->args[CK_ATTENTION_K_CACHE]), KvCache(call->node->args[CK_ATTENTION_V_CACHE])};
+KvCache cache_of(const ck_call* call, const Attention& /*op*/, bool keys) {
+  return {keys, call->node->args[keys ? CK_ATTENTION_K_CACHE : CK_ATTENTION_V_CACHE]};
 }
 
 // Packed attention keeps caches for the one step, in shared scratch.
-Caches caches_of(const ck_call* call, const CachelessAttention& op) {
-  const KvCache keys(CK_FP32, call->shared, call->node->loops[0], op.head_dim);
-  return {keys, {CK_FP32, keys.key(op.kv_heads, 0), call->node->loops[0], op.head_dim}};
+KvCache cache_of(const ck_call* call, const CachelessAttention& op, bool keys) {
+  const KvCache first(true, CK_FP32, call->shared, op.head_dim);
+  return keys ? first : KvCache(false, CK_FP32, first.block(op.block_count()), op.head_dim);
 }
 
-/// A batch of queries of one KV head, in the call's workspace.
-class Batch {
+/// See strands.hpp.
+template <class Op>
+class VectorProducts {
  public:
-  /// Queries that go through the cache together.
-  static constexpr int64_t max_rows = 16 * tile_rows;
+  static constexpr int64_t tile = tile_rows;
+  static constexpr int64_t max_rows = 16 * tile;
 
-  static size_t workspace_bytes(int64_t head_dim) {
-    return (tile_rows * key_block + 2 * max_rows * round_up(head_dim, panel_width)) * sizeof(float) +
-           max_rows * sizeof(Query);
-  }
+  static int64_t stride(int64_t head_dim) { return round_up(head_dim, panel_width); }
 
-  Batch(const ck_call* call, const auto& op, int64_t kv_head)
-      : op_(op),
-        kv_head_(kv_head),
-        keys_(caches_of(call, op).keys),
-        values_(caches_of(call, op).values),
-        stride_(round_up(op.head_dim, panel_width)),
-        scores_(static_cast<float*>(call->workspace)),
-        scaled_(scores_ + tile_rows * key_block),
-        sums_(scaled_ + max_rows * stride_),
-        queries_(reinterpret_cast<Query*>(sums_ + max_rows * stride_)) {}
-
-  void add(Slots slots, const float* query, float* out) {
-    const Vec scale = splat(static_cast<float>(op_.scale * std::numbers::log2e));
-    float* scaled = scaled_ + size_ * stride_;
-    sweep(op_.head_dim, [&](auto at) { at.store(scaled, at.load(query) * scale); });
-    std::fill_n(sums_ + size_ * stride_, stride_, 0.0F);
-    queries_[size_] = {slots.first, slots.end, out};
-    if (++size_ == max_rows) flush();
-  }
-
-  void flush() {
-    if (size_ == 0) return;
-    const Slots slots = seen_by_any({queries_, queries_ + size_});
-    for (int64_t block = slots.first / key_block * key_block; block < slots.end; block += key_block) {
-      for (int64_t r = 0; r < size_; r += tile_rows)
-        attend(r, std::min<int64_t>(tile_rows, size_ - r), block);
+  static size_t workspace_bytes(const ck_node* node) {
+    int64_t rows = max_rows;
+    for (int arg = CK_ATTENTION_K_CACHE; is_cached && arg <= CK_ATTENTION_V_CACHE; ++arg) {
+      if (node->args[arg]->dtype == CK_Q8_0) rows = max_rows + 2 * key_block;
     }
-    for (int64_t r = 0; r < size_; ++r) write_average(queries_[r], sums_ + r * stride_, op_.head_dim);
-    size_ = 0;
+    return (tile * key_block + rows * stride(Heads(node).head_dim)) * sizeof(float);
   }
 
-  /// One of the queries that were flushed last.
-  const Query& flushed(int64_t r) const { return queries_[r]; }
+  static void plan(const ck_node* /*node*/, ck_kernel_plan* plan) {
+    plan->tiles[0] = tile;
+    if (!is_cached) return;
+    plan->layouts[CK_ATTENTION_K_CACHE] = &key_layout;
+    plan->layouts[CK_ATTENTION_V_CACHE] = &value_layout;
+  }
 
- private:
-  void attend(int64_t first_row, int64_t rows, int64_t block) {
-    const Slots seen = seen_by_any({queries_ + first_row, queries_ + first_row + rows});
-    const int64_t first = std::max(block, seen.first / panel_width * panel_width);
-    const int64_t count = std::min(block + key_block, seen.end) - first;
-    if (count <= 0) return;
-    // The next block comes from memory while this one is multiplied.
-    const auto ahead = [&](int64_t block_bytes) {
-      return count == key_block ? block_bytes : usual_fetch_ahead;
-    };
+  static void store(const ck_call* call, const Op& op, int64_t t, int64_t kv_head, bool keys) {
+    const int64_t slot = op.end_slot(t) - 1;
+    const float* from = row(call->node->args[keys ? CK_ATTENTION_K : CK_ATTENTION_V], t);
+    cache_of(call, op, keys)
+        .store(op.block_of(t, kv_head, slot), slot % key_block, from + kv_head * op.head_dim);
+  }
+
+  VectorProducts(const ck_call* call, const Op& op, std::byte* workspace)
+      : op_(op),
+        keys_{cache_of(call, op, true)},
+        values_{cache_of(call, op, false)},
+        stride_(stride(op.head_dim)),
+        scores_(reinterpret_cast<float*>(workspace)),
+        scaled_(scores_ + tile * key_block) {}
+
+  void set_query(int64_t r, const float* query) {
+    const Vec scale = splat(static_cast<float>(op_.scale * std::numbers::log2e));
+    sweep(op_.head_dim, [&](auto at) { at.store(scaled_ + r * stride_, at.load(query) * scale); });
+  }
+
+  void open(int64_t block, int64_t next, Slots slots) {
+    keys_.open(block, next, slots, scaled_, max_rows * stride_);
+    values_.open(block, next, slots, scaled_, (max_rows + key_block) * stride_);
+  }
+
+  void attend(int64_t first_row, std::span<Query> queries, float* sums, int64_t block_start) const {
+    const int64_t rows = std::ssize(queries);
+    const Slots seen = within_block({queries.front().first_slot, queries.back().end_slot}, block_start);
+    if (seen.first >= seen.end) return;
+    const int64_t first = seen.first / panel_width * panel_width;
+    const int64_t count = round_up(seen.end, panel_width) - first;
     multiply({.rows = rows,
-              .panels = ceil_div(count, panel_width),
+              .panels = count / panel_width,
               .depth = op_.head_dim,
               .a = scaled_ + first_row * stride_,
               .a_stride = stride_,
-              .b_dtype = keys_.dtype(),
-              .b = keys_.key(kv_head_, first),
-              .b_stride = keys_.key_panel_bytes(),
+              .b_dtype = keys_.dtype,
+              .b = keys_.data + first * op_.head_dim * element_bytes(keys_.dtype),
+              .b_stride = panel_width * op_.head_dim * element_bytes(keys_.dtype),
               .c = scores_,
               .c_stride = key_block,
-              .fetch_ahead = ahead(keys_.key_block_bytes())});
+              .fetch_ahead = keys_.fetch_ahead});
     for (int64_t r = 0; r < rows; ++r) {
-      float* const sums = sums_ + (first_row + r) * stride_;
-      weigh(queries_[first_row + r], scores_ + r * key_block, first, round_up(count, panel_width),
-            {sums, sums + stride_});
+      weigh(queries[r], scores_ + r * key_block, block_start + first, count,
+            {sums + r * stride_, sums + (r + 1) * stride_});
     }
+    // Other slots may be left from another sequence, and a weight of 0 would not hide a NaN there.
     multiply({.rows = rows,
               .panels = stride_ / panel_width,
-              .depth = count,
-              .a = scores_,
+              .depth = seen.end - seen.first,
+              .a = scores_ + seen.first - first,
               .a_stride = key_block,
-              .b_dtype = values_.dtype(),
-              .b = values_.value(kv_head_, first),
-              .b_stride = values_.value_panel_bytes(),
-              .c = sums_ + first_row * stride_,
+              .b_dtype = values_.dtype,
+              .b = values_.data + seen.first * panel_width * element_bytes(values_.dtype),
+              .b_stride = key_block * panel_width * element_bytes(values_.dtype),
+              .c = sums,
               .c_stride = stride_,
               .accumulate = true,
-              .fetch_ahead = ahead(values_.value_block_bytes())});
+              .fetch_ahead = values_.fetch_ahead});
   }
 
-  const Heads& op_;
-  int64_t kv_head_;
-  KvCache keys_;
-  KvCache values_;
+ private:
+  static constexpr bool is_cached = std::is_same_v<Op, Attention>;
+
+  /// A block as the microkernel reads it.
+  struct Factor {
+    void open(int64_t block, int64_t next, Slots slots, float* scratch, int64_t offset) {
+      if (cache.dtype() == CK_Q8_0) {
+        cache.dequantize(block, slots, scratch + offset);
+        data = reinterpret_cast<const std::byte*>(scratch + offset);
+        return;
+      }
+      dtype = cache.dtype();
+      data = cache.block(block);
+      // The next block comes from memory while this one is multiplied.
+      fetch_ahead = next == block ? usual_fetch_ahead : cache.block(next) - data;
+    }
+
+    KvCache cache;
+    ck_dtype dtype = CK_FP32;
+    const std::byte* data = nullptr;
+    int64_t fetch_ahead = 0;
+  };
+
+  const Op& op_;
+  Factor keys_;
+  Factor values_;
   int64_t stride_;
   float* scores_;
   float* scaled_;
-  float* sums_;
-  Query* queries_;
-  int64_t size_ = 0;
 };
 
-void plan_batches(const Heads& op, ck_kernel_plan* plan) {
-  plan->tiles[0] = tile_rows;
-  plan->tiles[1] = op.group;
-  plan->stage_items = 2 * op.kv_heads;
-  plan->workspace_bytes = Batch::workspace_bytes(op.head_dim);
-}
-
-const char* plan_attention(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  plan_batches(Heads(node), plan);
-  plan->layouts[CK_ATTENTION_K_CACHE] = &key_layout;
-  plan->layouts[CK_ATTENTION_V_CACHE] = &value_layout;
-  return nullptr;
-}
+using Cached = CachedAttention<VectorProducts<Attention>>;
+using Packed = WholeQueries<VectorProducts<CachelessAttention>, CachelessAttention>;
 
 const char* plan_packed(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  const Heads op(node);
-  plan_batches(op, plan);
-  const KvCache cache(CK_FP32, nullptr, node->loops[0], op.head_dim);
-  plan->shared_bytes = op.kv_heads * (cache.key_head_bytes() + cache.value_head_bytes());
+  const CachelessAttention op(node);
+  Packed::plan(node, plan);
+  for (const bool keys : {true, false})
+    plan->shared_bytes += op.block_count() * KvCache(keys, CK_FP32, nullptr, op.head_dim).block_bytes();
   return nullptr;
 }
 
-template <class Op>
-void fill_cache(const ck_call* call, int64_t item) {
-  const auto* args = call->node->args;
-  const Op op(call->node);
-  const auto [keys, values] = caches_of(call, op);
-  const int64_t head = item % op.kv_heads;
-  for (int64_t t = 0; t < call->node->loops[0]; ++t) {
-    if (item < op.kv_heads) {
-      keys.store_key(head, op.end_slot(t) - 1, row(args[CK_ATTENTION_K], t) + head * op.head_dim);
-    } else {
-      values.store_value(head, op.end_slot(t) - 1, row(args[CK_ATTENTION_V], t) + head * op.head_dim);
-    }
-  }
-}
-
-using Decode = Stretches<Batch, plan_attention, fill_cache<Attention>>;
+constexpr ck_kernel cached{.attr_count = 3,
+                           .plan = Cached::plan,
+                           .stage = Cached::stage,
+                           .run = Cached::run,
+                           .flags = CK_KERNEL_BATCH_INVARIANT};
 
 }  // namespace
 
-constinit const ck_kernel decode_attention =
-    vector_kernel("attention", takes<fp32, fp32, fp32, int32, fp32, fp32 | fp16, fp32 | fp16>,
-                  {.name = "decode_attention",
-                   .attr_count = 3,
-                   .plan = Decode::plan,
-                   .stage = Decode::stage,
-                   .run = Decode::run});
-constinit const ck_kernel attention =
-    vector_kernel("attention", takes<fp32, fp32, fp32, int32, fp32, fp32 | fp16, fp32 | fp16>,
-                  {.attr_count = 3,
-                   .plan = plan_attention,
-                   .stage = for_each_item<fill_cache<Attention>>,
-                   .run = attend_in_batches<Batch>});
+constinit const ck_kernel attention = vector_kernel("attention", takes_dense<any_cache>, cached);
+constinit const ck_kernel paged_attention = vector_kernel("paged_attention", takes_paged<any_cache>, cached);
 constinit const ck_kernel packed_attention =
     vector_kernel("packed_attention", takes<fp32, fp32, fp32, int32, fp32>,
-                  {.attr_count = 3,
-                   .plan = plan_packed,
-                   .stage = for_each_item<fill_cache<CachelessAttention>>,
-                   .run = attend_in_batches<Batch, CachelessAttention>});
+                  {.attr_count = 3, .plan = plan_packed, .stage = Packed::stage, .run = Packed::run});
 
 }  // namespace ck::simd

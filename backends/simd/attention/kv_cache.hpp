@@ -1,6 +1,10 @@
-// The layout of the KV cache, which lets both of attention's products run on the microkernel.
-// The keys of a head are panels of slots, [slots / panel_width, head_dim, panel_width]. Its values
-// are panels of columns, block by block: [slots / key_block, head_dim / panel_width, key_block, panel_width].
+// The layout of the KV cache, which lets both of attention's products run on the microkernel. It is a row
+// of blocks, each with key_block slots of one head. A block of keys is panels of slots,
+// [key_block / panel_width, head_dim, panel_width]. One of values is panels of columns,
+// [head_dim / panel_width, key_block, panel_width].
+//
+// In q8_0 each four lines of a panel are interleaved, so that a lane's word holds a code of each. The
+// scales follow the panels, as fp16 [head_dim / CK_RUN_LENGTH, key_block].
 #pragma once
 
 #include "simd/attention/softmax.hpp"
@@ -8,43 +12,33 @@
 
 namespace ck::simd {
 
+/// The keys or the values.
 class KvCache {
  public:
-  KvCache(ck_dtype dtype, void* data, int64_t slots, int64_t head_dim)
-      : dtype_(dtype),
-        data_(static_cast<std::byte*>(data)),
-        slots_(round_up(slots, key_block)),
-        head_dim_(head_dim) {}
-  explicit KvCache(const ck_tensor* tensor)
-      : KvCache(tensor->dtype, tensor->data, tensor->shape[1], tensor->shape[2]) {}
+  KvCache(bool keys, ck_dtype dtype, void* data, int64_t head_dim)
+      : keys_(keys), dtype_(dtype), data_(static_cast<std::byte*>(data)), head_dim_(head_dim) {}
+  KvCache(bool keys, const ck_tensor* tensor) : KvCache(keys, tensor->dtype, tensor->data, columns(tensor)) {}
 
   ck_dtype dtype() const { return dtype_; }
-  int64_t key_panel_bytes() const { return bytes(head_dim_ * panel_width); }
-  int64_t value_panel_bytes() const { return bytes(key_block * panel_width); }
-  int64_t key_block_bytes() const { return bytes(key_block * head_dim_); }
-  int64_t value_block_bytes() const { return ceil_div(head_dim_, panel_width) * value_panel_bytes(); }
-  int64_t key_head_bytes() const { return bytes(slots_ * head_dim_); }
-  int64_t value_head_bytes() const { return bytes(slots_ * round_up(head_dim_, panel_width)); }
-
-  /// The slot's first element.
-  std::byte* key(int64_t head, int64_t slot) const {
-    return data_ + head * key_head_bytes() + slot / panel_width * key_panel_bytes() +
-           bytes(slot % panel_width);
+  int64_t block_bytes() const {
+    if (dtype_ == CK_Q8_0) return key_block * head_dim_ / CK_RUN_LENGTH * ck_block_bytes(CK_Q8_0);
+    return key_block * (keys_ ? head_dim_ : round_up(head_dim_, panel_width)) * element_bytes(dtype_);
   }
-  std::byte* value(int64_t head, int64_t slot) const {
-    return data_ + head * value_head_bytes() + slot / key_block * value_block_bytes() +
-           bytes(slot % key_block * panel_width);
-  }
+  std::byte* block(int64_t index) const { return data_ + index * block_bytes(); }
 
-  void store_key(int64_t head, int64_t slot, const float* from) const;
-  void store_value(int64_t head, int64_t slot, const float* from) const;
+  /// `slot` is within the block.
+  void store(int64_t index, int64_t slot, const float* from) const;
+  /// For q8_0: writes these slots of a block, and perhaps a few around them, into a block of fp32.
+  void dequantize(int64_t index, Slots slots, float* to) const;
 
  private:
-  int64_t bytes(int64_t elements) const { return elements * element_bytes(dtype_); }
+  void store_key(std::byte* to, int64_t slot, const float* from) const;
+  void store_value(std::byte* to, int64_t slot, const float* from) const;
+  void store_quantized(std::byte* to, int64_t slot, const float* from) const;
 
+  bool keys_;
   ck_dtype dtype_;
   std::byte* data_;
-  int64_t slots_;
   int64_t head_dim_;
 };
 

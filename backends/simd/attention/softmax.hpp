@@ -14,7 +14,7 @@ namespace ck::simd {
 using sdk::Slots;
 
 /// Softmax goes through the slots in blocks of this size, which so fixes the order of its sums.
-inline constexpr int64_t key_block = 128;
+inline constexpr int64_t key_block = CK_PAGE_SLOTS;
 
 struct Query {
   int64_t first_slot;
@@ -25,9 +25,9 @@ struct Query {
   float total = 0;
 };
 
-inline Slots seen_by_any(std::span<const Query> queries) {
-  return {std::ranges::min(queries, {}, &Query::first_slot).first_slot,
-          std::ranges::max(queries, {}, &Query::end_slot).end_slot};
+/// Those of the slots that are in the block that starts at `start`, counted from there.
+constexpr Slots within_block(Slots slots, int64_t start) {
+  return {std::max<int64_t>(slots.first - start, 0), std::min(slots.end - start, key_block)};
 }
 
 /// Turns the scores for `count` slots from `first` on into weights, and rescales `sums`, the weighted
@@ -53,12 +53,6 @@ inline void weigh(Query& query, float* scores, int64_t first, int64_t count, std
   for (size_t d = 0; d < sums.size(); d += lanes) store(&sums[d], load(&sums[d]) * decay);
   query.total = query.total * first_lane(decay) + sum_of_lanes(total);
   query.highest = new_highest;
-}
-
-/// Writes the query's output, once it has seen all of its slots.
-inline void write_average(const Query& query, const float* sums, int64_t head_dim) {
-  const Vec scale = splat(1 / query.total);
-  sweep(head_dim, [&](auto at) { at.store(query.out, at.load(sums) * scale); });
 }
 
 }  // namespace ck::simd

@@ -123,4 +123,10 @@ enum { CK_ATTENTION_HEAD_DIM, CK_ATTENTION_SCALE, CK_ATTENTION_WINDOW };
 enum { CK_PAGED_SEQUENCES = CK_ATTENTION_V_CACHE + 1, CK_PAGED_PAGE_TABLE };
 enum { CK_PAGE_SLOTS = 128 };
 
+/*
+ * Since ABI 1.1, caches and pools may be q8_0. Each run of 32 values is stored as llama.cpp quantises it,
+ * in fp32: step = largest magnitude / 127, and code = value * (1 / step), with halves rounded away from
+ * zero. The scale is the step as fp16. Attention is then over the stored values, with no licence.
+ */
+
 #endif

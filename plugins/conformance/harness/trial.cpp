@@ -5,6 +5,7 @@
 
 #include "conformance/harness/isolation.hpp"
 #include "conformance/harness/rig.hpp"
+#include "conformance/harness/row_cuts.hpp"
 #include "conformance/references/references.hpp"
 
 namespace ck::conformance {
@@ -14,7 +15,9 @@ using Results = std::vector<Values>;
 
 std::vector<Licence> licences_of(const OpInstance& op, const Trial& trial) {
   std::vector<Licence> licences;
-  const auto quantized = [](const auto& operand) { return operand && is_quantized(operand->dtype); };
+  const auto quantized = [](const auto& operand) {
+    return operand && operand->role != Role::state && is_quantized(operand->dtype);
+  };
   if (std::ranges::any_of(op.operands, quantized)) licences.push_back(Licence::int8);
   if (trial.licensed) licences.push_back(Licence::bf16);
   return licences;
@@ -54,17 +57,60 @@ Solution check_values(const Results& results, Problem problem, const std::vector
   return exact;
 }
 
+bool same_bits(double a, double b) {
+  return std::bit_cast<uint64_t>(a) == std::bit_cast<uint64_t>(b) || (std::isnan(a) && std::isnan(b));
+}
+
+void check_same_rows(const Results& whole, const Results& part, const OpInstance& op, const RowCut& cut) {
+  const int64_t rows = op.loop_extents().front();
+  for (size_t arg = 0; arg < whole.size(); ++arg) {
+    if (op.spec->args[arg].direction != Direction::out) continue;
+    int64_t at = std::ssize(whole[arg]) / rows * cut.first_row;
+    for (const double value : part[arg]) {
+      if (!same_bits(whole[arg][at], value)) {
+        fail("{} is {:.9g} in a step of {} rows, but {:.9g} in one of {}: the kernel is not batch-invariant",
+             describe_element(*op.operands[arg], at), whole[arg][at], rows, value, cut.rows);
+      }
+      ++at;
+    }
+  }
+}
+
 void check_same_bits(const Results& first, const Results& second, const OpInstance& op) {
   for (size_t arg = 0; arg < first.size(); ++arg) {
     for (int64_t i = 0; i < std::ssize(first[arg]); ++i) {
       const double a = first[arg][i];
       const double b = second[arg][i];
-      if (std::bit_cast<uint64_t>(a) == std::bit_cast<uint64_t>(b) || (std::isnan(a) && std::isnan(b)))
-        continue;
+      if (same_bits(a, b)) continue;
       fail("{} is {:.9g}, but was {:.9g} before: the bits must not change",
            describe_element(*op.operands[arg], i), b, a);
     }
   }
+}
+
+Offer ask(const ck_kernel& kernel, const OpInstance& op, const Trial& trial) {
+  note_activity("plan");
+  Offer offer = ask_kernel(kernel, op, trial.chosen.host(trial.host));
+  if (offer.malformed) fail("{}", offer.refusal);
+  return offer;
+}
+
+bool same_state_layouts(const KernelPlan& a, const KernelPlan& b, const OpSpec& spec) {
+  for (size_t i = 0; i < spec.args.size(); ++i) {
+    if (spec.args[i].direction == Direction::state && a.layouts[i] != b.layouts[i]) return false;
+  }
+  return true;
+}
+
+bool is_invariant(const ck_kernel& kernel) { return (kernel.flags & CK_KERNEL_BATCH_INVARIANT) != 0; }
+
+/// The kernel under trial, and then its backend's others for the op.
+std::vector<const ck_kernel*> kernels_of(const Trial& trial) {
+  std::vector<const ck_kernel*> kernels{&trial.kernel};
+  for (const ck_kernel& other : trial.backend.kernels) {
+    if (&other != &trial.kernel && other.op == trial.chosen.spec->name) kernels.push_back(&other);
+  }
+  return kernels;
 }
 
 /// The steps of one case, with the state that they leave: the kernel's and the reference's.
@@ -75,6 +121,7 @@ class Steps {
         random_(trial.seed, trial.chosen.name()),
         orderly_(Style::orderly, random_),
         scattered_(Style::scattered, random_),
+        in_cuts_(Style::orderly, random_),
         args_(trial.chosen.dtypes.size()) {}
 
   void check(const ck_kernel& kernel, const KernelPlan& plan, const CaseNode& node) {
@@ -91,15 +138,36 @@ class Steps {
     const Results results = orderly_.run(kernel, plan, op, inputs);
     keep_state(op, results, check_values(results, {op, args_, minimums}, licences_of(op, trial_)));
     check_same_bits(results, scattered_.run(kernel, plan, op, inputs), op);
+    if (!is_invariant(trial_.kernel)) return;
+
+    const bool cuts_step =
+        is_invariant(kernel) && kernel.priority == trial_.kernel.priority && !node.prepares;
+    const std::vector<RowCut> cuts = cuts_step ? cut_rows(node, inputs, random_) : std::vector<RowCut>();
+    if (cuts.empty() && op.has_state()) in_cuts_.run(kernel, plan, op, inputs);
+    for (const RowCut& cut : cuts) check_same_rows(results, run_cut(cut, plan), op, cut);
   }
 
  private:
+  Results run_cut(const RowCut& cut, const KernelPlan& whole) {
+    for (const ck_kernel* kernel : kernels_of(trial_)) {
+      if (!is_invariant(*kernel) || kernel->priority != trial_.kernel.priority) continue;
+      const Offer offer = ask(*kernel, cut.op, trial_);
+      if (offer.plan && same_state_layouts(*offer.plan, whole, *cut.op.spec))
+        return in_cuts_.run(*kernel, *offer.plan, cut.op, cut.inputs);
+    }
+    fail("it is declared batch-invariant, but no such kernel of its priority takes {} of the rows", cut.rows);
+  }
+
   // Where it can be read, the next step starts from what the kernel left, so that errors do not pile up.
   void keep_state(const OpInstance& op, const Results& results, const Solution& solution) {
     for (size_t i = 0; i < args_.size(); ++i) {
       if (!op.operands[i] || op.operands[i]->role != Role::state) continue;
       std::ranges::transform(solution[i], args_[i].begin(), &Estimate::value);
-      args_[i] = !results[i].empty() ? results[i] : rounded(op.operands[i]->dtype, args_[i]);
+      if (!results[i].empty()) {
+        args_[i] = results[i];
+      } else if (!is_quantized(op.operands[i]->dtype)) {
+        args_[i] = rounded(op.operands[i]->dtype, args_[i]);
+      }
     }
   }
 
@@ -107,22 +175,9 @@ class Steps {
   Random random_;
   Rig orderly_;
   Rig scattered_;
+  Rig in_cuts_;
   std::vector<Values> args_;
 };
-
-Offer ask(const ck_kernel& kernel, const OpInstance& op, const Trial& trial) {
-  note_activity("plan");
-  Offer offer = ask_kernel(kernel, op, trial.chosen.host(trial.host));
-  if (offer.malformed) fail("{}", offer.refusal);
-  return offer;
-}
-
-bool same_state_layouts(const KernelPlan& a, const KernelPlan& b, const OpSpec& spec) {
-  for (size_t i = 0; i < spec.args.size(); ++i) {
-    if (spec.args[i].direction == Direction::state && a.layouts[i] != b.layouts[i]) return false;
-  }
-  return true;
-}
 
 std::string run_steps(const Trial& trial) {
   const OpSpec& spec = *trial.chosen.spec;
@@ -130,13 +185,9 @@ std::string run_steps(const Trial& trial) {
   const Offer subject = ask(trial.kernel, subject_of(nodes).op, trial);
   if (!subject.plan) return subject.refusal.empty() ? "it gave no reason" : subject.refusal;
 
-  std::vector<const ck_kernel*> kernels{&trial.kernel};
-  for (const ck_kernel& other : trial.backend.kernels) {
-    if (&other != &trial.kernel && other.op == spec.name) kernels.push_back(&other);
-  }
   Steps steps(trial);
   for (const CaseNode& node : nodes) {
-    for (const ck_kernel* kernel : kernels) {
+    for (const ck_kernel* kernel : kernels_of(trial)) {
       const Offer offer = ask(*kernel, node.op, trial);
       if (!offer.plan || !same_state_layouts(*offer.plan, *subject.plan, spec)) continue;
       const auto check = [&] { steps.check(*kernel, *offer.plan, node); };

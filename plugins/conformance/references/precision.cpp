@@ -6,6 +6,23 @@
 #include <ckernel/blocks.h>
 
 namespace ck::conformance {
+namespace {
+
+Values rounded_to_q8_0(std::span<const double> values) {
+  Values result;
+  for (; !values.empty(); values = values.subspan(CK_RUN_LENGTH)) {
+    const std::vector<float> run(values.begin(), values.begin() + CK_RUN_LENGTH);
+    float largest = 0;
+    for (const float value : run) largest = std::isnan(value) ? value : std::max(largest, std::abs(value));
+    const float step = largest / 127;
+    const float scale = ck_fp16_to_fp32(ck_fp32_to_fp16(step));
+    for (const float value : run)
+      result.push_back(scale * (std::isnormal(step) ? std::round(value * (1 / step)) : 0));
+  }
+  return result;
+}
+
+}  // namespace
 
 // A kernel scales in fp32, so a value that is all but halfway between two steps may go to either.
 RoundedInput rounded_to_int8(const Values& input) {
@@ -61,6 +78,7 @@ Values decode_minimums(DType dtype, std::span<const std::byte> bytes, int64_t el
 }
 
 Values rounded(DType dtype, std::span<const double> values) {
+  if (dtype == DType::q8_0) return rounded_to_q8_0(values);
   return decode(dtype, encode(dtype, values), std::ssize(values));
 }
 
@@ -74,7 +92,8 @@ std::vector<Range> ranges_of(DType dtype, std::span<const Estimate> estimates) {
     ends.push_back(value - margin);
     ends.push_back(value + margin);
   }
-  ends = rounded(dtype, ends);
+  // A reference gives quantised state as it is stored.
+  ends = rounded(is_quantized(dtype) ? DType::fp32 : dtype, ends);
   std::vector<Range> ranges(estimates.size());
   for (size_t i = 0; i < ranges.size(); ++i) ranges[i] = {ends[2 * i], ends[2 * i + 1]};
   return ranges;

@@ -48,6 +48,8 @@ enum class Fault {
   wrong_past_max_block,
   wide_window,
   sees_next_slot,
+  order_follows_rows,
+  declines_one_row,
 };
 
 Fault planted = Fault::none;
@@ -72,6 +74,7 @@ constexpr ck_layout copy_layout{sizeof(ck_layout), "copy", copy_bytes, 32, pack_
 const char* plan_linear(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
   if (planted == Fault::plan_crashes) __builtin_trap();
   if (planted == Fault::declines_all) return "never";
+  if (planted == Fault::declines_one_row && node->loops[0] == 1) return "too few";
   if ((node->args[CK_LINEAR_WEIGHT]->flags & CK_TENSOR_CONSTANT) != 0)
     plan->layouts[CK_LINEAR_WEIGHT] = &copy_layout;
   const int64_t depth = node->args[CK_LINEAR_INPUT]->shape[1];
@@ -98,7 +101,8 @@ float narrowed(float x, ck_dtype weights) {
 float dot(const ck_call* call, const float* row, int64_t n) {
   const ck_tensor* weight = call->node->args[CK_LINEAR_WEIGHT];
   const int64_t depth = weight->shape[1];
-  const bool backwards = planted == Fault::order_follows_cut && call->begin[0] > 0;
+  const bool backwards = (planted == Fault::order_follows_cut && call->begin[0] > 0) ||
+                         (planted == Fault::order_follows_rows && call->node->loops[0] > 4);
   float sum = 0;
   for (int64_t i = 0; i < depth; ++i) {
     const int64_t k = backwards ? depth - 1 - i : i;
@@ -356,6 +360,16 @@ BOOST_AUTO_TEST_CASE(each_fault_is_caught) {
     BOOST_TEST_INFO("fault " << static_cast<int>(fault));
     BOOST_TEST(contains(first_cause(check(kernel, fault)), cause));
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_kernel_that_declares_batch_invariance_is_held_to_it) {
+  const conformance::Options quick{.suite = conformance::Suite::small};
+  ck_kernel declared = linear;
+  declared.flags = CK_KERNEL_BATCH_INVARIANT;
+  BOOST_TEST(first_cause(check(declared, Fault::none, quick)) == "passed");
+  BOOST_TEST(first_cause(check(linear, Fault::order_follows_rows, quick)) == "passed");
+  BOOST_TEST(contains(first_cause(check(declared, Fault::order_follows_rows, quick)), "not batch-invariant"));
+  BOOST_TEST(contains(first_cause(check(declared, Fault::declines_one_row, quick)), "takes 1 of the rows"));
 }
 
 BOOST_AUTO_TEST_CASE(a_failure_replays_alone) {

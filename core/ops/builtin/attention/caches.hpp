@@ -11,7 +11,7 @@ inline ArgSpec cache(const char* name, const char* axes, size_t stores) {
   return {.name = name,
           .direction = Direction::state,
           .axes = axes,
-          .dtypes = bit(DType::fp32) | bit(DType::fp16),
+          .dtypes = bit(DType::fp32) | bit(DType::fp16) | bit(DType::q8_0),
           .stores = stores};
 }
 

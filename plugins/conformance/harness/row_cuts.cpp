@@ -1,0 +1,52 @@
+#include "conformance/harness/row_cuts.hpp"
+
+#include <algorithm>
+
+namespace ck::conformance {
+namespace {
+
+bool has_rows(const OpSpec& spec, const ArgSpec& arg) { return arg.axes.starts_with(spec.loops.front()); }
+
+// Only the inputs and the outputs may have rows, and only as their first axis.
+bool can_cut(const CaseNode& node) {
+  const OpSpec& spec = *node.op.spec;
+  bool takes_rows = false;
+  for (const ArgSpec& arg : spec.args) {
+    const bool rows = has_rows(spec, arg);
+    if (arg.axes == any_axes || arg.axes.find(spec.loops.front(), 1) != std::string::npos) return false;
+    if (arg.direction == (rows ? Direction::state : Direction::out)) return false;
+    takes_rows = takes_rows || (rows && arg.direction == Direction::in);
+  }
+  // Where positions fall, a row attends to what the rows after it store.
+  const bool falls = node.op.has_state() && !node.indices.empty() &&
+                     std::ranges::adjacent_find(node.indices, std::less_equal()) == node.indices.end();
+  return takes_rows && !falls;
+}
+
+RowCut rows_of(const OpInstance& op, const Inputs& inputs, int64_t first, int64_t end) {
+  const int64_t all = op.extents.at(op.spec->loops.front());
+  RowCut cut{first, end - first, op, inputs};
+  cut.op.extents[op.spec->loops.front()] = cut.rows;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!op.operands[i] || !has_rows(*op.spec, op.spec->args[i])) continue;
+    cut.op.operands[i]->shape.front() = cut.rows;
+    const int64_t row_bytes = std::ssize(inputs[i]) / all;
+    cut.inputs[i].assign(inputs[i].begin() + first * row_bytes, inputs[i].begin() + end * row_bytes);
+  }
+  return cut;
+}
+
+}  // namespace
+
+std::vector<RowCut> cut_rows(const CaseNode& node, const Inputs& inputs, Random& random) {
+  const int64_t rows = node.op.loop_extents().front();
+  if (rows == 1 || !can_cut(node)) return {};
+  const int64_t alone = random.below(rows);
+  std::vector<RowCut> cuts;
+  if (alone > 0) cuts.push_back(rows_of(node.op, inputs, 0, alone));
+  cuts.push_back(rows_of(node.op, inputs, alone, alone + 1));
+  if (alone + 1 < rows) cuts.push_back(rows_of(node.op, inputs, alone + 1, rows));
+  return cuts;
+}
+
+}  // namespace ck::conformance
