@@ -115,6 +115,8 @@ inline float reduce(Vec value, auto combine) {
 /// Has the integer operators, lane by lane.
 using Words [[gnu::vector_size(64)]] = uint32_t;
 
+/// One signed byte for each lane.
+inline Words load_bytes(const void* from) { return Words(_mm512_cvtepi8_epi32(_mm_loadu_epi8(from))); }
 /// Takes the lanes as signed.
 inline Vec to_floats(Words value) { return _mm512_cvtepi32_ps(__m512i(value)); }
 /// Unsigned bytes times signed ones. Each pair of neighbours is summed to 16 bits, and saturates.

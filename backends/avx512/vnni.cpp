@@ -16,8 +16,10 @@ struct WordSums {
   static Words multiply_add(Words sum, Words weights, Words inputs) {
     return dot_bytes(sum, weights, inputs);
   }
-  static Words begin(Words dot, Words weights, Words inputs) { return dot_bytes(dot, weights, inputs); }
-  static Words end(Words /*dot*/, Words sum) { return sum; }
+  static Words begin(const auto& dot, Words weights, Words inputs) {
+    return dot_bytes(dot(), weights, inputs);
+  }
+  static Words end(const auto& /*dot*/, Words sum) { return sum; }
 };
 
 }  // namespace

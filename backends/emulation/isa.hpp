@@ -112,6 +112,9 @@ inline uint32_t two_shorts(uint32_t low, uint32_t high) { return (low & 0xFFFFU)
 inline Vec to_floats(const Words& value) {
   return each([&](int i) { return static_cast<float>(static_cast<int32_t>(value[i])); });
 }
+inline Words load_bytes(const void* from) {
+  return each_word([&](int i) { return int{static_cast<const int8_t*>(from)[i]}; });
+}
 inline Words multiply_bytes(const Words& a, const Words& b) {
   return each_word([&](int i) {
     const auto saturated = [&](int first) {

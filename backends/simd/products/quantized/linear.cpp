@@ -13,39 +13,37 @@ struct ShortSums {
   static constexpr int chain =
       wide ? run_length : std::numeric_limits<int16_t>::max() / (2 * 128 * ((1 << Bits) - 1));
 
-  static Words begin(Words dot, Words weights, Words inputs) {
-    return wide ? multiply_add(dot, weights, inputs) : multiply_bytes(weights, inputs);
+  static Words begin(const auto& dot, Words weights, Words inputs) {
+    return wide ? multiply_add(dot(), weights, inputs) : multiply_bytes(weights, inputs);
   }
   static Words multiply_add(Words sum, Words weights, Words inputs) {
     return wide ? sum + multiply_shorts(weights, inputs) : add_shorts(sum, multiply_bytes(weights, inputs));
   }
-  static Words end(Words dot, Words sum) {
-    return wide ? sum : dot + multiply_shorts(sum, Words{} + 0x00010001U);
+  static Words end(const auto& dot, Words sum) {
+    return wide ? sum : dot() + multiply_shorts(sum, Words{} + 0x00010001U);
   }
 };
 
 }  // namespace
 
-const char* plan_quantized(const ck_host* host, const ck_node* node, ck_kernel_plan* plan,
+const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan,
                            WeightArgs weights) {
   for (int arg = weights.first; arg < weights.end; ++arg) {
     if (const char* refusal = request_layout(node, plan, arg, quantized_layout)) return refusal;
     if (node->args[arg]->dtype == CK_Q8_0) plan->params[widens_param] = 1;
   }
   const int64_t rows = node->loops[0];
-  const int64_t block_columns = rows == 1 ? 4096 : 256;
+  // Long streams for a few rows; for many, a block of weights that stays in L2 from strip to strip.
+  const int64_t block_columns = rows == 1 ? 4096 : rows <= integer_tile_rows ? 1024 : 256;
   // One vector more, or the rows of sums would all fall into the same sets of the cache.
   const int64_t sums_stride = weights.together * block_columns + lanes;
   plan->tiles[0] = strip_rows;
-  plan->tiles[1] = 4 * lanes;
+  plan->tiles[1] = least_streams * lanes;
   plan->max_blocks[1] = block_columns;
   // Tasks are then cut by rows too, and write longer stretches of each.
   plan->max_blocks[0] = 4 * strip_rows;
   plan->params[integer_stride_param] = sums_stride;
-  constexpr int64_t strip_run_bytes = strip_rows * (sizeof(InputRun) + sizeof(WideRun));
-  plan->params[runs_in_cache_param] = ceil_div(host->l1_bytes * 3 / 4, strip_run_bytes);
-  plan->workspace_bytes =
-      std::min(round_up(rows, integer_tile_rows), strip_rows) * sums_stride * sizeof(float);
+  plan->workspace_bytes = std::min(rows, strip_rows) * sums_stride * sizeof(float);
   plan->shared_bytes =
       StagedInput::count(node) * (sizeof(InputRun) + plan->params[widens_param] * sizeof(WideRun));
   plan->stage_items = rows;

@@ -40,19 +40,19 @@ struct WideRun {
 inline constexpr int64_t strip_rows = 32;
 /// A product of one row takes this many panels at once, to give memory several streams to fetch.
 inline constexpr int streams = vector_registers / 4;
+/// A call has a multiple of this many panels, unless it reaches an end of the matrix.
+inline constexpr int least_streams = 4;
 
 /// A product of several rows goes in tiles of this many rows and panels. Loads limit it, and a square needs
 /// fewest.
 inline constexpr int integer_tile_rows = 4;
 inline constexpr int integer_tile_panels = vector_registers / 8;
 
-/// c[rows, panels * lanes] = a * b, for one strip a. Both `a` and `c` have room for whole tiles.
+/// c[rows, panels * lanes] = a * b, for one strip a.
 struct QuantizedProduct {
   int64_t rows;
   int64_t panels;
   int64_t runs;
-  /// How many of them stay in L1 while every panel passes over them.
-  int64_t runs_in_cache;
   const InputRun* a;
   const WideRun* wide_a;
   ck_dtype b_dtype;
@@ -63,46 +63,15 @@ struct QuantizedProduct {
   int64_t c_stride;
 };
 
-template <ck_dtype Dtype>
-[[gnu::always_inline]] inline Words start_of_dot(const RunTerms& input, int part) {
-  using F = Format<Dtype>;
-  return Words{} + (F::has_minimum ? input.start
-                    : F::bits == 4 ? input.start4
-                    : F::bits == 5 ? input.start5
-                    : F::bits == 6 ? input.start6[part]
-                                   : input.start8);
-}
-
-/// For each part of a run, its start plus the dot product of its unsigned codes with those of the input.
-struct RunDots {
-  Words of_part[2];
-};
-
-/// `sum` plus one run's share.
-template <ck_dtype Dtype>
-[[gnu::always_inline]] inline Vec add_run(Vec sum, const RunScales& scales, const RunTerms& input,
-                                          const RunDots& dots) {
-  using F = Format<Dtype>;
-#pragma GCC unroll 2
-  for (int part = 0; part < F::parts; ++part) {
-    // A scale has at most 19 bits, so its product with the origin is exact, and cancels exactly.
-    const Vec scale = scales.of_part[part];
-    const Vec scaled = fma(std::bit_cast<Vec>(dots.of_part[part]), scale, scale * splat(-dot_origin));
-    sum = fma(scaled, splat(input.scale), sum);
-  }
-  return F::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;
-}
-
-enum QuantizedParam { integer_stride_param, widens_param, runs_in_cache_param };
+enum QuantizedParam { integer_stride_param, widens_param };
 
 /// Where `stage` puts the input.
 struct StagedInput {
   StagedInput(const ck_node* node, void* shared)
       : runs(static_cast<InputRun*>(shared)), wide_runs(reinterpret_cast<WideRun*>(runs + count(node))) {}
 
-  /// The last tile may read past the last row.
   static int64_t count(const ck_node* node) {
-    return node->loops[0] * (columns(node->args[input_arg]) / run_length) + integer_tile_rows;
+    return node->loops[0] * (columns(node->args[input_arg]) / run_length);
   }
 
   InputRun* runs;
@@ -129,14 +98,13 @@ struct QuantizedMethod {
     const Blocking blocking{.tile_height = strip_rows,
                             .depth = runs,
                             .depth_block = runs,
-                            .width = round_up(wanted.count, integer_tile_panels * lanes),
+                            .width = round_up(wanted.count, lanes),
                             .stride = call->params[integer_stride_param]};
     const auto multiply_tile = [&](size_t w, const Tile& tile) {
       const int64_t panel_bytes = quantized_panel_bytes(matrices[w]);
       multiply({.rows = tile.rows,
                 .panels = ceil_div(wanted.count, lanes),
                 .runs = runs,
-                .runs_in_cache = call->params[runs_in_cache_param],
                 .a = staged.runs + tile.row * runs,
                 .wide_a = staged.wide_runs + tile.row * runs,
                 .b_dtype = matrices[w]->dtype,

@@ -25,16 +25,23 @@ void pack_scales(const ck_quant_run& run, int index, std::byte* block, int64_t l
   std::memcpy(block + lane * sizeof run.d, &run.d, sizeof run.d);
   if (F::has_minimum)
     std::memcpy(block + F::dmin_offset + lane * sizeof run.dmin, &run.dmin, sizeof run.dmin);
-  const Lane sub{block + F::sub_scales_offset + lane * sizeof(uint32_t)};
-  const auto scale = [&](int part) -> uint32_t { return static_cast<uint8_t>(run.sub_scales[part]); };
+  std::byte* const sub = block + F::sub_scales_offset;
   if constexpr (F::is_k && F::has_minimum) {
     const uint32_t minimum = run.sub_minimum;
-    sub.add(0, (scale(0) & 15) << (4 * index));
-    sub.add(1, (minimum & 15) << (4 * index));
-    sub.add(2, (scale(0) >> 4 | minimum >> 4 << 2) << (4 * index));
+    Lane{sub + lane * sizeof(uint32_t)}.add(0, (minimum & 15) << (4 * index));
+    sub[sizeof(Words) + index * lanes + lane] =
+        static_cast<std::byte>(static_cast<uint8_t>(run.sub_scales[0]) | minimum >> 4 << 6);
   } else if constexpr (F::is_k) {
-    sub.add(index / 2, ((scale(0) | scale(1) << 8) ^ 0x8080U) << (index % 2 * 16));
+    unrolled<2>([&](int part) {
+      sub[(2 * index + part) * lanes + lane] = static_cast<std::byte>(run.sub_scales[part]);
+    });
   }
+}
+
+/// Four words of 6-bit codes, as the three that `fourth_word` takes.
+void pack_six_bits(const uint32_t* codes, uint32_t* packed) {
+  const uint32_t wrong_bits = fourth_word(codes[0], codes[1], codes[2]) ^ codes[3];
+  unrolled<3>([&](int j) { packed[j] = codes[j] | (wrong_bits << (2 * j + 2) & 0xC0C0C0C0U); });
 }
 
 template <ck_dtype Dtype>
@@ -44,13 +51,13 @@ void pack_codes(const ck_quant_run& run, int index, std::byte* block, int64_t la
   std::memcpy(codes, run.codes, sizeof codes);
   uint32_t packed[F::bits] = {};
   unrolled<words_per_run>([&](int j) {
-    constexpr int high_bits = F::bits - 4;
     if constexpr (F::bits == 8) {
       packed[j] = codes[j];
+    } else if constexpr (F::bits == 6) {
+      if (j % 4 == 0) pack_six_bits(codes + j, packed + j / 4 * 3);
     } else {
       packed[j % 4] |= (codes[j] & 0x0F0F0F0FU) << (j / 4 * 4);
-      if constexpr (high_bits > 0)
-        packed[4 + j * high_bits / 8] |= (codes[j] >> 4 & 0x03030303U) << (j * high_bits % 8);
+      if constexpr (F::bits == 5) packed[4] |= (codes[j] >> 4 & 0x01010101U) << j;
     }
   });
   const Lane to{block + F::codes_offset + index * F::run_bytes + lane * sizeof(uint32_t)};

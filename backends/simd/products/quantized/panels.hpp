@@ -1,7 +1,7 @@
 // The layout of a quantised matrix: panels of `lanes` rows, with the rows' blocks interleaved so that
 // each row has one 32-bit lane. It takes exactly the bytes of the blocks themselves. A block is:
 //   d, then dmin for a dtype with a minimum        a vector of fp16 each
-//   sub-scales, for a block of several runs        3 or 4 vectors of words
+//   sub-scales, for a block of several runs        the size of 3 or 4 vectors of words
 //   for each run, its codes                        a vector of words for each bit of a code
 #pragma once
 
@@ -75,32 +75,45 @@ inline RunScales unpack_scales(const std::byte* block, int run) {
     scales.minimum = load_fp16(reinterpret_cast<const uint16_t*>(block + F::dmin_offset));
   const std::byte* const sub = block + F::sub_scales_offset;
   if constexpr (F::is_k && F::has_minimum) {
-    // Nibble `run` of three words: the scale's low bits, the minimum's, and the top two bits of each.
-    const auto nibble = [&](int word) { return load_words(sub, word) >> (4 * run); };
-    scales.of_part[0] = d * to_floats((nibble(0) & 15) | (nibble(2) << 4 & 48));
-    scales.minimum = scales.minimum * to_floats((nibble(1) & 15) | (nibble(2) << 2 & 48));
+    // A word with a nibble for each run, which is the minimum's low bits. Then a byte for each run: the
+    // minimum's top two bits, above the scale.
+    const Words byte = load_bytes(sub + sizeof(Words) + run * lanes);
+    scales.of_part[0] = d * to_floats(byte & 63);
+    scales.minimum = scales.minimum * to_floats((load_words(sub, 0) >> (4 * run) & 15) | (byte >> 2 & 48));
   } else if constexpr (F::is_k) {
-    // A byte for each part, with 128 added.
-    const Words both = load_words(sub, run / 2) >> (run % 2 * 16);
-    unrolled<2>([&](int part) { scales.of_part[part] = d * to_floats((both >> (8 * part) & 255) - 128); });
+    // A byte for each part.
+    unrolled<2>(
+        [&](int part) { scales.of_part[part] = d * to_floats(load_bytes(sub + (2 * run + part) * lanes)); });
   }
   return scales;
 }
 
-// Below 8 bits, four words hold the low nibbles, of word j beside those of word j + 4. The words after
-// them hold the higher bits of word 0, then of word 1, and so on, from the bottom of each byte up.
+/// Four words of 6-bit codes are stored in three. The first three are the low bits of the bytes, and this
+/// gives the fourth. Each of its bits meets one top bit, which packing sets to cancel whatever else lands
+/// there: that spares a mask for each word.
+template <class Word>
+[[gnu::always_inline]] inline Word fourth_word(Word first, Word second, Word third) {
+  return (first >> 2 ^ second >> 4 ^ third >> 6) & 0x3F3F3F3FU;
+}
+
+// For 4 and 5 bits, four words hold the low nibbles, of word j beside those of word j + 4. A word after them
+// holds the fifth bits of word 0, then of word 1, and so on, from the bottom of each byte up.
 template <ck_dtype Dtype>
 [[gnu::always_inline]] inline Words unpack_word(const std::byte* block, int run, int j) {
   using F = Format<Dtype>;
   const std::byte* const from = block + F::codes_offset + run * F::run_bytes;
-  Words word = F::bits == 8 ? load_words(from, j) : load_words(from, j % 4) >> (j / 4 * 4) & 0x0F0F0F0FU;
-  if constexpr (F::bits == 5 || F::bits == 6) {
-    constexpr int high_bits = F::bits - 4;
-    const Words high = load_words(from, 4 + j * high_bits / 8);
-    const int place = j * high_bits % 8;
-    word |= (place > 4 ? high >> (place - 4) : high << (4 - place)) & (((1U << high_bits) - 1) * 0x10101010U);
+  if constexpr (F::bits == 8) {
+    return load_words(from, j);
+  } else if constexpr (F::bits == 6) {
+    const int first = j / 4 * 3;
+    if (j % 4 < 3) return load_words(from, first + j % 4) & 0x3F3F3F3FU;
+    return fourth_word(load_words(from, first), load_words(from, first + 1), load_words(from, first + 2));
+  } else {
+    const Words low = load_words(from, j % 4) >> (j / 4 * 4) & 0x0F0F0F0FU;
+    if constexpr (F::bits == 4) return low;
+    const Words high = load_words(from, 4);
+    return low | ((j > 4 ? high >> (j - 4) : high << (4 - j)) & 0x10101010U);
   }
-  return word;
 }
 
 template <ck_dtype Dtype>

@@ -1,0 +1,118 @@
+// The register tile of a quantised product, over any way to take an integer dot product.
+//
+// A run is 32 inputs, and a word holds four codes of one output. So a vector of words is four steps of
+// depth for a panel of `lanes` outputs, and meets the same four input codes in every lane:
+//
+//                     lane 0        lane 1
+//   weights, word j   w0[4j..4j+3]  w1[4j..4j+3]  ...
+//   input, word j     x[4j..4j+3]   x[4j..4j+3]   ...     dot[lane] += the four products
+//
+// After eight words a lane has a run's exact dot product, which is scaled into a float sum. A sum meets the
+// same operations in a tile of any shape.
+#pragma once
+
+#include "simd/products/quantized/linear.hpp"
+
+namespace ck::simd {
+
+/// One step's input codes in every lane.
+inline Words splat_codes(const void* codes, int step) {
+  uint32_t word = 0;
+  std::memcpy(&word, static_cast<const std::byte*>(codes) + step * sizeof word, sizeof word);
+  return Words{} + word;
+}
+
+template <ck_dtype Dtype>
+[[gnu::always_inline]] inline Words start_of_dot(const RunTerms& input, int part) {
+  using F = Format<Dtype>;
+  return Words{} + (F::has_minimum ? input.start
+                    : F::bits == 4 ? input.start4
+                    : F::bits == 5 ? input.start5
+                    : F::bits == 6 ? input.start6[part]
+                                   : input.start8);
+}
+
+/// One run's share of the sums of some rows and panels. A step is one instruction's depth: a word, or half of
+/// one where bytes are multiplied as 16-bit numbers. A `Dot`, for some bits, has:
+///   wide                  whether it multiplies 16-bit numbers, and not bytes
+///   begin, multiply_add   the first and the later steps of a chain, of unsigned weights and signed inputs
+///   chain                 how many steps a chain can take before its sum could overflow
+///   end                   the dot product so far plus the chain's sum. It and `begin` can ask for the former
+template <template <int> class Dots, ck_dtype Dtype, int Rows, int Panels>
+struct RunTile {
+  using Block = Format<Dtype>;
+  using Dot = Dots<Block::bits>;
+  static constexpr int steps = words_per_run * (Dot::wide ? 2 : 1);
+  static constexpr int steps_per_part = steps / Block::parts;
+  static constexpr int steps_per_chain = std::min(Dot::chain, steps_per_part);
+  static_assert(steps_per_part % steps_per_chain == 0);
+
+  [[gnu::always_inline]] static Words weights(const std::byte* block, int run, int step) {
+    const Words word = unpack_word<Dtype>(block, run, Dot::wide ? step / 2 : step);
+    if constexpr (!Dot::wide) return word;
+    return step % 2 == 0 ? word & 0x00FF00FFU : high_bytes(word);
+  }
+
+  /// The rows' runs lie side by side from `product.a[first_input]` on. It calls `weights_at(panel, step)` and
+  /// `scales_at(panel)`.
+  [[gnu::always_inline]] static void add(Vec (*sums)[Panels], const QuantizedProduct& product,
+                                         int64_t first_input, const auto& weights_at, const auto& scales_at) {
+#pragma GCC unroll 2
+    for (int part = 0; part < Block::parts; ++part) {
+      Words dots[Rows][Panels] = {};
+      take_dots(dots, product, first_input, part, weights_at);
+#pragma GCC unroll 8
+      for (int panel = 0; panel < Panels; ++panel) {
+        const RunScales scales = scales_at(panel);
+        const Vec scale = scales.of_part[part];
+        // A scale has at most 19 bits, so its product with the origin is exact, and cancels exactly.
+        const Vec origin = scale * splat(-dot_origin);
+#pragma GCC unroll 4
+        for (int r = 0; r < Rows; ++r) {
+          const RunTerms& input = product.a[first_input + r].terms;
+          const Vec scaled = fma(std::bit_cast<Vec>(dots[r][panel]), scale, origin);
+          const Vec sum = fma(scaled, splat(input.scale), sums[r][panel]);
+          sums[r][panel] = Block::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;
+        }
+      }
+    }
+  }
+
+ private:
+  static_assert(!Block::has_minimum || Block::parts == 1);
+
+  /// For one part of the run: its start plus the dot product of its unsigned codes with those of the input.
+  [[gnu::always_inline]] static void take_dots(Words (&dots)[Rows][Panels], const QuantizedProduct& product,
+                                               int64_t first_input, int part, const auto& weights_at) {
+    Words chains[Rows][Panels];
+#pragma GCC unroll 16
+    for (int i = 0; i < steps_per_part; ++i) {
+      const int step = part * steps_per_part + i;
+      Words panel_codes[Panels];
+#pragma GCC unroll 8
+      for (int panel = 0; panel < Panels; ++panel) panel_codes[panel] = weights_at(panel, step);
+#pragma GCC unroll 4
+      for (int r = 0; r < Rows; ++r) {
+        const int64_t input = first_input + r;
+        const Words codes = Dot::wide ? splat_codes(product.wide_a[input].codes[step % 2], step / 2)
+                                      : splat_codes(product.a[input].codes, step);
+#pragma GCC unroll 8
+        for (int panel = 0; panel < Panels; ++panel) {
+          // Loaded before its use, a start would be kept in a register for the whole chain.
+          const auto so_far = [&]() __attribute__((always_inline)) {
+            return i < steps_per_chain ? start_of_dot<Dtype>(product.a[input].terms, part) : dots[r][panel];
+          };
+          Words chain = i % steps_per_chain == 0
+                            ? Dot::begin(so_far, panel_codes[panel], codes)
+                            : Dot::multiply_add(chains[r][panel], panel_codes[panel], codes);
+          const bool ends_chain = (i + 1) % steps_per_chain == 0;
+          if (ends_chain) chain = Dot::end(so_far, chain);
+          pin(chain);
+          (ends_chain ? dots : chains)[r][panel] = chain;
+        }
+      }
+    }
+  }
+};
+
+}  // namespace ck::simd
