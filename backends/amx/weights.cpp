@@ -40,6 +40,8 @@ void run_embedding(const ck_call* call) {
 constinit const ck_layout panel_layout{sizeof(ck_layout), "tile panels", panel_bytes, panel_width,
                                        pack_panel};
 
+// It does not declare batch invariance, which the tile products lack: a plan that is held to that then keeps
+// a tied table once, in the layout of the vector kernels.
 constinit const ck_kernel embedding =
     describe("embedding", takes<bf16, int32, fp32>,
              {.name = "tile_embedding", .priority = priority, .plan = plan_embedding, .run = run_embedding});

@@ -69,15 +69,20 @@ double activate(int64_t function, double x) {
   }
 }
 
-constinit const ck_kernel embedding =
-    describe("embedding", takes<matrices, int32, fp32>, {.run = run_embedding});
-constinit const ck_kernel last_rows = describe("last_rows", takes<fp32, fp32>, {.run = run_last_rows});
-constinit const ck_kernel add = describe("add", takes<fp32, fp32, fp32>, {.run = run_binary<std::plus<>>});
+constinit const ck_kernel embedding = describe("embedding", takes<matrices, int32, fp32>,
+                                               {.run = run_embedding, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel last_rows =
+    describe("last_rows", takes<fp32, fp32>, {.run = run_last_rows, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel add = describe(
+    "add", takes<fp32, fp32, fp32>, {.run = run_binary<std::plus<>>, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel mul =
-    describe("mul", takes<fp32, fp32, fp32>, {.run = run_binary<std::multiplies<>>});
+    describe("mul", takes<fp32, fp32, fp32>,
+             {.run = run_binary<std::multiplies<>>, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel activation = describe(
-    "activation", takes<fp32, fp32, fp32>, {.attr_count = 1, .plan = check_function, .run = run_activation});
+    "activation", takes<fp32, fp32, fp32>,
+    {.attr_count = 1, .plan = check_function, .run = run_activation, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel cast =
-    describe("cast", takes<fp32 | bf16, fp32 | bf16>, {.attr_count = 1, .run = run_cast});
+    describe("cast", takes<fp32 | bf16, fp32 | bf16>,
+             {.attr_count = 1, .run = run_cast, .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::scalar

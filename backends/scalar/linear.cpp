@@ -53,13 +53,14 @@ void run_qkv_linear(const ck_call* call) {
 
 }  // namespace
 
-constinit const ck_kernel linear = describe("linear", takes<fp32 | bf16, matrices, fp32, fp32, fp32>,
-                                            {.attr_count = 1, .plan = check_function, .run = run_linear});
-constinit const ck_kernel gated_linear =
-    describe("gated_linear", takes<fp32 | bf16, matrices, matrices, fp32, fp32, fp32>,
-             {.attr_count = 1, .plan = check_function, .run = run_gated_linear});
+constinit const ck_kernel linear = describe(
+    "linear", takes<fp32 | bf16, matrices, fp32, fp32, fp32>,
+    {.attr_count = 1, .plan = check_function, .run = run_linear, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel gated_linear = describe(
+    "gated_linear", takes<fp32 | bf16, matrices, matrices, fp32, fp32, fp32>,
+    {.attr_count = 1, .plan = check_function, .run = run_gated_linear, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel qkv_linear = describe(
     "qkv_linear", takes<fp32 | bf16, matrices, matrices, matrices, fp32, fp32, fp32, fp32, fp32, fp32>,
-    {.run = run_qkv_linear});
+    {.run = run_qkv_linear, .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::scalar

@@ -126,9 +126,11 @@ constexpr ck_kernel backward{
 }  // namespace
 
 constinit const ck_kernel rmsnorm =
-    describe("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>, {.attr_count = 1, .run = run_norm<false>});
-constinit const ck_kernel layernorm = describe("layernorm", takes<fp32 | bf16, fp32 | bf16, fp32, fp32>,
-                                               {.attr_count = 1, .run = run_norm<true>});
+    describe("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>,
+             {.attr_count = 1, .run = run_norm<false>, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel layernorm =
+    describe("layernorm", takes<fp32 | bf16, fp32 | bf16, fp32, fp32>,
+             {.attr_count = 1, .run = run_norm<true>, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel rmsnorm_backward =
     describe("rmsnorm_backward", takes<fp32, fp32 | bf16, fp32, fp32, fp32, fp32>, backward<false>);
 constinit const ck_kernel layernorm_backward =

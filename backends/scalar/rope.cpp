@@ -26,8 +26,10 @@ void run_rope(const ck_call* call) {
 }  // namespace
 
 constinit const ck_kernel rope_table =
-    describe("rope_table", takes<int32, fp32, fp32>, {.attr_count = 3, .run = run_rope_table});
+    describe("rope_table", takes<int32, fp32, fp32>,
+             {.attr_count = 3, .run = run_rope_table, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel rope =
-    describe("rope", takes<fp32, fp32, fp32, fp32>, {.attr_count = 1, .run = run_rope});
+    describe("rope", takes<fp32, fp32, fp32, fp32>,
+             {.attr_count = 1, .run = run_rope, .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::scalar

@@ -120,6 +120,7 @@ struct FloatMethod {
 }  // namespace
 
 constinit const LinearKernels float_products =
-    LinearOps<FloatMethod>::kernels({"linear", "gated_linear", "qkv_linear"}, {.priority = backend_priority});
+    LinearOps<FloatMethod>::kernels({"linear", "gated_linear", "qkv_linear"},
+                                    {.priority = backend_priority, .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::simd

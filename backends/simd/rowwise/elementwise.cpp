@@ -73,13 +73,19 @@ void run_cast(const ck_call* call) {
 }  // namespace
 
 constinit const ck_kernel embedding =
-    vector_kernel("embedding", takes<floats, int32, fp32>, {.plan = plan_embedding, .run = run_embedding});
-constinit const ck_kernel last_rows = vector_kernel("last_rows", takes<fp32, fp32>, {.run = run_last_rows});
-constinit const ck_kernel add = vector_kernel("add", takes<fp32, fp32, fp32>, {.run = run_binary<false>});
-constinit const ck_kernel mul = vector_kernel("mul", takes<fp32, fp32, fp32>, {.run = run_binary<true>});
+    vector_kernel("embedding", takes<floats, int32, fp32>,
+                  {.plan = plan_embedding, .run = run_embedding, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel last_rows =
+    vector_kernel("last_rows", takes<fp32, fp32>, {.run = run_last_rows, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel add = vector_kernel("add", takes<fp32, fp32, fp32>,
+                                              {.run = run_binary<false>, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel mul = vector_kernel("mul", takes<fp32, fp32, fp32>,
+                                              {.run = run_binary<true>, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel activation = vector_kernel(
-    "activation", takes<fp32, fp32, fp32>, {.attr_count = 1, .plan = check_function, .run = run_activation});
+    "activation", takes<fp32, fp32, fp32>,
+    {.attr_count = 1, .plan = check_function, .run = run_activation, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel cast =
-    vector_kernel("cast", takes<fp32 | bf16, fp32 | bf16>, {.attr_count = 1, .run = run_cast});
+    vector_kernel("cast", takes<fp32 | bf16, fp32 | bf16>,
+                  {.attr_count = 1, .run = run_cast, .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::simd

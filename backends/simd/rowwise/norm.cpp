@@ -32,9 +32,11 @@ void run_norm(const ck_call* call) {
 
 }  // namespace
 
-constinit const ck_kernel rmsnorm = vector_kernel("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>,
-                                                  {.attr_count = 1, .run = run_norm<false>});
-constinit const ck_kernel layernorm = vector_kernel("layernorm", takes<fp32 | bf16, fp32 | bf16, fp32, fp32>,
-                                                    {.attr_count = 1, .run = run_norm<true>});
+constinit const ck_kernel rmsnorm =
+    vector_kernel("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>,
+                  {.attr_count = 1, .run = run_norm<false>, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel layernorm =
+    vector_kernel("layernorm", takes<fp32 | bf16, fp32 | bf16, fp32, fp32>,
+                  {.attr_count = 1, .run = run_norm<true>, .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::simd

@@ -31,8 +31,10 @@ void run_rope(const ck_call* call) {
 }  // namespace
 
 constinit const ck_kernel rope_table =
-    vector_kernel("rope_table", takes<int32, fp32, fp32>, {.attr_count = 3, .run = run_rope_table});
+    vector_kernel("rope_table", takes<int32, fp32, fp32>,
+                  {.attr_count = 3, .run = run_rope_table, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel rope =
-    vector_kernel("rope", takes<fp32, fp32, fp32, fp32>, {.attr_count = 1, .run = run_rope});
+    vector_kernel("rope", takes<fp32, fp32, fp32, fp32>,
+                  {.attr_count = 1, .run = run_rope, .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::simd

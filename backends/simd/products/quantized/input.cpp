@@ -71,7 +71,6 @@ Vec reduce_each(Vec (&vectors)[lanes], auto combine) {
   // A run that is not finite has NaN for a sum, which goes into its scale.
   Vec fields[lanes] = {fma(sums, splat(0), scales),
                        splat(0) - scales * sums,
-                       splat(dot_origin),
                        start(8, sums),
                        start(16, sums),
                        start(128, sums),

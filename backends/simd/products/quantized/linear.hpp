@@ -20,12 +20,12 @@ struct RunTerms {
   /// -scale * the sum of the codes.
   float minus_sum;
   /// Where a dot product starts: at the origin, less the weights' zero point times the sum of the codes.
-  /// For no zero point, for weights of 4, 5 and 8 bits, and for each half of 6 bits.
-  uint32_t start, start4, start5, start8, start6[2];
+  /// For weights of 4, 5 and 8 bits, and for each half of 6 bits.
+  uint32_t start4, start5, start8, start6[2];
 };
 
 /// 32 inputs in one cache line.
-struct InputRun {
+struct alignas(64) InputRun {
   int8_t codes[run_length];
   RunTerms terms;
 };
@@ -120,6 +120,7 @@ struct QuantizedMethod {
 template <void (*multiply)(const QuantizedProduct&)>
 constexpr LinearKernels quantized_kernels(const std::array<const char*, 3>& names, ck_kernel common) {
   common.stage = stage_quantized;
+  common.flags = CK_KERNEL_BATCH_INVARIANT;
   return LinearOps<QuantizedMethod<multiply>>::kernels(names, common);
 }
 

@@ -25,7 +25,7 @@ inline Words splat_codes(const void* codes, int step) {
 template <ck_dtype Dtype>
 [[gnu::always_inline]] inline Words start_of_dot(const RunTerms& input, int part) {
   using F = Format<Dtype>;
-  return Words{} + (F::has_minimum ? input.start
+  return Words{} + (F::has_minimum ? std::bit_cast<uint32_t>(dot_origin)
                     : F::bits == 4 ? input.start4
                     : F::bits == 5 ? input.start5
                     : F::bits == 6 ? input.start6[part]
