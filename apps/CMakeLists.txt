@@ -1,9 +1,9 @@
 add_subdirectory(common)
-add_subdirectory(cktrain/mpi)
+add_subdirectory(mpi)
 
-ckernel_program(ckrun SOURCES ckrun/*.cpp LIBRARIES ckernel_common ckernel_generate)
+ckernel_program(ckrun SOURCES ckrun/*.cpp LIBRARIES ckernel_common ckernel_generate ckernel_mpi)
 ckernel_program(cktrain SOURCES cktrain/main.cpp cktrain/options.cpp cktrain/signals.cpp
-  LIBRARIES ckernel_common ckernel_mpi)
+  LIBRARIES ckernel_common ckernel_mpi ckernel_train)
 ckernel_program(ckconform SOURCES ckconform/*.cpp LIBRARIES ckernel_common ckernel_conformance)
 ckernel_program(ckgraph SOURCES ckgraph/*.cpp LIBRARIES ckernel_common ckernel_emit ckernel_report)
 add_dependencies(ckgraph ckernel_backend_hlir)

@@ -4,7 +4,10 @@
 #include "common/overwriting.hpp"
 #include "formats/safetensors.hpp"
 #include "host/resources.hpp"
+#include "mpi/launch.hpp"
+#include "requests.hpp"
 #include "run.hpp"
+#include "support/notices.hpp"
 #include "text/tokenizer_folder.hpp"
 
 namespace ck::cli {
@@ -71,7 +74,34 @@ void check_tokenizer(const fs::path& folder) {
   }
 }
 
-int run(const Arguments& arguments) {
+void check_tasks(const TextOptions& text, const TensorFiles& files, const std::string& perplexity) {
+  if (!files.inputs.empty() && files.outputs.empty()) throw UsageError("--inputs needs --outputs");
+  if (!text.logits_file.empty() && (!files.outputs.empty() || !perplexity.empty())) {
+    throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
+  }
+  const std::array tasks{text.prompt.has_value(),     !text.tokens.empty(),   !text.messages_file.empty(),
+                         !text.requests_file.empty(), !files.outputs.empty(), !perplexity.empty()};
+  if (std::ranges::count(tasks, true) > 1) {
+    throw UsageError(
+        "--prompt, --tokens, --messages, --requests, --outputs and --perplexity exclude each other");
+  }
+  text.check();
+}
+
+// Of the model's options, those that name its own files are not the draft's.
+std::optional<LoadedModel> load_draft(const TextOptions& text, ModelArguments model,
+                                      const ComputeOptions& compute) {
+  if (text.draft.empty()) return std::nullopt;
+  model.name = text.draft;
+  model.options.weights.clear();
+  model.options.adapter.clear();
+  model.options.check_tokenizer = nullptr;
+  LoadedModel draft = load(model, compute);
+  require_text_model(model.name, draft.engine->graph());
+  return draft;
+}
+
+int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   CommandLine line("ckrun MODEL [options]",
                    "Runs a model. MODEL is a graph.json, a Hugging Face folder, a GGUF file or hf:ORG/NAME.");
   bool explain = false;
@@ -98,30 +128,38 @@ int run(const Arguments& arguments) {
     list_backends(compute.json);
     return success;
   }
-  if (!files.inputs.empty() && files.outputs.empty()) throw UsageError("--inputs needs --outputs");
-  const std::array tasks{text.prompt.has_value(), !text.tokens.empty(), !files.outputs.empty(),
-                         !perplexity.empty()};
-  if (std::ranges::count(tasks, true) > 1) {
-    throw UsageError("--prompt, --tokens, --outputs and --perplexity exclude each other");
-  }
-  if (!text.logits_file.empty() && (!files.outputs.empty() || !perplexity.empty())) {
-    throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
-  }
+  check_tasks(text, files, perplexity);
+  if (!text.requests_file.empty()) ranks = join_ranks();
+  if (ranks && !ranks->leads()) set_notice_handlers({});
+  const int64_t request_count = ranks ? count_requests(text.requests_file) : 0;
   const bool only_explains = explain && !text.has_prompt() && text.logits_file.empty() && perplexity.empty();
-  if (text.tokens.empty() && files.outputs.empty() && !only_explains)
+  if (text.tokens.empty() && files.outputs.empty() && !ranks && !only_explains)
     model.options.check_tokenizer = check_tokenizer;
   const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
   refuse_overwriting(files.outputs.empty() ? text.logits_file : files.outputs,
-                     places_of(model.name, loaded.folder, loaded.engine->graph()), {files.inputs});
+                     places_of(model.name, loaded.folder, loaded.engine->graph()),
+                     {files.inputs, text.messages_file});
   Reporter reporter(compute, loaded.engine->graph(), explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
   if (only_explains) return explain_only(*loaded.engine, text, compute.threads, reporter);
   require_text_model(model.name, loaded.engine->graph());
   if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
-  return run_text(loaded, text, compute.threads, reporter);
+  const std::optional<LoadedModel> draft = load_draft(text, model, compute);
+  const TextModels models(loaded, draft ? &*draft : nullptr, text, compute.threads);
+  if (!ranks) return run_text(models, text, reporter);
+  const int code = run_requests(models, text, request_count, *ranks, reporter);
+  std::exchange(ranks, nullptr)->leave();
+  return code;
 }
 
 }  // namespace
 }  // namespace ck::cli
 
-int main(int argc, char** argv) { return ck::cli::run_main("ckrun", argc, argv, ck::cli::run); }
+int main(int argc, char** argv) {
+  std::unique_ptr<ck::Ranks> ranks;
+  const int code = ck::cli::run_main("ckrun", argc, argv, [&](const ck::cli::Arguments& arguments) {
+    return ck::cli::run(arguments, ranks);
+  });
+  if (ranks) ranks->abort(code);
+  return code;
+}

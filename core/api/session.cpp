@@ -1,5 +1,5 @@
 #include "api/handles.hpp"
-#include "generate/generate.hpp"
+#include "generate/settings.hpp"
 #include "runtime/sequence.hpp"
 #include "text/sampler.hpp"
 

@@ -1,3 +1,3 @@
 ckernel_module(generate
   SOURCES *.cpp
-  PUBLIC ckernel_language ckernel_runtime)
+  PUBLIC ckernel_language ckernel_runtime Boost::json)

@@ -58,7 +58,14 @@ std::vector<TokenId> Language::encode(std::string_view text) const {
 }
 
 std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) const {
-  const RenderedChat chat = chat_template_.value().prompt(messages);
+  return encode_prompt(chat_template_.value().prompt(messages));
+}
+
+std::vector<TokenId> Language::encode(const Chat& chat) const {
+  return encode_prompt(chat_template_.value().prompt_for_chat(chat));
+}
+
+std::vector<TokenId> Language::encode_prompt(const RenderedChat& chat) const {
   std::vector<TokenId> ids = encode_rendered(required_tokenizer(), chat);
   if (std::ranges::mismatch(chat_start_, ids).in1 != chat_start_.end())
     ids.insert(ids.begin(), chat_start_.begin(), chat_start_.end());

@@ -33,8 +33,10 @@ class Language {
   std::vector<TokenId> encode(std::string_view text) const;
   /// A conversation up to where the assistant speaks. In messages, special tokens' spellings stay text.
   std::vector<TokenId> encode(std::span<const ChatMessage> messages) const;
+  std::vector<TokenId> encode(const Chat& chat) const;
 
  private:
+  std::vector<TokenId> encode_prompt(const RenderedChat& chat) const;
   const Tokenizer& required_tokenizer() const;
 
   GenerationConfig config_;

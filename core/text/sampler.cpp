@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "support/error.hpp"
 #include "support/split_mix.hpp"
@@ -77,6 +78,9 @@ void check(const SamplingOptions& options) {
   if (!std::isfinite(options.repetition_penalty) || options.repetition_penalty <= 0) {
     fail("repetition_penalty must be above 0, not {}", options.repetition_penalty);
   }
+  if (!std::isfinite(options.presence_penalty + options.frequency_penalty)) {
+    fail("presence_penalty and frequency_penalty must be finite");
+  }
 }
 
 }  // namespace
@@ -95,7 +99,10 @@ TokenId Sampler::sample(std::span<const float> logits, std::span<const TokenId> 
                         AnswerBounds answer) {
   if (logits.empty()) fail("there are no logits to choose from");
   logits_ = logits;
-  if (options_.repetition_penalty != 1 || !rules_.empty() || shortlisted_) adjust(history, answer);
+  random_ = split_mix(options_.seed, calls_++);
+  const bool penalizes =
+      options_.repetition_penalty != 1 || options_.presence_penalty != 0 || options_.frequency_penalty != 0;
+  if (penalizes || !rules_.empty() || shortlisted_) adjust(history, answer);
   const size_t blocks = (logits.size() + block_size - 1) / block_size;
   block_maxima_.resize(blocks);
   block_masses_.resize(blocks);
@@ -132,7 +139,19 @@ void Sampler::adjust(std::span<const TokenId> history, AnswerBounds answer) {
   const auto recent = last_n >= 0 && last_n < std::ssize(history) ? history.last(last_n) : history;
   apply_biases(rules_, adjusted_, history, answer, penalized_);
   penalize(adjusted_, recent, options_.repetition_penalty, penalized_);
+  penalize_answer(history.subspan(answer.prompt_size));
   apply_bans(rules_, adjusted_, history, answer);
+}
+
+void Sampler::penalize_answer(std::span<const TokenId> answer) {
+  if (options_.presence_penalty == 0 && options_.frequency_penalty == 0) return;
+  penalized_.assign(adjusted_.size(), false);
+  for (const TokenId id : answer) {
+    if (id < 0 || id >= std::ssize(adjusted_)) continue;
+    adjusted_[id] -=
+        static_cast<float>(options_.frequency_penalty + (penalized_[id] ? 0 : options_.presence_penalty));
+    penalized_[id] = true;
+  }
 }
 
 const float* Sampler::block(size_t index) const {
@@ -251,9 +270,9 @@ double Sampler::keep_better_than(TokenId id) {
   return mass;
 }
 
-// From 0 up to 1.
+// From 0 up to 1. A second draw for one token is derived from the first.
 double Sampler::next_uniform() {
-  return static_cast<double>(split_mix(options_.seed, draws_++) >> 11) * 0x1p-53;
+  return static_cast<double>(std::exchange(random_, split_mix(random_, 0)) >> 11) * 0x1p-53;
 }
 
 }  // namespace ck

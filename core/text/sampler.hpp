@@ -13,6 +13,7 @@
 namespace ck {
 
 /// Chooses the next token. A seed gives the same tokens on every machine. Only the first call allocates.
+/// Each call takes one random number, which depends on the seed and on the count of calls alone.
 class Sampler {
  public:
   explicit Sampler(const SamplingOptions& options, TokenRules rules = {});
@@ -25,6 +26,7 @@ class Sampler {
   static constexpr size_t block_size = 64;
 
   void adjust(std::span<const TokenId> history, AnswerBounds answer);
+  void penalize_answer(std::span<const TokenId> answer);
   const float* block(size_t index) const;
   TokenId find_best();
   float lowest_candidate(float best);
@@ -39,7 +41,8 @@ class Sampler {
   /// The filters, if a shortlist applies them. `options_` then has none.
   std::optional<SamplingOptions> shortlisted_;
   Shortlist shortlist_;
-  uint64_t draws_ = 0;
+  uint64_t calls_ = 0;
+  uint64_t random_ = 0;
   std::span<const float> logits_;
   std::array<float, block_size> last_block_{};  ///< Padded with minus infinity.
   std::vector<float> adjusted_;

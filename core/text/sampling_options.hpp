@@ -19,6 +19,9 @@ struct SamplingOptions {
   /// How many of the last tokens the penalty looks at, as in llama.cpp. -1 is all of them.
   int64_t penalty_last_n = -1;
   uint64_t seed = 0;
+  /// As OpenAI has them: taken from the logit of a token of the answer once, and for each time it has come.
+  double presence_penalty = 0;
+  double frequency_penalty = 0;
 };
 
 }  // namespace ck

@@ -94,7 +94,7 @@ Requires:       openmpi%{?_isa}
 
 %description mpi %{about}
 
-This package has the module that cktrain loads under mpirun.
+This package has the module that cktrain and ckrun load under mpirun.
 
 %package backend-scalar
 Summary:        Portable backend for ckernel

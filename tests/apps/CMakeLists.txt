@@ -7,6 +7,7 @@ ckernel_test(cktrain SOURCES cktrain/*.cpp common/*.cpp LIBRARIES ckernel_train 
 target_include_directories(test_cktrain PRIVATE .)
 add_dependencies(test_cktrain programs)
 if(TARGET ckernel_mpi_module AND MPIEXEC_EXECUTABLE)
+  target_compile_definitions(test_apps PRIVATE CKERNEL_MPIRUN="${MPIEXEC_EXECUTABLE}")
   target_compile_definitions(test_cktrain PRIVATE CKERNEL_MPIRUN="${MPIEXEC_EXECUTABLE}")
 else()
   set_source_files_properties(cktrain/mpi_test.cpp PROPERTIES HEADER_FILE_ONLY ON)

@@ -6,6 +6,7 @@
  *   ck_model     a checked graph with its kernels, its weights and its tokenizer
  *   ck_plan      how one step of a model would run
  *   ck_session   one user of a model, with a KV cache and threads of its own
+ *   ck_batch     many requests to a model, which share its steps and one KV cache
  *
  * Errors. A function that can fail returns a ck_status, and ck_last_error() says why. After a failure
  * its results are NULL or 0. A pointer may be NULL only where that is stated, or with a count of 0.
@@ -41,6 +42,7 @@ extern "C" {
 #define CK_API_MAJOR 1
 #define CK_API_MINOR 1
 
+typedef struct ck_batch ck_batch;
 typedef struct ck_graph ck_graph;
 typedef struct ck_registry ck_registry;
 typedef struct ck_model ck_model;
@@ -468,6 +470,64 @@ ck_status ck_session_tokens(const ck_session* session, const int32_t** tokens, s
 ck_status ck_session_run(ck_session* session, const ck_array* const* inputs, size_t count);
 /* An output of the last run. Valid until the next. */
 ck_status ck_session_output(const ck_session* session, const char* name, const ck_array** output);
+
+/* ---- Batches. Since 1.1. ---- */
+
+enum {
+  /* Guesses no tokens from the context. The text is the same either way. */
+  CK_BATCH_NO_NGRAMS = 1 << 0
+};
+
+typedef struct ck_batch_options {
+  size_t struct_size;
+  /* The most tokens of one request, with its answer. The default is that of a session. */
+  int64_t context;
+  /* As for a session. */
+  int64_t threads;
+  /* The most requests in one step; the others wait their turn. Default: 16. */
+  int64_t parallel;
+  /* Positions that the KV cache holds in all. Default: a context for each, as far as memory allows. */
+  int64_t cache_tokens;
+  uint64_t flags;
+  /* A smaller model of the same vocabulary that guesses tokens, or NULL. */
+  const ck_model* draft;
+} ck_batch_options;
+
+/* What has become of a request since its last update. */
+typedef struct ck_update {
+  size_t struct_size;
+  uint64_t request;
+  const int32_t* tokens;
+  size_t token_count;
+  /* Whole characters, and never part of a stop string. It ends with a zero byte, which is not counted. */
+  const char* text;
+  size_t text_bytes;
+  /*
+   * NULL until the request's last update. Then a JSON object, as a line of `ckrun --requests`: the whole
+   * answer with its "finish_reason", or else an "error".
+   */
+  const char* result;
+  /* Other than CK_OK if the result is an error. */
+  int64_t status;
+} ck_update;
+
+ck_status ck_batch_new(const ck_model* model, const ck_batch_options* options, ck_batch** batch);
+/* Open requests end with it. */
+void ck_batch_free(ck_batch* batch);
+
+/*
+ * Checks and queues a request, and computes nothing. `json` is an object as in `ckrun --requests`, such as
+ * {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 50}. Requests are numbered from 1.
+ */
+ck_status ck_batch_submit(ck_batch* batch, const char* json, size_t bytes, uint64_t* request);
+/*
+ * Runs one step on the calling thread, and gives an update for each request that has news, in the order of
+ * their numbers. They are valid until the next poll. `open` counts the requests whose last update is still
+ * to come, and may be NULL. A request that fails does so in its update, and the others go on.
+ */
+ck_status ck_batch_poll(ck_batch* batch, const ck_update* const** updates, size_t* count, size_t* open);
+/* Ends a request now, as "interrupted". The next poll has its last update. It may have ended already. */
+ck_status ck_batch_cancel(ck_batch* batch, uint64_t request);
 
 #pragma GCC visibility pop
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
+#include "host/ranks.hpp"
 #include "train/data/feed.hpp"
-#include "train/run/ranks.hpp"
 #include "train/run/schedule.hpp"
 #include "train/start/base_model.hpp"
 

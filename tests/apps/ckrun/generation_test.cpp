@@ -2,8 +2,9 @@
 #include <cmath>
 #include <map>
 
-#include "generate/generate.hpp"
+#include "generate/settings.hpp"
 #include "helpers/commands.hpp"
+#include "text/sampler.hpp"
 #include "text/stop_strings.hpp"
 
 namespace ck::test {

@@ -2,7 +2,7 @@ add_executable(generate "${PROJECT_SOURCE_DIR}/examples/generate.c")
 target_link_libraries(generate PRIVATE ckernel::ckernel)
 set_target_properties(generate PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 
-ckernel_test(api SOURCES graph_test.cpp misuse_test.cpp session_test.cpp LIBRARIES ckernel::ckernel ckernel_model)
+ckernel_test(api SOURCES *_test.cpp LIBRARIES ckernel::ckernel ckernel_model)
 target_compile_definitions(test_api PRIVATE CKERNEL_GENERATE="$<TARGET_FILE:generate>")
 add_dependencies(test_api ckgraph ckrun generate)
 

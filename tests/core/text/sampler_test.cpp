@@ -129,6 +129,30 @@ BOOST_AUTO_TEST_CASE(a_seed_fixes_the_tokens) {
   BOOST_TEST(draw({.temperature = 1, .seed = 1234568}, flat, 3) != expected);
 }
 
+BOOST_AUTO_TEST_CASE(a_draw_does_not_depend_on_how_earlier_ones_went) {
+  std::mt19937 random(3);
+  const SamplingOptions options{.temperature = 2, .top_p = 0.3, .seed = 5};
+  Sampler first(options);
+  Sampler second(options);
+  for (int round = 0; round < 50; ++round) {
+    first.sample(random_logits(random, 300), {});
+    second.sample(random_logits(random, 300), {});
+    const Logits same = random_logits(random, 300);
+    BOOST_TEST(first.sample(same, {}) == second.sample(same, {}));
+  }
+}
+
+// OpenAI's formula: logit - count * frequency_penalty - (count > 0) * presence_penalty.
+BOOST_AUTO_TEST_CASE(presence_and_frequency_count_the_answer_alone) {
+  const Ids history{2, 2, 2, 0, 0, 1};
+  const auto choice = [&](double presence, double frequency) {
+    return Sampler({.presence_penalty = presence, .frequency_penalty = frequency})
+        .sample(Logits{3, 2.5F, 1.5F}, history, {.prompt_size = 3});
+  };
+  BOOST_TEST((Ids{choice(1.4, 0), choice(1.6, 0), choice(0, 0.4), choice(0, 0.6), choice(0, 1.1),
+                  choice(0.5, 0.6)} == Ids{0, 2, 0, 1, 2, 2}));
+}
+
 BOOST_AUTO_TEST_CASE(only_the_first_call_allocates) {
   std::mt19937 random(2);
   const Logits logits = random_logits(random, 5001);

@@ -1,6 +1,6 @@
 // Ranks over MPI. An MPI library moves data only while it is being called, so a thread of our own keeps
 // calling it while the kernels run. MPI's errors end the whole job.
-#include "train/run/ranks.hpp"
+#include "host/ranks.hpp"
 
 #include <mpi.h>
 
@@ -36,9 +36,9 @@ class MpiRanks final : public Ranks {
     wait();
   }
 
-  void broadcast(std::span<std::byte> bytes) override {
-    submit(bytes, [](void* data, int size, MPI_Request* request) {
-      MPI_Ibcast(data, size, MPI_BYTE, 0, MPI_COMM_WORLD, request);
+  void broadcast_from(int rank, std::span<std::byte> bytes) override {
+    submit(bytes, [rank](void* data, int size, MPI_Request* request) {
+      MPI_Ibcast(data, size, MPI_BYTE, rank, MPI_COMM_WORLD, request);
     });
     wait();
   }
@@ -125,7 +125,7 @@ class MpiRanks final : public Ranks {
 }  // namespace ck
 
 /// The number in its name rises with any change to the class Ranks.
-extern "C" [[gnu::visibility("default")]] ck::Ranks* ckernel_mpi_ranks_1() {
+extern "C" [[gnu::visibility("default")]] ck::Ranks* ckernel_mpi_ranks_2() {
   int threading = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading);
   return threading < MPI_THREAD_SERIALIZED ? nullptr : new ck::MpiRanks;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "train/run/ranks.hpp"
+#include "host/ranks.hpp"
 
 namespace ck {
 

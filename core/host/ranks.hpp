@@ -5,7 +5,7 @@
 
 namespace ck {
 
-/// The processes that train one model together. All must make the same calls in the same order.
+/// The processes that share one piece of work. All must make the same calls in the same order.
 /// This class itself is a process on its own.
 class Ranks {
  public:
@@ -20,8 +20,9 @@ class Ranks {
   virtual void start_sum(std::span<float> /*values*/) {}
   /// The same, but it waits for this sum and for all that were started.
   virtual void sum(std::span<double> /*values*/) {}
-  /// Replaces the bytes by the leader's.
-  virtual void broadcast(std::span<std::byte> /*bytes*/) {}
+  /// Replaces the bytes by those of one rank, or by the leader's.
+  virtual void broadcast_from(int /*rank*/, std::span<std::byte> /*bytes*/) {}
+  void broadcast(std::span<std::byte> bytes) { broadcast_from(0, bytes); }
 
   /// The last call: either of all ranks, or of one that has failed and so ends the others.
   virtual void leave() {}

@@ -26,7 +26,7 @@ std::unique_ptr<Ranks> join_ranks() {
   const auto path = (boost::dll::program_location().parent_path() / CKERNEL_MPI_MODULE).lexically_normal();
   // MPI's own plugins need its symbols. It is never unloaded.
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* entry = module == nullptr ? nullptr : dlsym(module, "ckernel_mpi_ranks_1");
+  void* entry = module == nullptr ? nullptr : dlsym(module, "ckernel_mpi_ranks_2");
   if (entry == nullptr)
     fail("cannot run as {} ranks, as ckernel's MPI module is not installed: {}", count, dlerror());
   std::unique_ptr<Ranks> ranks(reinterpret_cast<Ranks* (*)()>(entry)());

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "generate/generator.hpp"
+#include "run.hpp"
+
+namespace ck::cli {
+
+/// What generating needs: the model with its text side, and the same of its draft.
+class TextModels {
+ public:
+  /// `draft` may be null.
+  TextModels(const LoadedModel& model, const LoadedModel* draft, const TextOptions& options, int threads);
+
+  const Language& language() const { return language_; }
+  /// The context that this request gets.
+  int64_t context_for(const Prompt& prompt, const RequestSettings& settings) const;
+  /// With its weights loaded, and explained for a prompt of that size.
+  std::unique_ptr<Generator> new_generator(int64_t context, int64_t parallel, int64_t prompt_size,
+                                           Reporter& reporter) const;
+
+ private:
+  Engine& engine_;
+  const TextOptions& options_;
+  int threads_;
+  Language language_;
+  Engine* draft_engine_ = nullptr;
+  std::optional<Language> draft_language_;
+};
+
+/// Generates from the prompt, from standard input, or turn by turn at a terminal.
+int run_text(const TextModels& models, const TextOptions& options, Reporter& reporter);
+
+}  // namespace ck::cli

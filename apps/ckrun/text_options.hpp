@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/command_line.hpp"
+#include "generate/settings.hpp"
+#include "ir/graph.hpp"
+
+namespace ck::cli {
+
+struct TextOptions {
+  std::optional<std::string> prompt;
+  std::optional<std::string> system;
+  std::vector<int32_t> tokens;
+  std::string messages_file;
+  bool raw = false;
+  std::optional<int64_t> context;
+  std::string logits_file;
+  RequestSettings settings;
+
+  std::string requests_file;
+  std::optional<int64_t> parallel;
+
+  std::optional<bool> ngrams;
+  std::string draft;
+
+  void add_to(CommandLine& line);
+  /// Throws a UsageError for options that do not go together.
+  void check() const;
+  bool has_prompt() const {
+    return prompt || !tokens.empty() || !messages_file.empty() || !requests_file.empty();
+  }
+  /// --context, or else a usual size that has room for the prompt and the answer.
+  int64_t context_for(const Graph& graph, int64_t prompt_size, std::optional<int64_t> answer_size = {}) const;
+};
+
+}  // namespace ck::cli

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "generate/drafter.hpp"
+#include "generate/job.hpp"
+#include "generate/settings.hpp"
+#include "text/log_probabilities.hpp"
+#include "text/sampler.hpp"
+#include "text/stop_strings.hpp"
+#include "text/text_cutter.hpp"
+#include "text/text_stream.hpp"
+
+namespace ck {
+
+enum class Finish { stop, length, context, interrupted };
+std::string_view name_of(Finish finish);
+
+/// What a request has come to so far. Its lists and its text only grow.
+struct Generation {
+  std::vector<TokenId> prompt;
+  /// The new tokens, with the stop token if one came. `text` leaves that out.
+  std::vector<TokenId> tokens;
+  /// Whole characters, without what may yet prove to be a stop string.
+  std::string text;
+  /// If they were asked for: one for each new token, and one for each of the prompt's but the first.
+  std::optional<std::vector<TokenScore>> scores;
+  std::optional<std::vector<TokenScore>> prompt_scores;
+  uint64_t seed = 0;
+
+  /// The rest is known once it has ended.
+  bool ended = false;
+  Finish finish = Finish::length;
+  /// Set if it has failed, in place of `finish`.
+  std::exception_ptr error;
+  /// As in Job::Ending.
+  int64_t cached = 0;
+  int64_t drafted = 0;
+  int64_t accepted = 0;
+  double prefill_seconds = 0;
+  double decode_seconds = 0;
+};
+
+/// Each may be empty. They are called within a step.
+struct RequestListener {
+  /// Gets how many of the prompt's tokens have been read.
+  std::function<void(int64_t)> on_progress;
+  /// Gets the logits of each token of the prompt.
+  std::function<void(std::span<const float>)> on_prompt_logits;
+};
+
+/// Turns one prompt's logits into tokens and text, and knows when to stop.
+class Request final : public Job {
+ public:
+  struct Surroundings {
+    /// The most tokens, with the prompt.
+    int64_t context = 0;
+    /// Null for no speculation.
+    std::unique_ptr<Drafter> drafter;
+    /// How many requests share the steps. It is asked only for a draft.
+    std::function<int64_t()> batch_size;
+  };
+
+  /// Fails on settings that cannot be applied. The language must outlive it.
+  Request(const Language& language, Prompt prompt, const RequestSettings& settings, Surroundings surroundings,
+          RequestListener listener);
+
+  const Generation& result() const { return result_; }
+
+  std::span<const TokenId> prompt() const override { return result_.prompt; }
+  bool wants_prompt_logits() const override { return result_.prompt_scores || listener_.on_prompt_logits; }
+  void take_prompt_logits(int64_t position, std::span<const float> logits) override;
+  void note_progress(int64_t tokens) override;
+  std::optional<TokenId> choose(std::span<const TokenId> tokens, std::span<const float> logits) override;
+  size_t draft(std::span<const TokenId> tokens, std::span<TokenId> room) override;
+  void end(const Ending& ending) override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// Both give the reason to end, if there is one.
+  std::optional<Finish> take(TokenId token);
+  std::optional<Finish> limit_reached() const;
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+  Generation result_;
+  Surroundings surroundings_;
+  RequestListener listener_;
+  AnswerBounds answer_;
+  int64_t top_logprobs_;
+  std::optional<double> max_seconds_;
+  std::vector<TokenId> stop_ids_;
+  /// The prompt and the answer.
+  std::vector<TokenId> whole_;
+  /// It has buffers of the vocabulary's size, so it goes when the request ends.
+  std::optional<Sampler> sampler_;
+  std::optional<TextStream> stream_;
+  TextCutter cutter_;
+  std::optional<StopStrings> model_stops_;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace ck

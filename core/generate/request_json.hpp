@@ -1,0 +1,25 @@
+// Requests and their results as JSON, with OpenAI's names: see docs/commands.md.
+#pragma once
+
+#include <boost/json/object.hpp>
+
+#include "generate/request.hpp"
+#include "support/json.hpp"
+
+namespace ck {
+
+inline constexpr int64_t max_request_bytes = 64'000'000;
+
+/// Of an object that has one of `messages`, `prompt` and `tokens`.
+Prompt read_prompt(const Json& request, const Language& language);
+/// A list of messages, or an object that has one as `messages`.
+Prompt read_chat(const Json& chat, const Language& language);
+/// Lays the request's settings over `settings`. A parameter of OpenAI's or of another engine's that would
+/// change the answer, and is not implemented, is refused. Any other key is the caller's own.
+RequestSettings read_settings(const Json& request, RequestSettings settings = {});
+
+/// Of a request that has ended without an error.
+boost::json::object to_json(const Generation& result);
+boost::json::object error_to_json(std::string_view message);
+
+}  // namespace ck
