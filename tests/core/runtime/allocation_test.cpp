@@ -66,7 +66,7 @@ BOOST_AUTO_TEST_CASE(a_decode_step_allocates_nothing) {
 }
 
 BOOST_AUTO_TEST_CASE(nor_does_a_step_of_many_jobs) {
-  const auto engine = engine_for(small_model(DType::bf16, 20), "scalar");
+  const auto engine = engine_for(small_model(DType::bf16, 20), "auto");
   Scheduler scheduler(*engine, {.threads = 1, .context = 512, .parallel = 9});
   std::mt19937 random(1);
   for (int i = 0; i < 10; ++i)

@@ -84,9 +84,12 @@ BOOST_AUTO_TEST_CASE(in_any_mix_of_jobs) {
     int64_t window;
   };
   constexpr std::array kinds{Kind{DType::fp32, DType::fp32, 0}, Kind{DType::bf16, DType::fp16, 150},
-                             Kind{DType::q8_0, DType::fp16, 0}, Kind{DType::q4_0, DType::fp16, 40}};
-  for (const std::string backend : {"scalar"}) {
-    const BackendSet backends = select_backends(backend, true);
+                             Kind{DType::q8_0, DType::q8_0, 0}, Kind{DType::q4_0, DType::fp16, 40}};
+  for (const std::string& backend : usable_backends()) {
+    // Emulation is too slow for these lengths.
+    if (backend.ends_with("-emulated")) continue;
+    BackendSet backends = select_backends(backend);
+    backends.only_batch_invariant = backend == "amx";
     Met met;
     for (unsigned seed = 1; const auto& [weights, cache, window] : kinds) {
       Model model = small_model(weights, window);

@@ -7,7 +7,7 @@ namespace ck::test {
 namespace {
 
 struct SmallEngine {
-  explicit SmallEngine(int64_t window = 0) : engine(engine_for(small_model(DType::bf16, window), "scalar")) {}
+  explicit SmallEngine(int64_t window = 0) : engine(engine_for(small_model(DType::bf16, window), "auto")) {}
 
   std::vector<int32_t> text(size_t length, std::vector<int32_t> start = {}) {
     return with_random_tokens(std::move(start), length, random);
