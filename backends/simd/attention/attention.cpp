@@ -111,7 +111,7 @@ class VectorProducts {
   struct Factor {
     void open(int64_t block, int64_t next, Slots slots, float* scratch, int64_t offset) {
       if (cache.dtype() == CK_Q8_0) {
-        cache.dequantize(block, slots, scratch + offset);
+        cache.dequantize(block, cache.block(next) - cache.block(block), slots, scratch + offset);
         data = reinterpret_cast<const std::byte*>(scratch + offset);
         return;
       }

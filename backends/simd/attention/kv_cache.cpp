@@ -20,7 +20,9 @@ constexpr int64_t place_of_word(int64_t column, int64_t line, int64_t depth) {
 }
 
 /// One vector of four lines of a panel. `scale_of` takes the line.
-[[gnu::always_inline]] inline void dequantize_words(const std::byte* from, float* to, const auto& scale_of) {
+[[gnu::always_inline]] inline void dequantize_words(const std::byte* from, int64_t ahead, float* to,
+                                                    const auto& scale_of) {
+  __builtin_prefetch(from + ahead, 0, 2);
   Words words;
   std::memcpy(&words, from, sizeof words);
   unrolled<word_lines>([&](int line) {
@@ -80,26 +82,27 @@ void KvCache::store_quantized(std::byte* to, int64_t slot, const float* from) co
   }
 }
 
-void KvCache::dequantize(int64_t index, Slots slots, float* to) const {
+void KvCache::dequantize(int64_t index, int64_t ahead, Slots slots, float* to) const {
   const int64_t head_dim = head_dim_;
   const std::byte* const codes = block(index);
   const auto* scales = reinterpret_cast<const uint16_t*>(codes + key_block * head_dim);
   for (int64_t first = 0; first < head_dim; first += CK_RUN_LENGTH, scales += key_block) {
     for (int64_t slot = slots.first / panel_width * panel_width; slot < round_up(slots.end, panel_width);
          slot += lanes) {
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(scales + slot) + ahead, 0, 2);
       const Vec scale = load_fp16(scales + slot);
       if (keys_) {
         const std::byte* from = codes + place_of_word(slot, first, head_dim);
         float* line = to + (slot / panel_width * head_dim + first) * panel_width + slot % panel_width;
         for (int64_t at = 0; at < CK_RUN_LENGTH * panel_width; at += word_lines * panel_width)
-          dequantize_words(from + at, line + at, [&](int /*line*/) { return scale; });
+          dequantize_words(from + at, ahead, line + at, [&](int /*line*/) { return scale; });
         continue;
       }
       std::array<float, lanes> each{};
       simd::store(each.data(), scale);
       for (int64_t i = 0; i < lanes; i += word_lines) {
         for (int64_t d = first; d < first + CK_RUN_LENGTH; d += lanes) {
-          dequantize_words(codes + place_of_word(d, slot + i, key_block),
+          dequantize_words(codes + place_of_word(d, slot + i, key_block), ahead,
                            to + (d / panel_width * key_block + slot + i) * panel_width + d % panel_width,
                            [&](int line) { return splat(each[i + line]); });
         }

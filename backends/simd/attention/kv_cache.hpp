@@ -29,7 +29,8 @@ class KvCache {
   /// `slot` is within the block.
   void store(int64_t index, int64_t slot, const float* from) const;
   /// For q8_0: writes these slots of a block, and perhaps a few around them, into a block of fp32.
-  void dequantize(int64_t index, Slots slots, float* to) const;
+  /// It prefetches what lies `ahead` bytes on.
+  void dequantize(int64_t index, int64_t ahead, Slots slots, float* to) const;
 
  private:
   void store_key(std::byte* to, int64_t slot, const float* from) const;

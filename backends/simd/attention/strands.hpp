@@ -2,8 +2,8 @@
 //
 // Block i of a sequence's slots belongs to strand i % strand_count. A query takes an online softmax along
 // each strand, and then folds the strands in order. With many rows, one call does all of that for its
-// queries. A few rows of a few KV heads could not keep many threads busy, so there `stage` takes the strands
-// one by one, and `run` folds them. The bits are the same.
+// queries. A few rows of a few KV heads could not keep many threads busy, so there the threads share the
+// strands in `stage`, and `run` folds them. The bits are the same.
 //
 // The two products are a backend's own. Its `Products` class has:
 //   tile, max_rows                   the queries of one product, and of a batch
@@ -26,13 +26,24 @@ namespace ck::simd {
 
 inline constexpr int64_t strand_count = 8;
 
-/// The first block of a strand that has any of these slots, by its first slot. Past them if there is none.
-constexpr int64_t start_of_strand(Slots slots, int64_t strand) {
-  const int64_t first = slots.first / key_block;
-  return (first + (strand - first % strand_count + strand_count) % strand_count) * key_block;
-}
+/// The strands from `first` up to `end`.
+struct Strands {
+  int64_t first;
+  int64_t end;
 
-constexpr bool has_strand(Slots slots, int64_t strand) { return start_of_strand(slots, strand) < slots.end; }
+  bool operator==(const Strands&) const = default;
+
+  /// Their first block from this one on.
+  constexpr int64_t block_from(int64_t block) const {
+    const int64_t strand = block % strand_count;
+    if (strand < first) return block + first - strand;
+    return strand < end ? block : block + strand_count + first - strand;
+  }
+};
+
+constexpr bool has_strand(Slots slots, int64_t strand) {
+  return Strands{strand, strand + 1}.block_from(slots.first / key_block) * key_block < slots.end;
+}
 
 /// The weighted values of the strands so far, which it keeps in the query's output.
 class Fold {
@@ -69,18 +80,19 @@ class Fold {
 template <class Products, class Op>
 class Batch {
  public:
-  static size_t workspace_bytes(const ck_node* node) {
-    return own_bytes(Products::stride(sdk::Heads(node).head_dim)) + Products::workspace_bytes(node);
+  /// `room` is the most strands that it takes at once.
+  static size_t workspace_bytes(const ck_node* node, int64_t room) {
+    return own_bytes(Products::stride(sdk::Heads(node).head_dim), room) + Products::workspace_bytes(node);
   }
 
-  Batch(const ck_call* call, const Op& op, int64_t kv_head)
+  Batch(const ck_call* call, const Op& op, int64_t kv_head, int64_t room)
       : op_(op),
         q_(call->node->args[CK_ATTENTION_Q]),
         kv_head_(kv_head),
         stride_(Products::stride(op.head_dim)),
         sums_(static_cast<float*>(call->workspace)),
-        queries_(reinterpret_cast<Query*>(sums_ + Products::max_rows * stride_)),
-        products_(call, op, static_cast<std::byte*>(call->workspace) + own_bytes(stride_)) {}
+        queries_(reinterpret_cast<Query*>(sums_ + room * Products::max_rows * stride_)),
+        products_(call, op, static_cast<std::byte*>(call->workspace) + own_bytes(stride_, room)) {}
 
   /// Adds the queries of token t, whose results go to `place(head)`. Calls `flush` when it needs room.
   void add(int64_t t, const auto& place, const auto& flush) {
@@ -96,10 +108,12 @@ class Batch {
 
   /// Leaves each query's output in its place.
   void flush_outputs() {
+    if (size_ == 0) return;
     std::array<Fold, Products::max_rows> folds;
     const auto out = [&](int64_t r) { return std::span(queries_[r].out, op_.head_dim); };
     for (int64_t strand = 0; strand < strand_count; ++strand) {
-      if (!walk(strand)) continue;
+      if (!has_strand(seen(), strand)) continue;
+      walk({strand, strand + 1});
       for (int64_t r = 0; r < size_; ++r) {
         const Query& query = queries_[r];
         if (has_strand({query.first_slot, query.end_slot}, strand))
@@ -110,42 +124,58 @@ class Batch {
     size_ = 0;
   }
 
-  /// Leaves one strand's sums in each query's place, and after them its highest score and its total.
-  void flush_strand(int64_t strand) {
-    walk(strand);
-    for (int64_t r = 0; r < size_; ++r) {
-      float* const rest = std::copy_n(sums_ + r * stride_, op_.head_dim, queries_[r].out);
-      rest[0] = queries_[r].highest;
-      rest[1] = queries_[r].total;
+  /// Leaves each strand's sums in the query's place, `pitch` apart, and after them its highest score and its
+  /// total.
+  void flush_strands(Strands strands, int64_t pitch) {
+    if (size_ == 0) return;
+    walk(strands);
+    for (int64_t strand = strands.first; strand < strands.end; ++strand) {
+      if (!has_strand(seen(), strand)) continue;
+      for (int64_t r = 0, at = first_row(strands, strand); r < size_; ++r, ++at) {
+        float* const rest = std::copy_n(sums_ + at * stride_, op_.head_dim, queries_[r].out + strand * pitch);
+        rest[0] = queries_[at].highest;
+        rest[1] = queries_[at].total;
+      }
     }
     size_ = 0;
   }
 
  private:
-  static int64_t own_bytes(int64_t stride) {
-    return round_up(Products::max_rows * static_cast<int64_t>(stride * sizeof(float) + sizeof(Query)), 64);
+  static int64_t own_bytes(int64_t stride, int64_t room) {
+    return round_up(room * Products::max_rows * static_cast<int64_t>(stride * sizeof(float) + sizeof(Query)),
+                    64);
   }
 
-  /// False if no query sees the strand.
-  bool walk(int64_t strand) {
-    if (size_ == 0) return false;
-    const Slots slots{queries_[0].first_slot, queries_[size_ - 1].end_slot};
-    if (!has_strand(slots, strand)) return false;
-    std::fill_n(sums_, size_ * stride_, 0.0F);
-    for (Query& query : std::span(queries_, size_)) query = {query.first_slot, query.end_slot, query.out};
+  Slots seen() const { return {queries_[0].first_slot, queries_[size_ - 1].end_slot}; }
 
-    constexpr int64_t step = strand_count * key_block;
-    for (int64_t first = start_of_strand(slots, strand); first < slots.end; first += step) {
-      const int64_t next = first + step < slots.end ? first + step : start_of_strand(slots, strand + 1);
-      products_.open(op_.block_of(token_, kv_head_, first),
-                     op_.block_of(token_, kv_head_, next < slots.end ? next : first),
-                     within_block(slots, first));
+  /// Each strand of a walk has whole tiles of sums and queries.
+  int64_t first_row(Strands strands, int64_t strand) const {
+    return (strand - strands.first) * round_up(size_, Products::tile);
+  }
+
+  /// Takes the strands' blocks in rising order, which memory serves fastest.
+  void walk(Strands strands) {
+    const Slots slots = seen();
+    for (int64_t strand = strands.first; strand < strands.end; ++strand) {
+      if (!has_strand(slots, strand)) continue;
+      const int64_t at = first_row(strands, strand);
+      std::fill_n(sums_ + at * stride_, size_ * stride_, 0.0F);
+      for (int64_t r = 0; r < size_; ++r)
+        queries_[at + r] = {queries_[r].first_slot, queries_[r].end_slot, queries_[r].out};
+    }
+    const int64_t end = ceil_div(slots.end, key_block);
+    for (int64_t block = strands.block_from(slots.first / key_block), next = 0; block < end; block = next) {
+      next = strands.block_from(block + 1);
+      const int64_t start = block * key_block;
+      products_.open(op_.block_of(token_, kv_head_, start),
+                     op_.block_of(token_, kv_head_, next < end ? next * key_block : start),
+                     within_block(slots, start));
       for (int64_t r = 0; r < size_; r += Products::tile) {
-        products_.attend(r, std::span(queries_ + r, std::min(Products::tile, size_ - r)), sums_ + r * stride_,
-                         first);
+        const int64_t at = first_row(strands, block % strand_count) + r;
+        products_.attend(r, std::span(queries_ + at, std::min(Products::tile, size_ - r)),
+                         sums_ + at * stride_, start);
       }
     }
-    return true;
   }
 
   const Op& op_;
@@ -167,7 +197,7 @@ struct WholeQueries {
     const Op op(node);
     plan->tiles[1] = op.group;
     plan->stage_items = 2 * op.kv_heads;
-    plan->workspace_bytes = Batch<Products, Op>::workspace_bytes(node);
+    plan->workspace_bytes = Batch<Products, Op>::workspace_bytes(node, 1);
     Products::plan(node, plan);
   }
 
@@ -182,7 +212,7 @@ struct WholeQueries {
   static void run(const ck_call* call) {
     const Op op(call->node);
     for (int64_t kv_head = call->begin[1] / op.group; kv_head < call->end[1] / op.group; ++kv_head) {
-      Batch<Products, Op> batch(call, op, kv_head);
+      Batch<Products, Op> batch(call, op, kv_head, 1);
       for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
         float* const out = row(call->node->args[CK_ATTENTION_OUT], t);
         batch.add(t, [&](int64_t head) { return out + head * op.head_dim; }, [&] { batch.flush_outputs(); });
@@ -202,6 +232,7 @@ class CachedAttention {
     if (!has_few_rows(node)) return nullptr;
     const CachedAttention sizes(node, nullptr);
     plan->stage_items = sizes.op_.kv_heads * sizes.rows_ * strand_count;
+    plan->workspace_bytes = Batch<Products, sdk::Attention>::workspace_bytes(node, strand_count);
     plan->shared_bytes = sizes.rows_ * sizes.op_.heads * strand_count * sizes.stride_ * sizeof(float);
     // A lone row is stored by the one item that reads its slot, which saves the threads a wait.
     plan->stage_rounds = sizes.rows_ == 1 ? 1 : 2;
@@ -254,16 +285,18 @@ class CachedAttention {
 
   /// Takes those of a KV head's items that lie from `begin` up to `end`.
   void attend(const ck_call* call, int64_t kv_head, int64_t begin, int64_t end) const {
-    Batch<Products, sdk::Attention> batch(call, op_, kv_head);
-    for (int64_t strand = 0; strand < strand_count; ++strand) {
-      const auto flush = [&] { batch.flush_strand(strand); };
-      for (int64_t t = 0; t < rows_; ++t) {
-        const int64_t item = t * strand_count + strand;
-        if (begin <= item && item < end && has_strand(slots_of(t), strand))
-          batch.add(t, [&](int64_t head) { return result(t, head, strand); }, flush);
-      }
-      flush();
+    Batch<Products, sdk::Attention> batch(call, op_, kv_head, strand_count);
+    Strands batched{};
+    const auto flush = [&] { batch.flush_strands(batched, stride_); };
+    for (int64_t t = 0; t < rows_; ++t) {
+      const Strands strands{std::max<int64_t>(begin - t * strand_count, 0),
+                            std::min(end - t * strand_count, strand_count)};
+      if (strands.first >= strands.end) continue;
+      if (strands != batched) flush();
+      batched = strands;
+      batch.add(t, [&](int64_t head) { return result(t, head, 0); }, flush);
     }
+    flush();
   }
 
   void fold(int64_t t, int64_t head, float* out) const {

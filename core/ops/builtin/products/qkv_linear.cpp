@@ -67,6 +67,7 @@ OpSpec spec() {
           .loops = "tn",
           .refine = refine,
           .flops = matrix_flops,
+          .rows = RowUse::apart,
           .cases = cases,
           .gradient = gradient,
           .training = {.rounded_input = CK_QKV_INPUT},
