@@ -1,6 +1,8 @@
 // One suite for each built-in backend.
 #include "conformance/conformance.hpp"
 
+#include <ckernel/ops.h>
+
 #include "helpers/testing.hpp"
 #include "host/cpu.hpp"
 #include "plan/backend_ops.hpp"
@@ -51,9 +53,32 @@ void check(const std::string& name, const conformance::Options& options) {
   BOOST_TEST(conformance::conforms(reports));
 }
 
+// Otherwise a plan that is held to batch invariance would fall to the scalar kernels.
+void check_invariant_kernels(const std::string& name) {
+  const BackendSet set = select_backends(name, true);
+  const auto dtypes_of = [&](std::string_view op, int arg) {
+    ck_dtype_set dtypes = 0;
+    for (const ck_kernel& kernel : set.preferred->kernels) {
+      if (kernel.op == op && (kernel.flags & CK_KERNEL_BATCH_INVARIANT) != 0) dtypes |= kernel.dtypes[arg];
+    }
+    return dtypes;
+  };
+  for (const char* op : {"last_rows", "add", "mul", "activation", "cast", "rmsnorm", "layernorm",
+                         "rope_table", "rope", "attention", "paged_attention"}) {
+    BOOST_TEST(dtypes_of(op, 0) != 0U, op << " has no batch-invariant kernel");
+  }
+  constexpr ck_dtype_set matrices =
+      CK_DTYPE_BIT(CK_FP32) | CK_DTYPE_BIT(CK_BF16) | CK_DTYPE_BIT(CK_FP16) | CK_QUANTIZED_DTYPES;
+  BOOST_TEST(dtypes_of("embedding", CK_EMBEDDING_TABLE) == matrices);
+  BOOST_TEST(dtypes_of("linear", CK_LINEAR_WEIGHT) == matrices);
+  BOOST_TEST(dtypes_of("gated_linear", CK_GATED_GATE_WEIGHT) == matrices);
+  BOOST_TEST(dtypes_of("qkv_linear", CK_QKV_WQ) == matrices);
+}
+
 #define BACKEND_SUITE(id, name, is_exact)                                                          \
   BOOST_AUTO_TEST_SUITE(id, *if_cpu_runs(name))                                                    \
   BOOST_AUTO_TEST_CASE(conforms) { check(name, {.suite = cases_for(name), .exact = (is_exact)}); } \
+  BOOST_AUTO_TEST_CASE(has_invariant_kernels) { check_invariant_kernels(name); }                   \
   BOOST_AUTO_TEST_SUITE_END()
 
 BACKEND_SUITE(scalar, "scalar", true)
