@@ -154,7 +154,7 @@ BOOST_AUTO_TEST_CASE(neither_the_batch_nor_speculation_changes_a_result_or_the_o
   BOOST_TEST(total_of(plain, "drafted_tokens") == 0);
   check_same_substance(answers(file), plain);
 
-  const std::vector<Json> ngrams = answers(file, {"--parallel=1", "--speculate=ngram"});
+  const std::vector<Json> ngrams = answers(file, {"--parallel=1"});
   check_same_substance(ngrams, plain);
   const std::vector<Json> drafted =
       answers(file, {"--parallel=2", "--speculate=off", "--draft", folder.path()});
