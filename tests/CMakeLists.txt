@@ -9,12 +9,21 @@ if(CKERNEL_SANITIZE)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-bin")
 
+# All test programs share one precompiled header. A source with options of its own must skip it.
+file(CONFIGURE OUTPUT nothing.cpp CONTENT "int main() {}\n")
+add_executable(test_headers "${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp")
+target_link_libraries(test_headers PRIVATE Boost::unit_test_framework fmt::fmt)
+target_precompile_headers(test_headers PRIVATE <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory>
+  <optional> <random> <set> <span> <string> <variant> <vector> <boost/test/unit_test.hpp> <fmt/format.h>)
+set_target_properties(test_headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 # ckernel_test(NAME SOURCES ... LIBRARIES ...) makes the Boost.Test program test_NAME.
 function(ckernel_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   ckernel_sources(sources ${arg_SOURCES})
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE ckernel_helpers ${arg_LIBRARIES})
+  target_precompile_headers(test_${name} REUSE_FROM test_headers)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 

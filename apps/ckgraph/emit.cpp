@@ -5,6 +5,7 @@
 #include "common/compute_options.hpp"
 #include "common/overwriting.hpp"
 #include "graph.hpp"
+#include "runtime/state_range.hpp"
 #include "support/json_format.hpp"
 
 namespace ck::cli {
@@ -17,6 +18,7 @@ int graph_emit(const Arguments& arguments) {
   bool json = false;
   EmitOptions options;
   ModelArguments model;
+  std::optional<DType> kv_dtype;
   const auto take_setting = [&](const std::string& given) {
     const size_t equals = given.find('=');
     if (equals == std::string::npos) fail("expected NAME=VALUE, found \"{}\"", given);
@@ -34,6 +36,8 @@ int graph_emit(const Arguments& arguments) {
                "Tokens in a prefill step. Default: 128, or the context if less");
   line.integer("context", options.context, 1, max_count,
                "Positions that the KV cache holds. Default: 4096, or the model's window if less");
+  line.dtype("kv-dtype", kv_dtype, bit(DType::fp32) | bit(DType::fp16),
+             "Of the KV cache: fp32 or fp16. Default: fp32 with bf16 weights, else as on the CPU");
   line.flag("json", json, "Print the result as JSON");
   model.add_to(line);
   if (!line.parse(arguments)) return success;
@@ -48,7 +52,14 @@ int graph_emit(const Arguments& arguments) {
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
-  const Model opened = model.open();
+  Model opened = model.open();
+  // An emitted program cannot widen its cache when a bf16 model's keys prove too large for fp16.
+  const auto is_bf16_weight = [](const Buffer& buffer) {
+    return buffer.role == Role::weight && buffer.dtype == DType::bf16;
+  };
+  if (!kv_dtype && std::ranges::any_of(opened.graph.buffers, is_bf16_weight)) kv_dtype = DType::fp32;
+  if (kv_dtype)
+    opened.graph = about(model.name, [&] { return with_kv_dtype(opened.graph, *kv_dtype, OpRegistry()); });
   options.check_target = [&](const fs::path& file) {
     refuse_overwriting(file, places_of(model.name, opened.folder, opened.graph));
   };

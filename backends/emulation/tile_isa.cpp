@@ -112,8 +112,9 @@ void Tiles::multiply_bf16(int c, int a, int b) {
     const WideRow left = widened_row(data_[a][m]);
     WideRow halves{};
     for (int k = 0; k < current.rows[b]; ++k) {
-      for (int i = 0; i < 2 * lanes; ++i)
-        halves[i] = add_product(halves[i], left[2 * k + i % 2], right[k][i]);
+      WideRow pair;
+      for (int i = 0; i < 2 * lanes; ++i) pair[i] = left[2 * k + i % 2];
+      for (int i = 0; i < 2 * lanes; ++i) halves[i] = add_product(halves[i], pair[i], right[k][i]);
     }
     std::array<float, lanes> sums;
     std::memcpy(sums.data(), data_[c][m], sizeof sums);

@@ -32,6 +32,11 @@ void PrefixCache::keep(const CachedText& text, int64_t length) {
   }
   kept_.remove_if([](const CachedText& other) { return other.tokens.empty(); });
   kept_.push_back(std::move(added));
+  // Or else a long run of unrelated requests would come to touch every page of the pool.
+  constexpr int64_t texts_per_sequence = 4;
+  if (std::ssize(kept_) <= texts_per_sequence * batch_.sequences()) return;
+  batch_.pages().cut(kept_.front(), 0);
+  kept_.pop_front();
 }
 
 void PrefixCache::resume(std::span<const int32_t> tokens, std::span<const CachedText* const> running,

@@ -9,8 +9,8 @@ namespace ck {
 /// How many tokens the two have in common at their start.
 int64_t common_prefix(std::span<const int32_t> a, std::span<const int32_t> b);
 
-/// The texts that no job needs any more. They keep their pages until a job does, and are found by comparing
-/// tokens, so that no two can be confused.
+/// The texts that no job needs any more. The latest keep their pages until a job needs those, and are found
+/// by comparing tokens, so that no two can be confused.
 class PrefixCache {
  public:
   explicit PrefixCache(TextBatch& batch) : batch_(batch) {}

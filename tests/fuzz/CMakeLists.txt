@@ -3,11 +3,12 @@ if(CKERNEL_FUZZING)
   add_compile_options(-O1)
 endif()
 
-add_library(ckernel_fuzzing STATIC fuzzer.cpp inputs.cpp mutator.cpp)
+add_library(ckernel_fuzzing STATIC EXCLUDE_FROM_ALL fuzzer.cpp inputs.cpp mutator.cpp)
 target_link_libraries(ckernel_fuzzing PUBLIC ckernel_support Boost::json PRIVATE ckernel_helpers)
 target_compile_definitions(ckernel_fuzzing PRIVATE CKERNEL_SOURCE="${PROJECT_SOURCE_DIR}")
 
-# Every build compiles the fuzzers, so that they keep up with the code. Only a sanitized one can link them.
+# Only a sanitized build can link the fuzzers. In any other, this target compiles them, for its warnings.
+add_custom_target(fuzzers)
 function(ckernel_fuzzer name)
   if(CKERNEL_FUZZING)
     add_executable(fuzz_${name} ${name}_fuzzer.cpp)
@@ -15,7 +16,8 @@ function(ckernel_fuzzer name)
     # The seeds alone: a search would make the result depend on chance.
     add_test(NAME fuzz_${name} COMMAND fuzz_${name} "${CMAKE_CURRENT_BINARY_DIR}/${name}-seeds" -runs=0)
   else()
-    add_library(fuzz_${name} OBJECT ${name}_fuzzer.cpp)
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}_fuzzer.cpp)
+    add_dependencies(fuzzers fuzz_${name})
   endif()
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN} ckernel_fuzzing)
 endfunction()

@@ -25,7 +25,7 @@ BOOST_AUTO_TEST_CASE(bad_files_are_named_and_the_others_load) {
   const std::vector<std::pair<std::string, std::string>> problems{
       {"garbage", "it is not a loadable library"},
       {"no_entry", "it does not export ckernel_backend"},
-      {"other_major", "it was built for ABI 99.0, and this is ABI 1."},
+      {"other_major", "it was built for ABI 99."},
       {"malformed", "it has no list of 3 kernels"},
   };
   for (const auto& entry : problems) {

@@ -79,10 +79,11 @@ def check_model(model: Path, dtype: str, work: Path) -> Iterator[Result]:
     text = np.random.default_rng(1).integers(0, 50, TEXT_TOKENS).tolist()
     tokens = ",".join(map(str, text))
     logits = work / "logits.safetensors"
-    call("ckrun", model, "--backend=scalar", f"--dtype={dtype}", f"--tokens={tokens}", f"--logits={logits}")
+    dtypes = [f"--dtype={dtype}", "--kv-dtype=fp32" if dtype == "fp32" else "--kv-dtype=fp16"]
+    call("ckrun", model, "--backend=scalar", *dtypes, f"--tokens={tokens}", f"--logits={logits}")
     # In an fp16 cache a key can round either way on its last fp32 bit, which moves single logits.
     measure = error_of if dtype == "fp32" else rms_error_of
-    for name, program in emitted(model, f"--dtype={dtype}", f"--tokens={STEP_TOKENS}", "--context=48"):
+    for name, program in emitted(model, *dtypes, f"--tokens={STEP_TOKENS}", "--context=48"):
         prompt = program.feed("prefill", text[:PROMPT_TOKENS], 0)
         rest = program.feed("decode", text[PROMPT_TOKENS:], PROMPT_TOKENS)
         yield name, measure(np.concatenate([prompt, rest]), load_file(logits)["logits"])

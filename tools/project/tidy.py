@@ -60,7 +60,8 @@ def units_of(build: Path) -> list[Unit]:
         names = INCLUDE.findall(file.read_text()) if file.parent.name == "Unity" else [file]
         sources = [source for name in names if (source := Path(name).resolve()) not in seen]
         seen.update(sources)
-        words = shlex.split(entry["command"])
+        # GCC's precompiled header is of no use to Clang.
+        words = shlex.split(re.sub(r" -include \S*cmake_pch\S*", "", entry["command"]))
         if sources:
             units.append(Unit(sources, words[: words.index("-o")], entry["directory"]))
     return sorted(units, key=lambda unit: -len(unit.text()))

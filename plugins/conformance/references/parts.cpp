@@ -1,20 +1,31 @@
 #include "conformance/references/parts.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numbers>
+#include <numeric>
 
 #include "support/error.hpp"
 
 namespace ck::conformance::references {
 
 Estimate dot(Row a, Row b) {
-  double sum = 0;
-  double size = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    sum += a[i] * b[i];
-    size += std::abs(a[i] * b[i]);
+  // Several sums at once, as this loop is much of a conformance run's time.
+  constexpr size_t ways = 4;
+  std::array<double, ways> sums{};
+  std::array<double, ways> sizes{};
+  const auto add = [&](size_t way, double product) {
+    sums[way] += product;
+    sizes[way] += std::abs(product);
+  };
+  size_t i = 0;
+  for (; i + ways <= a.size(); i += ways) {
+#pragma GCC unroll 4
+    for (size_t way = 0; way < ways; ++way) add(way, a[i + way] * b[i + way]);
   }
-  return {sum, size * sum_error(std::ssize(a))};
+  for (; i < a.size(); ++i) add(0, a[i] * b[i]);
+  return {std::reduce(sums.begin(), sums.end()),
+          std::reduce(sizes.begin(), sizes.end()) * sum_error(std::ssize(a))};
 }
 
 // Each smooth function is x times a share from 0 to 1. None is steeper than 1.13.

@@ -26,6 +26,10 @@ std::vector<Estimate> project(const Problem& in, int input, int weight, int bias
   std::ranges::transform(minimums, all_weights, scaled_codes.begin(), std::plus());
   std::vector<Estimate> sums;
   for (int64_t t = 0; t < extent(in, 't'); ++t) {
+    std::vector<int64_t> with_slack;
+    for (int64_t k = 0; k < depth && !x.slack.empty(); ++k) {
+      if (x.slack[t * depth + k] != 0) with_slack.push_back(k);
+    }
     for (int64_t n = 0; n < matrix.shape[0]; ++n) {
       // The bias may be the sum's first term.
       const double start = in.op.operands[bias] ? in.args[bias][n] : 0;
@@ -34,8 +38,7 @@ std::vector<Estimate> project(const Problem& in, int input, int weight, int bias
       Estimate sum = minimums.empty()
                          ? dot(row, weights)
                          : dot(row, run_of(scaled_codes, n, depth)) - dot(row, run_of(minimums, n, depth));
-      for (int64_t k = 0; k < depth && !x.slack.empty(); ++k)
-        sum.error += x.slack[t * depth + k] * std::abs(weights[k]);
+      for (const int64_t k : with_slack) sum.error += x.slack[t * depth + k] * std::abs(weights[k]);
       sums.push_back(Estimate{start, std::abs(start) * sum_error(depth)} + sum);
     }
   }

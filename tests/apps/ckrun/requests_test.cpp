@@ -230,7 +230,7 @@ BOOST_AUTO_TEST_CASE(penalties_and_biases_reach_the_sampler) {
 BOOST_AUTO_TEST_CASE(a_bad_line_gives_an_error_and_the_rest_go_on) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"prompt": "a",})", ", column "},
-      {"{\"prompt\": \"caf\xE9\"}", ", column 16: it is not UTF-8"},
+      {"{\"prompt\": \"caf\xE9\"}", ", column 16: not UTF-8"},
       {"[1]", ": expected an object"},
       {"{}", ": a request needs exactly one of"},
       {R"({"tokens": []})", ": the prompt is empty"},

@@ -92,7 +92,7 @@ BOOST_AUTO_TEST_CASE(amx_fuses_a_bf16_model_and_keeps_one_copy_of_a_tied_head) {
     for (const std::string op : {"embedding", "qkv_linear", "linear", "gated_linear"}) {
       BOOST_TEST((kernels.contains("tile_" + op) && !kernels.contains(op)), op);
     }
-    BOOST_TEST(kernels.contains(tokens == 1 ? "tile_decode_attention" : "tile_attention"));
+    BOOST_TEST(kernels.contains(tokens == 1 ? "tile_paged_decode_attention" : "tile_paged_attention"));
     std::set<std::string> residents;
     for (const Resident& resident : plan.residents)
       BOOST_TEST(residents.insert(resident.operand.buffer).second);

@@ -153,4 +153,14 @@ BOOST_AUTO_TEST_CASE(a_graph_lowered_to_decode_has_no_prefill) {
       (names_in(dir.path()) == Words{"decode.mlir", "graph.json", "manifest.json", "weights.safetensors"}));
 }
 
+BOOST_AUTO_TEST_CASE(a_bf16_model_gets_a_cache_that_cannot_overflow) {
+  const auto has_fp16 = [](const Words& options) {
+    const TempDir folder;
+    BOOST_TEST_REQUIRE(exits_with(0, "", emit_command(llama(), "mlir", folder.path(), options)));
+    return content_of(folder.path() / "manifest.json").find("fp16") != std::string::npos;
+  };
+  BOOST_TEST(!has_fp16({"--dtype=bf16"}));
+  BOOST_TEST(has_fp16({"--dtype=bf16", "--kv-dtype=fp16"}));
+}
+
 }  // namespace ck::test

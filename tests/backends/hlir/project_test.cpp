@@ -180,7 +180,10 @@ BOOST_AUTO_TEST_CASE(the_other_families_build_the_same_ops_and_generate_the_same
       {"llama3", "fp32"}, {"mistral", "bf16"}, {"qwen2", "bf16"}, {"qwen3", "fp32"}};
   for (const auto& [family, dtype] : dtypes) {
     BOOST_TEST_INFO_SCOPE(family);
-    const Project project(fixture("models/" + family), {"--dtype=" + dtype, "--context=20"}, {"--tokens=4"});
+    const Project project(
+        fixture("models/" + family),
+        {"--dtype=" + dtype, family == "mistral" ? "--kv-dtype=fp16" : "--kv-dtype=fp32", "--context=20"},
+        {"--tokens=4"});
     project.build_directly();
     project.check_op_lists();
     project.check_generation();
