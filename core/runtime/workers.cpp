@@ -175,25 +175,35 @@ class Workers::Crew {
   bool closing_ = false;
 };
 
+// Users are counted under the mutex: ThreadSanitizer would not see the order that a weak_ptr gives here.
 std::shared_ptr<Workers::Crew> Workers::Crew::shared_by(int count) {
+  struct Shared {
+    std::unique_ptr<Crew> crew;
+    int users = 0;
+  };
   struct Crews {
     Crews() {
       pthread_atfork(nullptr, nullptr, [] { helpers_are_lost = living_crews > 0; });
     }
     std::mutex mutex;
-    std::map<int, std::weak_ptr<Crew>> by_count;
+    std::map<int, Shared> by_count;
   };
   // Never destroyed: other threads may still make sessions as the process ends.
   static Crews* const crews = new Crews;
-  const std::lock_guard lock(crews->mutex);
-  std::shared_ptr<Crew> crew = crews->by_count[count].lock();
-  if (crew) return crew;
-  crew.reset(new Crew(count), [](const Crew* done) {
-    if (!helpers_are_lost) delete done;
-  });
-  crew->start();
-  crews->by_count[count] = crew;
-  return crew;
+  std::unique_lock lock(crews->mutex);
+  Shared& shared = crews->by_count[count];
+  if (!shared.crew) {
+    auto started = std::make_unique<Crew>(count);
+    started->start();
+    shared.crew = std::move(started);
+  }
+  ++shared.users;
+  lock.unlock();
+  return {shared.crew.get(), [&shared](const Crew* /*crew*/) {
+            if (helpers_are_lost) return;
+            const std::lock_guard held(crews->mutex);
+            if (--shared.users == 0) shared.crew.reset();
+          }};
 }
 
 Workers::Workers(int count) : count_(thread_count(count)) {

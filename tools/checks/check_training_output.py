@@ -44,12 +44,11 @@ def distance(actual: Any, expected: Any) -> float:
     return float((actual - expected).norm() / expected.norm())
 
 
-def load_model(folder: Path, dtype: Any) -> Any:
+def load_model(folder: Path) -> Any:
     model, report = AutoModelForCausalLM.from_pretrained(folder, dtype="auto", output_loading_info=True)
-    if any(report.values()) or model.dtype != dtype:
+    if any(report.values()) or model.dtype != torch.float32:
         sys.exit(f"{folder}: transformers loads it as {model.dtype}, with {report}")
-    # Loaded as bf16, its fp32 norm weights are rounded.
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    return model
 
 
 def load_adapter(folder: Path) -> Any:
@@ -152,13 +151,12 @@ class Checker:
         shutil.copy(source / "config.json", bare)
         for kind, model, dtype in [("fp32", source, "fp32"), ("bf16", source, "bf16"), ("new", bare, "fp32")]:
             out = self.train(f"{source.name}-{kind}", model, f"--dtype={dtype}")
-            stored = torch.bfloat16 if dtype == "bf16" else torch.float32
-            self.compare(source, out, {"transformers": load_model(out, stored)})
+            self.compare(source, out, {"transformers": load_model(out)})
 
         some = "attn.c_proj,c_attn" if "gpt2" in source.name else "q_proj,mlp.down_proj"
         for kind, options in [("lora", []), ("targets", [f"--lora-targets={some}", "--lora-alpha=4.5"])]:
             out = self.train(f"{source.name}-{kind}", source, "--dtype=fp32", "--lora=3", "--merge", *options)
-            readers = {"PEFT": load_adapter(out), "transformers": load_model(out / "merged", torch.float32)}
+            readers = {"PEFT": load_adapter(out), "transformers": load_model(out / "merged")}
             self.compare(source, out / "merged", readers)
             self.compare(source, out, readers)
 

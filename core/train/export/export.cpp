@@ -105,12 +105,12 @@ DType stored_dtype(const Graph& graph) {
 }
 
 // An adapter that was added in may have brought a larger vocabulary, or a head of its own.
-json::value updated_config(const fs::path& path, const Graph& graph, DType dtype) {
+json::value updated_config(const fs::path& path, const Graph& graph) {
   json::value config = parse_json(read_text(path, Json::max_file_bytes));
   json::object& keys = config.as_object();
-  const char* name = dtype == DType::bf16 ? "bfloat16" : "float32";
-  keys["dtype"] = name;
-  if (keys.contains("torch_dtype")) keys["torch_dtype"] = name;
+  // Norm weights and biases are fp32 even beside bf16 matrices, and transformers loads all in this dtype.
+  keys["dtype"] = "float32";
+  if (keys.contains("torch_dtype")) keys["torch_dtype"] = "float32";
   keys["vocab_size"] = graph.dimensions.at("vocab");
   if (graph.meta.at("tie_word_embeddings") == Value(false)) keys["tie_word_embeddings"] = false;
   return config;
@@ -135,7 +135,7 @@ void write_folder(const fs::path& folder, const Model& model, ByName<WeightValue
   write_weights(folder / files::weights, std::move(list), dtype);
   copy_companions(model.folder, folder);
   if (config.empty()) return write_own_graph(folder, model.graph, dtype);
-  write_json(folder / files::config, updated_config(config, model.graph, dtype));
+  write_json(folder / files::config, updated_config(config, model.graph));
 }
 
 json::object describe_adapter(const Model& model, const Lora& lora) {

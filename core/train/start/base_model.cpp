@@ -63,15 +63,14 @@ InitialWeights::Options initial_options(const Json& config, const Graph& graph, 
 
 Model open_with_adapter_merged(const std::string& name, ModelOptions options) {
   if (options.random_weights && !options.adapter.empty())
-    fail("an adapter cannot be used with --random-weights, which trains from scratch");
+    fail("an adapter cannot be used with random weights, which train from scratch");
   options.merge_adapter = true;
   Model model = open_model(name, options);
   const Graph& graph = model.graph;
   if (graph.adapter.empty() || options.random_weights) return model;
   if (!model.weights) fail("{}: there are no weights for the adapter {} to go over", name, graph.adapter);
   if (std::ranges::any_of(graph.buffers, reads_adapter)) return model;
-  if (options.dtype == DType::bf16)
-    fail("{}: --dtype bf16 would round the adapter away; train in fp32", name);
+  if (options.dtype == DType::bf16) fail("{}: bf16 would round the adapter away; train in fp32", name);
   notify(fmt::format("Training starts from the base with the adapter {} added in.", graph.adapter));
   return model;
 }

@@ -54,7 +54,7 @@ BOOST_AUTO_TEST_CASE(bf16_matrices_are_stored_as_bf16_and_vectors_are_not_rounde
   const TempDir out;
   export_model(out.path(), model, trainer_of(model).parameters());
   BOOST_TEST(agree(read_arrays(out.path() / files::weights), read_arrays(model.folder / files::weights), 0));
-  BOOST_TEST(Json::load(out.path() / files::config).at("dtype").string() == "bfloat16");
+  BOOST_TEST(Json::load(out.path() / files::config).at("dtype").string() == "float32");
   BOOST_TEST(open_checkpoint(out.path())->at("model.embed_tokens.weight").dtype_name == "BF16");
   BOOST_TEST(open_checkpoint(out.path())->at("model.norm.weight").dtype_name == "F32");
 }
