@@ -71,7 +71,7 @@ def fingerprint(unit: Unit, joined: Path, config: bytes) -> str:
     """Covers all that a result depends on: settings, flags, and the text of the sources and their headers."""
     rule = subprocess.check_output([*unit.compiler, "-MM", joined], cwd=unit.directory, text=True)
     digest = hashlib.sha256(config + " ".join(unit.compiler).replace(str(ROOT), "").encode())
-    for name in [*unit.sources, *shlex.split(rule.replace("\\\n", ""))[2:]]:
+    for name in [*map(str, unit.sources), *shlex.split(rule.replace("\\\n", ""))[2:]]:
         digest.update(Path(unit.directory, name).read_bytes())
     return digest.hexdigest()
 
