@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ckernel VERSION 0.1.0 DESCRIPTION "Transformer engine for CPUs" LANGUAGES C CXX)
 
 option(CKERNEL_WERROR "Treat compiler warnings as errors" OFF)
+option(CKERNEL_WIDE_BACKENDS "Build avx512, amx and their emulations" ON)
 set(CKERNEL_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -56,17 +56,27 @@ constexpr bool is_updated(Role role) { return role == Role::state || role == Rol
 /// These keep their values from one step to the next.
 constexpr bool is_resident(Role role) { return role == Role::weight || is_updated(role); }
 
-/// Where a weight's values lie in the checkpoint.
+/// What a weight is of the number that is stored.
+enum class Transform { none, plus_one, minus_exp };
+
+/// Where a weight's values lie in the checkpoint. In a stack of matrices, what is said of rows and columns
+/// holds for each.
 struct Source {
   std::string tensor;
+  /// When not 0, `tensor` has {} for a number, and that many tensors from 0 on make up the first axis.
+  int64_t pieces = 0;
   /// The tensor is stored as [columns, rows].
   bool transpose = false;
   /// When `total_rows` is not 0, the tensor has that many rows and the weight starts at `first_row`.
   int64_t first_row = 0;
   int64_t total_rows = 0;
+  /// When not 0, the weight takes `run_rows` rows from `first_row` on, and again after each `run_stride`.
+  int64_t run_rows = 0;
+  int64_t run_stride = 0;
   /// When not 0, the rows form that many heads, each stored with its two halves interleaved:
   /// stored row 2i is row i of the first half, and stored row 2i + 1 is row i of the second.
   int64_t interleaved_heads = 0;
+  Transform transform = Transform::none;
   /// The tensor is in the graph's adapter, and not in its checkpoint.
   bool adapter = false;
   /// Multiplies an adapter's tensor as it is read.

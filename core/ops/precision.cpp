@@ -94,8 +94,9 @@ std::set<std::string> weight_matrices(const Graph& graph, const OpRegistry& ops)
 void set_weight_dtype(Graph& graph, DType dtype, const OpRegistry& ops) {
   const std::set<std::string> all = weight_matrices(graph, ops);
   const std::set<std::string> matrices = dtype == DType::fp32 ? all : without_adapters(all, graph);
-  const std::set<std::string> running = bound_as(
-      graph, ops, [](const OpSpec& spec, const ArgSpec&) { return spec.state == StateKind::running; });
+  const std::set<std::string> running = bound_as(graph, ops, [](const OpSpec& spec, const ArgSpec&) {
+    return spec.state == StateKind::running || spec.state == StateKind::by_sequence;
+  });
   for (Buffer& buffer : graph.buffers) {
     if (all.contains(buffer.name)) buffer.note.clear();
     if (matrices.contains(buffer.name) && !is_quantized(dtype)) buffer.dtype = dtype;

@@ -68,6 +68,9 @@ enum class StateKind {
   /// Each step builds on the values before, as in a sum or a recurrence. There is no going back, and
   /// roundings pile up.
   running,
+  /// The same, with a slot for each sequence along its first axis. The op has the argument `positions`, and
+  /// starts a slot afresh at position 0. Its optional argument `sequences` gives each row's slot, else 0.
+  by_sequence,
 };
 
 /// How an op differs in the forward half of a training step.
