@@ -56,8 +56,9 @@ BOOST_AUTO_TEST_CASE(blocks_run_along_the_rows_of_a_matrix_that_is_stored_transp
   const auto checkpoint = stored_in(dir.path() / "w");
   for (const DType dtype : {DType::q8_0, DType::q4_0}) {
     BOOST_TEST(
-        (read_all(checkpoint, {.dtype = dtype, .source = Source{"transposed", true}}, {rows, columns}, 2) ==
-         read_all(checkpoint, {.name = "plain", .dtype = dtype}, {rows, columns}, rows)));
+        (read_all(checkpoint, {.dtype = dtype, .source = Source{.tensor = "transposed", .transpose = true}},
+                  {rows, columns},
+                  2) == read_all(checkpoint, {.name = "plain", .dtype = dtype}, {rows, columns}, rows)));
   }
 }
 
@@ -67,8 +68,8 @@ BOOST_AUTO_TEST_CASE(a_source_must_fit_its_tensor) {
                                    {"ids", {DType::int32, {2}, std::vector<std::byte>(8)}}});
   const auto checkpoint = stored_in(dir.path() / "w");
   BOOST_TEST((read_all(checkpoint, {.name = "v"}, {4}, 3) == std::vector<float>{1, 2, 3, 4}));
-  BOOST_TEST(
-      (read_all(checkpoint, {.source = Source{"v", false, 2, 4}}, {2}, 1) == std::vector<float>{3, 4}));
+  BOOST_TEST((read_all(checkpoint, {.source = Source{.tensor = "v", .first_row = 2, .total_rows = 4}}, {2},
+                       1) == std::vector<float>{3, 4}));
 
   const std::vector<std::pair<Source, std::string_view>> cases{
       {{"absent"}, "tensor 'absent' is missing"},

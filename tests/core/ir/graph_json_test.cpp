@@ -37,7 +37,12 @@ BOOST_AUTO_TEST_CASE(every_field_comes_back) {
                            {{"width", 3, 7}},
                            "",
                            "flag",
-                           Source{"t", true, 2, 11, 0, true, 0.1}});
+                           Source{.tensor = "t",
+                                  .transpose = true,
+                                  .first_row = 2,
+                                  .total_rows = 11,
+                                  .adapter = true,
+                                  .scale = 0.1}});
   graph.buffers.push_back({.name = "alias", .alias_of = "b"});
   graph.nodes.push_back({"node", 4, "op", {}, {}, "decode_only", fused_flag, "backend.kernel"});
   const TempDir dir;

@@ -99,8 +99,11 @@ BOOST_AUTO_TEST_CASE(a_bare_config_takes_weights_from_elsewhere_in_either_name_s
   for (const fs::path& name : {config, dir.path() / "graph.json"}) {
     const Model model = open_model(name, {.weights = weights});
     BOOST_TEST(model.graph.checkpoint == weights);
-    BOOST_TEST((buffer(model, "layers.1.v.weight").source == Source{"h.1.attn.c_attn.weight", true, 54, 81}));
-    BOOST_TEST((buffer(model, "layers.1.k.bias").source == Source{"h.1.attn.c_attn.bias", false, 27, 81}));
+    BOOST_TEST(
+        (buffer(model, "layers.1.v.weight").source ==
+         Source{.tensor = "h.1.attn.c_attn.weight", .transpose = true, .first_row = 54, .total_rows = 81}));
+    BOOST_TEST((buffer(model, "layers.1.k.bias").source ==
+                Source{.tensor = "h.1.attn.c_attn.bias", .first_row = 27, .total_rows = 81}));
   }
 }
 
