@@ -1,6 +1,6 @@
 add_subdirectory(dialect)
 
 ckernel_module(formats
-  SOURCES gguf/*.cpp safetensors.cpp stored_tensors.cpp
+  SOURCES gguf/*.cpp safetensors*.cpp stored_*.cpp
   PUBLIC ckernel_ir
   PRIVATE Boost::json)

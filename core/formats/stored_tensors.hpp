@@ -1,11 +1,13 @@
 // Stored tensors, whatever the format of the files that hold them.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "ir/source_layout.hpp"
 #include "ir/weight_source.hpp"
 #include "support/file.hpp"
 
@@ -19,6 +21,11 @@ struct StoredTensor {
   Shape shape;
   std::shared_ptr<const InputFile> file;
   int64_t offset = 0;
+  /// Takes the place of reading at `offset`, where the file holds the values in another form than `dtype`'s.
+  std::function<void(int64_t first, int64_t count, std::byte* out)> assemble;
+
+  /// Writes `count` elements from `first` on, in `dtype`. Both are whole blocks.
+  void read(int64_t first, int64_t count, std::byte* out) const;
 };
 
 /// Supplies weights from stored tensors, converting them as they are read.
@@ -33,6 +40,9 @@ class StoredTensors final : public WeightSource {
   /// Whether two tensors have the same type, shape and bytes.
   bool identical(std::string_view first, std::string_view second) const;
 
+  /// The dtype that holds a weight's stored values exactly. The weight must have passed `check`.
+  DType stored_dtype(const Buffer& weight) const;
+
   void check(const Buffer& weight, const Shape& shape) const override;
   RowReader open(const Buffer& weight, const Shape& shape) const override;
 
@@ -40,8 +50,5 @@ class StoredTensors final : public WeightSource {
   fs::path path_;
   ByName<StoredTensor> tensors_;
 };
-
-/// A weight without a source reads the tensor of its own name.
-Source source_of(const Buffer& weight);
 
 }  // namespace ck

@@ -63,7 +63,8 @@ enum class Transform { none, plus_one, minus_exp };
 /// holds for each.
 struct Source {
   std::string tensor;
-  /// When not 0, `tensor` has {} for a number, and that many tensors from 0 on make up the first axis.
+  /// When not 0, `tensor` has {} for a number, and that many tensors from 0 on make up the first axis: one
+  /// for each member of a stack, or else any number of rows each.
   int64_t pieces = 0;
   /// The tensor is stored as [columns, rows].
   bool transpose = false;
@@ -77,6 +78,8 @@ struct Source {
   /// stored row 2i is row i of the first half, and stored row 2i + 1 is row i of the second.
   int64_t interleaved_heads = 0;
   Transform transform = Transform::none;
+  /// The weight's axis of rows, if not the last but one. For a stack of biases, [experts, rows], it is 1.
+  std::optional<int64_t> row_axis;
   /// The tensor is in the graph's adapter, and not in its checkpoint.
   bool adapter = false;
   /// Multiplies an adapter's tensor as it is read.

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "ir/graph_json.hpp"
+#include "ir/source_layout.hpp"
 #include "ir/structure.hpp"
 #include "support/error.hpp"
 
@@ -76,13 +77,27 @@ Axis read_axis(const Json& json) {
 }
 
 Source read_source(const Json& json) {
-  json.allow_only(
-      {"tensor", "transpose", "first_row", "total_rows", "interleaved_heads", "adapter", "scale"});
-  Source source{std::string(json.at("tensor").string()), json.boolean_or("transpose", false)};
+  json.allow_only({"tensor", "pieces", "transpose", "first_row", "total_rows", "run_rows", "run_stride",
+                   "interleaved_heads", "transform", "row_axis", "adapter", "scale"});
+  Source source{.tensor = std::string(json.at("tensor").string()),
+                .transpose = json.boolean_or("transpose", false)};
+  if (const auto pieces = json.find("pieces")) {
+    source.pieces = pieces->integer(1, max_pieces);
+    at_most(max_name_bytes, json.at("tensor").string(), json.at("tensor"));
+    if (source.tensor.find("{}") == std::string::npos)
+      json.at("tensor").reject("it needs {} for the number of a piece");
+  }
   if (json.find("first_row") || json.find("total_rows")) {
     source.total_rows = json.at("total_rows").integer(1, max_extent);
     source.first_row = json.at("first_row").integer(0, source.total_rows - 1);
   }
+  if (json.find("run_rows") || json.find("run_stride")) {
+    source.run_rows = json.at("run_rows").integer(1, max_extent);
+    source.run_stride = json.at("run_stride").integer(source.run_rows, max_extent);
+  }
+  if (const auto transform = json.find("transform"))
+    source.transform = read_enum(*transform, "transform", parse_transform);
+  if (const auto axis = json.find("row_axis")) source.row_axis = axis->integer(0, max_rank - 1);
   if (const auto heads = json.find("interleaved_heads"))
     source.interleaved_heads = heads->integer(1, max_extent);
   source.adapter = json.boolean_or("adapter", false);
@@ -147,6 +162,12 @@ void check_version(const Json& root) {
   }
 }
 
+/// Revision 1 knows no stacks: rows are the first axis at any rank.
+void settle_row_axis(Buffer& buffer) {
+  if (!buffer.source || buffer.shape.size() <= 2 || buffer.source->row_axis) return;
+  if (buffer.source->total_rows != 0 || buffer.source->interleaved_heads != 0) buffer.source->row_axis = 0;
+}
+
 }  // namespace
 
 Graph read_graph(const Json& root, const fs::path& file) {
@@ -176,6 +197,7 @@ Graph read_graph(const Json& root, const fs::path& file) {
   for (const Json& buffer : read_list(root, "buffers", max_buffers)) {
     if (reads_adapter(graph.buffers.emplace_back(read_buffer(buffer))) && graph.adapter.empty())
       buffer.at("source").reject("it is in an adapter, but the graph names none");
+    if (root.at("revision").integer() == 1) settle_row_axis(graph.buffers.back());
   }
   for (const Json& node : read_list(root, "nodes", max_nodes)) graph.nodes.push_back(read_node(node));
   return graph;

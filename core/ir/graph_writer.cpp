@@ -1,6 +1,7 @@
 #include <boost/json/value.hpp>
 
 #include "ir/graph_json.hpp"
+#include "ir/source_layout.hpp"
 #include "support/error.hpp"
 #include "support/json_format.hpp"
 #include "support/utf8.hpp"
@@ -33,12 +34,19 @@ json::object to_json(const Axis& axis) {
 
 json::object to_json(const Source& source) {
   json::object object{{"tensor", source.tensor}};
+  if (source.pieces != 0) object["pieces"] = source.pieces;
   if (source.transpose) object["transpose"] = true;
   if (source.total_rows != 0) {
     object["first_row"] = source.first_row;
     object["total_rows"] = source.total_rows;
   }
+  if (source.run_rows != 0) {
+    object["run_rows"] = source.run_rows;
+    object["run_stride"] = source.run_stride;
+  }
   if (source.interleaved_heads != 0) object["interleaved_heads"] = source.interleaved_heads;
+  if (source.transform != Transform::none) object["transform"] = name_of(source.transform);
+  if (source.row_axis) object["row_axis"] = *source.row_axis;
   if (source.adapter) object["adapter"] = true;
   if (source.scale != 1) object["scale"] = source.scale;
   return object;

@@ -35,12 +35,14 @@ void settle_tied_head(Decoder& decoder, const std::string& head, const StoredTen
 }
 
 void adopt_dtypes(Graph& graph, const StoredTensors& checkpoint) {
-  const std::set<std::string> as_stored = weight_matrices(graph);
+  const ByName<ck_dtype_set> accepted = matrix_dtypes(graph);
   ByName<DType> matrices;
   for (const Buffer& buffer : graph.buffers) {
     if (!reads_tensor(buffer)) continue;
     checkpoint.check(buffer, graph.shape_of(buffer));
-    if (as_stored.contains(buffer.name)) matrices[buffer.name] = *checkpoint.at(buffer.source->tensor).dtype;
+    if (!accepted.contains(buffer.name)) continue;
+    const DType stored = checkpoint.stored_dtype(buffer);
+    matrices[buffer.name] = (accepted.at(buffer.name) & bit(stored)) != 0 ? stored : DType::fp32;
   }
   // This settles the caches, before each matrix takes its own type.
   const bool all_fp32 = std::ranges::all_of(matrices, [](const auto& m) { return m.second == DType::fp32; });
@@ -89,7 +91,8 @@ void adopt_tensor_names(Graph& graph, const StoredTensors& checkpoint) {
 std::vector<std::string> unused_tensors(const Graph& graph, const StoredTensors& checkpoint) {
   std::set<std::string> used;
   for (const Buffer& buffer : graph.buffers) {
-    if (reads_tensor(buffer)) used.insert(source_of(buffer).tensor);
+    if (!reads_tensor(buffer)) continue;
+    for (const std::string& tensor : tensors_of(source_of(buffer))) used.insert(tensor);
   }
   std::vector<std::string> unused;
   for (const auto& entry : checkpoint.tensors()) {

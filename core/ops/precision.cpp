@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <string>
 
 #include "support/error.hpp"
 
@@ -48,14 +49,37 @@ std::set<std::string> without_adapters(std::set<std::string> matrices, const Gra
   return matrices;
 }
 
+/// The storage of every buffer of a node that computes an argument by which another decides.
+std::set<std::string_view> behind_decisions(const Graph& graph, const BufferIndex& buffers,
+                                            const OpRegistry& ops) {
+  std::set<std::string_view> scores;
+  for (const std::string& name :
+       bound_as(graph, ops, [](const OpSpec&, const ArgSpec& arg) { return arg.decides; }))
+    scores.insert(buffers.storage(name).name);
+  std::set<std::string_view> found;
+  for (const Node& node : graph.nodes) {
+    const OpSpec* spec = ops.find(node.op);
+    const auto writes_scores = [&](const Binding& binding) {
+      const ArgSpec* arg = spec->find_arg(binding.arg);
+      return arg != nullptr && arg->direction == Direction::out &&
+             scores.contains(buffers.storage(binding.buffer).name);
+    };
+    if (spec == nullptr || std::ranges::none_of(node.bindings, writes_scores)) continue;
+    for (const Binding& binding : node.bindings) found.insert(buffers.storage(binding.buffer).name);
+  }
+  return found;
+}
+
 // An error in the head goes straight into the logits. One in a table of positions shifts every token,
 // and a step reads too little of that table for its size to matter.
-void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DType dtype) {
+void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DType dtype,
+                       const OpRegistry& ops) {
   const BufferIndex buffers(graph);
   const auto heads =
       bound_together_with(graph, buffers, [](const Buffer& b) { return b.role == Role::output; });
   const auto position_tables =
       bound_together_with(graph, buffers, [](const Buffer& b) { return b.name == names::positions; });
+  const auto routers = behind_decisions(graph, buffers, ops);
   for (Buffer& buffer : graph.buffers) {
     if (!matrices.contains(buffer.name)) continue;
     const std::string_view storage = buffers.storage(buffer.name).name;
@@ -65,6 +89,8 @@ void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DTyp
                                 name_of(dtype), block_elements(dtype));
     } else if (position_tables.contains(storage)) {
       buffer.note = "kept as stored: a table of positions is not quantised";
+    } else if (routers.contains(storage)) {
+      buffer.note = "kept as stored: a router is not quantised";
     } else if (dtype == DType::q4_0 && heads.contains(storage)) {
       buffer.dtype = DType::q8_0;
       buffer.note = "the output head is kept more precise than q4_0";
@@ -76,34 +102,54 @@ void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DTyp
 
 }  // namespace
 
-std::set<std::string> weight_matrices(const Graph& graph, const OpRegistry& ops) {
-  std::set<std::string> quantizable = bound_as(
-      graph, ops, [](const OpSpec&, const ArgSpec& arg) { return (arg.dtypes & quantized_dtypes) != 0; });
+ByName<ck_dtype_set> matrix_dtypes(const Graph& graph, const OpRegistry& ops) {
+  ByName<std::string> targets;
   for (const Buffer& buffer : graph.buffers) {
-    if (!buffer.alias_of.empty() && quantizable.contains(buffer.name)) quantizable.insert(buffer.alias_of);
+    if (!buffer.alias_of.empty()) targets[buffer.name] = buffer.alias_of;
   }
-  std::set<std::string> matrices;
+  const auto storage = [&](const std::string& name) { return targets.contains(name) ? targets[name] : name; };
+  constexpr ck_dtype_set any = ~ck_dtype_set{0};
+  ByName<ck_dtype_set> taken;
+  for (const Node& node : graph.nodes) {
+    const OpSpec* spec = ops.find(node.op);
+    for (const Binding& binding : node.bindings) {
+      const ArgSpec* arg = spec == nullptr ? nullptr : spec->find_arg(binding.arg);
+      if (arg != nullptr) taken.try_emplace(storage(binding.buffer), any).first->second &= arg->dtypes;
+    }
+  }
+  ByName<ck_dtype_set> matrices;
   for (const Buffer& buffer : graph.buffers) {
-    const bool is_stack = buffer.shape.size() > 2 &&
-                          quantizable.contains(buffer.alias_of.empty() ? buffer.name : buffer.alias_of);
-    if (buffer.role == Role::weight && (buffer.shape.size() == 2 || is_stack)) matrices.insert(buffer.name);
+    const auto known = taken.find(storage(buffer.name));
+    const ck_dtype_set dtypes = known == taken.end() ? any : known->second;
+    const bool is_matrix = buffer.shape.size() == 2 && dtypes != bit(DType::fp32);
+    const bool is_stack = buffer.shape.size() > 2 && known != taken.end() && (dtypes & quantized_dtypes) != 0;
+    if (buffer.role == Role::weight && (is_matrix || is_stack)) matrices[buffer.name] = dtypes;
   }
   return matrices;
 }
 
 void set_weight_dtype(Graph& graph, DType dtype, const OpRegistry& ops) {
-  const std::set<std::string> all = weight_matrices(graph, ops);
-  const std::set<std::string> matrices = dtype == DType::fp32 ? all : without_adapters(all, graph);
+  const ByName<ck_dtype_set> all = matrix_dtypes(graph, ops);
+  std::set<std::string> matrices;
+  for (Buffer& buffer : graph.buffers) {
+    if (!all.contains(buffer.name)) continue;
+    buffer.note.clear();
+    if ((all.at(buffer.name) & bit(dtype)) != 0) {
+      matrices.insert(buffer.name);
+    } else {
+      buffer.note = fmt::format("kept as stored: an op that reads it does not take {}", name_of(dtype));
+    }
+  }
+  if (dtype != DType::fp32) matrices = without_adapters(matrices, graph);
   const std::set<std::string> running = bound_as(graph, ops, [](const OpSpec& spec, const ArgSpec&) {
     return spec.state == StateKind::running || spec.state == StateKind::by_sequence;
   });
   for (Buffer& buffer : graph.buffers) {
-    if (all.contains(buffer.name)) buffer.note.clear();
     if (matrices.contains(buffer.name) && !is_quantized(dtype)) buffer.dtype = dtype;
     if (buffer.role == Role::state && !running.contains(buffer.name))
       buffer.dtype = dtype == DType::fp32 ? DType::fp32 : DType::fp16;
   }
-  if (is_quantized(dtype)) quantize_matrices(graph, matrices, dtype);
+  if (is_quantized(dtype)) quantize_matrices(graph, matrices, dtype, ops);
 }
 
 }  // namespace ck

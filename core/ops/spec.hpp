@@ -30,6 +30,8 @@ struct ArgSpec {
   char indexes = 0;
   /// For state: the fp32 argument whose values it keeps. The runtime widens it if they are beyond its range.
   std::optional<size_t> stores;
+  /// The op chooses by it, as among experts. The weights of the node that computes it are not quantised.
+  bool decides = false;
 };
 
 /// In place of an argument's letters: it has any rank, and the attribute `axes_attr(arg)` gives its axes ids.

@@ -37,10 +37,15 @@ BOOST_AUTO_TEST_CASE(every_field_comes_back) {
                            {{"width", 3, 7}},
                            "",
                            "flag",
-                           Source{.tensor = "t",
+                           Source{.tensor = "t{}",
+                                  .pieces = 3,
                                   .transpose = true,
                                   .first_row = 2,
                                   .total_rows = 11,
+                                  .run_rows = 2,
+                                  .run_stride = 5,
+                                  .transform = Transform::minus_exp,
+                                  .row_axis = 0,
                                   .adapter = true,
                                   .scale = 0.1}});
   graph.buffers.push_back({.name = "alias", .alias_of = "b"});

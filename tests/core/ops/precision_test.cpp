@@ -10,7 +10,9 @@ namespace {
 Graph mixer_as(DType dtype, StateKind kind) {
   OpRegistry ops;
   ops.add({.name = "mixer",
-           .args = {{.name = "stack", .axes = "enk", .dtypes = bit(DType::fp32) | quantized_dtypes},
+           .args = {{.name = "stack",
+                     .axes = "enk",
+                     .dtypes = bit(DType::fp32) | bit(DType::bf16) | quantized_dtypes},
                     {.name = "taps", .axes = "enk"},
                     {.name = "memory", .direction = Direction::state, .axes = "k"}},
            .state = kind});
@@ -35,6 +37,28 @@ BOOST_AUTO_TEST_CASE(a_stack_of_matrices_follows_the_model_if_its_op_can_take_th
     BOOST_TEST((buffer_named(graph, "tied").dtype == dtype));
     BOOST_TEST((buffer_named(graph, "taps").dtype == DType::fp32));
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_matrix_takes_only_a_dtype_that_suits_all_its_uses) {
+  OpRegistry ops;
+  ops.add({.name = "choose",
+           .args = {{.name = "scores", .axes = "tk", .decides = true},
+                    {.name = "table", .axes = "nk", .dtypes = bit(DType::fp32) | quantized_dtypes},
+                    {.name = "floats", .axes = "nk", .dtypes = bit(DType::fp32) | bit(DType::bf16)},
+                    {.name = "biases", .axes = "nk"}}});
+  Graph graph{.dimensions = {{"width", 32}}};
+  for (const char* name : {"router", "table", "floats", "biases"})
+    add_buffer(graph, name, Role::weight, {"width", "width"});
+  for (const char* name : {"x", "scores"}) add_buffer(graph, name, Role::activation, {"width", "width"});
+  add_node(graph, "linear", {{"input", "x"}, {"weight", "router"}, {"out", "scores"}});
+  add_node(graph, "choose",
+           {{"scores", "scores"}, {"table", "table"}, {"floats", "floats"}, {"biases", "biases"}});
+  set_weight_dtype(graph, DType::bf16, ops);
+  set_weight_dtype(graph, DType::q8_0, ops);
+  BOOST_TEST((buffer_named(graph, "router").dtype == DType::bf16));
+  BOOST_TEST((buffer_named(graph, "table").dtype == DType::q8_0));
+  BOOST_TEST((buffer_named(graph, "floats").dtype == DType::bf16));
+  BOOST_TEST((buffer_named(graph, "biases").dtype == DType::fp32));
 }
 
 BOOST_AUTO_TEST_CASE(running_state_is_not_narrowed) {
