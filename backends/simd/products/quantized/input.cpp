@@ -9,16 +9,6 @@ namespace {
 
 constexpr int vectors_per_run = run_length / lanes;
 
-void widen(const InputRun& run, WideRun& wide) {
-  using Pairs [[gnu::vector_size(run_length)]] = int16_t;
-  Pairs pairs;
-  std::memcpy(&pairs, run.codes, sizeof pairs);
-  const Pairs even = pairs << 8 >> 8;
-  const Pairs odd = pairs >> 8;
-  std::memcpy(wide.codes[0], &even, sizeof even);
-  std::memcpy(wide.codes[1], &odd, sizeof odd);
-}
-
 /// Lane i of the result combines the lanes of vector i.
 Vec reduce_each(Vec (&vectors)[lanes], auto combine) {
   transpose(vectors);
@@ -81,6 +71,25 @@ Vec reduce_each(Vec (&vectors)[lanes], auto combine) {
 }
 
 }  // namespace
+
+void widen(const InputRun& run, WideRun& wide) {
+  using Pairs [[gnu::vector_size(run_length)]] = int16_t;
+  Pairs pairs;
+  std::memcpy(&pairs, run.codes, sizeof pairs);
+  const Pairs even = pairs << 8 >> 8;
+  const Pairs odd = pairs >> 8;
+  std::memcpy(wide.codes[0], &even, sizeof even);
+  std::memcpy(wide.codes[1], &odd, sizeof odd);
+}
+
+void round_input(const float* values, std::span<InputRun> runs) {
+  std::array<InputRun*, lanes> group{};
+  for (size_t first = 0; first < runs.size(); first += lanes) {
+    const size_t count = std::min<size_t>(lanes, runs.size() - first);
+    for (size_t i = 0; i < count; ++i) group[i] = &runs[first + i];
+    round_runs(values + first * run_length, {group.data(), count});
+  }
+}
 
 void stage_quantized(const ck_call* call) {
   const ck_tensor* input = call->node->args[input_arg];

@@ -26,11 +26,13 @@ struct ShortSums {
 
 }  // namespace
 
+void multiply_quantized(const QuantizedProduct& product) { multiply_on_vectors<ShortSums>(product); }
+
 const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan,
                            WeightArgs weights) {
   for (int arg = weights.first; arg < weights.end; ++arg) {
     if (const char* refusal = request_layout(node, plan, arg, quantized_layout)) return refusal;
-    if (node->args[arg]->dtype == CK_Q8_0) plan->params[widens_param] = 1;
+    if (reads_wide_runs(node->args[arg]->dtype)) plan->params[widens_param] = 1;
   }
   const int64_t rows = node->loops[0];
   // Long streams for a few rows; for many, a block of weights that stays in L2 from strip to strip.
@@ -50,7 +52,7 @@ const char* plan_quantized(const ck_host* /*host*/, const ck_node* node, ck_kern
   return nullptr;
 }
 
-constinit const LinearKernels quantized_products = quantized_kernels<multiply_on_vectors<ShortSums>>(
+constinit const LinearKernels quantized_products = quantized_kernels<multiply_quantized>(
     {"quantized_linear", "quantized_gated_linear", "quantized_qkv_linear"}, {.priority = backend_priority});
 
 }  // namespace ck::simd

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "simd/products/linear_ops.hpp"
 #include "simd/products/quantized/panels.hpp"
@@ -36,6 +37,13 @@ struct WideRun {
   int16_t codes[2][run_length / 2];
 };
 
+/// Whether a product with such weights may read `wide_a`.
+constexpr bool reads_wide_runs(ck_dtype dtype) { return dtype == CK_Q8_0; }
+
+/// Rounds values that lie side by side.
+void round_input(const float* values, std::span<InputRun> runs);
+void widen(const InputRun& run, WideRun& wide);
+
 /// The input is staged in strips of this many rows, each as [runs, rows].
 inline constexpr int64_t strip_rows = 32;
 /// A product of one row takes this many panels at once, to give memory several streams to fetch.
@@ -62,6 +70,9 @@ struct QuantizedProduct {
   float* c;
   int64_t c_stride;
 };
+
+/// On any CPU of the backend.
+void multiply_quantized(const QuantizedProduct& product);
 
 enum QuantizedParam { integer_stride_param, widens_param };
 
