@@ -159,6 +159,8 @@ Value activate(int64_t function, Value x) {
       return tanh_gelu(x);
     case CK_FUNCTION_RELU:
       return relu(x);
+    case CK_FUNCTION_SIGMOID:
+      return splat(x, 1) / (unary(Kind::exp, -x) + 1);
     default:
       refuse("hlir cannot express activation function number ", function);
   }

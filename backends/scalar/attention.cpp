@@ -1,7 +1,6 @@
 #include "sdk/attention.hpp"
 
 #include <cstring>
-#include <limits>
 
 #include "kernels.hpp"
 #include "sums.hpp"
@@ -49,7 +48,7 @@ void attend(const ck_call* call, const Attention& op, int64_t t, int64_t head) {
   const int64_t first = op.first_slot(t);
   const int64_t end = op.end_slot(t);
 
-  double highest = -std::numeric_limits<double>::infinity();
+  double highest = op.sink(head);
   for (int64_t slot = first; slot < end; ++slot) {
     double score = 0;
     for_each_in_row(args[CK_ATTENTION_K_CACHE], run(slot),
@@ -57,7 +56,7 @@ void attend(const ck_call* call, const Attention& op, int64_t t, int64_t head) {
     weights[slot] = score * op.scale;
     highest = std::max(highest, weights[slot]);
   }
-  double total = 0;
+  double total = std::exp(op.sink(head) - highest);
   for (int64_t slot = first; slot < end; ++slot) total += weights[slot] = std::exp(weights[slot] - highest);
   const RowSum mean(weights + op.slots, op.head_dim);
   for (int64_t slot = first; slot < end; ++slot)

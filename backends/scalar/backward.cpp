@@ -76,6 +76,8 @@ double slope(int64_t function, double x) {
     }
     case CK_FUNCTION_RELU:
       return x > 0 ? 1 : 0;
+    case CK_FUNCTION_SIGMOID:
+      return activate(function, x) * activate(function, -x);
     default:
       return 1;
   }

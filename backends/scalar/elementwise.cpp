@@ -26,6 +26,13 @@ void run_last_rows(const ck_call* call) {
             row(out, call->begin[0]));
 }
 
+void run_columns(const ck_call* call) {
+  const ck_tensor* out = call->node->args[CK_COLUMNS_OUT];
+  const int64_t first = call->node->attrs[CK_COLUMNS_FIRST]->integer;
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t)
+    std::copy_n(row(call->node->args[CK_COLUMNS_INPUT], t) + first, columns(out), row(out, t));
+}
+
 template <class Operation>
 void run_binary(const ck_call* call) {
   const auto* args = call->node->args;
@@ -64,6 +71,8 @@ double activate(int64_t function, double x) {
       return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
     case CK_FUNCTION_RELU:
       return x < 0 ? 0 : x;
+    case CK_FUNCTION_SIGMOID:
+      return 1 / (1 + std::exp(-x));
     default:
       return x;
   }
@@ -73,6 +82,8 @@ constinit const ck_kernel embedding = describe("embedding", takes<matrices, int3
                                                {.run = run_embedding, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel last_rows =
     describe("last_rows", takes<fp32, fp32>, {.run = run_last_rows, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel some_columns = describe(
+    "columns", takes<fp32, fp32>, {.attr_count = 1, .run = run_columns, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel add = describe(
     "add", takes<fp32, fp32, fp32>, {.run = run_binary<std::plus<>>, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel mul =

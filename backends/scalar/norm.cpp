@@ -44,6 +44,18 @@ void run_norm(const ck_call* call) {
   }
 }
 
+void run_rms(const ck_call* call) {
+  const ck_tensor* input = call->node->args[CK_NORM_INPUT];
+  const int64_t width = columns(input);
+  const int64_t given = call->node->attrs[CK_RMS_WIDTH]->integer;
+  const int64_t size = given == 0 ? width : given;
+  for (int64_t start = call->begin[0] * width; start < call->end[0] * width; start += size) {
+    const Moments moments = moments_of<false>(input, start, size, call->node->attrs[CK_NORM_EPS]->real);
+    for (int64_t i = start; i < start + size; ++i)
+      row(call->node->args[CK_NORM_OUT])[i] = static_cast<float>(moments.normalise(row(input)[i]));
+  }
+}
+
 enum Round { moments_round, weights_round };
 
 int64_t run_count(const ck_node* node) {
@@ -125,6 +137,8 @@ constexpr ck_kernel backward{
 
 }  // namespace
 
+constinit const ck_kernel rms =
+    describe("rms", takes<fp32, fp32>, {.attr_count = 2, .run = run_rms, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel rmsnorm =
     describe("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>,
              {.attr_count = 1, .run = run_norm<false>, .flags = CK_KERNEL_BATCH_INVARIANT});

@@ -8,6 +8,7 @@ using namespace scalar;
 constexpr std::array inference{&embedding,  &last_rows, &add,       &mul,          &activation,
                                &rmsnorm,    &layernorm, &linear,    &gated_linear, &qkv_linear,
                                &rope_table, &rope,      &tensor_op, &attention,    &paged_attention};
+constexpr std::array row_wise{&some_columns, &scaling, &mul_groups, &position_scale, &rms};
 constexpr std::array training{&cast,
                               &packed_attention,
                               &packed_attention_backward,
@@ -21,7 +22,7 @@ constexpr std::array training{&cast,
                               &layernorm_backward,
                               &sum_of_squares,
                               &adamw};
-constexpr auto kernels = join(inference, training);
+constexpr auto kernels = join(inference, row_wise, training);
 
 }  // namespace
 

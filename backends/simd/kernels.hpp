@@ -26,7 +26,8 @@ extern const ck_kernel cast, packed_attention, packed_attention_backward, bias_b
     activation_backward, rmsnorm_backward, layernorm_backward, sum_of_squares, adamw;
 extern const LinearKernels float_products, quantized_products;
 extern const ck_kernel embedding, quantized_embedding, last_rows, add, mul, activation;
-extern const ck_kernel rmsnorm, layernorm;
+extern const ck_kernel some_columns, scaling, mul_groups, position_scale;
+extern const ck_kernel rms, rmsnorm, layernorm;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel attention, paged_attention;
 extern const ck_kernel tensor_op;
@@ -36,7 +37,7 @@ inline constexpr auto kernels =
     join(float_products.all(), quantized_products.all(),
          std::array{&embedding, &quantized_embedding, &last_rows, &add, &mul, &activation, &rmsnorm,
                     &layernorm, &rope_table, &rope, &attention, &paged_attention, &tensor_op},
-         training_products.all(),
+         std::array{&some_columns, &scaling, &mul_groups, &position_scale, &rms}, training_products.all(),
          std::array{&cast, &packed_attention, &packed_attention_backward, &bias_backward, &embedding_backward,
                     &activation_backward, &rmsnorm_backward, &layernorm_backward, &sum_of_squares, &adamw});
 

@@ -31,6 +31,8 @@ inline constexpr float log2_e = std::numbers::log2e_v<float>;
 /// x * sigmoid(y)
 inline Vec times_sigmoid(Vec x, Vec y) { return x / (splat(1) + exp2(y * splat(-log2_e))); }
 
+inline Vec sigmoid(Vec x) { return times_sigmoid(splat(1), x); }
+
 inline Vec silu(Vec x) { return times_sigmoid(x, x); }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), and 2u is x times a polynomial in x^2 with these coefficients.
@@ -38,6 +40,13 @@ inline constexpr float gelu_linear = 2 * std::numbers::sqrt2_v<float> * std::num
 inline constexpr float gelu_cubic = gelu_linear * 0.044715F;
 
 inline Vec gelu_tanh(Vec x) { return times_sigmoid(x, x * polynomial(x * x, gelu_linear, gelu_cubic)); }
+
+/// Near 0 the quotient would lose its relative precision, so there it is the Taylor series.
+inline Vec hyperbolic_tangent(Vec x) {
+  const Vec odds = exp2(min(splat(64), x * splat(2 * log2_e)));
+  const Vec series = x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
+  return if_less(x * x, splat(1.0F / 16), series, (odds - splat(1)) / (odds + splat(1)));
+}
 
 inline Vec bell(Vec x) { return exp2(x * x * splat(-log2_e / 2)); }
 
@@ -63,6 +72,8 @@ inline Vec gelu(Vec x) { return x * normal_below(x); }
       return body([](Vec x) { return gelu_tanh(x); });
     case CK_FUNCTION_RELU:
       return body([](Vec x) { return max(splat(0), x); });
+    case CK_FUNCTION_SIGMOID:
+      return body([](Vec x) { return sigmoid(x); });
     default:
       return body([](Vec x) { return x; });
   }
@@ -97,6 +108,8 @@ inline Tangent sigmoid_tangent(Vec x, Vec y, Vec y_slope) {
       });
     case CK_FUNCTION_RELU:
       return body([](Vec x) { return Tangent{max(splat(0), x), if_less(splat(0), x, splat(1), splat(0))}; });
+    case CK_FUNCTION_SIGMOID:
+      return body([](Vec x) { return Tangent{sigmoid(x), sigmoid(x) * sigmoid(splat(0) - x)}; });
     default:
       return body([](Vec x) { return Tangent{x, splat(1)}; });
   }

@@ -17,6 +17,16 @@ void widen_weights(Graph& graph) {
   }
 }
 
+void refuse_untrainable_args(const Graph& graph, const OpRegistry& ops) {
+  for (const Node& node : graph.nodes) {
+    const OpSpec& spec = ops.at(node.op);
+    if (!spec.training.refused_arg) continue;
+    const std::string& arg = spec.args[*spec.training.refused_arg].name;
+    if (!node.bound(arg).empty())
+      fail("node '{}': its op '{}' cannot be trained with '{}'", node.name, node.op, arg);
+  }
+}
+
 void drop_state(Graph& graph, const OpRegistry& ops) {
   for (Node& node : graph.nodes) {
     const OpSpec& spec = ops.at(node.op);
@@ -98,6 +108,7 @@ void add_loss(Graph& graph, const OpRegistry& ops) {
 
 void to_training_form(Graph& graph, const OpRegistry& ops) {
   apply_conditions(graph, Mode::backward);
+  refuse_untrainable_args(graph, ops);
   widen_weights(graph);
   drop_state(graph, ops);
   apply_fusions(FusionStage::training_form, graph, ops, [](const Fusion&, const Dataflow&) { return true; });

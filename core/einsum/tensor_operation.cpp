@@ -28,7 +28,7 @@ void check_primitives(const Dimensions& dimensions, DType dtype, const Primitive
   if (dtype != DType::fp32 && dtype != DType::bf16) fail("tensors are fp32 or bf16, not {}", name_of(dtype));
   if (primitives.main < 0 || primitives.main > CK_MAIN_MAX)
     fail("there is no main primitive {}", primitives.main);
-  if (primitives.last_touch < 0 || primitives.last_touch > CK_FUNCTION_RELU)
+  if (primitives.last_touch < 0 || primitives.last_touch > CK_FUNCTION_SIGMOID)
     fail("there is no last touch {}", primitives.last_touch);
   if (primitives.main != CK_MAIN_CONTRACT &&
       std::ranges::count(dimensions, DimType::k, &Dimension::type) != 0)

@@ -48,6 +48,8 @@ struct AttrSpec {
   std::vector<std::string> choices;
   /// A value for conformance cases to try.
   std::optional<Value> sample;
+  /// The number of the first choice that ABI 1.0 lacks. A kernel of that version is never given it.
+  std::optional<int64_t> first_new_choice;
 };
 
 /// Which rows of its inputs an op reads. An argument has rows if its first axis is 't'.
@@ -73,6 +75,8 @@ enum class StateKind {
   /// The same, with a slot for each sequence along its first axis. The op has the argument `positions`, and
   /// starts a slot afresh at position 0. Its optional argument `sequences` gives each row's slot, else 0.
   by_sequence,
+  /// Slots that an earlier node keeps by position. The op only reads them.
+  borrowed,
 };
 
 /// How an op differs in the forward half of a training step.
@@ -85,6 +89,8 @@ struct TrainingForm {
   std::optional<Node> (*with_loss)(const Node& head, const Graph& graph) = nullptr;
   /// Differentiation starts here: its gradient rule is called although no output has a gradient.
   bool is_loss = false;
+  /// An optional argument with which a node cannot be trained.
+  std::optional<size_t> refused_arg;
 };
 
 /// When a fusion is tried. The planner takes them in this order.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "sdk/kernel.hpp"
 
@@ -20,6 +21,9 @@ struct Heads {
     if (scale == 0) scale = 1 / std::sqrt(static_cast<double>(head_dim));
   }
 
+  static constexpr float no_sink = -std::numeric_limits<float>::infinity();
+  float sink(int64_t head) const { return sinks == nullptr ? no_sink : sinks[head]; }
+
   int64_t head_dim;
   int64_t heads;
   int64_t kv_heads;
@@ -28,12 +32,15 @@ struct Heads {
   int64_t window;
   double scale;
   const int32_t* positions;
+  const float* sinks = nullptr;
 };
 
 /// "attention" or "paged_attention". A sequence's slots are its positions, in blocks of CK_PAGE_SLOTS.
 struct Attention : Heads {
   explicit Attention(const ck_node* node) : Heads(node), slots(node->args[CK_ATTENTION_K_CACHE]->shape[1]) {
-    if (node->args[CK_ATTENTION_K_CACHE]->rank == 3) return;
+    const bool is_dense = node->args[CK_ATTENTION_K_CACHE]->rank == 3;
+    sinks = row(is_dense ? node->args[CK_ATTENTION_SINKS] : node->args[CK_PAGED_SINKS]);
+    if (is_dense) return;
     sequences = row<const int32_t>(node->args[CK_PAGED_SEQUENCES]);
     page_table = node->args[CK_PAGED_PAGE_TABLE];
     slots = columns(page_table) * CK_PAGE_SLOTS;
@@ -103,9 +110,9 @@ struct Slots {
 inline constexpr ck_dtype_set any_cache = fp32 | fp16 | CK_DTYPE_BIT(CK_Q8_0);
 
 template <ck_dtype_set Caches>
-inline constexpr auto takes_dense = takes<fp32, fp32, fp32, int32, fp32, Caches, Caches>;
+inline constexpr auto takes_dense = takes<fp32, fp32, fp32, int32, fp32, Caches, Caches, fp32>;
 template <ck_dtype_set Caches>
-inline constexpr auto takes_paged = takes<fp32, fp32, fp32, int32, fp32, Caches, Caches, int32, int32>;
+inline constexpr auto takes_paged = takes<fp32, fp32, fp32, int32, fp32, Caches, Caches, int32, int32, fp32>;
 
 /// CK_RUN_LENGTH values as a q8_0 cache keeps them. It is laid out as a block of that dtype.
 struct CachedRun {

@@ -64,12 +64,19 @@ class Fold {
     highest_ = new_highest;
   }
 
-  void finish(std::span<float> out) const {
-    const Vec scale = splat(1 / total_);
+  void finish(float sink, std::span<float> out) const {
+    const Vec scale = sink == Heads::no_sink ? splat(1 / total_) : scale_beside(sink);
     sweep(std::ssize(out), [&](auto at) { at.store(out.data(), at.load(out.data()) * scale); });
   }
 
  private:
+  Vec scale_beside(float sink) const {
+    const auto score = static_cast<float>(sink * std::numbers::log2e);
+    const float highest = std::max(highest_, score);
+    const Vec ours = exp2(splat(highest_ - highest));
+    return ours / fma(splat(total_), ours, exp2(splat(score - highest)));
+  }
+
   float highest_ = 0;
   float total_ = 0;
   bool is_empty_ = true;
@@ -102,6 +109,7 @@ class Batch {
     for (int64_t head = kv_head_ * op_.group; head < (kv_head_ + 1) * op_.group; ++head) {
       products_.set_query(size_, row(q_, t) + head * op_.head_dim);
       queries_[size_] = {slots.first, slots.end, place(head)};
+      sinks_[size_] = op_.sink(head);
       if (++size_ == Products::max_rows) flush();
     }
   }
@@ -120,7 +128,7 @@ class Batch {
           folds[r].add(query.highest, query.total, sums_ + r * stride_, out(r));
       }
     }
-    for (int64_t r = 0; r < size_; ++r) folds[r].finish(out(r));
+    for (int64_t r = 0; r < size_; ++r) folds[r].finish(sinks_[r], out(r));
     size_ = 0;
   }
 
@@ -185,6 +193,7 @@ class Batch {
   float* sums_;
   Query* queries_;
   Products products_;
+  std::array<float, Products::max_rows> sinks_;
   int64_t size_ = 0;
   /// The last that was added.
   int64_t token_ = 0;
@@ -306,7 +315,7 @@ class CachedAttention {
       const float* sums = result(t, head, strand);
       folded.add(sums[op_.head_dim], sums[op_.head_dim + 1], sums, {out, out + op_.head_dim});
     }
-    folded.finish({out, out + op_.head_dim});
+    folded.finish(op_.sink(head), {out, out + op_.head_dim});
   }
 
   sdk::Attention op_;

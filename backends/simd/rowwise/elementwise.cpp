@@ -35,6 +35,13 @@ void run_last_rows(const ck_call* call) {
               (call->end[0] - call->begin[0]) * columns(out), row(out, call->begin[0]));
 }
 
+void run_columns(const ck_call* call) {
+  const ck_tensor* out = call->node->args[CK_COLUMNS_OUT];
+  const int64_t first = call->node->attrs[CK_COLUMNS_FIRST]->integer;
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t)
+    std::copy_n(row(call->node->args[CK_COLUMNS_INPUT], t) + first, columns(out), row(out, t));
+}
+
 template <bool Multiply>
 void run_binary(const ck_call* call) {
   const auto* args = call->node->args;
@@ -77,6 +84,8 @@ constinit const ck_kernel embedding =
                   {.plan = plan_embedding, .run = run_embedding, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel last_rows =
     vector_kernel("last_rows", takes<fp32, fp32>, {.run = run_last_rows, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel some_columns = vector_kernel(
+    "columns", takes<fp32, fp32>, {.attr_count = 1, .run = run_columns, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel add = vector_kernel("add", takes<fp32, fp32, fp32>,
                                               {.run = run_binary<false>, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel mul = vector_kernel("mul", takes<fp32, fp32, fp32>,

@@ -30,8 +30,24 @@ void run_norm(const ck_call* call) {
   });
 }
 
+void run_rms(const ck_call* call) {
+  const auto* args = call->node->args;
+  const auto eps = static_cast<float>(call->node->attrs[CK_NORM_EPS]->real);
+  const int64_t width = columns(args[CK_NORM_INPUT]);
+  const int64_t given = call->node->attrs[CK_RMS_WIDTH]->integer;
+  const int64_t size = given == 0 ? width : given;
+  for (int64_t start = call->begin[0] * width; start < call->end[0] * width; start += size) {
+    const float* x = row(args[CK_NORM_INPUT]) + start;
+    float* out = row(args[CK_NORM_OUT]) + start;
+    const Moments<false> moments(x, size, eps);
+    sweep(size, [&](auto at) { at.store(out, moments.unit(at, x)); });
+  }
+}
+
 }  // namespace
 
+constinit const ck_kernel rms = vector_kernel(
+    "rms", takes<fp32, fp32>, {.attr_count = 2, .run = run_rms, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel rmsnorm =
     vector_kernel("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>,
                   {.attr_count = 1, .run = run_norm<false>, .flags = CK_KERNEL_BATCH_INVARIANT});

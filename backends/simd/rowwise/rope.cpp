@@ -1,5 +1,7 @@
 #include "sdk/rope.hpp"
 
+#include <algorithm>
+
 #include "simd/kernels.hpp"
 #include "simd/sweep.hpp"
 
@@ -19,11 +21,14 @@ void rotate_head(const float* x, const float* cos, const float* sin, float* out,
 void run_rope(const ck_call* call) {
   const auto* args = call->node->args;
   const int64_t half = columns(args[CK_ROPE_COS]);
+  const int64_t head_dim = rope_head_dim(call->node);
   const float sense = call->node->attrs[CK_ROPE_INVERSE]->integer == 0 ? 1 : -1;
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
-    for (int64_t head = 0; head < columns(args[CK_ROPE_INPUT]); head += 2 * half) {
-      rotate_head(row(args[CK_ROPE_INPUT], t) + head, row(args[CK_ROPE_COS], t), row(args[CK_ROPE_SIN], t),
-                  row(args[CK_ROPE_OUT], t) + head, half, sense);
+    for (int64_t head = 0; head < columns(args[CK_ROPE_INPUT]); head += head_dim) {
+      const float* x = row(args[CK_ROPE_INPUT], t) + head;
+      float* out = row(args[CK_ROPE_OUT], t) + head;
+      rotate_head(x, row(args[CK_ROPE_COS], t), row(args[CK_ROPE_SIN], t), out, half, sense);
+      std::copy(x + 2 * half, x + head_dim, out + 2 * half);
     }
   }
 }
@@ -31,10 +36,10 @@ void run_rope(const ck_call* call) {
 }  // namespace
 
 constinit const ck_kernel rope_table =
-    vector_kernel("rope_table", takes<int32, fp32, fp32>,
-                  {.attr_count = 3, .run = run_rope_table, .flags = CK_KERNEL_BATCH_INVARIANT});
+    vector_kernel("rope_table", takes<int32, fp32, fp32, int32>,
+                  {.attr_count = 5, .run = run_rope_table, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel rope =
     vector_kernel("rope", takes<fp32, fp32, fp32, fp32>,
-                  {.attr_count = 1, .run = run_rope, .flags = CK_KERNEL_BATCH_INVARIANT});
+                  {.attr_count = 2, .run = run_rope, .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::simd

@@ -17,6 +17,8 @@
 
 /* The choices of an activation attribute. GELU is the exact one, with erf. */
 enum { CK_FUNCTION_NONE, CK_FUNCTION_SILU, CK_FUNCTION_GELU, CK_FUNCTION_GELU_TANH, CK_FUNCTION_RELU };
+/* Since ABI 1.1. */
+enum { CK_FUNCTION_SIGMOID = CK_FUNCTION_RELU + 1 };
 
 /* "embedding": out[t,e] = table[ids[t],e]. The host has checked the ids. Loops: t. */
 enum { CK_EMBEDDING_TABLE, CK_EMBEDDING_IDS, CK_EMBEDDING_OUT };
@@ -24,8 +26,31 @@ enum { CK_EMBEDDING_TABLE, CK_EMBEDDING_IDS, CK_EMBEDDING_OUT };
 /* "last_rows": out[r,e] holds the last rows of input[t,e]. Loops: r. */
 enum { CK_LAST_ROWS_INPUT, CK_LAST_ROWS_OUT };
 
+/* "columns": out[t,n] = input[t, first + n]. Loops: t. Since ABI 1.1. */
+enum { CK_COLUMNS_INPUT, CK_COLUMNS_OUT };
+enum { CK_COLUMNS_FIRST };
+
 /* "add" and "mul": out[t,e] = a[t,e] + b[t,e], and the product. Loops: t. */
 enum { CK_BINARY_A, CK_BINARY_B, CK_BINARY_OUT };
+
+/*
+ * "mul_groups" has the same arguments. b[t,g] holds a factor for each of g equal runs of the columns
+ * of a[t,e]. Loops: t. Since ABI 1.1.
+ */
+
+/*
+ * "scale": y = input[t,e] * factor * gain?[0]. out is y for a cap of 0, and else cap * tanh(y / cap).
+ * Loops: t. Since ABI 1.1.
+ */
+enum { CK_SCALE_INPUT, CK_SCALE_OUT, CK_SCALE_GAIN };
+enum { CK_SCALE_FACTOR, CK_SCALE_CAP };
+
+/*
+ * "position_scale": out[t,e] = input[t,e] * (1 + beta * ln(1 + floor(positions[t] / period))).
+ * Loops: t. Since ABI 1.1.
+ */
+enum { CK_POSITION_SCALE_INPUT, CK_POSITION_SCALE_POSITIONS, CK_POSITION_SCALE_OUT };
+enum { CK_POSITION_SCALE_BETA, CK_POSITION_SCALE_PERIOD };
 
 /* "activation": out[t,e] = function(input[t,e]) * factor?[t,e]. Loops: t. */
 enum { CK_ACTIVATION_INPUT, CK_ACTIVATION_OUT, CK_ACTIVATION_FACTOR };
@@ -38,6 +63,12 @@ enum { CK_ACTIVATION_FUNCTION };
  */
 enum { CK_NORM_INPUT, CK_NORM_OUT, CK_NORM_GAMMA, CK_NORM_BETA };
 enum { CK_NORM_EPS };
+
+/*
+ * "rms": "rmsnorm" without gamma. Its runs have `width` columns, or are whole rows for a width of 0.
+ * Since ABI 1.1.
+ */
+enum { CK_RMS_WIDTH = CK_NORM_EPS + 1 };
 
 /*
  * "linear": out[t,n] = activation(sum over k of input[t,k] * weight[n,k] + bias?[n]) + residual?[t,n].
@@ -81,6 +112,9 @@ enum {
  */
 enum { CK_ROPE_TABLE_POSITIONS, CK_ROPE_TABLE_COS, CK_ROPE_TABLE_SIN };
 enum { CK_ROPE_TABLE_THETA, CK_ROPE_TABLE_DIVISORS, CK_ROPE_TABLE_MAGNITUDE };
+/* Since ABI 1.1: a row with lengths?[t] > long_from takes long_divisors in place of divisors. */
+enum { CK_ROPE_TABLE_LENGTHS = CK_ROPE_TABLE_SIN + 1 };
+enum { CK_ROPE_TABLE_LONG_FROM = CK_ROPE_TABLE_MAGNITUDE + 1, CK_ROPE_TABLE_LONG_DIVISORS };
 
 /*
  * "rope": input[t,w] is a row of heads of twice the columns of cos and sin. In each head, element i
@@ -89,6 +123,8 @@ enum { CK_ROPE_TABLE_THETA, CK_ROPE_TABLE_DIVISORS, CK_ROPE_TABLE_MAGNITUDE };
  */
 enum { CK_ROPE_INPUT, CK_ROPE_COS, CK_ROPE_SIN, CK_ROPE_OUT };
 enum { CK_ROPE_INVERSE };
+/* Since ABI 1.1: unless head_dim is 0, heads have that many columns. The first turn; the rest are copied. */
+enum { CK_ROPE_HEAD_DIM = CK_ROPE_INVERSE + 1 };
 
 /*
  * "attention": first row t of k and v is stored in slot positions[t] of the caches, which are
@@ -107,10 +143,12 @@ enum {
   CK_ATTENTION_V_CACHE
 };
 enum { CK_ATTENTION_HEAD_DIM, CK_ATTENTION_SCALE, CK_ATTENTION_WINDOW };
+/* Since ABI 1.1: sinks?[h] is one more score for query head h. It is not scaled, and its value is zero. */
+enum { CK_ATTENTION_SINKS = CK_ATTENTION_V_CACHE + 1 };
 
 /*
  * "paged_attention": "attention" for rows of several sequences, with its arguments and attributes and
- * two more arguments. In place of the caches it has pools, [pages, kv heads, CK_PAGE_SLOTS, head_dim].
+ * two more before the sinks. In place of the caches it has pools, [pages, kv heads, CK_PAGE_SLOTS, head_dim].
  * Position p of row t's sequence is slot p % CK_PAGE_SLOTS of page
  * page_table[sequences[t], p / CK_PAGE_SLOTS]. The host has checked all three kinds of indices.
  * - Sequences may share a page, in the same column of the table. If a step uses a page in two columns,
@@ -120,8 +158,24 @@ enum { CK_ATTENTION_HEAD_DIM, CK_ATTENTION_SCALE, CK_ATTENTION_WINDOW };
  * - Kernels may be slower unless a sequence's rows are adjacent, with positions that rise by one.
  * Loops: t, query heads. Since ABI 1.1.
  */
-enum { CK_PAGED_SEQUENCES = CK_ATTENTION_V_CACHE + 1, CK_PAGED_PAGE_TABLE };
+enum { CK_PAGED_SEQUENCES = CK_ATTENTION_V_CACHE + 1, CK_PAGED_PAGE_TABLE, CK_PAGED_SINKS };
 enum { CK_PAGE_SLOTS = 128 };
+
+/*
+ * "shared_attention" and "paged_shared_attention": the two ops above without k, v and sinks. They store
+ * nothing, and attend to what an earlier node has stored. So a kernel must ask for the layouts of that
+ * node's kernel. `positions` and `sequences` may be longer than q: its rows are their last. Only the second
+ * op has the last two arguments. Since ABI 1.1.
+ */
+enum {
+  CK_SHARED_Q,
+  CK_SHARED_POSITIONS,
+  CK_SHARED_OUT,
+  CK_SHARED_K_CACHE,
+  CK_SHARED_V_CACHE,
+  CK_SHARED_SEQUENCES,
+  CK_SHARED_PAGE_TABLE
+};
 
 /*
  * Since ABI 1.1, caches and pools may be q8_0. Each run of 32 values is stored as llama.cpp quantises it,

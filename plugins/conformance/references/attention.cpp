@@ -22,14 +22,16 @@ double attention_scale(const OpInstance& op) {
   return given != 0 ? given : std::pow(op.integer(CK_ATTENTION_HEAD_DIM), -0.5);
 }
 
-/// The weight of each of `keys`, a run of rows. The errors leave out what all the weights share.
-std::vector<Estimate> softmax(Row query, Row keys, double scale, bool in_bf16) {
+/// The weight of each of `keys`, a run of rows, and then of the sink, if there is one. The errors leave out
+/// what all the weights share.
+std::vector<Estimate> softmax(Row query, Row keys, double scale, bool in_bf16, Row sink = {}) {
   std::vector<Estimate> weights;
   for (size_t at = 0; at < keys.size(); at += query.size()) {
     const Row key = keys.subspan(at, query.size());
     const Estimate rounding{0, in_bf16 ? bf16_dot_error(query, key) : 0};
     weights.push_back((dot(query, key) + rounding) * Estimate{scale});
   }
+  for (const double score : sink) weights.push_back({score, 2 * fp32_unit * std::abs(score)});
   const double highest = std::ranges::max(weights, {}, &Estimate::value).value;
   double total = 0;
   for (Estimate& weight : weights) {
@@ -122,19 +124,23 @@ void for_each_query(const Problem& in, const auto& visit) {
 }  // namespace
 
 void rope_table(const Problem& in, Solution& out) {
-  const auto& divisors = std::get<Values>(in.op.attrs[CK_ROPE_TABLE_DIVISORS]);
   const Estimate magnitude{in.op.real(CK_ROPE_TABLE_MAGNITUDE)};
-  const int64_t columns = extent(in, 'i');
-  for (int64_t i = 0; i < columns; ++i) {
+  const int64_t count = extent(in, 'i');
+  for (int64_t i = 0; i < count; ++i) {
     const double logarithm =
-        -std::log(in.op.real(CK_ROPE_TABLE_THETA)) * static_cast<double>(i) / static_cast<double>(columns);
-    const double frequency = std::exp(logarithm) / (divisors.empty() ? 1 : divisors[i]);
+        -std::log(in.op.real(CK_ROPE_TABLE_THETA)) * static_cast<double>(i) / static_cast<double>(count);
     for (int64_t t = 0; t < extent(in, 't'); ++t) {
+      const bool is_long =
+          in.op.operands[CK_ROPE_TABLE_LENGTHS] &&
+          std::llround(in.args[CK_ROPE_TABLE_LENGTHS][t]) > in.op.integer(CK_ROPE_TABLE_LONG_FROM);
+      const auto& divisors = std::get<Values>(is_long ? in.op.attrs[CK_ROPE_TABLE_LONG_DIVISORS]
+                                                      : in.op.attrs[CK_ROPE_TABLE_DIVISORS]);
+      const double frequency = std::exp(logarithm) / (divisors.empty() ? 1 : divisors[i]);
       const double angle = in.args[CK_ROPE_TABLE_POSITIONS][t] * frequency;
       // The power magnifies the rounding of its exponent by the logarithm.
       const double error = (angle * (std::abs(logarithm) + 8) + 4) * fp32_unit;
-      out[CK_ROPE_TABLE_COS][t * columns + i] = magnitude * Estimate{std::cos(angle), error};
-      out[CK_ROPE_TABLE_SIN][t * columns + i] = magnitude * Estimate{std::sin(angle), error};
+      out[CK_ROPE_TABLE_COS][t * count + i] = magnitude * Estimate{std::cos(angle), error};
+      out[CK_ROPE_TABLE_SIN][t * count + i] = magnitude * Estimate{std::sin(angle), error};
     }
   }
 }
@@ -143,9 +149,13 @@ void rope(const Problem& in, Solution& out) {
   const Values& x = in.args[CK_ROPE_INPUT];
   const int64_t half = extent(in, 'i');
   const double direction = in.op.integer(CK_ROPE_INVERSE) == 1 ? -1 : 1;
+  const int64_t head = std::max(in.op.integer(CK_ROPE_HEAD_DIM), 2 * half);
   for (int64_t at = 0; at < std::ssize(x); ++at) {
-    const int64_t angle = at / extent(in, 'w') * half + at % half;
-    const double partner = at / half % 2 == 0 ? -x[at + half] : x[at - half];
+    const int64_t column = at % head;
+    out[CK_ROPE_OUT][at] = {x[at]};
+    if (column >= 2 * half) continue;
+    const int64_t angle = at / extent(in, 'w') * half + column % half;
+    const double partner = column < half ? -x[at + half] : x[at - half];
     out[CK_ROPE_OUT][at] = Estimate{x[at]} * Estimate{in.args[CK_ROPE_COS][angle]} +
                            Estimate{direction * partner} * Estimate{in.args[CK_ROPE_SIN][angle]};
   }
@@ -166,21 +176,28 @@ void attention(const Problem& in, Solution& out) {
   const int64_t width = extent(in, 'd');
   const int64_t window = in.op.integer(CK_ATTENTION_WINDOW);
   const double scale = attention_scale(in.op);
+  const Values& sinks = in.args.back();
 
   for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
     const int64_t end = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]) + 1;
     const int64_t count = window == 0 ? end : std::min(end, window);
     const int64_t kv_head = run % heads * extent(in, 'g') / heads;
+    const Row sink = sinks.empty() ? Row() : run_of(sinks, run % heads, 1);
     const auto seen = [&](const Values& cache) {
       Values rows;
       for (int64_t position = end - count; position < end && !cache.empty(); ++position) {
         const Row slot = run_of(cache, slot_of(in, run / heads, kv_head, position), width);
         rows.insert(rows.end(), slot.begin(), slot.end());
       }
+      if (!cache.empty()) rows.resize(rows.size() + sink.size() * width);
       return rows;
     };
-    mix(softmax(run_of(in.args[CK_ATTENTION_Q], run, width), seen(keys), scale, in_bf16), seen(values),
-        seen(narrow), std::span(out[CK_ATTENTION_OUT]).subspan(run * width, width));
+    const Row query = run_of(in.args[CK_ATTENTION_Q], run, width);
+    const std::span means = std::span(out[CK_ATTENTION_OUT]).subspan(run * width, width);
+    mix(softmax(query, Row(seen(keys)).first(count * width), scale, in_bf16, sink), seen(values),
+        seen(narrow), means);
+    // Beside a sink all the other weights may be subnormal, and an exponential may give 0 for those.
+    for (Estimate& mean : means) mean.error += sink.empty() ? 0 : 0x1p-120 * static_cast<double>(count);
   }
 }
 

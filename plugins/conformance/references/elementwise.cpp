@@ -31,6 +31,40 @@ Estimate slope(int64_t function, double x) {
 void add(const Problem& in, Solution& out) { binary<std::plus<>>(in, out); }
 void mul(const Problem& in, Solution& out) { binary<std::multiplies<>>(in, out); }
 
+void mul_groups(const Problem& in, Solution& out) {
+  const int64_t width = extent(in, 'e');
+  const int64_t groups = extent(in, 'g');
+  for (int64_t i = 0; Estimate & result : out[CK_BINARY_OUT]) {
+    result = {in.args[CK_BINARY_A][i] *
+              in.args[CK_BINARY_B][i / width * groups + i % width * groups / width]};
+    ++i;
+  }
+}
+
+void scale(const Problem& in, Solution& out) {
+  const double gain = in.op.operands[CK_SCALE_GAIN] ? in.args[CK_SCALE_GAIN][0] : 1;
+  const Estimate factor = Estimate{in.op.real(CK_SCALE_FACTOR)} * Estimate{1} * Estimate{gain};
+  const double cap = in.op.real(CK_SCALE_CAP);
+  std::ranges::transform(in.args[CK_SCALE_INPUT], out[CK_SCALE_OUT].begin(), [&](double x) {
+    const Estimate y = Estimate{x} * factor;
+    if (cap == 0) return y;
+    const double capped = cap * std::tanh(y.value / cap);
+    // The quotient may be a subnormal.
+    return Estimate{capped, 20 * fp32_unit * std::abs(capped) + cap * std::numeric_limits<float>::min()};
+  });
+}
+
+void position_scale(const Problem& in, Solution& out) {
+  const auto period = static_cast<double>(in.op.integer(CK_POSITION_SCALE_PERIOD));
+  for (int64_t i = 0; Estimate & result : out[CK_POSITION_SCALE_OUT]) {
+    const double logarithm =
+        std::log(1 + std::floor(in.args[CK_POSITION_SCALE_POSITIONS][i / extent(in, 'e')] / period));
+    const Estimate rise =
+        Estimate{in.op.real(CK_POSITION_SCALE_BETA)} * Estimate{logarithm, 4 * fp32_unit * logarithm};
+    result = Estimate{in.args[CK_POSITION_SCALE_INPUT][i++]} * (Estimate{1} + rise);
+  }
+}
+
 void activation(const Problem& in, Solution& out) {
   for (size_t i = 0; Estimate & result : out[CK_ACTIVATION_OUT]) {
     result = activate(in.op.integer(CK_ACTIVATION_FUNCTION), {in.args[CK_ACTIVATION_INPUT][i]});

@@ -74,6 +74,16 @@ void norm_backward(const Problem& in, Solution& out) {
 
 }  // namespace
 
+void rms(const Problem& in, Solution& out) {
+  const int64_t length = extent(in, 'g');
+  auto to = out[CK_NORM_OUT].begin();
+  for (int64_t run = 0; run < std::ssize(in.args[CK_NORM_INPUT]) / length; ++run) {
+    const Row x = run_of(in.args[CK_NORM_INPUT], run, length);
+    const Moments moments = moments_of(x, false, in.op.real(CK_NORM_EPS));
+    for (const double value : x) *to++ = moments.normalise(value);
+  }
+}
+
 void rmsnorm(const Problem& in, Solution& out) { norm<false>(in, out); }
 void layernorm(const Problem& in, Solution& out) { norm<true>(in, out); }
 void rmsnorm_backward(const Problem& in, Solution& out) { norm_backward<false>(in, out); }

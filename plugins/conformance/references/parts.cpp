@@ -28,7 +28,7 @@ Estimate dot(Row a, Row b) {
           std::reduce(sizes.begin(), sizes.end()) * sum_error(std::ssize(a))};
 }
 
-// Each smooth function is x times a share from 0 to 1. None is steeper than 1.13.
+// Each smooth function but the sigmoid is x times a share from 0 to 1. None is steeper than 1.13.
 Estimate activate(int64_t function, Estimate input) {
   const double x = input.value;
   const auto times = [&](double share) -> Estimate {
@@ -39,6 +39,8 @@ Estimate activate(int64_t function, Estimate input) {
       return input;
     case CK_FUNCTION_RELU:
       return {std::max(x, 0.0), input.error};
+    case CK_FUNCTION_SIGMOID:
+      return {(1 + std::tanh(x / 2)) / 2, input.error / 4 + 8 * fp32_unit};
     case CK_FUNCTION_SILU:
       return times((1 + std::tanh(x / 2)) / 2);
     case CK_FUNCTION_GELU:

@@ -1,4 +1,4 @@
-// The ops that pick rows.
+// The ops that pick rows or columns.
 
 #include "conformance/references/parts.hpp"
 
@@ -22,6 +22,15 @@ void embedding_backward(const Problem& in, Solution& out) {
       add_row(sums[std::llround(id) * width], {1}, d_out);
   }
   finish(sums, out[CK_EMBEDDING_BACKWARD_D_TABLE]);
+}
+
+void columns(const Problem& in, Solution& out) {
+  auto to = out[CK_COLUMNS_OUT].begin();
+  for (int64_t t = 0; t < extent(in, 't'); ++t) {
+    const Row whole = run_of(in.args[CK_COLUMNS_INPUT], t, extent(in, 'e'));
+    for (const double value : whole.subspan(in.op.integer(CK_COLUMNS_FIRST), extent(in, 'n')))
+      *to++ = {value};
+  }
 }
 
 void last_rows(const Problem& in, Solution& out) {

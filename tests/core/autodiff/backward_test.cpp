@@ -85,7 +85,7 @@ class RandomGraph {
       bindings.push_back({out, values_.emplace_back(declare(Role::activation))});
       add_node(graph_, op, std::move(bindings), std::move(attrs));
     };
-    switch (random_() % 9) {
+    switch (random_() % 11) {
       case 0:
         return node("add", {{"a", input.buffer}, {"b", earlier()}});
       case 1:
@@ -105,6 +105,10 @@ class RandomGraph {
         return node("gated_linear",
                     {input, {"gate_weight", matrix()}, {"up_weight", matrix()}, {"up_bias", vector()}},
                     {{"activation", "silu"}});
+      case 8:
+        return node("activation", {input}, {{"function", "silu"}});
+      case 9:
+        return node("scale", {input}, {{"factor", 1.25}});
       default:
         return node("qkv_linear",
                     {input,
@@ -201,6 +205,39 @@ BOOST_AUTO_TEST_CASE(what_has_no_gradient_is_named) {
   buffer_named(graph, "w_up").role = Role::input;
   BOOST_TEST(fails_with("node 'up': its argument 'weight' has a gradient only if it is a weight",
                         [&] { backward_of(graph); }));
+}
+
+BOOST_AUTO_TEST_CASE(sinks_and_long_rope_are_not_dropped) {
+  const TempDir dir;
+  const Graph llama = open_model(dir.write("config.json", R"({"model_type": "llama", "hidden_size": 32,
+      "num_attention_heads": 2, "intermediate_size": 96, "num_hidden_layers": 1, "vocab_size": 50})"))
+                          .graph;
+  Graph graph = llama;
+  graph.dimensions["sinks"] = 2;
+  add_buffer(graph, "sinks", Role::weight, {"sinks"});
+  std::ranges::find(graph.nodes, "attention", &Node::op)->bindings.push_back({"sinks", "sinks"});
+  BOOST_TEST(fails_with("its op 'attention' cannot be trained with 'sinks'", [&] { backward_of(graph); }));
+
+  graph = llama;
+  node_named(graph, "rope_table").bindings.push_back({"lengths", "positions"});
+  BOOST_TEST(fails_with("its op 'rope_table' cannot be trained with 'lengths'", [&] { backward_of(graph); }));
+}
+
+BOOST_AUTO_TEST_CASE(the_gradient_of_a_partial_rope_is_partial) {
+  Graph graph{.dimensions = {{"tokens", 3}, {"width", 12}, {"angles", 2}}};
+  add_buffer(graph, "positions", Role::input, {"tokens"});
+  graph.buffers.back().dtype = DType::int32;
+  for (const char* table : {"cos", "sin"}) add_buffer(graph, table, Role::activation, {"tokens", "angles"});
+  add_buffer(graph, "x", Role::input);
+  add_buffer(graph, "y", Role::output);
+  add_node(graph, "rope_table", {{"positions", "positions"}, {"cos", "cos"}, {"sin", "sin"}},
+           {{"theta", 10.0}});
+  add_node(graph, "rope", {{"input", "x"}, {"cos", "cos"}, {"sin", "sin"}, {"out", "y"}},
+           {{"head_dim", int64_t{6}}});
+  const ByName<Value> expected{{"head_dim", int64_t{6}}, {"inverse", int64_t{1}}};
+  const Graph backward = backward_of(graph);
+  BOOST_TEST(std::ranges::any_of(
+      backward.nodes, [&](const Node& node) { return node.op == "rope" && node.attrs == expected; }));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

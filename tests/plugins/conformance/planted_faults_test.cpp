@@ -251,7 +251,7 @@ const ck_kernel& scalar_attention() {
 // The scalar kernel, told of another window or of later positions than were stored.
 void run_attention(const ck_call* call) {
   std::array<const ck_attr*, 3> attrs{};
-  std::array<const ck_tensor*, 7> args{};
+  std::array<const ck_tensor*, CK_ATTENTION_SINKS + 1> args{};
   std::copy_n(call->node->attrs, attrs.size(), attrs.begin());
   std::copy_n(call->node->args, args.size(), args.begin());
   ck_attr window = *attrs[CK_ATTENTION_WINDOW];
@@ -274,6 +274,7 @@ ck_kernel attention() {
   static constexpr std::array dtypes{fp32, fp32, fp32, CK_DTYPE_BIT(CK_INT32), fp32, fp16, fp16};
   ck_kernel kernel = scalar_attention();
   kernel.dtypes = dtypes.data();
+  kernel.arg_count = dtypes.size();
   kernel.run = run_attention;
   return kernel;
 }

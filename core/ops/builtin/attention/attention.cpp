@@ -58,7 +58,7 @@ OpCases cases() {
 OpSpec spec() {
   return {.name = "attention",
           .args = {in("q", "tw"), in("k", "tu"), in("v", "tu"), indices("positions", 'c'), out("out", "tw"),
-                   cache("k_cache", "gcd", CK_ATTENTION_K), cache("v_cache", "gcd", CK_ATTENTION_V)},
+                   cache("k_cache", "gcd", CK_ATTENTION_K), cache("v_cache", "gcd", CK_ATTENTION_V), sinks()},
           .attrs = attention_attrs(),
           .loops = "th",
           .refine = refine_caches,
@@ -67,7 +67,7 @@ OpSpec spec() {
           .state = StateKind::by_position,
           .paged_op = "paged_attention",
           .cases = cases,
-          .training = {.stateless_op = "packed_attention"}};
+          .training = {.stateless_op = "packed_attention", .refused_arg = CK_ATTENTION_SINKS}};
 }
 
 }  // namespace ck::builtin::attention

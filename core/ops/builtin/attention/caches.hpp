@@ -15,6 +15,8 @@ inline ArgSpec cache(const char* name, const char* axes, size_t stores) {
           .stores = stores};
 }
 
+inline ArgSpec sinks() { return maybe(in("sinks", "z")); }
+
 inline void refine_caches(OpInstance& op) {
   const int64_t head_dim = op.integer(CK_ATTENTION_HEAD_DIM);
   if (head_dim != op.extents['d']) fail("head_dim is {}, but the caches have {}", head_dim, op.extents['d']);
@@ -22,6 +24,8 @@ inline void refine_caches(OpInstance& op) {
   if (op.extents['u'] != kv_width)
     fail("k has {} columns, but the caches take {}", op.extents['u'], kv_width);
   refine_heads(op);
+  if (op.extents.contains('z') && op.extents['z'] != op.extents['h'])
+    fail("there are {} sinks for {} heads", op.extents['z'], op.extents['h']);
 }
 
 // The slots in use after the step are 'c', so the cost follows the extent that a profile puts there.

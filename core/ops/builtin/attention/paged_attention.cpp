@@ -115,7 +115,7 @@ OpSpec spec() {
   return {.name = "paged_attention",
           .args = {in("q", "tw"), in("k", "tu"), in("v", "tu"), indices("positions", 'c'), out("out", "tw"),
                    cache("k_pool", "agbd", CK_ATTENTION_K), cache("v_pool", "agbd", CK_ATTENTION_V),
-                   indices("sequences", 'n'), page_table},
+                   indices("sequences", 'n'), page_table, sinks()},
           .attrs = attention_attrs(),
           .loops = "th",
           .refine = refine,

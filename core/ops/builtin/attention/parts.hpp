@@ -30,11 +30,12 @@ inline void refine_heads(OpInstance& op) {
 inline FreeSize query_heads() { return {.letter = 'h', .usual = 4, .large = 9, .others = {1, 7, 18}}; }
 inline FreeSize kv_heads() { return {.letter = 'g', .usual = 2, .large = 3, .others = {1, 3}}; }
 
-/// Gives q and k the columns of those heads, of d elements each.
+/// Gives q and k the columns of those heads, of d elements each, and each query head a sink.
 inline void size_heads(CaseStep& step) {
   Sizes& size = step.sizes;
   size['u'] = size['g'] * size['d'];
-  size['w'] = round_up(size['h'], size['g']) * size['d'];
+  size['z'] = round_up(size['h'], size['g']);
+  size['w'] = size['z'] * size['d'];
   step.attrs["head_dim"] = size['d'];
 }
 
