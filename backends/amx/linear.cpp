@@ -138,7 +138,7 @@ Upcoming next_weights(const Product& product, const simd::Tile& tile, const ck_c
 template <bool Quantized>
 struct TileMethod {
   static constexpr ck_dtype_set inputs = Quantized ? fp32 : fp32 | bf16;
-  static constexpr ck_dtype_set weights = Quantized ? quantized : bf16;
+  static constexpr ck_dtype_set weights = Quantized ? CK_QUANTIZED_DTYPES : bf16;
   static constexpr int64_t panel_columns = panel_width;
   static constexpr auto plan = plan_product<Quantized>;
 

@@ -24,7 +24,7 @@ ck_status record(ck_status status, std::string_view message) {
   return status;
 }
 
-bool is_dtype(ck_dtype dtype) { return dtype <= CK_Q6_K; }
+bool is_dtype(ck_dtype dtype) { return dtype <= CK_FP8; }
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 #include <cctype>
 #include <cstring>
 
-#include <ckernel/blocks.h>
+#include <ckernel/levels.h>
 #include <fmt/format.h>
 
 #include "ir/quantize.hpp"
@@ -34,7 +34,7 @@ void narrow(const float* source, std::byte* target, int64_t elements) {
 template <ck_dtype dtype>
 void dequantize(const std::byte* source, float* target, int64_t elements) {
   for (int64_t run = 0; run < elements / CK_RUN_LENGTH; ++run) {
-    ck_dequantize_run(dtype, source, run, target + run * CK_RUN_LENGTH);
+    ck_decode_run(dtype, source, run, target + run * CK_RUN_LENGTH);
   }
 }
 
@@ -92,6 +92,58 @@ constexpr auto dtype_table = std::to_array<DTypeTraits>({
      .name = "q6_k",
      .block = {.elements = 256, .bytes = 210, .scale_at = 208},
      .widen = dequantize<CK_Q6_K>},
+    {.dtype = DType::q2_k,
+     .name = "q2_k",
+     .block = {.elements = 256, .bytes = 84, .scale_at = 80, .minimum_at = 82},
+     .widen = dequantize<CK_Q2_K>},
+    {.dtype = DType::q3_k,
+     .name = "q3_k",
+     .block = {.elements = 256, .bytes = 110, .scale_at = 108},
+     .widen = dequantize<CK_Q3_K>},
+    {.dtype = DType::iq4_nl,
+     .name = "iq4_nl",
+     .block = {.elements = 32, .bytes = 18},
+     .widen = dequantize<CK_IQ4_NL>},
+    {.dtype = DType::iq4_xs,
+     .name = "iq4_xs",
+     .block = {.elements = 256, .bytes = 136},
+     .widen = dequantize<CK_IQ4_XS>},
+    {.dtype = DType::mxfp4,
+     .name = "mxfp4",
+     .block = {.elements = 32, .bytes = 17, .scale_form = ScaleForm::exponent},
+     .widen = dequantize<CK_MXFP4>},
+    {.dtype = DType::iq3_s,
+     .name = "iq3_s",
+     .block = {.elements = 256, .bytes = 110},
+     .widen = dequantize<CK_IQ3_S>},
+    {.dtype = DType::iq3_xxs,
+     .name = "iq3_xxs",
+     .block = {.elements = 256, .bytes = 98},
+     .widen = dequantize<CK_IQ3_XXS>},
+    {.dtype = DType::iq2_s,
+     .name = "iq2_s",
+     .block = {.elements = 256, .bytes = 82},
+     .widen = dequantize<CK_IQ2_S>},
+    {.dtype = DType::iq2_xs,
+     .name = "iq2_xs",
+     .block = {.elements = 256, .bytes = 74},
+     .widen = dequantize<CK_IQ2_XS>},
+    {.dtype = DType::iq2_xxs,
+     .name = "iq2_xxs",
+     .block = {.elements = 256, .bytes = 66},
+     .widen = dequantize<CK_IQ2_XXS>},
+    {.dtype = DType::iq1_s,
+     .name = "iq1_s",
+     .block = {.elements = 256, .bytes = 50},
+     .widen = dequantize<CK_IQ1_S>},
+    {.dtype = DType::iq1_m,
+     .name = "iq1_m",
+     .block = {.elements = 256, .bytes = 56, .scale_at = 48, .scale_form = ScaleForm::fp16_in_nibbles},
+     .widen = dequantize<CK_IQ1_M>},
+    {.dtype = DType::fp8,
+     .name = "fp8",
+     .block = {.elements = 32, .bytes = 36, .scale_form = ScaleForm::fp32_before_e4m3},
+     .widen = dequantize<CK_FP8>},
 });
 
 constexpr ck_dtype_set dtypes_where(bool (*holds)(const DTypeTraits&)) {

@@ -24,19 +24,36 @@ enum class DType : ck_dtype {
   q5_1 = CK_Q5_1,
   q4_k = CK_Q4_K,
   q5_k = CK_Q5_K,
-  q6_k = CK_Q6_K
+  q6_k = CK_Q6_K,
+  q2_k = CK_Q2_K,
+  q3_k = CK_Q3_K,
+  iq4_nl = CK_IQ4_NL,
+  iq4_xs = CK_IQ4_XS,
+  mxfp4 = CK_MXFP4,
+  iq3_s = CK_IQ3_S,
+  iq3_xxs = CK_IQ3_XXS,
+  iq2_s = CK_IQ2_S,
+  iq2_xs = CK_IQ2_XS,
+  iq2_xxs = CK_IQ2_XXS,
+  iq1_s = CK_IQ1_S,
+  iq1_m = CK_IQ1_M,
+  fp8 = CK_FP8
 };
 
 /// Extents, outermost first. Tensors are row-major and dense.
 using Shape = std::vector<int64_t>;
 
+/// How a quantised block holds its scale. Nibbles are the top ones of four 16-bit words.
+enum class ScaleForm { fp16, fp16_in_nibbles, exponent, fp32_before_e4m3 };
+
 /// How elements are stored. A dtype that is not quantised has blocks of one.
 struct BlockFormat {
   int64_t elements = 1;
   int64_t bytes = 0;
-  /// The offsets of a quantised block's fp16 scale and, if it has one, of the fp16 factor of its minimums.
+  /// The offsets of a quantised block's scale and, if it has one, of the fp16 factor of its minimums.
   int64_t scale_at = 0;
   std::optional<int64_t> minimum_at;
+  ScaleForm scale_form = ScaleForm::fp16;
 };
 
 /// All that the core knows of a dtype: one row of the table in dtype.cpp.

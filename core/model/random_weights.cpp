@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
+#include "ir/random_blocks.hpp"
 #include "support/error.hpp"
 #include "support/split_mix.hpp"
 
@@ -31,10 +33,6 @@ void RandomWeights::check(const Buffer& weight, const Shape& shape) const {
   if (shape.empty() || weight.dtype == DType::int32) {
     fail("weight '{}': it needs an axis and a floating-point dtype", weight.name);
   }
-  if ((bit(weight.dtype) & conversion_targets) == 0) {
-    fail("weight '{}': random weights cannot be {}; choose another dtype", weight.name,
-         name_of(weight.dtype));
-  }
 }
 
 RowReader RandomWeights::open(const Buffer& weight, const Shape& shape) const {
@@ -42,7 +40,13 @@ RowReader RandomWeights::open(const Buffer& weight, const Shape& shape) const {
   const uint64_t stream = seed_for(weight.name, seed_);
   const int64_t columns = element_count(std::span(shape).subspan(1));
   const Uniform uniform = distribution_for(weight, shape);
-
+  if ((bit(weight.dtype) & conversion_targets) == 0) {
+    const RandomBlocks blocks(weight.dtype, uniform.half_width / std::numbers::sqrt3_v<float>);
+    const int64_t per_row = columns / block_elements(weight.dtype);
+    return [stream, blocks, per_row](int64_t first_row, int64_t rows, std::byte* out) {
+      blocks.write(stream, first_row * per_row, rows * per_row, out);
+    };
+  }
   return [stream, columns, uniform, dtype = weight.dtype](int64_t first_row, int64_t rows, std::byte* out) {
     constexpr int64_t chunk = 4096;
     std::array<float, chunk> values;

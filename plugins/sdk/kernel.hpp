@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include <ckernel/backend.h>
-#include <ckernel/blocks.h>
+#include <ckernel/levels.h>
 #include <ckernel/ops.h>
 
 namespace ck::sdk {
@@ -17,7 +17,7 @@ inline constexpr ck_dtype_set bf16 = CK_DTYPE_BIT(CK_BF16);
 inline constexpr ck_dtype_set fp16 = CK_DTYPE_BIT(CK_FP16);
 inline constexpr ck_dtype_set int32 = CK_DTYPE_BIT(CK_INT32);
 inline constexpr ck_dtype_set floats = fp32 | bf16 | fp16;
-inline constexpr ck_dtype_set quantized = CK_QUANTIZED_DTYPES;
+inline constexpr ck_dtype_set quantized = CK_DECODED_DTYPES;
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
@@ -48,7 +48,7 @@ void for_each_in_row(const ck_tensor* matrix, int64_t index, Visit&& visit) {
   }
   std::array<float, CK_RUN_LENGTH> values{};
   for (int64_t first = 0; first < width; first += CK_RUN_LENGTH) {
-    ck_dequantize_run(matrix->dtype, matrix->data, (index * width + first) / CK_RUN_LENGTH, values.data());
+    ck_decode_run(matrix->dtype, matrix->data, (index * width + first) / CK_RUN_LENGTH, values.data());
     for (int64_t i = 0; i < CK_RUN_LENGTH; ++i) visit(first + i, values[i]);
   }
 }

@@ -1,5 +1,5 @@
 /*
- * The quantised dtypes. A row is a whole number of blocks, each laid out as in a GGUF file and at
+ * The CK_QUANTIZED_DTYPES. A row is a whole number of blocks, each laid out as in a GGUF file and at
  * any alignment. Numbers are little-endian; d, m and dmin are fp16.
  *
  *   dtype  weights  bytes  fields
@@ -13,6 +13,7 @@
  *   q6_k       256    210  256 nibbles, 256 pairs of top bits, 16 int8 scales, d
  *
  * ck_read_run decodes 32 weights of any of them to one form, so a backend need not know the layouts.
+ * Of the functions here, only ck_block_elements and ck_block_bytes take the dtypes of <ckernel/levels.h>.
  */
 #ifndef CKERNEL_BLOCKS_H
 #define CKERNEL_BLOCKS_H
@@ -39,13 +40,14 @@ typedef struct ck_quant_run {
 
 /* A dtype that is not quantised has blocks of one element. */
 static inline int ck_block_elements(ck_dtype dtype) {
-  if (dtype == CK_Q4_K || dtype == CK_Q5_K || dtype == CK_Q6_K) return 256;
-  return (CK_QUANTIZED_DTYPES & CK_DTYPE_BIT(dtype)) != 0 ? 32 : 1;
+  if (dtype < CK_Q8_0 || dtype > CK_FP8) return 1;
+  return dtype <= CK_Q5_1 || dtype == CK_IQ4_NL || dtype == CK_MXFP4 || dtype == CK_FP8 ? 32 : 256;
 }
 
 /* 0 for a dtype that this header does not know. */
 static inline int ck_block_bytes(ck_dtype dtype) {
-  static const uint8_t bytes[] = {4, 2, 2, 4, 34, 18, 20, 22, 24, 144, 176, 210};
+  static const uint8_t bytes[] = {4,   2,  2,   4,  34,  18, 20, 22, 24, 144, 176, 210, 84,
+                                  110, 18, 136, 17, 110, 98, 82, 74, 66, 50,  56,  36};
   return dtype < sizeof bytes ? bytes[dtype] : 0;
 }
 

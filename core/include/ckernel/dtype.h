@@ -19,10 +19,26 @@ enum {
   CK_Q5_K = 10,
   CK_Q6_K = 11
 };
+/* Since ABI 1.1, for weights only. <ckernel/levels.h> defines them. */
+enum {
+  CK_Q2_K = 12,
+  CK_Q3_K = 13,
+  CK_IQ4_NL = 14,
+  CK_IQ4_XS = 15,
+  CK_MXFP4 = 16,
+  CK_IQ3_S = 17,
+  CK_IQ3_XXS = 18,
+  CK_IQ2_S = 19,
+  CK_IQ2_XS = 20,
+  CK_IQ2_XXS = 21,
+  CK_IQ1_S = 22,
+  CK_IQ1_M = 23,
+  CK_FP8 = 24
+};
 
 typedef uint64_t ck_dtype_set;
 #define CK_DTYPE_BIT(dtype) ((ck_dtype_set)1 << (dtype))
-/* CK_Q8_0 to CK_Q6_K. */
+/* CK_Q8_0 to CK_Q6_K, which ck_read_run takes. It does not grow. */
 #define CK_QUANTIZED_DTYPES (CK_DTYPE_BIT(CK_Q6_K + 1) - CK_DTYPE_BIT(CK_Q8_0))
 
 /*

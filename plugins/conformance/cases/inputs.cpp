@@ -1,11 +1,13 @@
 #include "conformance/cases/inputs.hpp"
 
+#include <array>
 #include <bit>
-#include <cstring>
 #include <limits>
 #include <utility>
 
-#include <ckernel/blocks.h>
+#include <ckernel/levels.h>
+
+#include "ir/random_blocks.hpp"
 
 namespace ck::conformance {
 namespace {
@@ -81,31 +83,42 @@ Values real_input(const CaseNode& node, size_t arg, Data data, bool is_first, Ra
   return values;
 }
 
-// Any bytes are a valid block once its fp16 fields are finite. These make weights of the usual size.
+// The largest codes throughout are what would overflow a sum in 16 bits. Tables have theirs elsewhere.
+std::byte extreme_byte(DType dtype, Random& random) {
+  constexpr std::array in_tables{std::byte{0xFF}, std::byte{0x77}, std::byte{0}};
+  if (dtype == DType::q8_0) return std::byte{0x7F};
+  const bool is_linear = (bit(dtype) & CK_QUANTIZED_DTYPES) != 0 || traits_of(dtype).block.minimum_at;
+  return is_linear ? std::byte{0xFF} : random.pick(in_tables);
+}
+
+// The factor of the minimums that all but cancels the weights of a block whose codes are all the same.
+float cancelling_minimum(DType dtype, std::byte* block, float scale) {
+  const auto first_weight = [&](float with_scale, float with_minimum) {
+    std::array<float, CK_RUN_LENGTH> weights{};
+    set_block_factors(dtype, block, with_scale, with_minimum);
+    ck_decode_run(static_cast<ck_dtype>(dtype), block, 0, weights.data());
+    return weights[0];
+  };
+  return -scale * first_weight(1, 0) / first_weight(0, 1);
+}
+
+// Random bytes, with factors that make weights of the usual size.
 std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
-  const auto dtype = static_cast<ck_dtype>(matrix.dtype);
   const BlockFormat& format = traits_of(matrix.dtype).block;
-  const float sub_scale = format.elements == CK_RUN_LENGTH ? 1 : 48;
-  const float spread = 2 / std::sqrt(static_cast<float>(matrix.shape.back())) / sub_scale;
-  const auto middle_code = static_cast<float>(1 << (ck_code_bits(dtype) - 1));
+  const float spread =
+      RandomBlocks(matrix.dtype, 1 / std::sqrt(static_cast<float>(matrix.shape.back()))).scale();
+  constexpr float minimum_per_scale = 8;
   std::vector<std::byte> bytes(matrix.bytes());
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random.below(256));
-  const auto put = [&](size_t offset, float value) {
-    const uint16_t half = ck_fp32_to_fp16(value);
-    std::memcpy(&bytes[offset], &half, sizeof half);
-  };
-  const size_t block_bytes = format.bytes;
-  for (size_t block = 0; block < bytes.size(); block += block_bytes) {
-    // The largest codes throughout are what would overflow a sum in 16 bits.
+  for (size_t at = 0; at < bytes.size(); at += format.bytes) {
+    std::byte* const block = &bytes[at];
     const bool extreme = random.one_in(16);
-    if (extreme)
-      std::fill_n(&bytes[block], block_bytes, ck_code_bits(dtype) == 8 ? std::byte{0x7F} : std::byte{0xFF});
-    const float scale = random.one_in(32) ? 0 : random.real() * spread / middle_code;
-    put(block + format.scale_at, scale);
-    if (!format.minimum_at) continue;
-    // Some of those blocks get the minimum that all but cancels their weights. Blocks of 32 add theirs.
-    const float cancelling = (sub_scale == 1 ? -scale : scale) * (2 * middle_code - 1);
-    put(block + *format.minimum_at, extreme && random.one_in(2) ? cancelling : random.real() * spread);
+    if (extreme) std::fill_n(block, format.bytes, extreme_byte(matrix.dtype, random));
+    const float scale = random.one_in(32) ? 0 : random.real() * spread;
+    const bool cancels = extreme && format.minimum_at && random.one_in(2);
+    const float minimum =
+        cancels ? cancelling_minimum(matrix.dtype, block, scale) : random.real() * spread * minimum_per_scale;
+    set_block_factors(matrix.dtype, block, scale, minimum);
   }
   return bytes;
 }

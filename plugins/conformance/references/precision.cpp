@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include <ckernel/blocks.h>
+#include <ckernel/levels.h>
 
 namespace ck::conformance {
 namespace {
@@ -70,9 +70,10 @@ Values decode_minimums(DType dtype, std::span<const std::byte> bytes, int64_t el
   Values minimums;
   if (!traits_of(dtype).block.minimum_at) return minimums;
   for (int64_t index = 0; index < elements / CK_RUN_LENGTH; ++index) {
-    ck_quant_run run;
-    ck_read_run(static_cast<ck_dtype>(dtype), bytes.data(), index, &run);
-    minimums.insert(minimums.end(), CK_RUN_LENGTH, ck_run_minimum(&run));
+    ck_level_run run;
+    ck_read_levels(static_cast<ck_dtype>(dtype), bytes.data(), index, &run);
+    for (const uint8_t sub_minimum : run.sub_minimums)
+      minimums.insert(minimums.end(), CK_RUN_LENGTH / 2, run.dmin * static_cast<float>(sub_minimum));
   }
   return minimums;
 }

@@ -32,6 +32,15 @@ BOOST_AUTO_TEST_CASE(every_type_has_the_bits_that_the_gguf_package_gives) {
                         [&] { read_as(*types, "Q6_K", DType::q4_k); }));
 }
 
+BOOST_AUTO_TEST_CASE(types_of_few_bits_and_of_tables_have_the_bits_that_the_gguf_package_gives) {
+  const auto types = gguf::checkpoint_of(gguf::File::read(fixture("gguf/level_types.gguf")));
+  for (const std::string type : {"Q2_K", "Q3_K", "IQ4_NL", "IQ4_XS", "MXFP4", "IQ3_S", "IQ3_XXS", "IQ2_S",
+                                 "IQ2_XS", "IQ2_XXS", "IQ1_S", "IQ1_M"}) {
+    for (const DType dtype : {DType::fp32, DType::bf16})
+      BOOST_TEST((read_as(*types, type, dtype) == read_as(*types, type + ".values", dtype)), type);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(what_the_specification_allows_is_read_though_ggml_does_not_write_it) {
   std::string header = "GGUF" + bytes_of(3U) + bytes_of(uint64_t{1}) + bytes_of(uint64_t{2});
   header += text_of("some.lists") + bytes_of(ValueType::array) + nested_lists(3);

@@ -81,7 +81,7 @@ BOOST_AUTO_TEST_CASE(a_damaged_header_is_refused_with_its_cause) {
       {tensor, 0, bytes_of(5U), "the number of axes is 5"},
       {tensor, 4, bytes_of(huge) + bytes_of(huge), "too large"},
       {tensor, 4, bytes_of(uint64_t{48}), "not whole Q4_0 blocks"},
-      {tensor, 20, bytes_of(10U), "'blk.0.attn_q.weight' is Q2_K, which is not supported"},
+      {tensor, 20, bytes_of(34U), "'blk.0.attn_q.weight' is TQ1_0, which is not supported"},
       {tensor, 20, bytes_of(999U), "is of type 999"},
       {tensor, 24, bytes_of(uint64_t{32}), "not a multiple of 128"},
       {tensor, 24, bytes_of(uint64_t{0}), "overlaps"},

@@ -97,7 +97,7 @@ void stage_quantized(const ck_call* call);
 template <void (*multiply)(const QuantizedProduct&)>
 struct QuantizedMethod {
   static constexpr ck_dtype_set inputs = fp32;
-  static constexpr ck_dtype_set weights = quantized;
+  static constexpr ck_dtype_set weights = CK_QUANTIZED_DTYPES;
   static constexpr int64_t panel_columns = lanes;
   static constexpr auto plan = plan_quantized;
 

@@ -127,10 +127,11 @@ void run_embedding(const ck_call* call) {
 constinit const ck_layout quantized_layout{sizeof(ck_layout), "quantised panels", packed_bytes, lanes,
                                            pack_panel};
 
-constinit const ck_kernel quantized_embedding = vector_kernel("embedding", takes<quantized, int32, fp32>,
-                                                              {.name = "quantized_embedding",
-                                                               .plan = plan_embedding,
-                                                               .run = run_embedding,
-                                                               .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel quantized_embedding =
+    vector_kernel("embedding", takes<CK_QUANTIZED_DTYPES, int32, fp32>,
+                  {.name = "quantized_embedding",
+                   .plan = plan_embedding,
+                   .run = run_embedding,
+                   .flags = CK_KERNEL_BATCH_INVARIANT});
 
 }  // namespace ck::simd
