@@ -27,7 +27,7 @@ function(ckernel_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-# These mirror the source tree, but for the last four, which cut across it.
-foreach(folder helpers core plugins backends apps abi mutation packaging fuzz)
+# These mirror the source tree, but for the last five, which cut across it.
+foreach(folder helpers core plugins backends apps families abi mutation packaging fuzz)
   add_subdirectory(${folder})
 endforeach()

@@ -1,6 +1,8 @@
 #include "model/config.hpp"
 
+#include <algorithm>
 #include <array>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -36,21 +38,56 @@ std::string_view kind_of_model(const Json& config, std::string_view model_type) 
   return encoder ? "an encoder model, which is " : "";
 }
 
-const Family& family_of(const Json& config) {
+bool has_name(const Family& family, std::string_view type) {
+  return family.name == type || std::ranges::count(family.other_names, type) != 0;
+}
+
+/// A config's text model.
+struct TextModelConfig {
+  const Family* family;
+  Json config;
+  const Wrapper* wrapper = nullptr;
+};
+
+std::optional<TextModelConfig> unwrap(const Json& config, std::string_view type) {
+  const Json text = config.find("text_config").value_or(Json::parse("{}", "text_config"));
+  const std::string_view text_type = text.string_or("model_type", type);
+  bool is_wrapper = false;
+  for (const Family& family : all_families()) {
+    const auto wrapper = std::ranges::find(family.wrappers, type, &Wrapper::name);
+    if (wrapper == family.wrappers.end()) continue;
+    if (text_type == type || has_name(family, text_type)) return TextModelConfig{&family, text, &*wrapper};
+    is_wrapper = true;
+  }
+  if (is_wrapper) text.at("model_type").reject(fmt::format("\"{}\" is not supported in {}", text_type, type));
+  return std::nullopt;
+}
+
+TextModelConfig text_model_of(const Json& config) {
   const std::optional<Json> type = config.find("model_type");
   if (!type) config.reject(R"(it has neither the "model_type" of a config nor the "nodes" of a graph)");
-  std::vector<std::string_view> known;
-  for (const Family& family : all_families()) {
-    if (family.name == type->string()) return family;
-    known.push_back(family.name);
+  const Families all = all_families();
+  const auto named =
+      std::ranges::find_if(all, [&](const Family& family) { return has_name(family, type->string()); });
+  if (named == all.end() || config.find("text_config")) {
+    if (std::optional<TextModelConfig> text = unwrap(config, type->string())) return *std::move(text);
+  }
+  if (named != all.end()) return {&*named, config};
+  std::set<std::string_view> known;
+  for (const Family& family : all) {
+    known.insert(family.name);
+    for (const Wrapper& wrapper : family.wrappers) known.insert(wrapper.name);
   }
   type->reject(fmt::format("{} is {}not supported; ckernel runs these decoders: {}", type->dump(),
                            kind_of_model(config, type->string()), fmt::join(known, ", ")));
 }
 
 // transformers 5 renamed the key.
-DType dtype_of(const Json& config) {
-  const std::string_view name = config.string_or("dtype", config.string_or("torch_dtype", ""));
+std::string_view dtype_name(const Json& config, std::string_view fallback) {
+  return config.string_or("dtype", config.string_or("torch_dtype", fallback));
+}
+
+DType dtype_named(std::string_view name) {
   if (name == "bfloat16") return DType::bf16;
   return name == "float16" ? DType::fp16 : DType::fp32;
 }
@@ -58,12 +95,17 @@ DType dtype_of(const Json& config) {
 }  // namespace
 
 Decoder read_config(const Json& config) {
-  const Family& family = family_of(config);
+  const auto [family, text, wrapper] = text_model_of(config);
   refuse_unsupported_options(config);
-  Decoder decoder = family.read_config(config);
-  decoder.family = family.name;
-  decoder.parts = family.stored_parts(Format::safetensors);
-  decoder.dtype = dtype_of(config);
+  refuse_unsupported_options(text);
+  Decoder decoder = family->read_config(text);
+  constexpr std::string_view tie = "tie_word_embeddings";
+  if (wrapper != nullptr)
+    decoder.tied_head = config.boolean_or(tie, text.boolean_or(tie, wrapper->tied_head));
+  decoder.tied_by_default = wrapper != nullptr && !config.find(tie) && !text.find(tie);
+  decoder.family = family->name;
+  decoder.parts = family->stored_parts(Format::safetensors);
+  decoder.dtype = dtype_named(dtype_name(config, dtype_name(text, "")));
   return decoder;
 }
 

@@ -10,27 +10,45 @@
 namespace ck {
 namespace {
 
+struct Branch {
+  bool norm_before;
+  bool norm_after;
+  double scale;
+};
+
 template <class Blocks>
-Activation add_branch(GraphBuilder& builder, const Blocks& blocks, bool norm_before,
+Activation add_branch(GraphBuilder& builder, const Blocks& blocks, const Branch& branch,
                       const Activation& hidden) {
   return std::visit(
       [&](const auto& block) {
         const std::string name = block.name;
-        const Activation input = norm_before ? add_norm(builder, name + "_norm", hidden) : hidden;
-        return builder.binary(name + "_residual", "add", hidden, block.add_nodes(builder, input));
+        Activation out =
+            block.add_nodes(builder, branch.norm_before ? add_norm(builder, name + "_norm", hidden) : hidden);
+        if (branch.norm_after) out = add_norm(builder, name + "_post_norm", out);
+        out = builder.scaled(name + "_scaled", out, "residual_multiplier", branch.scale);
+        return builder.binary(name + "_residual", "add", hidden, out);
       },
       blocks);
 }
 
-}  // namespace
-
-std::string StoredPart::in_layer(int layer) const {
+std::string numbered(std::string name, int layer) {
   const size_t number = name.find("{}");
-  return number == std::string::npos ? name : std::string(name).replace(number, 2, std::to_string(layer));
+  if (number != std::string::npos && layer != no_layer) name.replace(number, 2, std::to_string(layer));
+  return name;
 }
 
-Graph build_graph(const Decoder& decoder) {
-  GraphBuilder builder(decoder);
+}  // namespace
+
+std::string StoredPart::in_layer(int layer) const { return numbered(name, layer); }
+
+std::vector<std::string> StoredPart::names_in_layer(int layer) const {
+  std::vector<std::string> names{in_layer(layer)};
+  for (const std::string& other : other_names) names.push_back(numbered(other, layer));
+  return names;
+}
+
+Graph build_graph(const Decoder& decoder, const FindTensor& stored) {
+  GraphBuilder builder(decoder, stored);
   Graph& graph = builder.graph();
   graph.meta["family"] = decoder.family;
   graph.config["num_layers"] = std::ssize(decoder.layers);
@@ -41,8 +59,11 @@ Graph build_graph(const Decoder& decoder) {
     std::visit([&](const auto& mixer) { mixer.add_shared_nodes(builder); }, layer.mixer);
   for (int index = 0; const Layer& layer : decoder.layers) {
     builder.enter_layer(index++);
-    hidden = add_branch(builder, layer.mixer, layer.norms.before_mixer, hidden);
-    hidden = add_branch(builder, layer.feed_forward, layer.norms.before_feed_forward, hidden);
+    const NormPlacement& norms = layer.norms;
+    hidden =
+        add_branch(builder, layer.mixer, {norms.before_mixer, norms.after_mixer, layer.branch_scale}, hidden);
+    hidden = add_branch(builder, layer.feed_forward,
+                        {norms.before_feed_forward, norms.after_feed_forward, layer.branch_scale}, hidden);
   }
   builder.enter_layer(no_layer);
   add_head(builder, hidden);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,26 +11,32 @@
 
 #include "ir/dtype.hpp"
 #include "model/blocks/attention.hpp"
+#include "model/blocks/experts.hpp"
 #include "model/blocks/mlp.hpp"
 #include "model/blocks/norm.hpp"
 
 namespace ck {
 
 struct Graph;
+struct StoredTensor;
 
 inline constexpr int64_t max_layers = 4096;
 inline constexpr int64_t max_width = int64_t{1} << 24;
+inline constexpr int64_t max_experts = 4096;
 inline constexpr int64_t max_head_dim = int64_t{1} << 16;
 inline constexpr int64_t max_positions = (int64_t{1} << 31) - 1;
 
 /// The block through which positions see each other.
 using Mixer = std::variant<Attention>;
 /// The block that works on each position alone.
-using FeedForward = std::variant<Mlp>;
+using FeedForward = std::variant<Mlp, Experts>;
 
 struct NormPlacement {
   bool before_mixer = true;
   bool before_feed_forward = true;
+  /// Of the block's output, before it is added. The part is the block's name and "_post_norm".
+  bool after_mixer = false;
+  bool after_feed_forward = false;
 };
 
 /// Each of its two blocks adds to the residual stream.
@@ -37,16 +44,21 @@ struct Layer {
   Mixer mixer;
   FeedForward feed_forward;
   NormPlacement norms;
+  /// Multiplies what each block adds.
+  double branch_scale = 1;
 };
 
 /// How one checkpoint stores a part of the model.
 struct StoredPart {
-  /// Without ".weight" or ".bias", and with {} for the layer's number.
+  /// As in `Part`.
   std::string name;
-  /// The matrix is [in, out].
   bool transposed = false;
+  /// What other checkpoints call it.
+  std::vector<std::string> other_names;
 
   std::string in_layer(int layer) const;
+  /// The same for all its names.
+  std::vector<std::string> names_in_layer(int layer) const;
 };
 
 /// By the blocks' names for the parts.
@@ -61,18 +73,28 @@ struct Decoder {
   int64_t stated_window = 0;
   /// A table of positions is added to the embedding.
   bool learned_positions = false;
+  double embedding_scale = 1;
   std::vector<Layer> layers;
   Norm norm;
   bool tied_head = false;
+  /// The config does not say so, and a stored head is no surprise.
+  bool tied_by_default = false;
+  double logit_scale = 1;
   /// The token whose embedding gets no gradient from being looked up.
   std::optional<int64_t> padding_id;
 
   StoredParts parts;
+  /// The starts of the names of tensors that a checkpoint may hold, and that this model does not need.
+  std::vector<std::string> idle_tensors;
   /// Of the matrices.
   DType dtype = DType::fp32;
 };
 
-/// Flat and unfused, with one writer for each activation.
-Graph build_graph(const Decoder& decoder);
+/// A checkpoint's tensor of that name in any spelling, or null.
+using FindTensor = std::function<const StoredTensor*(const std::string& name)>;
+
+/// Flat and unfused, with one writer for each activation. Where a part can be stored in several ways,
+/// `stored` decides. Without it, the graph expects the family's usual way.
+Graph build_graph(const Decoder& decoder, const FindTensor& stored = {});
 
 }  // namespace ck

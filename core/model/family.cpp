@@ -1,19 +1,34 @@
 #include "model/family.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "ir/graph.hpp"
 
 namespace ck {
 namespace {
 
+// The starts of names in a multimodal checkpoint, and in the text model alone.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> wrapped_starts{{
+    {"model.language_model.", "model."},
+    {"language_model.model.", "model."},
+    {"language_model.lm_head", "lm_head"},
+    {"language_model.", "model."},
+}};
+
 /// The tensor's name as a `Part` would give it.
 std::string part_pattern(std::string_view tensor) {
-  std::string pattern(tensor.substr(0, tensor.rfind('.')));
+  for (const std::string_view suffix : {".weight", ".bias"}) {
+    if (tensor.ends_with(suffix)) tensor.remove_suffix(suffix.size());
+  }
+  std::string pattern = unwrapped_name(tensor);
   for (size_t start = 0; start < pattern.size();) {
-    const size_t end = std::min(pattern.find('.', start), pattern.size());
-    if (end > start && pattern.find_first_not_of("0123456789", start) >= end)
-      return pattern.replace(start, end - start, "{}");
+    size_t end = std::min(pattern.find('.', start), pattern.size());
+    if (end > start && pattern.find_first_not_of("0123456789", start) >= end) {
+      pattern.replace(start, end - start, "{}");
+      end = start + 2;
+    }
     start = end + 1;
   }
   return pattern;
@@ -21,13 +36,38 @@ std::string part_pattern(std::string_view tensor) {
 
 }  // namespace
 
+std::string unwrapped_name(std::string_view tensor) {
+  for (const auto& [wrapped, alone] : wrapped_starts) {
+    if (tensor.starts_with(wrapped)) return std::string(alone).append(tensor.substr(wrapped.size()));
+  }
+  return std::string(tensor);
+}
+
+std::vector<std::string> spellings_of(const std::string& name, std::string_view body_prefix) {
+  const std::string plain = unwrapped_name(name);
+  std::vector<std::string> names{name, plain};
+  names.push_back(plain.starts_with(body_prefix) ? plain.substr(body_prefix.size())
+                                                 : std::string(body_prefix) + plain);
+  for (const auto& [wrapped, alone] : wrapped_starts) {
+    if (plain.starts_with(alone)) names.push_back(std::string(wrapped) + plain.substr(alone.size()));
+  }
+  // A parameter that is no module of its own has no ".weight".
+  for (const std::string& whole : std::vector(names)) {
+    const std::string stem = whole.substr(0, whole.rfind('.'));
+    if (whole.ends_with(".weight")) names.push_back(stem);
+    if (whole.ends_with(".bias")) names.push_back(stem + "_bias");
+  }
+  return names;
+}
+
 StoredParts Family::stored_parts(Format format) const {
   const bool is_gguf = format == Format::gguf;
   StoredParts stored;
   for (const Part& part : parts) {
-    const std::string_view tensor = is_gguf ? part.gguf : part.safetensors;
-    if (!tensor.empty())
-      stored.emplace(part.name, StoredPart{std::string(tensor), part.transposed && !is_gguf});
+    const std::string tensor(is_gguf ? part.gguf : part.safetensors);
+    if (tensor.empty()) continue;
+    const auto [entry, is_first] = stored.emplace(part.name, StoredPart{tensor, part.transposed && !is_gguf});
+    if (!is_first) entry->second.other_names.push_back(tensor);
   }
   return stored;
 }

@@ -28,8 +28,9 @@ enum class Initial {
 struct Part {
   /// As its block calls it.
   std::string_view name;
-  /// Its tensors, without ".weight" or ".bias", and with {} for the layer's number. Empty for a format
-  /// that never has the part.
+  /// Its tensors, without ".weight" or ".bias"; a checkpoint may leave out the first, and have "_bias" for
+  /// the second. {} stands for the layer's number, and a further one for the number of a piece, such as an
+  /// expert. Empty for a format that never has the part. Later rows of the same name give other spellings.
   std::string_view safetensors;
   std::string_view gguf;
   /// The matrix is [in, out] in safetensors.
@@ -44,15 +45,28 @@ struct Dropout {
   double default_rate = 0;
 };
 
+/// A multimodal model, whose `text_config` describes the text model.
+struct Wrapper {
+  std::string_view name;
+  /// Where neither config says whether the head is tied.
+  bool tied_head = false;
+};
+
 enum class Format { safetensors, gguf };
 
 struct Family {
   /// The `model_type` of its config.json.
   std::string_view name;
+  /// Other types that are read in the same way.
+  std::vector<std::string_view> other_names;
+  /// Where several families have a wrapper, the type in its `text_config` decides, or else the first does.
+  std::vector<Wrapper> wrappers;
   /// Defaults are those of transformers' class. Neither reader sets the decoder's family, parts or dtype.
   Decoder (*read_config)(const Json& config) = nullptr;
   /// Both are empty if its GGUF files pass for another family's.
   std::string_view gguf_architecture;
+  /// Where families share an architecture: the key under it that only this one's files turn on.
+  std::string_view gguf_mark;
   Decoder (*read_gguf)(gguf::Settings& settings) = nullptr;
 
   std::vector<Part> parts;
@@ -66,6 +80,11 @@ struct Family {
   /// The part that a safetensors tensor belongs to, or null.
   const Part* part_with(std::string_view tensor) const;
 };
+
+/// The name that a safetensors tensor of a multimodal checkpoint has in the text model alone.
+std::string unwrapped_name(std::string_view tensor);
+/// The names that a checkpoint may have for the family's tensor `name`, which is the first.
+std::vector<std::string> spellings_of(const std::string& name, std::string_view body_prefix);
 
 using Families = std::span<const Family>;
 

@@ -1,6 +1,7 @@
 #include "model/matching.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "ops/precision.hpp"
@@ -17,6 +18,23 @@ bool is_derived(const std::string& tensor, Families candidates) {
   });
 }
 
+// A multimodal model's towers in a GGUF file, and the layers that predict further tokens.
+constexpr std::array other_models{"v.", "a.", "mm.", "mtp.", "model.mtp."};
+
+/// The first of its pieces, if it has any.
+const StoredTensor* find_tensor(std::string name, const StoredTensors& checkpoint) {
+  if (const size_t number = name.find("{}"); number != std::string::npos) name.replace(number, 2, "0");
+  const auto found = checkpoint.tensors().find(name);
+  return found == checkpoint.tensors().end() ? nullptr : &found->second;
+}
+
+bool is_wrapped(const std::string& tensor) { return unwrapped_name(tensor) != tensor; }
+
+bool starts_with_any(const std::string& tensor, const auto& starts) {
+  const std::string name = unwrapped_name(tensor);
+  return std::ranges::any_of(starts, [&](const auto& start) { return name.starts_with(start); });
+}
+
 std::string stored_matrix(const Decoder& decoder, const char* part, const StoredTensors& checkpoint) {
   return stored_name(decoder.parts.at(part).name + ".weight", families_named(decoder.family), checkpoint);
 }
@@ -28,9 +46,10 @@ void settle_tied_head(Decoder& decoder, const std::string& head, const StoredTen
   if (!checkpoint.tensors().contains(embedding)) {
     decoder.parts.at("embedding") = decoder.parts.at("head");
   } else if (!checkpoint.identical(embedding, head)) {
+    decoder.tied_head = false;
+    if (decoder.tied_by_default) return;
     warn("{}: tie_word_embeddings is true, but '{}' differs from '{}'; using both as stored",
          checkpoint.path().string(), head, embedding);
-    decoder.tied_head = false;
   }
 }
 
@@ -56,11 +75,11 @@ void adopt_dtypes(Graph& graph, const StoredTensors& checkpoint) {
 }  // namespace
 
 std::string stored_name(const std::string& name, Families candidates, const StoredTensors& checkpoint) {
-  if (checkpoint.tensors().contains(name)) return name;
+  if (find_tensor(name, checkpoint) != nullptr) return name;
   for (const Family& family : candidates) {
-    const std::string_view prefix = family.body_prefix;
-    std::string other = name.starts_with(prefix) ? name.substr(prefix.size()) : std::string(prefix) + name;
-    if (checkpoint.tensors().contains(other)) return other;
+    for (const std::string& other : spellings_of(name, family.body_prefix)) {
+      if (find_tensor(other, checkpoint) != nullptr) return other;
+    }
   }
   return name;
 }
@@ -68,12 +87,16 @@ std::string stored_name(const std::string& name, Families candidates, const Stor
 Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
   const std::string head = stored_matrix(decoder, "head", checkpoint);
   if (decoder.tied_head) settle_tied_head(decoder, head, checkpoint);
-  Graph graph = build_graph(decoder);
+  const Families family = families_named(decoder.family);
+  Graph graph = build_graph(decoder, [&](const std::string& name) {
+    return find_tensor(stored_name(name, family, checkpoint), checkpoint);
+  });
   adopt_tensor_names(graph, checkpoint);
   adopt_dtypes(graph, checkpoint);
 
   std::vector<std::string> unused = unused_tensors(graph, checkpoint);
   std::erase(unused, head);  // A copy of the embedding.
+  std::erase_if(unused, [&](const std::string& name) { return starts_with_any(name, decoder.idle_tensors); });
   if (!unused.empty()) {
     fail("{}: the config leaves tensor {} unused, so it describes another model", checkpoint.path().string(),
          summarise(unused));
@@ -94,10 +117,14 @@ std::vector<std::string> unused_tensors(const Graph& graph, const StoredTensors&
     if (!reads_tensor(buffer)) continue;
     for (const std::string& tensor : tensors_of(source_of(buffer))) used.insert(tensor);
   }
+  // Where the text model has a name of its own, all outside it but the head is for other kinds of input.
+  const bool wrapped = std::ranges::any_of(used, is_wrapped);
+  const Families candidates = families_of(graph);
   std::vector<std::string> unused;
   for (const auto& entry : checkpoint.tensors()) {
     const std::string& name = entry.first;
-    if (!used.contains(name) && !is_derived(name, families_of(graph))) unused.push_back(name);
+    if (used.contains(name) || is_derived(name, candidates) || starts_with_any(name, other_models)) continue;
+    if (!wrapped || is_wrapped(name) || find_part(candidates, name) != nullptr) unused.push_back(name);
   }
   return unused;
 }

@@ -16,11 +16,10 @@ std::string stored_name(const std::string& name, Families candidates, const Stor
 /// stored and every stored weight is used.
 Graph build_graph(Decoder decoder, const StoredTensors& checkpoint);
 
-/// Adds or drops the prefix that transformers puts on all tensors but the head, where the checkpoint
-/// and the graph differ in it.
+/// Gives the graph the checkpoint's spellings of its tensors.
 void adopt_tensor_names(Graph& graph, const StoredTensors& checkpoint);
 
-/// The stored weights that the graph does not read.
+/// The stored weights of the text model that the graph does not read.
 std::vector<std::string> unused_tensors(const Graph& graph, const StoredTensors& checkpoint);
 
 /// Such as "'a' and 2 more".

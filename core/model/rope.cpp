@@ -60,7 +60,8 @@ bool RopeBlend::explains(std::span<const double> given, double theta) const {
 
 bool Rope::is_usable() const {
   const auto usable = [](double value) { return std::isfinite(value) && value > 0; };
-  return usable(magnitude) && std::ranges::all_of(divisors, usable);
+  return usable(magnitude) && std::ranges::all_of(divisors, usable) &&
+         std::ranges::all_of(long_divisors, usable);
 }
 
 void Rope::change_theta(double to) {

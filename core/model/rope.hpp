@@ -29,8 +29,11 @@ struct RopeBlend {
   bool operator==(const RopeBlend&) const = default;
 };
 
-/// Frequency i is theta^(-2i / head_dim) / divisors[i].
+/// Frequency i is theta^(-2i / columns) / divisors[i].
 struct Rope {
+  /// The divisor of a frequency that does not turn at all, as GGUF files have it.
+  static constexpr double still = 1e30;
+
   double theta = 0;
   /// Empty for no scaling.
   std::vector<double> divisors;
@@ -38,6 +41,11 @@ struct Rope {
   double magnitude = 1;
   /// What gave the divisors, if they differ from each other and it is known.
   std::optional<RopeBlend> blend;
+  /// So many of each head's first columns turn. 0 for all.
+  int64_t columns = 0;
+  /// LongRoPE: all positions of a text of more than `long_from` tokens have these divisors instead.
+  std::vector<double> long_divisors;
+  int64_t long_from = 0;
 
   /// Whether the divisors and the magnitude are finite and above 0.
   bool is_usable() const;

@@ -22,7 +22,7 @@ std::string head_dimension(const Attention& attention, GraphBuilder& builder) {
 }
 
 struct Projections {
-  Activation q, k, v;
+  Activation q, k, v, gate;
 };
 
 Projections project_qkv(const Attention& attention, GraphBuilder& builder, const Activation& input) {
@@ -30,16 +30,41 @@ Projections project_qkv(const Attention& attention, GraphBuilder& builder, const
   const int64_t kv_rows = attention.kv_heads * attention.head_dim;
   const std::string q_width = builder.dimension("q_width", q_rows);
   const std::string kv_width = builder.dimension("kv_width", kv_rows);
-  const auto project = [&](const char* name, const std::string& width, int64_t first_row, int64_t rotated) {
-    Slice slice;
-    if (attention.fused_qkv)
-      slice = {.part = "qkv", .first_row = first_row, .total_rows = q_rows + 2 * kv_rows};
+  const bool holds_gate = attention.gate == Attention::Gate::beside_q;
+  const int64_t first_k_row = (holds_gate ? 2 : 1) * q_rows;
+  const bool fused = builder.stores("qkv", attention.fused_qkv);
+  builder.graph().meta["fused_qkv"] = fused;
+  const auto stacked = [&](int64_t first_row) {
+    return fused ? Slice{.part = "qkv", .first_row = first_row, .total_rows = first_k_row + 2 * kv_rows}
+                 : Slice();
+  };
+  const auto half_of_q = [&](int64_t first_row) {
+    Slice slice =
+        fused ? stacked(first_row) : Slice{.part = "q", .first_row = first_row, .total_rows = first_k_row};
+    slice.run_rows = attention.head_dim;
+    slice.run_stride = 2 * attention.head_dim;
+    return slice;
+  };
+  const auto project = [&](const char* name, const std::string& width, Slice slice, int64_t rotated = 0) {
     if (attention.interleaved_qk) slice.interleaved_heads = rotated;
     return builder.linear(name, input, width, attention.qkv_bias, slice);
   };
-  return {.q = project("q", q_width, 0, attention.heads),
-          .k = project("k", kv_width, q_rows, attention.kv_heads),
-          .v = project("v", kv_width, q_rows + kv_rows, 0)};
+  Projections projected{.q = project("q", q_width, holds_gate ? half_of_q(0) : stacked(0), attention.heads),
+                        .k = project("k", kv_width, stacked(first_k_row), attention.kv_heads),
+                        .v = project("v", kv_width, stacked(first_k_row + kv_rows))};
+  if (holds_gate) projected.gate = project("attention_gate", q_width, half_of_q(attention.head_dim));
+  if (attention.gate == Attention::Gate::per_head)
+    projected.gate =
+        builder.linear("attention_gate", input, builder.dimension("num_heads", attention.heads), false);
+  return projected;
+}
+
+Activation rotate(const Attention& attention, GraphBuilder& builder, const char* name,
+                  const Activation& input) {
+  const RopeTable table = rope_table_of(attention, builder);
+  ByName<Value> attrs;
+  if (attention.rope->columns != 0) attrs["head_dim"] = builder.setting("head_dim", attention.head_dim);
+  return builder.unary(name, "rope", input, {{"cos", table.cos}, {"sin", table.sin}}, std::move(attrs));
 }
 
 Activation attend(const Attention& attention, GraphBuilder& builder, const Projections& projected) {
@@ -49,7 +74,7 @@ Activation attend(const Attention& attention, GraphBuilder& builder, const Proje
     record_scales(builder.graph(), attention.scale_follows_head_dim ? attention.head_dim : 0);
   }
   if (attention.window != 0) attrs["window"] = builder.setting("sliding_window", attention.window);
-  const auto& [q, k, v] = projected;
+  const auto& [q, k, v, gate] = projected;
   std::vector<Binding> inputs{
       {"q", q.buffer}, {"k", k.buffer}, {"v", v.buffer}, {"positions", names::positions}};
   const std::vector<Axis> shape{{builder.dimension("num_kv_heads", attention.kv_heads, "num_kv_heads")},
@@ -57,6 +82,9 @@ Activation attend(const Attention& attention, GraphBuilder& builder, const Proje
                                 {head_dimension(attention, builder)}};
   for (const char* cache : {"k_cache", "v_cache"})
     inputs.push_back({cache, builder.buffer({.name = cache, .role = Role::state, .shape = shape})});
+  if (attention.sinks)
+    inputs.push_back(
+        {"sinks", builder.weight("sinks", ".weight", {{builder.dimension("num_heads", attention.heads)}})});
   return builder.node({"attention", q.rows, q.width}, "attention", std::move(inputs), std::move(attrs));
 }
 
@@ -65,35 +93,47 @@ Activation attend(const Attention& attention, GraphBuilder& builder, const Proje
 void Attention::add_shared_nodes(GraphBuilder& builder) const {
   // The first layer's sizes get the plain names, whichever layer is the first to have RoPE.
   builder.dimension("num_heads", heads, "num_attention_heads");
-  const std::vector<Axis> shape{{names::tokens}, {.dim = head_dimension(*this, builder), .div = 2}};
+  std::string turned = head_dimension(*this, builder);
   if (!rope) return;
+  if (rope->columns != 0) turned = builder.dimension("rotary_dim", rope->columns);
+  const std::vector<Axis> shape{{names::tokens}, {.dim = turned, .div = 2}};
   const RopeTable table = rope_table_of(*this, builder);
   if (builder.has_node(table.node)) return;
   ByName<Value> attrs{{"theta", builder.setting("rope_theta", rope->theta)}};
   if (!rope->divisors.empty()) attrs["divisors"] = rope->divisors;
   if (rope->magnitude != 1) attrs["magnitude"] = rope->magnitude;
   record_divisors(builder.graph(), *rope);
+  std::vector<Binding> bindings{{"positions", names::positions}, {"cos", table.cos}, {"sin", table.sin}};
+  if (!rope->long_divisors.empty()) {
+    attrs["long_from"] = rope->long_from;
+    attrs["long_divisors"] = rope->long_divisors;
+    bindings.push_back({"lengths", builder.token_input("lengths")});
+  }
   for (const std::string& half : {table.cos, table.sin}) builder.buffer({.name = half, .shape = shape});
   builder.graph().nodes.push_back(
-      {.name = table.node,
-       .op = "rope_table",
-       .bindings = {{"positions", names::positions}, {"cos", table.cos}, {"sin", table.sin}},
-       .attrs = std::move(attrs)});
+      {.name = table.node, .op = "rope_table", .bindings = std::move(bindings), .attrs = std::move(attrs)});
 }
 
 Activation Attention::add_nodes(GraphBuilder& builder, const Activation& input) const {
-  builder.graph().meta["fused_qkv"] = fused_qkv;
   Projections projected = project_qkv(*this, builder, input);
   if (qk_norm) {
     projected.q = add_norm(builder, "q_norm", projected.q, head_dimension(*this, builder));
     projected.k = add_norm(builder, "k_norm", projected.k, head_dimension(*this, builder));
   }
   if (rope) {
-    const RopeTable table = rope_table_of(*this, builder);
-    projected.q = builder.unary("q_rope", "rope", projected.q, {{"cos", table.cos}, {"sin", table.sin}});
-    projected.k = builder.unary("k_rope", "rope", projected.k, {{"cos", table.cos}, {"sin", table.sin}});
+    projected.q = rotate(*this, builder, "q_rope", projected.q);
+    projected.k = rotate(*this, builder, "k_rope", projected.k);
   }
-  return builder.linear("attention_out", attend(*this, builder, projected), input.width, out_bias);
+  if (query_growth.beta != 0) {
+    projected.q = builder.unary("q_scaled", "position_scale", projected.q, {{"positions", names::positions}},
+                                {{"beta", query_growth.beta}, {"period", query_growth.period}});
+  }
+  Activation out = attend(*this, builder, projected);
+  if (gate != Gate::none) {
+    out = builder.binary("gated_attention", gate == Gate::per_head ? "mul_groups" : "mul", out,
+                         builder.activated("attention_gate_sigmoid", projected.gate, "sigmoid"));
+  }
+  return builder.linear("attention_out", out, input.width, out_bias);
 }
 
 }  // namespace ck

@@ -11,9 +11,23 @@ namespace ck {
 struct Activation;
 class GraphBuilder;
 
-/// Causal attention with a cache. Its parts are "q", "k" and "v" or else "qkv", "q_norm", "k_norm" and
-/// "attention_out".
+/// Causal attention with a cache. Its parts are "q", "k" and "v" or else "qkv", "q_norm", "k_norm",
+/// "sinks", "attention_gate" and "attention_out".
 struct Attention {
+  /// The sigmoid of a projection of the input multiplies the heads' output.
+  enum class Gate {
+    none,
+    /// One for each column. "q" has them, after the queries of each head.
+    beside_q,
+    /// One for each head, from "attention_gate".
+    per_head,
+  };
+  /// Queries are multiplied by 1 + beta * ln(1 + floor(position / period)).
+  struct QueryGrowth {
+    double beta = 0;
+    int64_t period = 0;
+  };
+
   static constexpr const char* name = "attention";
 
   int64_t heads = 0;
@@ -31,10 +45,14 @@ struct Attention {
   bool qk_norm = false;
   bool qkv_bias = false;
   bool out_bias = false;
-  /// One tensor stacks q, k and v.
+  /// Checkpoints usually have one tensor that stacks q, k and v.
   bool fused_qkv = false;
   /// The rows of q and k are stored with the two halves of each head interleaved.
   bool interleaved_qk = false;
+  /// Each head has one more score, which takes its share of the softmax and has no value.
+  bool sinks = false;
+  Gate gate = Gate::none;
+  QueryGrowth query_growth;
 
   /// Those that come before all layers.
   void add_shared_nodes(GraphBuilder& builder) const;

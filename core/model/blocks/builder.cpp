@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/stored_tensors.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -18,6 +19,20 @@ std::string entry_with(ByName<T>& entries, const std::string& name, const T& val
 }
 
 }  // namespace
+
+GraphBuilder::Spelling GraphBuilder::spelling_of(const StoredPart& part, const char* suffix) const {
+  for (const std::string& name : part.names_in_layer(layer_)) {
+    if (const StoredTensor* tensor = stored_ ? stored_(name + suffix) : nullptr)
+      return {name + suffix, tensor};
+  }
+  return {part.in_layer(layer_) + suffix, nullptr};
+}
+
+bool GraphBuilder::stores(const std::string& part, bool usually) const {
+  if (!stored_) return usually;
+  const auto known = decoder_.parts.find(part);
+  return known != decoder_.parts.end() && spelling_of(known->second, ".weight").stored != nullptr;
+}
 
 std::string GraphBuilder::dimension(const std::string& name, int64_t value, const char* config_key) {
   if (config_key != nullptr) graph_.config.try_emplace(config_key, value);
@@ -47,13 +62,31 @@ std::string GraphBuilder::weight(const std::string& node, const char* suffix, st
   const std::string& part = slice.part.empty() ? node : slice.part;
   const auto stored = decoder_.parts.find(part);
   if (stored == decoder_.parts.end()) fail("the family {} has no tensor for '{}'", decoder_.family, part);
-  Source source{.tensor = stored->second.in_layer(layer_) + suffix,
-                .transpose = stored->second.transposed && shape.size() == 2,
+  const Spelling spelling = spelling_of(stored->second, suffix);
+  const bool is_matrix = shape.size() >= 2 && std::string_view(suffix) != ".bias";
+  // Blocks run along the inputs, so a family that has [in, out] otherwise cannot have it here.
+  const bool in_blocks =
+      spelling.stored != nullptr && spelling.stored->dtype && is_quantized(*spelling.stored->dtype);
+  Source source{.tensor = spelling.tensor,
+                .pieces = spelling.tensor.find("{}") == std::string::npos ? 0 : slice.pieces,
+                .transpose = stored->second.transposed && is_matrix && !in_blocks,
                 .first_row = slice.first_row,
                 .total_rows = slice.total_rows,
-                .interleaved_heads = slice.interleaved_heads};
+                .run_rows = slice.run_rows,
+                .run_stride = slice.run_stride,
+                .interleaved_heads = slice.interleaved_heads,
+                .transform = slice.transform};
+  if (!is_matrix && shape.size() == 2 && slice.total_rows != 0) source.row_axis = 1;
   return buffer(
       {.name = node + suffix, .role = Role::weight, .shape = std::move(shape), .source = std::move(source)});
+}
+
+const char* GraphBuilder::token_input(const char* name) {
+  if (std::ranges::find(graph_.buffers, name, &Buffer::name) == graph_.buffers.end()) {
+    graph_.buffers.push_back(
+        {.name = name, .role = Role::input, .dtype = DType::int32, .shape = {{names::tokens}}});
+  }
+  return name;
 }
 
 Activation GraphBuilder::node(Activation out, const char* op, std::vector<Binding> inputs,
@@ -73,6 +106,16 @@ Activation GraphBuilder::unary(const std::string& name, const char* op, const Ac
 Activation GraphBuilder::binary(const std::string& name, const char* op, const Activation& a,
                                 const Activation& b) {
   return node({name, a.rows, a.width}, op, {{"a", a.buffer}, {"b", b.buffer}});
+}
+
+Activation GraphBuilder::scaled(const std::string& name, const Activation& input, const char* key,
+                                double factor) {
+  return factor == 1 ? input : unary(name, "scale", input, {}, {{"factor", setting(key, factor)}});
+}
+
+Activation GraphBuilder::activated(const std::string& name, const Activation& input,
+                                   const std::string& function) {
+  return unary(name, "activation", input, {}, {{"function", function}});
 }
 
 Activation GraphBuilder::linear(const std::string& name, const Activation& input, const std::string& width,

@@ -23,18 +23,26 @@ struct Slice {
   /// As in `Source`.
   int64_t first_row = 0;
   int64_t total_rows = 0;
+  int64_t run_rows = 0;
+  int64_t run_stride = 0;
   int64_t interleaved_heads = 0;
+  Transform transform = Transform::none;
+  /// Their count, for a part whose name numbers its pieces.
+  int64_t pieces = 0;
 };
 
 /// A node has the name of its output, and its weights have that name and ".weight" or ".bias".
 class GraphBuilder {
  public:
-  explicit GraphBuilder(const Decoder& decoder) : decoder_(decoder) {}
+  GraphBuilder(const Decoder& decoder, const FindTensor& stored) : decoder_(decoder), stored_(stored) {}
 
   const Decoder& decoder() const { return decoder_; }
   Graph& graph() { return graph_; }
   /// What is added from now on belongs to this layer, and has "layers.N." before its name.
   void enter_layer(int layer) { layer_ = layer; }
+  int layer() const { return layer_; }
+  /// Whether the checkpoint has the part's weight in this layer. Without a checkpoint, `usually`.
+  bool stores(const std::string& part, bool usually = false) const;
 
   /// The dimension with this value: `name` for the first value that is asked for, then NAME_2 and so on,
   /// as layers may differ. `config_key` repeats the first in the config.
@@ -49,17 +57,30 @@ class GraphBuilder {
   std::string buffer(Buffer added);
   std::string weight(const std::string& node, const char* suffix, std::vector<Axis> shape,
                      const Slice& slice = {});
+  /// An int32 input of the graph with an entry for each token. It is added when it is first asked for.
+  const char* token_input(const char* name);
   /// `out` is the output but for its layer.
   Activation node(Activation out, const char* op, std::vector<Binding> inputs, ByName<Value> attrs = {});
   /// A node whose output has the shape of its argument "input".
   Activation unary(const std::string& name, const char* op, const Activation& input,
                    std::vector<Binding> others, ByName<Value> attrs = {});
   Activation binary(const std::string& name, const char* op, const Activation& a, const Activation& b);
+  /// `input` itself for a factor of 1. The config holds the factor under `key`.
+  Activation scaled(const std::string& name, const Activation& input, const char* key, double factor);
+  Activation activated(const std::string& name, const Activation& input, const std::string& function);
   Activation linear(const std::string& name, const Activation& input, const std::string& width, bool bias,
                     const Slice& slice = {});
 
  private:
+  struct Spelling {
+    std::string tensor;
+    /// Null if the checkpoint has none of the part's names, or there is no checkpoint.
+    const StoredTensor* stored;
+  };
+  Spelling spelling_of(const StoredPart& part, const char* suffix) const;
+
   const Decoder& decoder_;
+  const FindTensor& stored_;
   Graph graph_;
   int layer_ = no_layer;
   ByName<const void*> shared_;

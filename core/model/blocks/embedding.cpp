@@ -8,8 +8,7 @@ Activation add_embedding(GraphBuilder& builder) {
   if (decoder.padding_id) builder.graph().meta["pad_token_id"] = *decoder.padding_id;
   const std::string rows = builder.dimension(names::tokens, 1);
   const std::string width = builder.dimension("embed", decoder.hidden_size, "hidden_size");
-  for (const char* input : {names::tokens, names::positions})
-    builder.buffer({.name = input, .role = Role::input, .dtype = DType::int32, .shape = {{rows}}});
+  for (const char* input : {names::tokens, names::positions}) builder.token_input(input);
 
   const auto look_up = [&](const char* name, const std::string& entries, const char* ids) {
     const std::string table = builder.weight(name, ".weight", {{entries}, {width}});
@@ -17,6 +16,7 @@ Activation add_embedding(GraphBuilder& builder) {
   };
   Activation tokens =
       look_up("embedding", builder.dimension("vocab", decoder.vocab_size, "vocab_size"), names::tokens);
+  tokens = builder.scaled("scaled_embedding", tokens, "embedding_multiplier", decoder.embedding_scale);
   if (!decoder.learned_positions) return tokens;
   const Activation positions = look_up(
       "position_embedding", builder.dimension("max_positions", decoder.context_window), names::positions);

@@ -10,7 +10,9 @@ void add_head(GraphBuilder& builder, const Activation& hidden) {
   const std::string vocab = builder.dimension("vocab", decoder.vocab_size);
   const Activation last =
       builder.node({"last_rows", rows, hidden.width}, "last_rows", {{"input", hidden.buffer}});
-  const Activation input = add_norm(builder, "final_norm", last);
+  // The scale comes before the head, where there are fewer numbers.
+  const Activation input = builder.scaled("scaled_final_norm", add_norm(builder, "final_norm", last),
+                                          "logit_multiplier", decoder.logit_scale);
   const std::string matrix = builder.weight("head", ".weight", {{vocab}, {hidden.width}});
   if (decoder.tied_head) {
     graph.buffers.back().source.reset();

@@ -41,6 +41,30 @@ double read_epsilon(const Json& config, std::string_view key, double fallback) {
   return epsilon;
 }
 
+double read_factor(const Json& config, std::string_view key, double fallback) {
+  const double factor = config.number_or(key, fallback);
+  if (factor <= 0) config.at(key).reject("must be above 0");
+  return factor;
+}
+
+std::vector<Json> read_layer_types(const Json& config, int64_t layers) {
+  const std::optional<Json> list = config.find("layer_types");
+  if (!list) return {};
+  std::vector<Json> types = list->items();
+  if (std::ssize(types) != layers)
+    list->reject(fmt::format("{} entries for {} layers", types.size(), layers));
+  return types;
+}
+
+Experts read_experts(const Json& config, int64_t default_count, int64_t default_chosen) {
+  const int64_t count = read_size(
+      config, "num_experts", read_size(config, "num_local_experts", default_count, max_experts), max_experts);
+  const int64_t chosen = read_size(config, "num_experts_per_tok", default_chosen);
+  if (chosen > count)
+    config.reject(fmt::format("num_experts_per_tok is {}, but there are {} experts", chosen, count));
+  return {.count = count, .chosen = chosen};
+}
+
 std::string read_activation(const Json& config, std::string_view key, std::string_view fallback) {
   const std::string_view name = config.string_or(key, fallback);
   for (const auto& [theirs, ours] : activations) {

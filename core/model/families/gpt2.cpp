@@ -89,7 +89,8 @@ Decoder read_gguf(gguf::Settings& settings) {
   Decoder decoder = settings.decoder();
   decoder.learned_positions = true;
   decoder.norm = {Norm::Kind::layer, settings.epsilon("attention.layer_norm_epsilon")};
-  decoder.layers.assign(settings.layer_count(), {settings.attention(), settings.mlp("gelu_tanh")});
+  for (int64_t layer = 0; layer < settings.layer_count(); ++layer)
+    decoder.layers.push_back({settings.attention(layer), settings.mlp("gelu_tanh", layer)});
   return decoder;
 }
 

@@ -6,10 +6,20 @@
 // clang-format off
 #define CK_FAMILIES(X) \
   X(gpt2)              \
+  X(gpt_oss)           \
+  X(granite)           \
+  X(granitemoe)        \
+  X(granitemoehybrid)  \
   X(llama)             \
   X(mistral)           \
+  X(ministral3)        \
+  X(mixtral)           \
+  X(phi3)              \
   X(qwen2)             \
-  X(qwen3)
+  X(qwen3)             \
+  X(qwen3_moe)         \
+  X(qwen3_vl)          \
+  X(smollm3)
 
 #define CK_DECLARE_FAMILY(name) namespace families::name { Family describe(); }
 #define CK_DESCRIBE_FAMILY(name) families::name::describe(),

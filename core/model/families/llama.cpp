@@ -1,8 +1,8 @@
 #include "model/families/llama.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
 
-#include "model/gguf/settings.hpp"
+#include <fmt/core.h>
 
 namespace ck::families::llama {
 namespace {
@@ -31,7 +31,7 @@ constexpr Part parts[] = {
 
 Attention read_attention(const Json& config, const Variant& variant, int64_t hidden_size) {
   Attention attention = variant.attention;
-  attention.heads = read_size(config, "num_attention_heads", 32);
+  attention.heads = read_size(config, "num_attention_heads", variant.default_heads);
   attention.kv_heads = read_nullable_size(config, "num_key_value_heads", variant.default_kv_heads, max_width);
   if (attention.kv_heads == 0) attention.kv_heads = attention.heads;
   if (attention.heads % attention.kv_heads != 0) {
@@ -47,27 +47,23 @@ Attention read_attention(const Json& config, const Variant& variant, int64_t hid
   return attention;
 }
 
-int64_t window_of(const Json& layer_type, int64_t sliding_window) {
-  if (layer_type.string() == "full_attention") return 0;
-  if (layer_type.string() != "sliding_attention") {
-    layer_type.reject(fmt::format("{} is not supported", layer_type.dump()));
-  }
-  if (sliding_window == 0) layer_type.reject("a sliding layer, but this config turns no sliding_window on");
-  return sliding_window;
+int64_t window_of(const Json& layer_type, const Variant& variant) {
+  const std::string_view type = layer_type.string();
+  if (type == "full_attention" || std::ranges::count(variant.other_layer_types, type) != 0) return 0;
+  if (type != "sliding_attention") layer_type.reject(fmt::format("{} is not supported", layer_type.dump()));
+  if (variant.sliding_window == 0)
+    layer_type.reject("a sliding layer, but this config turns no sliding_window on");
+  return variant.sliding_window;
 }
 
 /// One for each layer.
 std::vector<int64_t> read_windows(const Json& config, const Variant& variant) {
-  std::vector<int64_t> windows(read_size(config, "num_hidden_layers", 32, max_layers));
-  if (const std::optional<Json> list = config.find("layer_types")) {
-    const std::vector<Json> types = list->items();
-    if (types.size() != windows.size()) {
-      list->reject(fmt::format("{} entries for {} layers", types.size(), windows.size()));
-    }
-    for (size_t i = 0; i < windows.size(); ++i) windows[i] = window_of(types[i], variant.sliding_window);
-  } else {
-    for (int64_t i = 0; i < std::ssize(windows); ++i)
-      windows[i] = i >= variant.first_sliding_layer ? variant.sliding_window : 0;
+  std::vector<int64_t> windows(read_size(config, "num_hidden_layers", variant.default_layers, max_layers));
+  const std::vector<Json> types = read_layer_types(config, std::ssize(windows));
+  for (int64_t i = 0; i < std::ssize(windows); ++i) {
+    const bool full =
+        i < variant.first_sliding_layer || (variant.full_period != 0 && (i + 1) % variant.full_period == 0);
+    windows[i] = !types.empty() ? window_of(types[i], variant) : full ? 0 : variant.sliding_window;
   }
   return windows;
 }
@@ -88,46 +84,58 @@ Decoder read_gguf(gguf::Settings& settings) { return read_gguf_variant(settings,
 
 Decoder read_variant(const Json& config, const Variant& variant) {
   Decoder decoder{.vocab_size = read_size(config, "vocab_size", variant.default_vocab_size),
-                  .hidden_size = read_size(config, "hidden_size", 4096),
+                  .hidden_size = read_size(config, "hidden_size", variant.default_hidden_size),
                   .context_window = read_size(config, "max_position_embeddings",
                                               variant.default_context_window, max_positions),
-                  .norm = {Norm::Kind::rms, read_epsilon(config, "rms_norm_eps", 1e-6)},
-                  .tied_head = config.boolean_or("tie_word_embeddings", false)};
+                  .norm = {Norm::Kind::rms, read_epsilon(config, "rms_norm_eps", variant.default_epsilon)},
+                  .tied_head = config.boolean_or("tie_word_embeddings", variant.tied_by_default)};
   // A negative id counts from the end, as in PyTorch.
   if (const auto padding = config.find("pad_token_id"); padding && padding->is_number())
     decoder.padding_id = padding->integer() + (padding->integer() < 0 ? decoder.vocab_size : 0);
 
   Mlp mlp = variant.mlp;
   mlp.width = read_size(config, "intermediate_size", variant.default_intermediate_size);
-  mlp.activation = read_activation(config, "hidden_act", "silu");
+  mlp.activation = read_activation(config, variant.activation_key, variant.default_activation);
   mlp.gated = true;
   Attention attention = read_attention(config, variant, decoder.hidden_size);
   for (const int64_t window : read_windows(config, variant)) {
     attention.window = window;
     decoder.layers.push_back({attention, mlp});
   }
-  read_rope(config, decoder);
+  if (variant.rope) read_rope(config, decoder, *variant.rope);
   return decoder;
 }
 
 Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant) {
   Decoder decoder = settings.decoder();
   decoder.norm = {Norm::Kind::rms, settings.epsilon("attention.layer_norm_rms_epsilon")};
+  // All layers get the first one's attention, so these must be the same for all.
+  for (const char* key : {"attention.head_count", "attention.head_count_kv"}) settings.size_or(key, 0);
   Attention attention = settings.attention();
   attention.interleaved_qk = variant.interleaved_qk;
   attention.qk_norm = variant.qk_norm;
-  attention.rope = settings.rope(attention.head_dim, decoder);
-  Mlp mlp = settings.mlp("silu");
-  mlp.gated = true;
-  decoder.layers.assign(settings.layer_count(), {attention, mlp});
+  attention.rope = settings.rope(attention.head_dim, decoder, variant.rope);
+  for (int64_t layer = 0; layer < settings.layer_count(); ++layer) {
+    if (settings.stores("router", ".weight", layer)) {
+      decoder.layers.push_back({attention, settings.experts(layer)});
+      continue;
+    }
+    Mlp mlp = settings.mlp("silu", layer);
+    mlp.gated = true;
+    decoder.layers.push_back({attention, mlp});
+  }
   return decoder;
 }
 
 Family with_layout(Family family) {
-  family.parts.insert(family.parts.end(), std::begin(parts), std::end(parts));
+  for (const Part& part : parts) {
+    if (std::ranges::count(family.parts, part.name, &Part::name) == 0) family.parts.push_back(part);
+  }
   family.body_prefix = "model.";
   // Older checkpoints store frequencies, which follow from the config. A GGUF file's become attributes.
-  family.derived_tensors.insert(family.derived_tensors.end(), {"rotary_emb.inv_freq", "rope_freqs.weight"});
+  family.derived_tensors.insert(
+      family.derived_tensors.end(),
+      {"rotary_emb.inv_freq", "rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight"});
   family.dropouts.push_back({"attention_dropout"});
   return family;
 }

@@ -14,7 +14,10 @@ Decoder read_config(const Json& config) {
 
 }  // namespace
 
-// Its GGUF files have Llama's architecture.
-Family describe() { return llama::with_layout({.name = "mistral", .read_config = read_config}); }
+// Its GGUF files have Llama's architecture, or Ministral 3's.
+Family describe() {
+  return llama::with_layout(
+      {.name = "mistral", .wrappers = {{"mistral3", true}}, .read_config = read_config});
+}
 
 }  // namespace ck::families::mistral

@@ -16,13 +16,11 @@ Decoder read_gguf(gguf::Settings& settings) { return llama::read_gguf_variant(se
 }  // namespace
 
 Family describe() {
-  return llama::with_layout(
-      {.name = "qwen3",
-       .read_config = read_config,
-       .gguf_architecture = "qwen3",
-       .read_gguf = read_gguf,
-       .parts = {{"q_norm", "model.layers.{}.self_attn.q_norm", "blk.{}.attn_q_norm"},
-                 {"k_norm", "model.layers.{}.self_attn.k_norm", "blk.{}.attn_k_norm"}}});
+  return llama::with_layout({.name = "qwen3",
+                             .read_config = read_config,
+                             .gguf_architecture = "qwen3",
+                             .read_gguf = read_gguf,
+                             .parts = llama::joined(llama::qk_norm_parts)});
 }
 
 }  // namespace ck::families::qwen3

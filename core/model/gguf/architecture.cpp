@@ -1,5 +1,7 @@
 #include "model/gguf/architecture.hpp"
 
+#include <set>
+
 #include <fmt/format.h>
 
 #include "model/family.hpp"
@@ -14,12 +16,17 @@ const Family& read_architecture(const Metadata& metadata) {
     fail("general.type is \"{:.80}\", so this is not a whole model", type);
   }
   const std::string_view name = metadata.at("general.architecture").string();
-  std::vector<std::string_view> known;
+  std::set<std::string_view> known;
+  const Family* unmarked = nullptr;
   for (const Family& family : all_families()) {
     if (family.read_gguf == nullptr) continue;
-    if (family.gguf_architecture == name) return family;
-    known.push_back(family.gguf_architecture);
+    known.insert(family.gguf_architecture);
+    if (family.gguf_architecture != name) continue;
+    if (family.gguf_mark.empty()) unmarked = &family;
+    const Entry* mark = metadata.find(fmt::format("{}.{}", name, family.gguf_mark));
+    if (mark != nullptr && !mark->is_off()) return family;
   }
+  if (unmarked != nullptr) return *unmarked;
   fail("the architecture \"{:.80}\" is not supported; ckernel runs these: {}", name, fmt::join(known, ", "));
 }
 

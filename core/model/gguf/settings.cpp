@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "formats/gguf/file.hpp"
+#include "model/family.hpp"
 #include "support/error.hpp"
 
 namespace ck::gguf {
@@ -14,37 +15,65 @@ namespace {
 constexpr std::array idle_keys{"rope.scaling.finetuned", "rope.scaling.original_context_length",
                                "tensor_data_layout", "use_parallel_residual"};
 
+// Some files hold a multimodal model's other parts too.
+constexpr std::array other_modalities{
+    "vision.", "audio.", "mm.", "image_token_id", "vision_start_token_id", "vision_end_token_id"};
+
 /// Extends the window to match.
-Rope read_scaled_rope(Settings& settings, int64_t head_dim, Decoder& decoder) {
-  const double theta = settings.positive_or("rope.freq_base", 10'000);
+Rope read_scaled_rope(Settings& settings, const Rope& plain, int64_t columns, const RopeKeys& keys,
+                      Decoder& decoder) {
   const double factor =
       settings.positive_or("rope.scaling.factor", settings.positive_or("rope.scale_linear", 1));
   const Entry* stated_type = settings.find("rope.scaling.type");
   const std::string_view type = stated_type == nullptr ? "linear" : stated_type->string();
-  if (type == "none" || (type == "linear" && factor == 1)) return {theta};
+  if (type == "none" || type == "longrope" || (type == "linear" && factor == 1)) return plain;
   const double original_context = settings.positive_or("rope.scaling.original_context_length",
-                                                       static_cast<double>(decoder.context_window));
-  decoder.context_window = scaled_window(decoder.context_window, original_context, factor);
-  if (type == "linear") return {theta, std::vector(head_dim / 2, factor)};
+                                                       static_cast<double>(decoder.stated_window));
+  decoder.context_window = scaled_window(decoder.stated_window, original_context, factor);
+  if (type == "linear") return {plain.theta, std::vector(columns / 2, factor)};
   if (type != "yarn")
-    fail("RoPE scaling of type \"{:.80}\" is not supported; none, linear and yarn are", type);
+    fail("RoPE scaling of type \"{:.80}\" is not supported; none, linear, yarn and longrope are", type);
   RopeBlend yarn{.factor = factor, .original_context = original_context};
   yarn.many_turns = settings.positive_or("rope.scaling.yarn_beta_fast", yarn.many_turns);
   yarn.few_turns = settings.positive_or("rope.scaling.yarn_beta_slow", yarn.few_turns);
-  yarn.truncate = settings.boolean_or("rope.scaling.yarn_truncate", yarn.truncate);
-  return blended_rope(yarn, theta, head_dim);
+  yarn.truncate = settings.boolean_or("rope.scaling.yarn_truncate", keys.truncates_yarn);
+  Rope rope = blended_rope(yarn, plain.theta, columns);
+  // transformers' mscale_all_dim. Its mscale is not stored, and llama.cpp takes it for 1.
+  if (const double below = settings.positive_or("rope.scaling.yarn_log_multiplier", 0); below != 0)
+    rope.magnitude /= yarn_growth(factor, below);
+  return rope;
 }
 
-// Llama 3's scaling comes as a tensor, with a divisor for each frequency.
-void apply_stored_divisors(const StoredTensor& tensor, int64_t frequencies, Rope& rope) {
-  if (tensor.dtype != DType::fp32 || tensor.shape != Shape{frequencies}) {
-    fail("tensor 'rope_freqs.weight' must be F32 of shape [{}]", frequencies);
-  }
+/// A tensor with a divisor for each frequency. Empty if there is none.
+std::vector<double> stored_divisors(const File& file, const std::string& name, int64_t frequencies) {
+  const auto found = file.tensors.find(name);
+  if (found == file.tensors.end()) return {};
+  const StoredTensor& tensor = found->second;
+  if (tensor.dtype != DType::fp32 || tensor.shape != Shape{frequencies})
+    fail("tensor '{}' must be F32 of shape [{}]", name, frequencies);
   std::vector<float> divisors(frequencies);
   tensor.file->read(tensor.offset, std::as_writable_bytes(std::span(divisors)));
-  rope.divisors.resize(frequencies, 1);
-  for (int64_t i = 0; i < frequencies; ++i) rope.divisors[i] *= divisors[i];
-  rope.blend = recognise_llama3(rope.divisors, rope.theta);
+  return {divisors.begin(), divisors.end()};
+}
+
+// Llama 3's scaling and LongRoPE come as tensors.
+void apply_stored_divisors(Settings& settings, int64_t frequencies, Rope& rope) {
+  const File& file = settings.file();
+  if (const auto divisors = stored_divisors(file, "rope_freqs.weight", frequencies); !divisors.empty()) {
+    rope.divisors.resize(frequencies, 1);
+    for (int64_t i = 0; i < frequencies; ++i) rope.divisors[i] *= divisors[i];
+    rope.blend = recognise_llama3(rope.divisors, rope.theta);
+  }
+  const std::vector<double> short_divisors = stored_divisors(file, "rope_factors_short.weight", frequencies);
+  rope.long_divisors = stored_divisors(file, "rope_factors_long.weight", frequencies);
+  const Entry* type = settings.find("rope.scaling.type");
+  if (short_divisors.empty() && rope.long_divisors.empty() &&
+      (type == nullptr || type->string() != "longrope"))
+    return;
+  if (short_divisors.empty() || rope.long_divisors.empty() || !rope.divisors.empty())
+    fail("LongRoPE needs the tensors rope_factors_short and rope_factors_long, and no other scaling");
+  rope.divisors = short_divisors;
+  rope.long_from = settings.at("rope.scaling.original_context_length").integer(1, max_positions);
 }
 
 }  // namespace
@@ -81,22 +110,60 @@ double Settings::epsilon(const char* key) {
   return entry.number();
 }
 
+int64_t Settings::of_layer(const char* key, int64_t layer, std::optional<int64_t> fallback, int64_t min,
+                           int64_t max) {
+  if (fallback && find(key) == nullptr) return *fallback;
+  Entry entry = at(key);
+  const int64_t size = size_of(entry.type);
+  if (entry.is_list && size != 0 && std::ssize(entry.bytes) != size) {
+    if (std::ssize(entry.bytes) < (layer + 1) * size)
+      entry.reject(fmt::format("it has no entry for layer {}", layer));
+    entry.bytes = entry.bytes.substr(layer * size, size);
+  }
+  return entry.type == ValueType::boolean ? int64_t{entry.is_off() ? 0 : 1} : entry.integer(min, max);
+}
+
+void Settings::ignore(std::string_view start) {
+  const std::string whole = prefix_ + std::string(start);
+  for (const auto& entry : file_.metadata.entries) {
+    if (entry.first.starts_with(whole)) asked_.insert(entry.first);
+  }
+}
+
+bool Settings::stores(const char* part, const char* suffix, int64_t layer) const {
+  const auto known = parts_.find(part);
+  if (known == parts_.end()) return false;
+  return std::ranges::any_of(
+      known->second.names_in_layer(static_cast<int>(layer)), [&](const std::string& name) {
+        return std::ranges::any_of(spellings_of(name + suffix, ""), [&](const std::string& spelling) {
+          return file_.tensors.contains(spelling);
+        });
+      });
+}
+
 Decoder Settings::decoder() {
-  const std::string name = tensor_of("embedding", ".weight");
+  const std::string name = parts_.at("embedding").name + ".weight";
   const auto embedding = file_.tensors.find(name);
   if (embedding == file_.tensors.end() || embedding->second.shape.size() != 2)
     fail("there is no matrix '{}'", name);
-  return {.vocab_size = size_or("vocab_size", std::clamp<int64_t>(embedding->second.shape[0], 1, max_width)),
-          .hidden_size = hidden_size(),
-          .context_window = at("context_length").integer(1, max_positions),
-          .tied_head = !stores("head", ".weight")};
+  Decoder model{
+      .vocab_size = size_or("vocab_size", std::clamp<int64_t>(embedding->second.shape[0], 1, max_width)),
+      .hidden_size = hidden_size(),
+      .context_window = at("context_length").integer(1, max_positions),
+      .tied_head = !stores("head")};
+  for (int64_t block = layer_count(); block < at("block_count").integer(1, max_layers); ++block)
+    model.idle_tensors.push_back(fmt::format("blk.{}.", block));
+  return model;
 }
 
-int64_t Settings::layer_count() { return at("block_count").integer(1, max_layers); }
+int64_t Settings::layer_count() {
+  const int64_t blocks = at("block_count").integer(1, max_layers);
+  return blocks - of_layer("nextn_predict_layers", 0, 0, 0, blocks - 1);
+}
 
-Attention Settings::attention() {
-  Attention block{.heads = at("attention.head_count").integer(1, max_width)};
-  block.kv_heads = size_or("attention.head_count_kv", block.heads);
+Attention Settings::attention(int64_t layer) {
+  Attention block{.heads = of_layer("attention.head_count", layer)};
+  block.kv_heads = of_layer("attention.head_count_kv", layer, block.heads);
   if (block.heads % block.kv_heads != 0)
     fail("head_count_kv {} does not divide head_count {}", block.kv_heads, block.heads);
   block.head_dim = size_or("attention.key_length", hidden_size() / block.heads);
@@ -109,47 +176,63 @@ Attention Settings::attention() {
   if (const Entry* window = find("attention.sliding_window"))
     block.window = window->integer(0, max_positions);
   if (const double scale = positive_or("attention.scale", 0); scale != 0) block.scale = scale;
-  block.fused_qkv = stores("qkv", ".weight");
-  block.qkv_bias = stores(block.fused_qkv ? "qkv" : "q", ".bias");
-  block.out_bias = stores("attention_out", ".bias");
+  block.fused_qkv = stores("qkv", ".weight", layer);
+  block.qkv_bias = stores(block.fused_qkv ? "qkv" : "q", ".bias", layer);
+  block.out_bias = stores("attention_out", ".bias", layer);
   return block;
 }
 
-Mlp Settings::mlp(const char* activation) {
-  return {.width = at("feed_forward_length").integer(1, max_width),
-          .activation = activation,
-          .bias = stores("up", ".bias")};
+bool Settings::slides(int64_t layer, int64_t default_period) {
+  constexpr const char* key = "attention.sliding_window_pattern";
+  const Entry* pattern = find(key);
+  if (pattern != nullptr && pattern->is_list) return of_layer(key, layer, {}, 0, 1) != 0;
+  const int64_t period = of_layer(key, layer, default_period, 0, max_layers);
+  return period == 0 || (layer + 1) % period != 0;
 }
 
-std::shared_ptr<const Rope> Settings::rope(int64_t head_dim, Decoder& model) {
-  if (head_dim % 2 != 0) fail("a head has {} elements, but RoPE needs an even number", head_dim);
-  if (size_or("rope.dimension_count", head_dim) != head_dim)
-    at("rope.dimension_count").reject("partial rotary embeddings are not supported");
-  model.stated_window = model.context_window;
-  Rope scaled = read_scaled_rope(*this, head_dim, model);
-  scaled.magnitude *= positive_or("rope.scaling.attn_factor", 1);
-  if (const auto stored = file_.tensors.find("rope_freqs.weight"); stored != file_.tensors.end())
-    apply_stored_divisors(stored->second, head_dim / 2, scaled);
-  if (!scaled.is_usable()) fail("its RoPE settings give no usable frequencies");
-  return std::make_shared<const Rope>(std::move(scaled));
+Mlp Settings::mlp(const char* activation, int64_t layer) {
+  return {.width = of_layer("feed_forward_length", layer),
+          .activation = activation,
+          .bias = stores("up", ".bias", layer)};
+}
+
+Experts Settings::experts(int64_t layer) {
+  Experts block{.count = at("expert_count").integer(1, max_experts)};
+  block.chosen = at("expert_used_count").integer(1, block.count);
+  // Where there is no dense layer, some files have the one key and some the other.
+  const bool has_own = find("expert_feed_forward_length") != nullptr;
+  find("feed_forward_length");
+  block.width = of_layer(has_own ? "expert_feed_forward_length" : "feed_forward_length", layer);
+  block.bias = stores("expert_down", ".bias", layer);
+  block.router_bias = stores("router", ".bias", layer);
+  return block;
+}
+
+std::shared_ptr<const Rope> Settings::rope(int64_t head_dim, Decoder& model, const RopeKeys& keys) {
+  const int64_t columns = size_or(keys.columns, head_dim);
+  if (columns > head_dim || (columns < head_dim && !keys.may_be_partial))
+    at(keys.columns).reject("partial rotary embeddings are not supported in this architecture");
+  if (columns % 2 != 0) fail("a head has {} elements that turn, but RoPE needs an even number", columns);
+  if (model.stated_window == 0) model.stated_window = model.context_window;
+  Rope read{positive_or(keys.theta, keys.default_theta)};
+  if (keys.scaled) {
+    read = read_scaled_rope(*this, read, columns, keys, model);
+    read.magnitude *= positive_or("rope.scaling.attn_factor", 1);
+    apply_stored_divisors(*this, columns / 2, read);
+  }
+  if (!read.is_usable()) fail("its RoPE settings give no usable frequencies");
+  if (columns != head_dim) read.columns = columns;
+  return std::make_shared<const Rope>(std::move(read));
 }
 
 void Settings::refuse_the_rest() {
   for (const char* key : idle_keys) find(key);
+  for (const char* start : other_modalities) ignore(start);
   for (const auto& [key, entry] : file_.metadata.entries) {
     // Weights with these keys are stored rotated.
     const bool matters = key.starts_with(prefix_) || key.starts_with("prism.hadamard.");
     if (matters && !asked_.contains(key) && !entry.is_off()) entry.reject("this setting is not supported");
   }
-}
-
-std::string Settings::tensor_of(const char* part, const char* suffix) const {
-  const auto stored = parts_.find(part);
-  return stored == parts_.end() ? "" : stored->second.in_layer(0) + suffix;
-}
-
-bool Settings::stores(const char* part, const char* suffix) const {
-  return parts_.contains(part) && file_.tensors.contains(tensor_of(part, suffix));
 }
 
 int64_t Settings::hidden_size() { return at("embedding_length").integer(1, max_width); }

@@ -14,19 +14,20 @@ BOOST_AUTO_TEST_SUITE(families_and_blocks)
 BOOST_AUTO_TEST_CASE(each_table_can_be_read_in_both_directions) {
   for (const Family& family : all_families()) {
     BOOST_TEST_INFO_SCOPE(family.name);
-    std::set<std::string_view> seen;
     for (const Part& part : family.parts) {
-      BOOST_TEST(seen.insert(part.name).second, part.name);
-      BOOST_TEST((part.gguf.starts_with("blk.{}.") || part.safetensors.find("{}") == std::string::npos));
+      if (part.gguf.empty() || part.safetensors.empty()) continue;
+      BOOST_TEST(part.gguf.starts_with("blk.{}.") == (part.safetensors.find(".{}.") != std::string::npos),
+                 part.name);
     }
     std::set<std::string> in_gguf;
     for (const auto& [name, stored] : family.stored_parts(Format::gguf))
       BOOST_TEST((in_gguf.insert(stored.name).second && !stored.transposed), name);
     for (const auto& [name, stored] : family.stored_parts(Format::safetensors)) {
-      std::string tensor = stored.in_layer(12) + ".weight";
-      BOOST_TEST(family.part_with(tensor)->name == name);
-      if (tensor.starts_with(family.body_prefix)) tensor.erase(0, family.body_prefix.size());
-      BOOST_TEST(family.part_with(tensor)->name == name);
+      const std::string tensor = stored.in_layer(12) + ".weight";
+      for (const std::string& spelling : spellings_of(tensor, family.body_prefix)) {
+        const Part* part = family.part_with(spelling);
+        BOOST_TEST((part != nullptr && part->safetensors == stored.name), spelling);
+      }
     }
     BOOST_TEST(
         (family.part_with("model.layers.1.other.weight") == nullptr && family.part_with("") == nullptr));
@@ -36,12 +37,15 @@ BOOST_AUTO_TEST_CASE(each_table_can_be_read_in_both_directions) {
 BOOST_AUTO_TEST_CASE(the_lora_targets_are_all_linear_maps_in_the_layers_as_in_peft) {
   for (const Family& family : all_families()) {
     const std::string config =
-        R"({"num_hidden_layers": 1, "model_type": ")" + std::string(family.name) + "\"}";
+        R"({"num_hidden_layers": 1, "layer_types": ["full_attention"], "model_type": ")" +
+        std::string(family.name) + "\"}";
     const Graph graph = build_graph(read_config(Json::parse(config, "config.json")));
     BOOST_TEST((families_of(graph).size() == 1 && families_of(graph).data() == &family));
     for (const Buffer& buffer : graph.buffers) {
       if (!buffer.source || !buffer.name.ends_with(".weight")) continue;
-      const bool linear_in_layer = buffer.layer != no_layer && buffer.shape.size() == 2;
+      // A router is a bare parameter in transformers.
+      const bool linear_in_layer =
+          buffer.layer != no_layer && buffer.shape.size() == 2 && !buffer.name.ends_with("router.weight");
       BOOST_TEST(family.part_with(buffer.source->tensor)->lora == linear_in_layer, buffer.source->tensor);
     }
   }

@@ -1,0 +1,62 @@
+#include <fmt/core.h>
+
+#include "model/families/llama.hpp"
+
+namespace ck::families::smollm3 {
+namespace {
+
+constexpr int64_t usual_interval = 4;
+
+// Despite its name, no_rope_layers has a 1 for each layer that has RoPE.
+bool has_rope(const Json& config, size_t layer) {
+  const std::optional<Json> list = config.find("no_rope_layers");
+  if (!list) return (layer + 1) % read_size(config, "no_rope_layer_interval", usual_interval) != 0;
+  const std::vector<Json> entries = list->items();
+  if (layer >= entries.size()) list->reject(fmt::format("it has no entry for layer {}", layer));
+  return entries[layer].integer(0, 1) == 1;
+}
+
+Decoder read_config(const Json& config) {
+  const bool bias = config.boolean_or("attention_bias", false);
+  const bool slides = config.boolean_or("use_sliding_window", false);
+  Decoder decoder = llama::read_variant(
+      config, {.default_vocab_size = 128256,
+               .default_intermediate_size = 11008,
+               .default_context_window = 32768,
+               .default_hidden_size = 2048,
+               .default_layers = 36,
+               .default_heads = 16,
+               .default_kv_heads = 4,
+               .tied_by_default = true,
+               .sliding_window = slides ? read_nullable_size(config, "sliding_window", 0, max_positions) : 0,
+               .rope = RopeOptions{.default_theta = 2e6},
+               .attention = {.qkv_bias = bias, .out_bias = bias},
+               .mlp = {.bias = config.boolean_or("mlp_bias", false)}});
+  for (size_t index = 0; Layer & layer : decoder.layers) {
+    auto& attention = std::get<Attention>(layer.mixer);
+    if (!has_rope(config, index++)) attention.rope.reset();
+    if (attention.rope && !config.find("layer_types")) attention.window = 0;
+  }
+  return decoder;
+}
+
+Decoder read_gguf(gguf::Settings& settings) {
+  Decoder decoder = llama::read_gguf_variant(settings, {.interleaved_qk = true});
+  for (int64_t index = 0; index < std::ssize(decoder.layers); ++index) {
+    const int64_t usually = (index + 1) % usual_interval == 0 ? 0 : 1;
+    if (settings.of_layer("attention.rope_pattern", index, usually, 0, 1) == 0)
+      std::get<Attention>(decoder.layers[index].mixer).rope.reset();
+  }
+  return decoder;
+}
+
+}  // namespace
+
+Family describe() {
+  return llama::with_layout({.name = "smollm3",
+                             .read_config = read_config,
+                             .gguf_architecture = "smollm3",
+                             .read_gguf = read_gguf});
+}
+
+}  // namespace ck::families::smollm3
