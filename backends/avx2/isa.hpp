@@ -82,6 +82,14 @@ inline Vec power_of_two(Vec exponent) {
   return _mm256_castsi256_ps(_mm256_slli_epi32(biased, 23));
 }
 
+/// Has this thread take subnormals for zero, until restore_float_mode gets the result.
+inline uint32_t flush_subnormals() {
+  const uint32_t mode = _mm_getcsr();
+  _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  return mode;
+}
+inline void restore_float_mode(uint32_t mode) { _mm_setcsr(mode); }
+
 inline float first_lane(Vec value) { return _mm256_cvtss_f32(value); }
 
 /// Combines all lanes, in a fixed order.

@@ -87,6 +87,14 @@ inline Vec power_of_two(Vec exponent) {
   return _mm512_castsi512_ps(_mm512_slli_epi32(biased, 23));
 }
 
+/// Has this thread take subnormals for zero, until restore_float_mode gets the result.
+inline uint32_t flush_subnormals() {
+  const uint32_t mode = _mm_getcsr();
+  _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  return mode;
+}
+inline void restore_float_mode(uint32_t mode) { _mm_setcsr(mode); }
+
 inline float first_lane(Vec value) { return _mm512_cvtss_f32(value); }
 
 /// Combines all lanes, in a fixed order: each with the one 8 away, then 4, 2 and 1.

@@ -1,6 +1,8 @@
 // avx512/isa.hpp in plain C++, lane by lane. That file says what each function does.
 #pragma once
 
+#include <pmmintrin.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -78,6 +80,13 @@ inline Vec power_of_two(const Vec& exponent) {
   return each(
       [&](int i) { return ck_fp32_from_bits((static_cast<uint32_t>(std::lrint(exponent[i])) + 127) << 23); });
 }
+
+inline uint32_t flush_subnormals() {
+  const uint32_t mode = _mm_getcsr();
+  _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  return mode;
+}
+inline void restore_float_mode(uint32_t mode) { _mm_setcsr(mode); }
 
 inline float reduce(Vec value, auto combine) {
   for (int away = lanes / 2; away > 0; away /= 2) {

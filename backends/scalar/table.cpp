@@ -9,6 +9,7 @@ constexpr std::array inference{&embedding,  &last_rows, &add,       &mul,       
                                &rmsnorm,    &layernorm, &linear,    &gated_linear, &qkv_linear,
                                &rope_table, &rope,      &tensor_op, &attention,    &paged_attention};
 constexpr std::array row_wise{&some_columns, &scaling, &mul_groups, &position_scale, &rms};
+constexpr std::array recurrent{&causal_conv, &gated_delta, &mamba2_scan};
 constexpr std::array training{&cast,
                               &packed_attention,
                               &packed_attention_backward,
@@ -22,7 +23,7 @@ constexpr std::array training{&cast,
                               &layernorm_backward,
                               &sum_of_squares,
                               &adamw};
-constexpr auto kernels = join(inference, row_wise, training);
+constexpr auto kernels = join(inference, row_wise, recurrent, training);
 
 }  // namespace
 

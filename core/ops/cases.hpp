@@ -47,6 +47,8 @@ struct InputRules {
   std::optional<size_t> stressed;
   /// One that holds runs of zeros.
   std::optional<size_t> sparse;
+  /// One that is below zero, by anything from very little to much.
+  std::optional<size_t> negative;
   /// False if the op does not say exactly which outputs a NaN reaches.
   bool takes_nan = true;
 };

@@ -96,9 +96,11 @@ const CaseNode& subject_of(const std::vector<CaseNode>& nodes) {
   return *std::ranges::find(nodes, false, &CaseNode::prepares);
 }
 
+char row_axis(const OpSpec& spec) { return spec.state == StateKind::by_sequence ? 't' : spec.loops.front(); }
+
 bool is_weight(const OpSpec& spec, const ArgSpec& arg) {
   return arg.direction == Direction::in && arg.axes != any_axes && arg.dtypes != bit(DType::int32) &&
-         arg.axes.find(spec.loops.front()) == std::string::npos;
+         arg.axes.find(row_axis(spec)) == std::string::npos;
 }
 
 }  // namespace ck::conformance

@@ -59,6 +59,9 @@ struct Case {
 /// The node that a case is about: the first that does not just prepare.
 const CaseNode& subject_of(const std::vector<CaseNode>& nodes);
 
+/// The letter of the op's rows. They are its first loop, unless it takes them in order.
+char row_axis(const OpSpec& spec);
+
 /// Whether a model would bind a weight here: the argument is an input that all rows share.
 bool is_weight(const OpSpec& spec, const ArgSpec& arg);
 

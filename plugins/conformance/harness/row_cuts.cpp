@@ -1,11 +1,12 @@
 #include "conformance/harness/row_cuts.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace ck::conformance {
 namespace {
 
-bool has_rows(const OpSpec& spec, const ArgSpec& arg) { return arg.axes.starts_with(spec.loops.front()); }
+bool has_rows(const OpSpec& spec, const ArgSpec& arg) { return arg.axes.starts_with(row_axis(spec)); }
 
 // Only the inputs and the outputs may have rows, and only as their first axis.
 bool can_cut(const CaseNode& node) {
@@ -13,20 +14,20 @@ bool can_cut(const CaseNode& node) {
   bool takes_rows = false;
   for (const ArgSpec& arg : spec.args) {
     const bool rows = has_rows(spec, arg);
-    if (arg.axes == any_axes || arg.axes.find(spec.loops.front(), 1) != std::string::npos) return false;
+    if (arg.axes == any_axes || arg.axes.find(row_axis(spec), 1) != std::string::npos) return false;
     if (arg.direction == (rows ? Direction::state : Direction::out)) return false;
     takes_rows = takes_rows || (rows && arg.direction == Direction::in);
   }
   // Where positions fall, a row attends to what the rows after it store.
-  const bool falls = node.op.has_state() && !node.indices.empty() &&
+  const bool falls = spec.state != StateKind::by_sequence && node.op.has_state() && !node.indices.empty() &&
                      std::ranges::adjacent_find(node.indices, std::less_equal()) == node.indices.end();
   return takes_rows && !falls;
 }
 
 RowCut rows_of(const OpInstance& op, const Inputs& inputs, int64_t first, int64_t end) {
-  const int64_t all = op.extents.at(op.spec->loops.front());
+  const int64_t all = op.extents.at(row_axis(*op.spec));
   RowCut cut{first, end - first, op, inputs};
-  cut.op.extents[op.spec->loops.front()] = cut.rows;
+  cut.op.extents[row_axis(*op.spec)] = cut.rows;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!op.operands[i] || !has_rows(*op.spec, op.spec->args[i])) continue;
     cut.op.operands[i]->shape.front() = cut.rows;
@@ -39,13 +40,21 @@ RowCut rows_of(const OpInstance& op, const Inputs& inputs, int64_t first, int64_
 }  // namespace
 
 std::vector<RowCut> cut_rows(const CaseNode& node, const Inputs& inputs, Random& random) {
-  const int64_t rows = node.op.loop_extents().front();
+  const int64_t rows = node.op.extents.at(row_axis(*node.op.spec));
   if (rows == 1 || !can_cut(node)) return {};
   const int64_t alone = random.below(rows);
+  std::set<int64_t> ends{alone, alone + 1, rows};
+  if (node.op.spec->state == StateKind::by_sequence) {
+    const std::vector<int32_t>& sequences = node.other_indices.at("sequences");
+    for (int64_t t = 1; t < rows; ++t) {
+      if (sequences[t] != sequences[t - 1]) ends.insert(t);
+    }
+  }
   std::vector<RowCut> cuts;
-  if (alone > 0) cuts.push_back(rows_of(node.op, inputs, 0, alone));
-  cuts.push_back(rows_of(node.op, inputs, alone, alone + 1));
-  if (alone + 1 < rows) cuts.push_back(rows_of(node.op, inputs, alone + 1, rows));
+  for (int64_t first = 0; const int64_t end : ends) {
+    if (end > first) cuts.push_back(rows_of(node.op, inputs, first, end));
+    first = end;
+  }
   return cuts;
 }
 

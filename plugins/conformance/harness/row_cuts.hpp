@@ -15,7 +15,8 @@ struct RowCut {
   Inputs inputs;
 };
 
-/// In order: some rows, one row alone, and the rest. Empty if the step cannot be cut.
+/// In order: some rows, one row alone, and the rest. With state by sequence, no two sequences share a cut.
+/// Empty if the step cannot be cut.
 std::vector<RowCut> cut_rows(const CaseNode& node, const Inputs& inputs, Random& random);
 
 }  // namespace ck::conformance

@@ -62,7 +62,7 @@ bool same_bits(double a, double b) {
 }
 
 void check_same_rows(const Results& whole, const Results& part, const OpInstance& op, const RowCut& cut) {
-  const int64_t rows = op.loop_extents().front();
+  const int64_t rows = op.extents.at(row_axis(*op.spec));
   for (size_t arg = 0; arg < whole.size(); ++arg) {
     if (op.spec->args[arg].direction != Direction::out) continue;
     int64_t at = std::ssize(whole[arg]) / rows * cut.first_row;
@@ -122,11 +122,17 @@ class Steps {
         orderly_(Style::orderly, random_),
         scattered_(Style::scattered, random_),
         in_cuts_(Style::orderly, random_),
-        args_(trial.chosen.dtypes.size()) {}
+        args_(trial.chosen.dtypes.size()),
+        state_errors_(args_.size()) {}
 
   void check(const ck_kernel& kernel, const KernelPlan& plan, const CaseNode& node) {
     const OpInstance& op = node.op;
-    const Inputs inputs = make_inputs(node, trial_.chosen.data, random_);
+    Inputs inputs = make_inputs(node, trial_.chosen.data, random_);
+    if (const std::optional<size_t> arg = node.rules.negative) {
+      Values values = decode(DType::fp32, inputs[*arg], element_count(op.operands[*arg]->shape));
+      for (double& value : values) value = -std::exp2(4 * value - 3);
+      inputs[*arg] = encode(DType::fp32, values);
+    }
     std::vector<Values> minimums(args_.size());
     for (size_t i = 0; i < args_.size(); ++i) {
       if (!op.operands[i]) continue;
@@ -136,7 +142,8 @@ class Steps {
       if (op.operands[i]->role == Role::state) args_[i].resize(elements);
     }
     const Results results = orderly_.run(kernel, plan, op, inputs);
-    keep_state(op, results, check_values(results, {op, args_, minimums}, licences_of(op, trial_)));
+    const Problem problem{.op = op, .args = args_, .minimums = minimums, .state_errors = state_errors_};
+    keep_state(op, results, check_values(results, problem, licences_of(op, trial_)));
     check_same_bits(results, scattered_.run(kernel, plan, op, inputs), op);
     if (!is_invariant(trial_.kernel)) return;
 
@@ -167,6 +174,8 @@ class Steps {
         args_[i] = results[i];
       } else if (!is_quantized(op.operands[i]->dtype)) {
         args_[i] = rounded(op.operands[i]->dtype, args_[i]);
+        state_errors_[i].resize(args_[i].size());
+        std::ranges::transform(solution[i], state_errors_[i].begin(), &Estimate::error);
       }
     }
   }
@@ -177,6 +186,7 @@ class Steps {
   Rig scattered_;
   Rig in_cuts_;
   std::vector<Values> args_;
+  std::vector<Values> state_errors_;
 };
 
 std::string run_steps(const Trial& trial) {

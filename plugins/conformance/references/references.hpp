@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "conformance/references/precision.hpp"
@@ -17,6 +18,8 @@ struct Problem {
   /// For each argument: see decode_minimums.
   const std::vector<Values>& minimums;
   Licence licence = Licence::none;
+  /// For each argument that is state in a kernel's own layout: how far that may be from the values by now.
+  std::span<const Values> state_errors;
 };
 
 /// For each argument: the elements of an output, or of a state buffer after the step.
