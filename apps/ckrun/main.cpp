@@ -4,11 +4,11 @@
 #include "common/overwriting.hpp"
 #include "formats/safetensors.hpp"
 #include "host/resources.hpp"
+#include "language/language.hpp"
 #include "mpi/launch.hpp"
 #include "requests.hpp"
 #include "run.hpp"
 #include "support/notices.hpp"
-#include "text/tokenizer_folder.hpp"
 
 namespace ck::cli {
 namespace {
@@ -66,9 +66,9 @@ void require_text_model(const std::string& name, const Graph& graph) {
                   fmt::join(inputs, ", ")));
 }
 
-void check_tokenizer(const fs::path& folder) {
+void check_tokenizer(const fs::path& place) {
   try {
-    load_tokenizer(folder);
+    tokenizer_at(place);
   } catch (const Error& error) {
     fail(Remedy::give_token_ids, "{}", error.what());
   }

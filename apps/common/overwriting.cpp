@@ -6,6 +6,7 @@
 #include "model/folder.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
+#include "support/optional_file.hpp"
 #include "text/tokenizer_folder.hpp"
 
 namespace ck::cli {

@@ -125,6 +125,10 @@ const ChatTemplate::Parsed& ChatTemplate::parsed_for(const Chat& chat) const {
   return for_tools_ && chat.tools && !chat.tools->is_null() ? *for_tools_ : *parsed_;
 }
 
+bool ChatTemplate::mentions(std::string_view text) const {
+  return parsed_->source.find(text) != std::string::npos;
+}
+
 RenderedChat ChatTemplate::render(std::span<const ChatMessage> messages, bool add_generation_prompt,
                                   std::time_t now) const {
   return with_ranges(parsed_->render(parsed_->read(messages), add_generation_prompt, now));

@@ -79,6 +79,9 @@ class ChatTemplate {
   RenderedChat prompt(std::span<const ChatMessage> messages, std::time_t now = std::time(nullptr)) const;
   RenderedChat prompt_for_chat(const Chat& chat, std::time_t now = std::time(nullptr)) const;
 
+  /// Whether the source of the default template holds `text`.
+  bool mentions(std::string_view text) const;
+
  private:
   struct Parsed;
 

@@ -2,6 +2,7 @@
 #include "chat/chat_template.hpp"
 #include "chat/limits.hpp"
 #include "support/json.hpp"
+#include "support/optional_file.hpp"
 #include "support/text_file.hpp"
 #include "text/tokenizer_settings.hpp"
 
@@ -15,7 +16,7 @@ using Templates = std::map<std::string, NamedTemplate>;
 Templates template_files(const fs::path& folder) {
   Templates templates;
   const auto read = [&](const std::string& name, const std::string& file) {
-    if (!folder_holds(folder, file)) return;
+    if (!is_present(folder / file)) return;
     const fs::path path = folder / file;
     templates[name] = {read_text(path, jinja::max_source_bytes), path.string()};
   };
@@ -48,9 +49,10 @@ std::optional<ChatTemplate> ChatTemplate::load(const fs::path& folder) {
   const TokenizerSettings settings = TokenizerSettings::read(folder);
   if (const Templates files = template_files(folder); !files.empty())
     return from_named(files, folder.string(), settings.spellings());
-  // A tokenizer reads the first of these, and a processor the second.
-  for (const std::string_view name : {"tokenizer_config.json", "chat_template.json"}) {
-    if (!folder_holds(folder, name)) continue;
+  // A tokenizer reads the first of these, and a processor the others.
+  for (const std::string_view name :
+       {"tokenizer_config.json", "chat_template.json", "processor_config.json"}) {
+    if (!is_present(folder / name)) continue;
     const Json file = name == "tokenizer_config.json" ? settings.config : Json::load(folder / name);
     const std::string origin = (folder / name).string() + ": chat_template";
     if (const std::optional<Json> entry = file.find("chat_template"))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "support/error.hpp"
 
@@ -23,13 +24,14 @@ Request::Request(const Language& language, Prompt prompt, const RequestSettings&
       cutter_(settings.stop) {
   const SamplingOptions sampling = sampling_of(language.config(), settings);
   TokenRules rules = rules_of(language);
+  if (prompt.is_chat) std::ranges::copy(language.turn_end_ids(), std::back_inserter(rules.eos_token_id));
   if (!settings.ignore_eos) stop_ids_ = rules.eos_token_id;
   rules.sequence_bias.insert(rules.sequence_bias.end(), settings.logit_bias.begin(),
                              settings.logit_bias.end());
   sampler_.emplace(sampling, std::move(rules));
 
   if (const Tokenizer* tokenizer = language.tokenizer()) {
-    stream_.emplace(*tokenizer, prompt.is_chat ? std::span<const TokenId>() : whole_);
+    stream_ = prompt.is_chat ? ReplyStream(*tokenizer) : ReplyStream(*tokenizer, whole_);
     if (!language.config().stop_strings.empty())
       model_stops_.emplace(*tokenizer, language.config().stop_strings);
   } else if (!settings.stop.empty()) {
@@ -74,7 +76,7 @@ std::optional<Finish> Request::take(TokenId token) {
   if (stream_) {
     result_.text += cutter_.push(stream_->push(token));
     // The stream holds back a run of byte tokens, which is how some vocabularies spell a newline.
-    if (cutter_.stopped() || cutter_.would_stop(TextStream(*stream_).finish())) return Finish::stop;
+    if (cutter_.stopped() || cutter_.would_stop(ReplyStream(*stream_).finish())) return Finish::stop;
   }
   if (model_stops_ && model_stops_->completed_by_last(whole_)) return Finish::stop;
   if (max_seconds_ && seconds() > *max_seconds_) return Finish::length;

@@ -10,11 +10,11 @@
 #include "generate/drafter.hpp"
 #include "generate/job.hpp"
 #include "generate/settings.hpp"
+#include "language/reply_stream.hpp"
 #include "text/log_probabilities.hpp"
 #include "text/sampler.hpp"
 #include "text/stop_strings.hpp"
 #include "text/text_cutter.hpp"
-#include "text/text_stream.hpp"
 
 namespace ck {
 
@@ -99,7 +99,7 @@ class Request final : public Job {
   std::vector<TokenId> whole_;
   /// It has buffers of the vocabulary's size, so it goes when the request ends.
   std::optional<Sampler> sampler_;
-  std::optional<TextStream> stream_;
+  std::optional<ReplyStream> stream_;
   TextCutter cutter_;
   std::optional<StopStrings> model_stops_;
   Clock::time_point start_ = Clock::now();

@@ -8,17 +8,13 @@
 #include "model/folder.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
+#include "support/optional_file.hpp"
 #include "text/stop_strings.hpp"
 
 namespace ck {
 namespace {
 
 constexpr int64_t largest_count = std::numeric_limits<int32_t>::max();
-
-std::optional<Json> load_if_present(const fs::path& path) {
-  if (!is_present(path)) return std::nullopt;
-  return Json::load(path);
-}
 
 // Some configs write -1 for none.
 std::optional<int32_t> read_id(const Json& value) {
@@ -177,26 +173,25 @@ void GenerationConfig::warn_of_unapplied() const {
 GenerationConfig load_generation_config(const fs::path& folder) {
   GenerationConfig config;
   if (folder.empty()) return config;
-  const std::optional<Json> model = load_if_present(folder / files::config);
-  const std::optional<Json> generation = load_if_present(folder / files::generation_config);
-  if (model) read_special_ids(*model, config);
-  if (generation) read_special_ids(*generation, config);
+  const Json model = load_or_empty(folder / files::config);
+  const Json generation = load_or_empty(folder / files::generation_config);
+  if (const std::optional<Json> text_model = model.find("text_config")) read_special_ids(*text_model, config);
+  read_special_ids(model, config);
+  read_special_ids(generation, config);
   std::ranges::sort(config.stop_ids);
   config.stop_ids.erase(std::ranges::unique(config.stop_ids).begin(), config.stop_ids.end());
-  // Models from before generation_config.json keep these settings in config.json.
-  if (const std::optional<Json>& settings = generation ? generation : model) {
-    config.file = folder / (generation ? files::generation_config : files::config);
-    read_sampling(*settings, config);
-    read_limits(*settings, config);
-    config.rules = read_rules(*settings);
-    config.unapplied = unapplied_keys(*settings, config);
-  }
 
-  if (const std::optional<Json> tokenizer = load_if_present(folder / files::tokenizer_config)) {
-    if (const std::optional<Json> eos = tokenizer->find("eos_token")) {
-      config.eos_token = (eos->is_object() ? eos->at("content") : *eos).string();
-    }
-  }
+  // Models from before generation_config.json keep these settings in config.json.
+  const bool has_own_file = is_present(folder / files::generation_config);
+  const Json& settings = has_own_file ? generation : model;
+  config.file = folder / (has_own_file ? files::generation_config : files::config);
+  read_sampling(settings, config);
+  read_limits(settings, config);
+  config.rules = read_rules(settings);
+  config.unapplied = unapplied_keys(settings, config);
+
+  if (const std::optional<Json> eos = load_or_empty(folder / files::tokenizer_config).find("eos_token"))
+    config.eos_token = (eos->is_object() ? eos->at("content") : *eos).string();
   return config;
 }
 

@@ -12,7 +12,7 @@ namespace ck {
 
 /// How a model's authors want it to generate. The defaults are those of transformers.
 struct GenerationConfig {
-  /// Those of config.json and generation_config.json together, in rising order.
+  /// Those of config.json, its text_config and generation_config.json together, in rising order.
   std::vector<int32_t> stop_ids;
   /// One more stop token, as tokenizer_config.json spells it.
   std::optional<std::string> eos_token;

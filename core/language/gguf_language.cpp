@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <limits>
 
 #include <fmt/format.h>
 
 #include "language/chat_formats.hpp"
+#include "language/gguf_word_splits.hpp"
+#include "language/stop_tokens.hpp"
 #include "support/error.hpp"
 #include "support/utf8.hpp"
 #include "text/tokenizer_spec.hpp"
@@ -15,39 +18,6 @@ namespace ck::gguf {
 namespace {
 
 enum class TokenType { normal = 1, unknown = 2, control = 3, user_defined = 4, unused = 5 };
-
-// A file has room for one or two stop ids, and many lack the one that ends a turn, or call it plain text.
-constexpr std::array<std::string_view, 7> stop_spellings{
-    "<|im_end|>",      "<|endoftext|>", "<|eot_id|>",           "<|eom_id|>",
-    "<|end_of_text|>", "<|end|>",       "<｜end▁of▁sentence｜>"};
-
-constexpr std::string_view llama3_words =
-    R"('(?:[sStTmMdD]|[rRvV][eE]|[lL][lL])|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
-    R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view qwen2_words =
-    R"('(?:[sStTmMdD]|[rRvV][eE]|[lL][lL])|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
-    R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-
-/// A value of tokenizer.ggml.pre. The file holds this name alone, and not what it stands for.
-struct WordSplit {
-  std::string_view name;
-  /// Each cuts the words of the one before.
-  std::array<std::string_view, 4> patterns;
-  bool ignore_merges = false;
-  bool adds_bos = false;
-};
-
-constexpr std::array<WordSplit, 9> word_splits{{
-    {"gpt-2", {gpt2_words}},
-    {"smollm", {R"(\p{N})", gpt2_words}},
-    {"llama-bpe", {llama3_words}, true, true},
-    {"llama3", {llama3_words}, true, true},
-    {"llama-v3", {llama3_words}, true, true},
-    {"tekken", {tekken_words}, true, true},
-    {"qwen2", {qwen2_words}},
-    {"deepseek-r1-qwen", {qwen2_words}},
-    {"default", {R"([\p{P}$+<=>^~|]+)", gpt2_words, R"(\p{N}+)", "[0-9]{3}"}},
-}};
 
 std::string ggml_key(std::string_view name) { return fmt::format("tokenizer.ggml.{}", name); }
 
@@ -61,6 +31,7 @@ class Vocabulary {
   }
 
   const std::vector<std::string_view>& tokens() const { return tokens_; }
+  bool has(std::string_view token) const { return std::ranges::find(tokens_, token) != tokens_.end(); }
   bool is_sentencepiece() const { return metadata_.string_or(ggml_key("model"), "") == "llama"; }
 
   /// `role` is such as "bos". Files say "none" with an id outside the vocabulary.
@@ -126,88 +97,141 @@ void add_tokens(const Vocabulary& vocabulary, TokenizerSpec& spec) {
   }
 }
 
-void add_framing(const Metadata& metadata, const Vocabulary& vocabulary, bool adds_bos, TokenizerSpec& spec) {
-  const auto add = [&](std::string_view role, bool by_default, std::vector<TokenId>& ids) {
-    if (!metadata.boolean_or(ggml_key(fmt::format("add_{}_token", role)), by_default)) return;
-    const std::optional<TokenId> id = vocabulary.id_of(role);
-    if (!id) fail("each text needs a {0} token, but there is no valid {0}_token_id", role);
-    ids.push_back(*id);
-  };
-  add("bos", adds_bos, spec.prefix);
-  add("eos", false, spec.suffix);
+bool is_phi3(const Metadata& metadata, const Vocabulary& vocabulary) {
+  // Some files of these models have Llama's architecture.
+  std::string name(metadata.string_or("general.name", ""));
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const bool named = name.find("phi-3") != std::string::npos || name.find("phi3") != std::string::npos;
+  return named || (metadata.string_or("general.architecture", "") == "phi3" && vocabulary.has("<|end|>") &&
+                   vocabulary.has("<|assistant|>"));
 }
 
-TokenizerSpec sentencepiece_spec(const Metadata& metadata, const Vocabulary& vocabulary) {
+// A file cannot say that a token swallows white space. Those of Phi-3 and Phi-4-mini take what follows them,
+// and those of Phi-4 what precedes them too.
+void add_stripping(const Metadata& metadata, const Vocabulary& vocabulary, TokenizerSpec& spec) {
+  constexpr std::array<std::string_view, 4> plain{"<unk>", "<s>", "<|endoftext|>", "<|endofprompt|>"};
+  const bool phi4 = metadata.string_or("general.architecture", "") == "phi3" && vocabulary.has("<|im_sep|>");
+  if (!phi4 && !is_phi3(metadata, vocabulary)) return;
+  for (AddedToken& token : spec.added_tokens) {
+    token.lstrip = phi4;
+    token.rstrip = phi4 || std::ranges::count(plain, token.content) == 0;
+  }
+}
+
+TokenId framing_token(const Vocabulary& vocabulary, std::string_view role) {
+  const std::optional<TokenId> id = vocabulary.id_of(role);
+  if (!id) fail("each text needs a {0} token, but there is no valid {0}_token_id", role);
+  return *id;
+}
+
+std::vector<std::pair<std::string, std::string>> read_merges(const Metadata& metadata) {
+  const Entry& entry = metadata.at(ggml_key("merges"));
+  const std::vector<std::string_view> pairs = entry.strings();
+  std::vector<std::pair<std::string, std::string>> merges;
+  merges.reserve(pairs.size());
+  for (const std::string_view pair : pairs) {
+    const size_t space = pair.find(' ', 1);
+    if (space == std::string_view::npos) entry.reject(fmt::format("\"{:.80}\" is not two tokens", pair));
+    merges.emplace_back(pair.substr(0, space), pair.substr(space + 1));
+  }
+  return merges;
+}
+
+/// A tokenizer that spells a space as ▁ and has no words, without its merges.
+TokenizerSpec marked_spaces_spec(const Metadata& metadata, const Vocabulary& vocabulary) {
   constexpr const char* marker = "▁";
-  TokenizerSpec spec;
-  spec.bpe.scores = vocabulary.column("scores", 0);
-  spec.bpe.byte_fallback = true;
+  TokenizerSpec spec{.bpe = {.byte_fallback = true}};
   if (const auto unknown = vocabulary.id_of("unknown"))
     spec.bpe.unknown_token = vocabulary.tokens()[*unknown];
   spec.decoder = {.replacements = {{marker, " "}}, .bytes = DecoderSpec::Bytes::fallback};
-  if (metadata.boolean_or(ggml_key("add_space_prefix"), true)) {
-    spec.normalizer.emplace_back(stage::Prepend{marker});
+  const std::string_view scheme = metadata.string_or(ggml_key("metaspace.prepend_scheme"), "always");
+  if (scheme != "never" && metadata.boolean_or(ggml_key("add_space_prefix"), vocabulary.is_sentencepiece())) {
+    if (scheme == "first") {
+      spec.pre_tokenizer.emplace_back(
+          stage::Metaspace{.prefix = stage::Metaspace::Prefix::first, .split = false});
+    } else {
+      spec.normalizer.emplace_back(stage::Prepend{marker});
+    }
     spec.decoder.strip = " ";
     spec.decoder.strip_count = 1;
   }
   spec.normalizer.emplace_back(stage::Replace{" ", marker});
-  add_framing(metadata, vocabulary, true, spec);
   return spec;
 }
 
-const WordSplit& word_split(const File& file) {
-  const std::string key = ggml_key("pre");
-  if (file.metadata.find(key) == nullptr) {
-    warn("{}: {} is missing, so text may be split otherwise than in training", file.path.string(), key);
-  }
-  const std::string_view name = file.metadata.string_or(key, "default");
-  const auto* split = std::ranges::find(word_splits, name, &WordSplit::name);
-  if (split != word_splits.end()) return *split;
-  std::array<std::string_view, word_splits.size()> known;
-  std::ranges::transform(word_splits, known.begin(), &WordSplit::name);
-  fail("{}: \"{:.80}\" is not supported; these are: {}", key, name, fmt::join(known, ", "));
+TokenizerSpec sentencepiece_spec(const Metadata& metadata, const Vocabulary& vocabulary) {
+  TokenizerSpec spec = marked_spaces_spec(metadata, vocabulary);
+  spec.bpe.scores = vocabulary.column("scores", 0);
+  if (metadata.boolean_or(ggml_key("add_bos_token"), true)) spec.prefix = {framing_token(vocabulary, "bos")};
+  return spec;
+}
+
+TokenizerSpec gemma4_spec(const Metadata& metadata, const Vocabulary& vocabulary) {
+  TokenizerSpec spec = marked_spaces_spec(metadata, vocabulary);
+  spec.bpe.merges = read_merges(metadata);
+  // The model needs it, though early files say otherwise.
+  spec.prefix = {framing_token(vocabulary, "bos")};
+  return spec;
 }
 
 TokenizerSpec byte_level_spec(const Metadata& metadata, const Vocabulary& vocabulary,
                               const WordSplit& split) {
-  TokenizerSpec spec;
-  const Entry& merges = metadata.at(ggml_key("merges"));
-  const std::vector<std::string_view> pairs = merges.strings();
-  spec.bpe.merges.reserve(pairs.size());
-  for (const std::string_view pair : pairs) {
-    const size_t space = pair.find(' ', 1);
-    if (space == std::string_view::npos) merges.reject(fmt::format("\"{:.80}\" is not two tokens", pair));
-    spec.bpe.merges.emplace_back(pair.substr(0, space), pair.substr(space + 1));
-  }
-  spec.bpe.ignore_merges = split.ignore_merges;
-  for (const std::string_view pattern : split.patterns) {
-    if (!pattern.empty()) spec.pre_tokenizer.emplace_back(stage::Split{std::string(pattern)});
-  }
+  TokenizerSpec spec{.bpe = {.merges = read_merges(metadata), .ignore_merges = split.ignore_merges}};
+  for (const std::string_view pattern : split.patterns)
+    spec.pre_tokenizer.emplace_back(stage::Split{std::string(pattern)});
   spec.pre_tokenizer.emplace_back(stage::ByteLevel{.split = false});
   spec.decoder.bytes = DecoderSpec::Bytes::byte_level;
-  add_framing(metadata, vocabulary, split.adds_bos, spec);
+  if (metadata.boolean_or(ggml_key("add_bos_token"), split.adds_bos))
+    spec.prefix = {framing_token(vocabulary, "bos")};
   return spec;
+}
+
+TokenizerSpec spec_of_model(const File& file, const Vocabulary& vocabulary) {
+  const std::string_view model = file.metadata.string_or(ggml_key("model"), "none");
+  if (model == "none" || model == "no_vocab") fail("it holds no tokenizer");
+  if (model == "llama") return sentencepiece_spec(file.metadata, vocabulary);
+  if (model == "gemma4") return gemma4_spec(file.metadata, vocabulary);
+  if (model == "gpt2") return byte_level_spec(file.metadata, vocabulary, word_split(file));
+  fail("{}: \"{:.80}\" is not supported; llama, gemma4 and gpt2 are", ggml_key("model"), model);
 }
 
 TokenizerSpec read_spec(const File& file) {
   const Metadata& metadata = file.metadata;
-  const std::string_view model = metadata.string_or(ggml_key("model"), "none");
-  if (model == "none" || model == "no_vocab") fail("it holds no tokenizer");
-  if (model != "llama" && model != "gpt2") {
-    fail("{}: \"{:.80}\" is not supported; llama and gpt2 are", ggml_key("model"), model);
-  }
-  for (const char* name : {"normalizer.lowercase", "normalizer.strip_accents", "suppress_tokens"}) {
+  const Vocabulary vocabulary(metadata);
+  TokenizerSpec spec = spec_of_model(file, vocabulary);
+  for (const char* name : {"normalizer.lowercase", "normalizer.strip_accents"}) {
     const Entry* entry = metadata.find(ggml_key(name));
     if (entry != nullptr && !entry->is_off()) entry->reject("this setting is not supported");
   }
-  const Vocabulary vocabulary(metadata);
-  TokenizerSpec spec = vocabulary.is_sentencepiece()
-                           ? sentencepiece_spec(metadata, vocabulary)
-                           : byte_level_spec(metadata, vocabulary, word_split(file));
   if (metadata.boolean_or(ggml_key("normalizer.nfc"), false))
     spec.normalizer.emplace(spec.normalizer.begin(), stage::Nfc{});
+  if (metadata.boolean_or(ggml_key("add_eos_token"), false)) spec.suffix = {framing_token(vocabulary, "eos")};
   add_tokens(vocabulary, spec);
+  add_stripping(metadata, vocabulary, spec);
   return spec;
+}
+
+// A file has room for three stop ids, and many lack the one that ends a turn, or call it plain text.
+std::vector<TokenId> read_stop_ids(const Vocabulary& vocabulary) {
+  const std::array stated{vocabulary.id_of("eos"), vocabulary.id_of("eot"), vocabulary.id_of("eom")};
+  const auto has = [&](std::string_view token) { return vocabulary.has(token); };
+  std::vector<TokenId> ids;
+  for (TokenId id = 0; id < std::ssize(vocabulary.tokens()); ++id) {
+    const bool listed = vocabulary.is_spelt_as_stop(id) || std::ranges::count(stated, std::optional(id)) != 0;
+    if (listed && ends_reply(vocabulary.tokens()[id], has)) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::vector<TokenId> read_suppressed(const Metadata& metadata, const Vocabulary& vocabulary) {
+  const Entry* entry = metadata.find(ggml_key("suppress_tokens"));
+  if (entry == nullptr) return {};
+  std::vector<TokenId> ids;
+  for (const double id : entry->numbers()) {
+    if (id >= 0 && id < static_cast<double>(vocabulary.tokens().size()))
+      ids.push_back(static_cast<TokenId>(id));
+  }
+  return ids;
 }
 
 // The converter copies these from generation_config.json, but leaves do_sample behind.
@@ -271,12 +295,8 @@ std::optional<ChatTemplate> read_chat_template(const File& file) {
 GenerationConfig read_generation_config(const File& file) {
   return about(file.path.string(), [&] {
     const Vocabulary vocabulary(file.metadata);
-    GenerationConfig config{.bos_id = vocabulary.id_of("bos")};
-    const std::array stated{vocabulary.id_of("eos"), vocabulary.id_of("eot"), vocabulary.id_of("eom")};
-    for (TokenId id = 0; id < std::ssize(vocabulary.tokens()); ++id) {
-      if (vocabulary.is_spelt_as_stop(id) || std::ranges::count(stated, std::optional(id)) != 0)
-        config.stop_ids.push_back(id);
-    }
+    GenerationConfig config{.stop_ids = read_stop_ids(vocabulary), .bos_id = vocabulary.id_of("bos")};
+    config.rules.suppress_tokens = read_suppressed(file.metadata, vocabulary);
     read_sampling(file.metadata, config);
     warn_of_other_samplers(file);
     return config;

@@ -10,7 +10,7 @@
 
 namespace ck::gguf {
 
-/// Gives the ids that llama.cpp gives. Fails if the file has no tokenizer, or one of another kind.
+/// Fails if the file has no tokenizer, or one of another kind.
 Tokenizer read_tokenizer(const File& file);
 std::optional<ChatTemplate> read_chat_template(const File& file);
 GenerationConfig read_generation_config(const File& file);

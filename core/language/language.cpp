@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "language/gguf_language.hpp"
+#include "language/reply_stream.hpp"
+#include "language/stop_tokens.hpp"
 #include "support/error.hpp"
 #include "text/tokenizer_folder.hpp"
 #include "text/tokenizer_settings.hpp"
@@ -27,6 +29,10 @@ std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedC
   EncodeOptions options{.add_special_tokens = false, .is_chat = true};
   for (const auto& [begin, end] : chat.from_messages) options.literal.push_back({begin, end});
   return tokenizer.encode(chat.text, options);
+}
+
+Tokenizer tokenizer_at(const fs::path& path) {
+  return gguf::is_gguf(path) ? gguf::read_tokenizer(gguf::File::read(path)) : load_tokenizer(path);
 }
 
 Language::Language(const fs::path& path, bool chat, const fs::path& generation) {
@@ -57,6 +63,17 @@ std::vector<TokenId> Language::stop_ids() const {
   return ids;
 }
 
+std::vector<TokenId> Language::turn_end_ids() const {
+  if (!tokenizer_ || !chat_template_) return {};
+  const auto has = [&](std::string_view token) { return tokenizer_->find(token).has_value(); };
+  std::vector<TokenId> ids;
+  for (const std::string_view spelling : stop_spellings) {
+    const std::optional<TokenId> id = tokenizer_->find(spelling);
+    if (id && ends_reply(spelling, has) && chat_template_->mentions(spelling)) ids.push_back(*id);
+  }
+  return ids;
+}
+
 std::vector<TokenId> Language::encode(std::string_view text) const {
   std::vector<TokenId> ids = required_tokenizer().encode(text);
   if (ids.empty() && config_.bos_id) ids.push_back(*config_.bos_id);
@@ -64,7 +81,14 @@ std::vector<TokenId> Language::encode(std::string_view text) const {
 }
 
 std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) const {
-  return encode_prompt(chat_template_.value().prompt(messages));
+  std::vector<ChatMessage> kept(messages.begin(), messages.end());
+  if (ChannelMarkers::of(required_tokenizer())) {
+    // The template would put the analysis into the final channel.
+    for (ChatMessage& message : kept) {
+      if (message.role == "assistant") message.content = std::string(without_analysis(message.content));
+    }
+  }
+  return encode_prompt(chat_template_.value().prompt(kept));
 }
 
 std::vector<TokenId> Language::encode(const Chat& chat) const {

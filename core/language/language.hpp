@@ -14,6 +14,9 @@ namespace ck {
 /// Adds no special token, and keeps the spellings of those in the messages as text.
 std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat);
 
+/// `path` is a folder or a GGUF file.
+Tokenizer tokenizer_at(const fs::path& path);
+
 /// What a model brings besides its weights: the tokenizer, the chat template and how to generate.
 class Language {
  public:
@@ -29,6 +32,8 @@ class Language {
   const GenerationConfig& config() const { return config_; }
   /// Those of the configs, and last that of the tokenizer.
   std::vector<TokenId> stop_ids() const;
+  /// The well-known ends of a turn that the chat template writes. Many configs leave them out.
+  std::vector<TokenId> turn_end_ids() const;
 
   /// Text to be continued. An empty one becomes the model's start token.
   std::vector<TokenId> encode(std::string_view text) const;

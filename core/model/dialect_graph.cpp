@@ -9,6 +9,7 @@
 #include "model/matching.hpp"
 #include "ops/precision.hpp"
 #include "support/decimal.hpp"
+#include "support/optional_file.hpp"
 
 namespace ck {
 namespace {

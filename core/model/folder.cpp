@@ -6,6 +6,7 @@
 #include "formats/gguf/file.hpp"
 #include "formats/safetensors.hpp"
 #include "support/error.hpp"
+#include "support/optional_file.hpp"
 
 namespace ck {
 namespace {
@@ -39,11 +40,6 @@ std::string_view why_unread(std::string_view name) {
 }
 
 }  // namespace
-
-bool is_present(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
 
 bool has_weights(const fs::path& folder) {
   return is_present(folder / files::weights) || is_present(folder / files::shard_index);

@@ -22,9 +22,6 @@ inline constexpr const char* adapter_config = "adapter_config.json";
 inline constexpr const char* adapter_weights = "adapter_model.safetensors";
 }  // namespace files
 
-/// Unlike fs::exists it counts a broken link, so that opening it can say what is wrong.
-bool is_present(const fs::path& path);
-
 bool has_weights(const fs::path& folder);
 /// Fails, saying what to do, if the folder holds weights in a form that is not read.
 void refuse_other_weights(const fs::path& folder);

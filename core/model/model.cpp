@@ -13,6 +13,7 @@
 #include "model/random_weights.hpp"
 #include "ops/precision.hpp"
 #include "support/error.hpp"
+#include "support/optional_file.hpp"
 #include "text/tokenizer_folder.hpp"
 
 namespace ck {

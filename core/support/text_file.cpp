@@ -33,6 +33,12 @@ int64_t column_after(std::string_view before) {
       fmt::format("not UTF-8 text: it has the byte 0x{:02X}", static_cast<uint8_t>(text[offset])));
 }
 
+void make_plain(std::string& text) {
+  text.erase(0, text.size() - without_byte_order_mark(text).size());
+  check_text(text);
+  if (text.find("\r\n") != std::string::npos) text = utf8::replace_all(text, "\r\n", "\n");
+}
+
 }  // namespace
 
 TextError::TextError(std::string_view text, size_t offset, std::string_view why)
@@ -81,14 +87,15 @@ std::string_view without_byte_order_mark(std::string_view bytes) {
 }
 
 std::string plain_text(std::string_view bytes) {
-  const std::string_view text = without_byte_order_mark(bytes);
-  check_text(text);
-  return utf8::replace_all(text, "\r\n", "\n");
+  std::string text(bytes);
+  make_plain(text);
+  return text;
 }
 
 std::string read_text(const fs::path& path, int64_t max_bytes) {
-  const std::string bytes = read_bytes(path, max_bytes);
-  return about(path.string(), [&] { return plain_text(bytes); });
+  std::string bytes = read_bytes(path, max_bytes);
+  about(path.string(), [&] { make_plain(bytes); });
+  return bytes;
 }
 
 }  // namespace ck

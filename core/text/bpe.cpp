@@ -95,6 +95,7 @@ void Bpe::append_ways_to_make(TokenId id, uint32_t rank, std::vector<Merge>& mer
   const std::string_view token = spelling(id);
   if (token.size() > max_token_bytes) fail("token {} is longer than {} bytes", id, max_token_bytes);
   for (size_t cut = 1; cut < token.size(); ++cut) {
+    if (utf8::is_continuation(token[cut])) continue;
     const std::optional<TokenId> left = find(token.substr(0, cut));
     const std::optional<TokenId> right = left ? find(token.substr(cut)) : std::nullopt;
     if (right) merges.push_back({*left, *right, id, rank});

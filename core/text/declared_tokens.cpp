@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "support/error.hpp"
+#include "support/optional_file.hpp"
 #include "text/tokenizer_folder.hpp"
 
 namespace ck {
@@ -104,7 +105,7 @@ NumberedTokens read_numbered_tokens(const fs::path& folder, const TokenizerSetti
                                     const std::vector<AddedToken>& known) {
   if (const auto decoder = settings.config.find("added_tokens_decoder")) return read_decoder_tokens(*decoder);
   NumberedTokens tokens;
-  if (folder_holds(folder, tokenizer_files::added_tokens))
+  if (is_present(folder / tokenizer_files::added_tokens))
     tokens = read_added_tokens_file(folder / tokenizer_files::added_tokens, settings);
   for (const AddedToken& token : known) tokens[token.id] = token;
   return tokens;

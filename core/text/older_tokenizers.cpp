@@ -1,13 +1,13 @@
 #include "text/older_tokenizers.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
 #include <numeric>
 #include <set>
 
 #include "support/error.hpp"
 #include "support/text_file.hpp"
+#include "text/regex.hpp"
 #include "text/sentencepiece.hpp"
 #include "text/tokenizer_folder.hpp"
 #include "text/tokenizer_json.hpp"
@@ -54,11 +54,7 @@ std::string any_of_tokens(std::vector<TokenId> ids, const std::vector<std::strin
   std::string pattern;
   for (const TokenId id : ids) {
     if (!pattern.empty()) pattern += '|';
-    for (const char byte : vocabulary[id]) {
-      const auto code = static_cast<uint8_t>(byte);
-      pattern +=
-          code >= 0x80 || std::isalnum(code) != 0 ? std::string(1, byte) : fmt::format("\\x{{{:X}}}", code);
-    }
+    pattern += Regex::escape(vocabulary[id]);
   }
   return pattern;
 }
@@ -95,7 +91,7 @@ void add_special_pieces(const SentencePieceModel& model, TokenizerSettings& sett
   settings.extra.clear();
   for (const auto& [text, score, type] : model.pieces) {
     if (type == PieceType::control ||
-        (type == PieceType::user_defined && settings.kind == TokenizerClass::llama))
+        (type == PieceType::user_defined && settings.kind != TokenizerClass::generic))
       settings.extra.push_back({.content = text, .special = type == PieceType::control});
   }
 }
@@ -116,7 +112,7 @@ TokenizerSpec read_sentencepiece(const fs::path& folder, TokenizerSettings& sett
   const SentencePieceModel model = SentencePieceModel::read(path);
   TokenizerSpec spec{.bpe = {.fuse_unknown = true}};
   for (const SentencePieceModel::Piece& piece : model.pieces) spec.bpe.vocabulary.push_back(piece.text);
-  if (settings.kind == TokenizerClass::llama) {
+  if (settings.kind != TokenizerClass::generic) {
     spec.bpe.byte_fallback = true;
     spec.bpe.merge_order.resize(model.pieces.size());
     std::iota(spec.bpe.merge_order.begin(), spec.bpe.merge_order.end(), 0);

@@ -10,8 +10,8 @@ namespace ck {
 /// Reads vocab.json and merges.txt. The stages are left to the class.
 BpeSpec read_vocabulary_and_merges(const fs::path& folder);
 
-/// Reads tokenizer.model, whose special pieces join `settings`. The Llama class takes the pieces alone, and
-/// its stages are left to it. For the generic one the file gives the stages too.
+/// Reads tokenizer.model, whose special pieces join `settings`. A model's own class takes the pieces alone,
+/// and its stages are left to it. For the generic one the file gives the stages too.
 TokenizerSpec read_sentencepiece(const fs::path& folder, TokenizerSettings& settings,
                                  NumberedTokens& numbered);
 

@@ -1,15 +1,18 @@
 #include "text/pre_tokenizer.hpp"
 
+#include <optional>
 #include <ranges>
 #include <string>
 
 #include "support/utf8.hpp"
 #include "text/byte_alphabet.hpp"
 #include "text/regex.hpp"
+#include "text/word_patterns.hpp"
 
 namespace ck {
 namespace {
 
+using Behavior = stage::Split::Behavior;
 using Word = PreTokenizer::Word;
 using Sink = PreTokenizer::Sink;
 using Steps = std::vector<PreTokenizer::Step>;
@@ -29,13 +32,31 @@ struct Cutter {
   }
 };
 
+bool cuts_between(Behavior behavior, bool left_matches, bool right_matches) {
+  if (behavior == Behavior::merged_with_previous) return left_matches || !right_matches;
+  if (behavior == Behavior::merged_with_next) return !left_matches || right_matches;
+  return behavior != Behavior::contiguous || left_matches != right_matches;
+}
+
 void add_steps(const stage::Split& stage, Steps& steps) {
-  steps.emplace_back([regex = Regex(stage.pattern)](Word word, const Sink& sink) {
+  steps.emplace_back([regex = Regex(stage.pattern), behavior = stage.behavior, invert = stage.invert](
+                         Word word, const Sink& sink) {
     Cutter cutter{word, sink};
+    size_t reached = 0;
+    std::optional<bool> previous;
+    const auto take_up_to = [&](size_t end, bool matches) {
+      if (previous && cuts_between(behavior, *previous, matches)) cutter.cut_at(reached);
+      if (matches && behavior == Behavior::removed) cutter.done = end;
+      previous = matches;
+      reached = end;
+    };
     regex.for_each_match(word.text, [&](TextRange match) {
-      cutter.cut_at(match.begin);
-      cutter.cut_at(match.end);
+      // Oniguruma finds no empty match where the last one ended.
+      if (previous && match.end == reached) return;
+      if (match.begin > reached) take_up_to(match.begin, invert);
+      take_up_to(match.end, !invert);
     });
+    if (reached < word.text.size()) take_up_to(word.text.size(), invert);
     cutter.cut_at(word.text.size());
   });
 }

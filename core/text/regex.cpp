@@ -1,6 +1,7 @@
 #include "text/regex.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <new>
 #include <span>
@@ -16,13 +17,18 @@ namespace ck {
 namespace {
 
 // Oniguruma knows Unicode 16, and PCRE2 10.40 knows Unicode 14. These were added in between.
-constexpr utf8::Range new_letters[] = {
-    {0x1C89, 0x1C8A},   {0xA7CB, 0xA7CD},   {0xA7DA, 0xA7DC},   {0x105C0, 0x105F3}, {0x10D4A, 0x10D65},
-    {0x10D6F, 0x10D85}, {0x10EC2, 0x10EC4}, {0x1123F, 0x11240}, {0x11380, 0x11389}, {0x1138B, 0x1138B},
-    {0x1138E, 0x1138E}, {0x11390, 0x113B5}, {0x113B7, 0x113B7}, {0x113D1, 0x113D1}, {0x113D3, 0x113D3},
-    {0x11BC0, 0x11BE0}, {0x11F02, 0x11F02}, {0x11F04, 0x11F10}, {0x11F12, 0x11F33}, {0x1342F, 0x1342F},
-    {0x13441, 0x13446}, {0x13460, 0x143FA}, {0x16100, 0x1611D}, {0x16D40, 0x16D6C}, {0x18CFF, 0x18CFF},
-    {0x1B132, 0x1B132}, {0x1B155, 0x1B155}, {0x1DF25, 0x1DF2A}, {0x1E030, 0x1E06D}, {0x1E4D0, 0x1E4EB},
+constexpr utf8::Range new_capitals[] = {
+    {0x1C89, 0x1C89}, {0xA7CB, 0xA7CC}, {0xA7DA, 0xA7DA}, {0xA7DC, 0xA7DC}, {0x10D50, 0x10D65}};
+constexpr utf8::Range new_small_letters[] = {
+    {0x1C8A, 0x1C8A}, {0xA7CD, 0xA7CD}, {0xA7DB, 0xA7DB}, {0x10D70, 0x10D85}, {0x1DF25, 0x1DF2A}};
+constexpr utf8::Range new_modifier_letters[] = {{0x10D4E, 0x10D4E}, {0x10D6F, 0x10D6F}, {0x16D40, 0x16D42},
+                                                {0x16D6B, 0x16D6C}, {0x1E030, 0x1E06D}, {0x1E4EB, 0x1E4EB}};
+constexpr utf8::Range new_other_letters[] = {
+    {0x105C0, 0x105F3}, {0x10D4A, 0x10D4D}, {0x10D4F, 0x10D4F}, {0x10EC2, 0x10EC4}, {0x1123F, 0x11240},
+    {0x11380, 0x11389}, {0x1138B, 0x1138B}, {0x1138E, 0x1138E}, {0x11390, 0x113B5}, {0x113B7, 0x113B7},
+    {0x113D1, 0x113D1}, {0x113D3, 0x113D3}, {0x11BC0, 0x11BE0}, {0x11F02, 0x11F02}, {0x11F04, 0x11F10},
+    {0x11F12, 0x11F33}, {0x1342F, 0x1342F}, {0x13441, 0x13446}, {0x13460, 0x143FA}, {0x16100, 0x1611D},
+    {0x16D43, 0x16D6A}, {0x18CFF, 0x18CFF}, {0x1B132, 0x1B132}, {0x1B155, 0x1B155}, {0x1E4D0, 0x1E4EA},
     {0x1E5D0, 0x1E5ED}, {0x1E5F0, 0x1E5F0}, {0x2B739, 0x2B739}, {0x2EBF0, 0x2EE5D}, {0x31350, 0x323AF}};
 constexpr utf8::Range new_marks[] = {
     {0x897, 0x897},     {0xCF3, 0xCF3},     {0xECE, 0xECE},     {0x10D69, 0x10D6D}, {0x10EFC, 0x10EFF},
@@ -38,21 +44,29 @@ constexpr utf8::Range new_digits[] = {{0x10D40, 0x10D49}, {0x116D0, 0x116E3}, {0
 struct CharacterSet {
   std::string_view escape, negated_escape;
   std::string_view base;
-  std::span<const utf8::Range> ranges;
+  std::array<std::span<const utf8::Range>, 4> ranges;
 };
 
 // PCRE2's own \s takes U+180E, which is not white space.
 constexpr CharacterSet character_sets[] = {
-    {R"(\s)", R"(\S)", "", utf8::white_space},
-    {R"(\p{L})", R"(\P{L})", R"(\p{L})", new_letters},
-    {R"(\p{M})", R"(\P{M})", R"(\p{M})", new_marks},
-    {R"(\p{N})", R"(\P{N})", R"(\p{N}\x{1D2C0}-\x{1D2D3})", new_digits},
-    {R"(\d)", R"(\D)", R"(\d)", new_digits}};
+    {R"(\s)", R"(\S)", "", {utf8::white_space}},
+    {R"(\p{L})",
+     R"(\P{L})",
+     R"(\p{L})",
+     {new_capitals, new_small_letters, new_modifier_letters, new_other_letters}},
+    {R"(\p{Lu})", R"(\P{Lu})", R"(\p{Lu})", {new_capitals}},
+    {R"(\p{Ll})", R"(\P{Ll})", R"(\p{Ll})", {new_small_letters}},
+    {R"(\p{Lm})", R"(\P{Lm})", R"(\p{Lm})", {new_modifier_letters}},
+    {R"(\p{Lo})", R"(\P{Lo})", R"(\p{Lo})", {new_other_letters}},
+    {R"(\p{M})", R"(\P{M})", R"(\p{M})", {new_marks}},
+    {R"(\p{N})", R"(\P{N})", R"(\p{N}\x{1D2C0}-\x{1D2D3})", {new_digits}},
+    {R"(\d)", R"(\D)", R"(\d)", {new_digits}}};
 
 std::string members(const CharacterSet& set) {
   std::string result(set.base);
-  for (const auto [first, last] : set.ranges) {
-    result += fmt::format(R"(\x{{{:X}}}-\x{{{:X}}})", uint32_t{first}, uint32_t{last});
+  for (const std::span<const utf8::Range> ranges : set.ranges) {
+    for (const auto [first, last] : ranges)
+      result += fmt::format(R"(\x{{{:X}}}-\x{{{:X}}})", uint32_t{first}, uint32_t{last});
   }
   return result;
 }
@@ -116,6 +130,16 @@ std::string describe(int error) {
 PCRE2_SPTR code_units(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
 
 }  // namespace
+
+std::string Regex::escape(std::string_view text) {
+  std::string pattern;
+  for (const char byte : text) {
+    const auto code = static_cast<uint8_t>(byte);
+    pattern +=
+        code >= 0x80 || std::isalnum(code) != 0 ? std::string(1, byte) : fmt::format("\\x{{{:X}}}", code);
+  }
+  return pattern;
+}
 
 Regex::Regex(std::string_view pattern) {
   const std::string translated = translate(pattern);

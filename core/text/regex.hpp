@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "text/token.hpp"
@@ -15,6 +16,9 @@ namespace ck {
 class Regex {
  public:
   explicit Regex(std::string_view pattern);
+
+  /// A pattern that matches `text` alone.
+  static std::string escape(std::string_view text);
 
   /// Visits the matches in valid UTF-8, from left to right.
   void for_each_match(std::string_view text, const std::function<void(TextRange)>& visit) const;

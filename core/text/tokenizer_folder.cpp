@@ -3,20 +3,18 @@
 #include <algorithm>
 
 #include "support/error.hpp"
+#include "support/optional_file.hpp"
 #include "text/declared_tokens.hpp"
 #include "text/older_tokenizers.hpp"
 #include "text/tokenizer_json.hpp"
 #include "text/tokenizer_settings.hpp"
+#include "text/word_patterns.hpp"
 
 namespace ck {
 namespace {
 
-constexpr std::string_view qwen2_class_words =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)"
-    R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
-
 bool is_byte_level_class(TokenizerClass kind) {
-  return kind == TokenizerClass::gpt2 || kind == TokenizerClass::qwen2;
+  return kind == TokenizerClass::gpt2 || kind == TokenizerClass::qwen2 || kind == TokenizerClass::qwen3_5;
 }
 
 void use_llama_stages(const Json& config, TokenizerSpec& spec) {
@@ -32,16 +30,22 @@ void use_llama_stages(const Json& config, TokenizerSpec& spec) {
                   .strip_count = prefixed ? 1 : 0};
 }
 
+void use_gemma_stages(TokenizerSpec& spec) {
+  spec.normalizer = {stage::Replace{" ", "▁"}};
+  spec.decoder = {.replacements = {{"▁", " "}}, .bytes = DecoderSpec::Bytes::fallback};
+}
+
 void use_byte_level_stages(const TokenizerSettings& settings, TokenizerSpec& spec) {
-  const bool qwen2 = settings.kind == TokenizerClass::qwen2;
+  const bool qwen = settings.kind != TokenizerClass::gpt2;
   spec.normalizer.clear();
   spec.pre_tokenizer.clear();
-  if (qwen2) {
+  if (qwen) {
     spec.normalizer.emplace_back(stage::Nfc{});
-    spec.pre_tokenizer.emplace_back(stage::Split{std::string(qwen2_class_words)});
+    spec.pre_tokenizer.emplace_back(
+        stage::Split{std::string(settings.kind == TokenizerClass::qwen2 ? qwen2_words : qwen35_words)});
   }
   spec.pre_tokenizer.emplace_back(
-      stage::ByteLevel{settings.config.boolean_or("add_prefix_space", false), !qwen2});
+      stage::ByteLevel{settings.config.boolean_or("add_prefix_space", false), !qwen});
   spec.decoder = {.bytes = DecoderSpec::Bytes::byte_level};
 }
 
@@ -63,8 +67,9 @@ void apply_stated_stages(const TokenizerSettings& settings, TokenizerSpec& spec)
 void apply_mistral_pattern(const TokenizerSettings& settings, TokenizerSpec& spec) {
   constexpr size_t large_vocabulary = 100'000;
   const std::string_view version = settings.model.string_or("transformers_version", "4.");
+  const std::string_view type = settings.model.string_or("model_type", "");
   if (settings.config.boolean_or("fix_mistral_regex", false) && version.starts_with("4.") &&
-      settings.model.string_or("model_type", "") == "mistral" &&
+      (type == "mistral" || type == "mistral3" || type == "ministral") &&
       spec.bpe.vocabulary.size() > large_vocabulary && spec.pre_tokenizer.size() > 1) {
     spec.pre_tokenizer[0] = stage::Split{std::string(tekken_words)};
   }
@@ -109,13 +114,15 @@ TokenizerSpec read_older_form(const fs::path& folder, TokenizerSettings settings
   if (is_byte_level_class(settings.kind)) {
     spec.bpe = read_vocabulary_and_merges(folder);
     use_byte_level_stages(settings, spec);
-  } else if (folder_holds(folder, tokenizer_files::sentencepiece)) {
+  } else if (is_present(folder / tokenizer_files::sentencepiece)) {
     spec = read_sentencepiece(folder, settings, numbered);
     if (settings.kind == TokenizerClass::llama) use_llama_stages(settings.config, spec);
+    if (settings.kind == TokenizerClass::gemma) use_gemma_stages(spec);
   } else {
     fail(
-        "{}: {} does not say how text is split: it needs the tokenizer_class GPT2Tokenizer or Qwen2Tokenizer",
-        folder.string(), tokenizer_files::vocabulary);
+        "{}: {} does not say how text is split: it needs the tokenizer_class GPT2Tokenizer or Qwen2Tokenizer "
+        "and a model that uses it, or else {}",
+        folder.string(), tokenizer_files::vocabulary, tokenizer_files::whole);
   }
   add_declared_tokens(folder, numbered, settings, spec);
   spec.prefix = framing_token(settings, spec, "bos_token");
@@ -126,16 +133,21 @@ TokenizerSpec read_older_form(const fs::path& folder, TokenizerSettings settings
 }  // namespace
 
 bool has_tokenizer(const fs::path& folder) {
-  return folder_holds(folder, tokenizer_files::whole) ||
-         folder_holds(folder, tokenizer_files::sentencepiece) ||
-         folder_holds(folder, tokenizer_files::vocabulary);
+  return is_present(folder / tokenizer_files::whole) || is_present(folder / tokenizer_files::sentencepiece) ||
+         is_present(folder / tokenizer_files::vocabulary);
 }
 
 Tokenizer load_tokenizer(const fs::path& folder) {
-  if (!has_tokenizer(folder)) fail("{}: there is no {}", folder.string(), tokenizer_files::whole);
+  if (!has_tokenizer(folder)) {
+    fail("{}: there is no {}{}", folder.string(), tokenizer_files::whole,
+         is_present(folder / tokenizer_files::tekken)
+             ? ", and tekken.json is not read; take the model's transformers or GGUF form, which has its own "
+               "tokenizer"
+             : "");
+  }
   const TokenizerSettings settings = TokenizerSettings::read(folder);
   refuse_unsupported_settings(settings.config);
-  const bool whole = folder_holds(folder, tokenizer_files::whole);
+  const bool whole = is_present(folder / tokenizer_files::whole);
   TokenizerSpec spec = whole ? read_whole_form(folder, settings) : read_older_form(folder, settings);
   spec.split_special_tokens = settings.config.boolean_or("split_special_tokens", false);
   const char* older =

@@ -16,6 +16,8 @@ inline constexpr const char* added_tokens = "added_tokens.json";
 inline constexpr const char* sentencepiece = "tokenizer.model";
 inline constexpr const char* vocabulary = "vocab.json";
 inline constexpr const char* merges = "merges.txt";
+/// Mistral's own format, which is not read.
+inline constexpr const char* tekken = "tekken.json";
 
 /// Read only in a folder without `whole`.
 inline constexpr std::array older{sentencepiece, vocabulary, merges};

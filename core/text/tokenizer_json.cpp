@@ -8,6 +8,7 @@
 #include "support/error.hpp"
 #include "support/json.hpp"
 #include "support/utf8.hpp"
+#include "text/regex.hpp"
 #include "text/tokenizer_settings.hpp"
 
 namespace ck {
@@ -43,7 +44,7 @@ std::vector<Json> flatten(const std::optional<Json>& stage, std::string_view lis
   return stages;
 }
 
-/// A pattern is {"String": text} or {"Regex": text}, and each stage here takes one of the two.
+/// A pattern is {"String": text} or {"Regex": text}.
 std::string read_pattern(const Json& stage, std::string_view kind) {
   const Json pattern = stage.at("pattern");
   const auto text = pattern.find(kind);
@@ -72,6 +73,22 @@ stage::ByteLevel read_byte_level(const Json& stage) {
   return {stage.boolean_or("add_prefix_space", true), stage.boolean_or("use_regex", true)};
 }
 
+stage::Split read_split(const Json& stage) {
+  using enum stage::Split::Behavior;
+  stage.allow_only({"type", "pattern", "behavior", "invert"});
+  const std::string pattern = stage.at("pattern").find("String")
+                                  ? Regex::escape(read_pattern(stage, "String"))
+                                  : read_pattern(stage, "Regex");
+  for (const auto& [name, behavior] : {std::pair("Isolated", isolated),
+                                       {"Removed", removed},
+                                       {"MergedWithPrevious", merged_with_previous},
+                                       {"MergedWithNext", merged_with_next},
+                                       {"Contiguous", contiguous}}) {
+    if (stage.at("behavior").string() == name) return {pattern, behavior, stage.boolean_or("invert", false)};
+  }
+  refuse(stage.at("behavior"));
+}
+
 NormalizerStage read_normalizer(const Json& stage) {
   const std::string_view type = type_of(stage);
   if (type == "Replace") return read_replace(stage);
@@ -94,12 +111,7 @@ PreTokenizerStage read_pre_tokenizer(const Json& stage) {
     stage.allow_only({"type", "individual_digits"});
     return stage::Digits{stage.at("individual_digits").boolean()};
   }
-  if (type == "Split") {
-    // Matches and gaps both become words, so "invert" changes nothing.
-    stage.allow_only({"type", "pattern", "behavior", "invert"});
-    if (stage.at("behavior").string() != "Isolated") refuse(stage.at("behavior"));
-    return stage::Split{read_pattern(stage, "Regex")};
-  }
+  if (type == "Split") return read_split(stage);
   refuse(stage.at("type"));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "support/optional_file.hpp"
 #include "text/sentencepiece.hpp"
 #include "text/tokenizer_folder.hpp"
 
@@ -13,8 +14,25 @@ constexpr auto standard_roles = std::to_array<std::string_view>(
     {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"});
 constexpr size_t max_roles = 1024;
 
-Json load_or_empty(const fs::path& folder, const char* name) {
-  return folder_holds(folder, name) ? Json::load(folder / name) : Json::parse("{}", (folder / name).string());
+/// The class that `transformers` has for some types of model.
+struct RegisteredClass {
+  TokenizerClass kind;
+  /// For these it overrules the class that the folder names.
+  std::vector<std::string_view> always;
+  std::vector<std::string_view> by_default;
+};
+
+std::vector<RegisteredClass> registered_classes() {
+  return {{TokenizerClass::generic,
+           {"granite", "granitemoe", "granitemoehybrid", "granitemoeshared", "ministral", "ministral3",
+            "mistral", "mistral3", "mixtral", "phi3"},
+           {}},
+          {TokenizerClass::gemma, {}, {"gemma", "gemma2", "gemma3", "gemma3_text"}},
+          {TokenizerClass::gpt2, {}, {"gpt2"}},
+          {TokenizerClass::qwen2, {"qwen2"}, {"qwen3", "qwen3_moe", "qwen3_vl", "qwen3_vl_moe"}},
+          {TokenizerClass::qwen3_5,
+           {"qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"},
+           {"qwen3_5_text", "qwen4", "qwen4_moe", "qwen4_moe_text", "qwen4_text"}}};
 }
 
 TokenizerClass class_named(std::string_view name) {
@@ -22,35 +40,46 @@ TokenizerClass class_named(std::string_view name) {
   if (name == "LlamaTokenizer") return TokenizerClass::llama;
   if (name == "GPT2Tokenizer") return TokenizerClass::gpt2;
   if (name == "Qwen2Tokenizer") return TokenizerClass::qwen2;
+  if (name == "Qwen3_5Tokenizer") return TokenizerClass::qwen3_5;
+  if (name == "GemmaTokenizer") return TokenizerClass::gemma;
   const bool generic = name.empty() || name == "PreTrainedTokenizer" || name == "TokenizersBackend";
   return generic ? TokenizerClass::generic : TokenizerClass::other;
 }
 
 bool is_byte_level(const fs::path& folder) {
-  return folder_holds(folder, tokenizer_files::whole) &&
+  return is_present(folder / tokenizer_files::whole) &&
          read_bytes(folder / tokenizer_files::whole, Json::max_file_bytes).find("\"ByteLevel\"") !=
              std::string::npos;
 }
 
 // Many folders name a wrong class, so the model's type and the tokenizer's file can overrule it.
 TokenizerClass choose_class(const fs::path& folder, std::string_view name, std::string_view model_type) {
-  if (model_type == "qwen2" || (model_type == "qwen3" && name.empty())) return TokenizerClass::qwen2;
-  if (model_type == "gpt2" && name.empty()) return TokenizerClass::gpt2;
-  if (model_type == "mistral") return TokenizerClass::generic;
+  for (const auto& [kind, always, by_default] : registered_classes()) {
+    if (std::ranges::count(always, model_type) != 0 ||
+        (name.empty() && std::ranges::count(by_default, model_type) != 0))
+      return kind;
+  }
   const TokenizerClass named = class_named(name);
   return named == TokenizerClass::llama && is_byte_level(folder) ? TokenizerClass::generic : named;
 }
 
 std::map<std::string_view, std::string> class_tokens(const fs::path& folder, TokenizerClass kind) {
-  if (kind == TokenizerClass::generic && !folder_holds(folder, tokenizer_files::whole) &&
-      folder_holds(folder, tokenizer_files::sentencepiece)) {
+  if (kind == TokenizerClass::generic && !is_present(folder / tokenizer_files::whole) &&
+      is_present(folder / tokenizer_files::sentencepiece)) {
     const SentencePieceModel model = SentencePieceModel::read(folder / tokenizer_files::sentencepiece);
     return {{"bos_token", model.bos}, {"eos_token", model.eos}, {"unk_token", model.unknown}};
   }
   const std::string end_of_text = "<|endoftext|>";
   if (kind == TokenizerClass::llama)
     return {{"bos_token", "<s>"}, {"eos_token", "</s>"}, {"unk_token", "<unk>"}};
-  if (kind == TokenizerClass::qwen2)
+  if (kind == TokenizerClass::gemma) {
+    return {{"bos_token", "<bos>"},
+            {"eos_token", "<eos>"},
+            {"unk_token", "<unk>"},
+            {"pad_token", "<pad>"},
+            {"mask_token", "<mask>"}};
+  }
+  if (kind == TokenizerClass::qwen2 || kind == TokenizerClass::qwen3_5)
     return {{"eos_token", end_of_text}, {"pad_token", end_of_text}, {"unk_token", end_of_text}};
   if (kind == TokenizerClass::gpt2)
     return {{"bos_token", end_of_text}, {"eos_token", end_of_text}, {"unk_token", end_of_text}};
@@ -120,11 +149,6 @@ void read_extra_tokens(const Json& older, TokenizerSettings& settings) {
 
 bool is_standard_role(std::string_view name) { return rank_of_role(name) < standard_roles.size(); }
 
-bool folder_holds(const fs::path& folder, std::string_view name) {
-  std::error_code error;
-  return fs::symlink_status(folder / name, error).type() != fs::file_type::not_found;
-}
-
 AddedToken read_declared_token(const Json& entry, bool special) {
   if (!entry.is_object())
     return {.content = std::string(entry.string()), .special = special, .normalized = !special};
@@ -138,8 +162,8 @@ AddedToken read_declared_token(const Json& entry, bool special) {
 }
 
 TokenizerSettings TokenizerSettings::read(const fs::path& folder) {
-  TokenizerSettings settings{load_or_empty(folder, tokenizer_files::config),
-                             load_or_empty(folder, "config.json")};
+  TokenizerSettings settings{load_or_empty(folder / tokenizer_files::config),
+                             load_or_empty(folder / "config.json")};
   const Json& config = settings.config;
   settings.class_name = config.string_or("tokenizer_class", settings.model.string_or("tokenizer_class", ""));
   settings.kind = choose_class(folder, settings.class_name, settings.model.string_or("model_type", ""));
@@ -151,7 +175,7 @@ TokenizerSettings TokenizerSettings::read(const fs::path& folder) {
   // The older file counts only beside a configuration from before added_tokens_decoder.
   const Json older = config.find("added_tokens_decoder")
                          ? Json::parse("{}", "")
-                         : load_or_empty(folder, tokenizer_files::special_tokens);
+                         : load_or_empty(folder / tokenizer_files::special_tokens);
   read_standard_roles(config, settings.named);
   read_standard_roles(older, settings.named);
   read_own_roles(older, settings.named);

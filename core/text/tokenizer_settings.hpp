@@ -12,7 +12,7 @@
 namespace ck {
 
 /// The class that AutoTokenizer picks. `generic` takes the stages from the tokenizer's file.
-enum class TokenizerClass { generic, llama, gpt2, qwen2, other };
+enum class TokenizerClass { generic, llama, gemma, gpt2, qwen2, qwen3_5, other };
 
 /// A special token with a role.
 struct NamedToken {
@@ -44,9 +44,6 @@ struct TokenizerSettings {
 
 /// Whether every tokenizer has the role, as with "bos_token" and unlike "image_token".
 bool is_standard_role(std::string_view name);
-
-/// Counts a dangling link too, so that reading it says what is wrong.
-bool folder_holds(const fs::path& folder, std::string_view name);
 
 /// A spelling, or an object with `content` and options. It has no id yet.
 AddedToken read_declared_token(const Json& entry, bool special);

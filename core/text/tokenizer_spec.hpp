@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -13,14 +12,6 @@
 namespace ck {
 
 constexpr TokenId max_token_id = 2'000'000;
-/// The pattern of a ByteLevel stage.
-constexpr std::string_view gpt2_words =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-/// That of Mistral's byte-level vocabularies.
-constexpr std::string_view tekken_words =
-    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
-    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
-    R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
 struct BpeSpec {
   std::vector<std::string> vocabulary;                      ///< By id. An unused id is empty.
@@ -61,9 +52,14 @@ struct Replace {
   bool only_at_start = false;  ///< For a normaliser.
 };
 
-/// Makes words of the matches of a regular expression, in Oniguruma's syntax, and of the gaps between them.
+/// Cuts a text at the matches of a regular expression, in Oniguruma's syntax.
 struct Split {
+  /// What becomes of a match. It merges only with a gap, and `contiguous` joins a run of matches.
+  enum class Behavior { isolated, removed, merged_with_previous, merged_with_next, contiguous };
+
   std::string pattern;
+  Behavior behavior = Behavior::isolated;
+  bool invert = false;  ///< Matches and the gaps between them change roles.
 };
 
 struct Digits {

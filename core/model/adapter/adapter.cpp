@@ -11,6 +11,7 @@
 #include "model/folder.hpp"
 #include "ops/precision.hpp"
 #include "support/error.hpp"
+#include "support/optional_file.hpp"
 #include "text/tokenizer_folder.hpp"
 
 namespace ck::peft {

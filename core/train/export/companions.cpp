@@ -11,6 +11,7 @@
 #include "support/json.hpp"
 #include "support/json_format.hpp"
 #include "support/json_parser.hpp"
+#include "support/optional_file.hpp"
 #include "text/tokenizer_folder.hpp"
 #include "text/tokenizer_settings.hpp"
 

@@ -12,6 +12,7 @@
 #include "support/descriptor.hpp"
 #include "support/json_format.hpp"
 #include "support/json_parser.hpp"
+#include "support/optional_file.hpp"
 #include "support/text_file.hpp"
 #include "support/utf8.hpp"
 #include "train/export/companions.hpp"

@@ -4,6 +4,7 @@
 
 #include "ir/structure.hpp"
 #include "model/folder.hpp"
+#include "support/optional_file.hpp"
 #include "support/progress.hpp"
 #include "train/export/companions.hpp"
 #include "train/export/export.hpp"

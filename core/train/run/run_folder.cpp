@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "model/folder.hpp"
+#include "support/optional_file.hpp"
 
 namespace ck {
 

@@ -5,6 +5,7 @@
 #include "model/folder.hpp"
 #include "support/arithmetic.hpp"
 #include "support/json.hpp"
+#include "support/optional_file.hpp"
 #include "train/digest.hpp"
 #include "train/start/initial_weights.hpp"
 

@@ -117,7 +117,7 @@ BOOST_AUTO_TEST_CASE(a_chat_begins_with_the_files_bos_although_the_template_has_
 BOOST_AUTO_TEST_CASE(another_tokenizer_is_refused_by_name_once_text_is_given) {
   const TempDir dir;
   for (const auto& [from, to, message] :
-       {std::tuple("smollm", "falcon", "tokenizer.ggml.pre: \"falcon\" is not supported"),
+       {std::tuple("smollm", "viking", "tokenizer.ggml.pre: \"viking\" is not supported"),
         {"gpt2", "bert", "tokenizer.ggml.model: \"bert\" is not supported"},
         {"gpt2", "none", "it holds no tokenizer"},
         {"<|im_start", "<|im_star\xFF", "is not valid UTF-8"}}) {

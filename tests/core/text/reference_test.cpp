@@ -9,8 +9,10 @@
 #include "support/error.hpp"
 #include "support/json.hpp"
 #include "support/utf8.hpp"
+#include "text/pre_tokenizer.hpp"
 #include "text/text_stream.hpp"
 #include "text/tokenizer.hpp"
+#include "text/tokenizer_json.hpp"
 
 namespace ck::test {
 namespace {
@@ -98,7 +100,28 @@ boost::test_tools::assertion_result cases_are_named(boost::unit_test::test_unit_
 BOOST_AUTO_TEST_SUITE(reference)
 
 BOOST_AUTO_TEST_CASE(small_tokenizers_of_every_style) {
-  BOOST_TEST(check_folders(fixture("tokenizers")) == 9);
+  BOOST_TEST(check_folders(fixture("tokenizers")) == 13);
+}
+
+BOOST_AUTO_TEST_CASE(split_in_every_mode) {
+  const Json file = Json::load(fixture("tokenizers/splits.json"));
+  const std::vector<Json> texts = file.at("texts").items();
+  const std::vector<Json> cases = file.at("cases").items();
+  BOOST_TEST(cases.size() == 50U);
+  const TempDir dir;
+  for (const Json& entry : cases) {
+    const std::string stage = entry.at("stage").dump();
+    const fs::path path = dir.write(
+        "tokenizer.json", R"({"model": {"vocab": {}, "merges": []}, "pre_tokenizer": )" + stage + "}");
+    const PreTokenizer split(read_tokenizer_json(path).pre_tokenizer);
+    for (size_t at = 0; at < texts.size(); ++at) {
+      std::vector<std::string> words;
+      split.feeding([&](PreTokenizer::Word word) { words.emplace_back(word.text); })(
+          {texts[at].string(), true});
+      BOOST_TEST_INFO(stage << " on " << texts[at].dump());
+      BOOST_TEST(fmt::format("{}", fmt::join(words, "|")) == entry.at("words").items()[at].string());
+    }
+  }
 }
 
 BOOST_AUTO_TEST_CASE(real_tokenizers, *boost::unit_test::precondition(cases_are_named)) {

@@ -152,7 +152,7 @@ BOOST_AUTO_TEST_CASE(what_is_not_implemented_is_refused_by_name) {
       {R"("normalizer": {"type": "Replace", "pattern": {"String": ""}, "content": "a"})", "pattern"},
       {R"("pre_tokenizer": {"type": "Whitespace"})", "Whitespace"},
       {R"("pre_tokenizer": {"type": "ByteLevel", "reverse": true})", "reverse: unknown key"},
-      {R"("pre_tokenizer": {"type": "Split", "pattern": {"Regex": "a"}, "behavior": "Removed"})", "Removed"},
+      {R"("pre_tokenizer": {"type": "Split", "pattern": {"Regex": "a"}, "behavior": "Doubled"})", "Doubled"},
       {R"("pre_tokenizer": {"type": "Metaspace", "replacement": "_", "prepend_scheme": "last"})", "last"},
       {R"("pre_tokenizer": {"type": "Metaspace", "replacement": ""})", "expected one character"},
       {R"("post_processor": {"type": "RobertaProcessing"})", "RobertaProcessing"},
