@@ -1,5 +1,7 @@
 #include "weights.hpp"
 
+#include "sdk/tables.hpp"
+
 namespace ck::amx {
 namespace {
 
@@ -42,8 +44,11 @@ constinit const ck_layout panel_layout{sizeof(ck_layout), "tile panels", panel_b
 
 // It does not declare batch invariance, which the tile products lack: a plan that is held to that then keeps
 // a tied table once, in the layout of the vector kernels.
-constinit const ck_kernel embedding =
-    describe("embedding", takes<bf16, int32, fp32>,
-             {.name = "tile_embedding", .priority = priority, .plan = plan_embedding, .run = run_embedding});
+constinit const ck_kernel embedding = describe("embedding", takes<bf16, int32, fp32>,
+                                               {.name = "tile_embedding",
+                                                .priority = priority,
+                                                .plan = plan_embedding,
+                                                .run = look_up_with<run_embedding>,
+                                                .flags = CK_KERNEL_READS_ROWS});
 
 }  // namespace ck::amx

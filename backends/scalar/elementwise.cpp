@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "kernels.hpp"
+#include "sdk/tables.hpp"
 
 namespace ck::scalar {
 namespace {
@@ -78,8 +79,9 @@ double activate(int64_t function, double x) {
   }
 }
 
-constinit const ck_kernel embedding = describe("embedding", takes<matrices, int32, fp32>,
-                                               {.run = run_embedding, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel embedding =
+    describe("embedding", takes<matrices, int32, fp32>,
+             {.run = look_up_with<run_embedding>, .flags = CK_KERNEL_BATCH_INVARIANT | CK_KERNEL_READS_ROWS});
 constinit const ck_kernel last_rows =
     describe("last_rows", takes<fp32, fp32>, {.run = run_last_rows, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel some_columns = describe(

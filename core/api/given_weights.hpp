@@ -17,6 +17,9 @@ class GivenWeights : public WeightSource {
 
   void check(const Buffer& weight, const Shape& shape) const override;
   RowReader open(const Buffer& weight, const Shape& shape) const override;
+  bool reads_in_place(const Buffer& weight) const override {
+    return !given_.contains(weight.name) && others_ && others_->reads_in_place(weight);
+  }
 
  private:
   Tensors given_;

@@ -41,6 +41,7 @@ Shape shape_of_piece(const SourceLayout& layout, const StoredTensor& piece) {
 void StoredTensor::read(int64_t first, int64_t count, std::byte* out) const {
   if (assemble) return assemble(first, count, out);
   file->read(offset + byte_size(*dtype, first), std::span(out, byte_size(*dtype, count)));
+  file->check_unchanged();
 }
 
 StoredTensors::StoredTensors(fs::path path, ByName<StoredTensor> tensors)

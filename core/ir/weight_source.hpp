@@ -21,6 +21,8 @@ class WeightSource {
   /// Fails, naming the tensor and the cause, unless `open` can supply this weight. Reads no data.
   virtual void check(const Buffer& weight, const Shape& shape) const = 0;
   virtual RowReader open(const Buffer& weight, const Shape& shape) const = 0;
+  /// Whether the weight's reader holds no copy of it and allocates nothing, so that a step may call it.
+  virtual bool reads_in_place(const Buffer& /*weight*/) const { return false; }
 };
 
 }  // namespace ck

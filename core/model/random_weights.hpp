@@ -15,6 +15,7 @@ class RandomWeights final : public WeightSource {
 
   void check(const Buffer& weight, const Shape& shape) const override;
   RowReader open(const Buffer& weight, const Shape& shape) const override;
+  bool reads_in_place(const Buffer& /*weight*/) const override { return true; }
 
  private:
   uint64_t seed_;

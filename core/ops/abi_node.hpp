@@ -20,6 +20,11 @@ class AbiNode {
 
   const ck_node* get() const { return &node_; }
   void set_data(size_t arg, void* data) { tensors_.at(arg).data = data; }
+  void set_unloaded(size_t arg, void* table, decltype(ck_tensor::read_row) read_row) {
+    set_data(arg, table);
+    tensors_[arg].flags |= CK_TENSOR_UNLOADED;
+    tensors_[arg].read_row = read_row;
+  }
 
  private:
   std::vector<ck_tensor> tensors_;

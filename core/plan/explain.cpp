@@ -12,8 +12,10 @@ std::string explain_node(const Node& node, const PlannedNode& planned, const Buf
     const std::optional<Operand>& operand = planned.op.operands[i];
     if (!operand || !is_resident(operand->role) || operand->shape.size() == 1) continue;
     const ck_layout* layout = planned.kernel.plan.layouts[i];
+    const char* form = layout == nullptr ? "row-major" : layout->name;
     text += fmt::format("    {}: {} {}, {}\n", planned.op.spec->args[i].name, name_of(operand->dtype),
-                        describe(operand->shape), layout == nullptr ? "row-major" : layout->name);
+                        describe(operand->shape),
+                        planned.unloaded.contains(i) ? "not loaded: rows are read as needed" : form);
     const std::string& note = buffers.at(operand->buffer).note;
     if (!note.empty()) text += fmt::format("        {}\n", note);
   }

@@ -53,6 +53,11 @@ void place_residents(Plan& plan) {
     for (size_t i = 0; i < planned.op.operands.size(); ++i) {
       const std::optional<Operand>& operand = planned.op.operands[i];
       const ck_layout* layout = planned.kernel.plan.layouts[i];
+      if (planned.unloaded.contains(i)) {
+        plan.memory.buffers.emplace(operand->buffer,
+                                    Placement{Arena::weights, plan.memory.total(Arena::weights), 0});
+        continue;
+      }
       if (!operand || !is_resident(operand->role) || !placed.emplace(operand->buffer, layout).second)
         continue;
       const Arena arena = resident_arena(operand->role);

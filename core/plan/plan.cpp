@@ -49,6 +49,15 @@ PlannedNode cut_loops(OpInstance op, KernelChoice choice, int threads) {
   return {std::move(op), std::move(choice), std::move(stage), std::move(nest)};
 }
 
+void leave_unloaded(PlannedNode& planned, const ByName<OpenTable>& tables) {
+  if ((planned.kernel.chosen->kernel->flags & CK_KERNEL_READS_ROWS) == 0) return;
+  for (size_t i = 0; i < planned.op.operands.size(); ++i) {
+    const std::optional<Operand>& operand = planned.op.operands[i];
+    if (operand && operand->is_constant() && tables.contains(operand->buffer))
+      planned.unloaded[i] = tables.at(operand->buffer);
+  }
+}
+
 }  // namespace
 
 void add_planned_node(Plan& plan, OpInstance op, KernelChoice choice, int threads) {
@@ -77,6 +86,7 @@ Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& ker
     }
     add_planned_node(plan, std::move(op), std::move(choice), options.threads);
     plan.nodes.back().passes = std::move(passes);
+    leave_unloaded(plan.nodes.back(), options.tables);
   }
   plan_memory(plan);
   return plan;

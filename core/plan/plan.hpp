@@ -1,15 +1,21 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ir/memory_plan.hpp"
+#include "ir/weight_source.hpp"
 #include "loops/loop_nest.hpp"
 #include "plan/kernel_choice.hpp"
 #include "plan/lowering.hpp"
 
 namespace ck {
+
+/// Gives a program the reader of a table that stays in its file.
+using OpenTable = std::function<RowReader()>;
 
 /// How one node runs.
 struct PlannedNode {
@@ -20,6 +26,8 @@ struct PlannedNode {
   loops::LoopNest loops;
   /// For a tensor operation: its loops before and after each pass, for people.
   std::vector<std::string> passes;
+  /// By argument. They are not among the residents.
+  std::map<size_t, OpenTable> unloaded;
 };
 
 /// A weight or state buffer in the layout that a kernel wants. It outlives the plan.
@@ -51,6 +59,8 @@ struct PlanOptions {
   Lowering lowering;
   int threads = 1;
   StateLayouts state;
+  /// The weights that need not be loaded for a kernel that can ask for their rows.
+  ByName<OpenTable> tables;
 };
 
 /// Cuts the op's loops into tasks, and makes room for its scratch.

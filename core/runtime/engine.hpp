@@ -11,7 +11,7 @@ namespace ck {
 class Engine {
  public:
   /// Weights are read when a session first needs them.
-  Engine(Graph graph, std::shared_ptr<const WeightSource> weights, BackendSet backends);
+  Engine(Graph graph, const std::shared_ptr<const WeightSource>& weights, BackendSet backends);
 
   const Graph& graph() const { return graph_; }
   const Planner& planner() const { return planner_; }

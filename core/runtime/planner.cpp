@@ -8,6 +8,7 @@ namespace ck {
 Planner::Planner(BackendSet backends) : ops_(ops_of(backends)), kernels_(std::move(backends)) {}
 
 Plan Planner::plan(const Graph& graph, PlanOptions options) const {
+  options.tables = tables_;
   return make_plan(graph, ops_, kernels_, std::move(options));
 }
 

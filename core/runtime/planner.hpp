@@ -13,6 +13,9 @@ class Planner {
   const OpRegistry& ops() const { return ops_; }
   const BackendSet& backends() const { return kernels_.backends(); }
 
+  /// For all later plans. See PlanOptions::tables.
+  void add_table(const std::string& weight, OpenTable open) { tables_[weight] = std::move(open); }
+
   /// The graph must be valid.
   Plan plan(const Graph& graph, PlanOptions options) const;
   std::optional<PagedGraph> paged_form(const Graph& graph) const {
@@ -24,6 +27,7 @@ class Planner {
  private:
   OpRegistry ops_;
   KernelTable kernels_;
+  ByName<OpenTable> tables_;
 };
 
 }  // namespace ck

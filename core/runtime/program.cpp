@@ -34,6 +34,10 @@ std::vector<const BoundNode*> Program::bind(const FindResident& find_resident) {
         if (spec.indexes != 0) add_index_check({activations_.back(), op.extents.at(spec.indexes)});
         continue;
       }
+      if (plan_.nodes[i].unloaded.contains(arg)) {
+        tables_.emplace_back(plan_.nodes[i].unloaded.at(arg)(), node.abi, arg);
+        continue;
+      }
       const auto [data, peak] = find_resident(operand, plan_.nodes[i].kernel.plan.layouts[arg]);
       node.abi.set_data(arg, data);
       if (peak != nullptr && spec.stores && is_narrow(operand.dtype)) {
@@ -67,6 +71,7 @@ Placement Program::place_of(std::string_view name) const {
 void Program::run(size_t first_node, size_t end_node) {
   if (first_node == 0) check_indices();
   executor_.run(first_node, end_node, arena_ + scratch_offset(plan_));
+  for (UnloadedTable& table : tables_) table.check();
 }
 
 void Program::check_indices() const {

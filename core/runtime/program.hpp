@@ -5,6 +5,7 @@
 #include <span>
 
 #include "runtime/executor.hpp"
+#include "runtime/unloaded_table.hpp"
 
 namespace ck {
 
@@ -37,7 +38,8 @@ class Program {
   }
   std::span<std::byte> buffer(std::string_view name) const { return buffer(place_of(name)); }
 
-  /// Fails, before any kernel runs, on an index that is out of range.
+  /// Fails, before any kernel runs, on an index that is out of range, and afterwards if a table could not be
+  /// read.
   void run() { run(0, plan_.nodes.size()); }
   /// Runs a part of the nodes. The parts must come in order, from the first.
   void run(size_t first_node, size_t end_node);
@@ -61,6 +63,7 @@ class Program {
   Plan plan_;
   std::byte* arena_ = nullptr;
   std::deque<BoundNode> nodes_;
+  std::deque<UnloadedTable> tables_;
   std::vector<InArena> activations_;
   std::vector<IndexCheck> index_checks_;
   Executor executor_;

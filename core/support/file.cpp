@@ -35,6 +35,7 @@ InputFile::InputFile(fs::path path)
     fail("{}: not a regular file", path_.string());
   }
   size_ = status.st_size;
+  written_ = status.st_mtim;
 }
 
 InputFile::~InputFile() { close(descriptor_); }
@@ -48,6 +49,14 @@ void InputFile::read(int64_t offset, std::span<std::byte> out) const {
     offset += count;
     out = out.subspan(count);
   }
+}
+
+void InputFile::check_unchanged() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) fail_with_errno(path_, "read");
+  if (status.st_size != size_ || status.st_mtim.tv_sec != written_.tv_sec ||
+      status.st_mtim.tv_nsec != written_.tv_nsec)
+    fail("{}: the file has changed since it was opened", path_.string());
 }
 
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {

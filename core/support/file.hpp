@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -23,11 +24,14 @@ class InputFile {
   int64_t size() const { return size_; }
   /// Fills all of `out`, or fails.
   void read(int64_t offset, std::span<std::byte> out) const;
+  /// Fails if the file has been written to since it was opened. One that lost its name is unchanged.
+  void check_unchanged() const;
 
  private:
   fs::path path_;
   int descriptor_;
   int64_t size_ = 0;
+  std::timespec written_{};
 };
 
 /// A file that appears under its name only once it is complete. A device or a pipe is written in place.

@@ -2,6 +2,7 @@
 
 #include <ckernel/training_ops.h>
 
+#include "sdk/tables.hpp"
 #include "simd/math.hpp"
 #include "simd/products/panels.hpp"
 #include "simd/sweep.hpp"
@@ -81,7 +82,9 @@ void run_cast(const ck_call* call) {
 
 constinit const ck_kernel embedding =
     vector_kernel("embedding", takes<floats, int32, fp32>,
-                  {.plan = plan_embedding, .run = run_embedding, .flags = CK_KERNEL_BATCH_INVARIANT});
+                  {.plan = plan_embedding,
+                   .run = look_up_with<run_embedding>,
+                   .flags = CK_KERNEL_BATCH_INVARIANT | CK_KERNEL_READS_ROWS});
 constinit const ck_kernel last_rows =
     vector_kernel("last_rows", takes<fp32, fp32>, {.run = run_last_rows, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel some_columns = vector_kernel(

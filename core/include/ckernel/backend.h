@@ -56,7 +56,12 @@ typedef struct ck_host {
 
 enum {
   /* A weight, outside training: the kernel may ask for it in a layout of its own. */
-  CK_TENSOR_CONSTANT = 1 << 0
+  CK_TENSOR_CONSTANT = 1 << 0,
+  /*
+   * A table that is not in memory, whatever layout was asked for: `data` is the host's own, and `read_row`
+   * gives its rows. Only a kernel with CK_KERNEL_READS_ROWS meets one, and not while planning. Since ABI 1.1.
+   */
+  CK_TENSOR_UNLOADED = 1 << 1
 };
 
 /* Dense and row-major, unless the kernel asked for a layout. */
@@ -68,6 +73,8 @@ typedef struct ck_tensor {
   uint32_t rank;
   ck_dtype dtype;
   uint64_t flags;
+  /* With CK_TENSOR_UNLOADED: writes a row as fp32, on any thread. If it cannot, the host fails the step. */
+  void (*read_row)(const struct ck_tensor* tensor, int64_t row, float* out);
 } ck_tensor;
 
 /* The op says which member holds the value. An attribute that the node omits has its default. */
@@ -152,7 +159,9 @@ enum {
    * kernel declines a number of rows, another of its backend, with its priority and this flag, takes
    * the node and gives the same bits. Since ABI 1.1.
    */
-  CK_KERNEL_BATCH_INVARIANT = 1 << 0
+  CK_KERNEL_BATCH_INVARIANT = 1 << 0,
+  /* Its table, a matrix whose first axis no other argument has, may be CK_TENSOR_UNLOADED. Since ABI 1.1. */
+  CK_KERNEL_READS_ROWS = 1 << 1
 };
 
 typedef struct ck_kernel {

@@ -43,6 +43,10 @@ class BaseAndAdapter final : public WeightSource {
                     });
   }
 
+  bool reads_in_place(const Buffer& weight) const override {
+    return !reads_adapter(weight) && base_->reads_in_place(weight);
+  }
+
  private:
   std::shared_ptr<const WeightSource> base_;
   std::shared_ptr<const StoredTensors> adapter_;
@@ -83,6 +87,10 @@ class MergedWeights final : public WeightSource {
     ProductAdder adder{read_whole(update.of_table ? update.a : update.b),
                        read_whole(update.of_table ? transposed(update.b) : update.a), rank, shape.back()};
     return changing(parts_->open(as_fp32(as_stored(weight)), shape), shape, weight.dtype, std::move(adder));
+  }
+
+  bool reads_in_place(const Buffer& weight) const override {
+    return !adaptation_.updates.contains(weight.name) && parts_->reads_in_place(as_stored(weight));
   }
 
  private:

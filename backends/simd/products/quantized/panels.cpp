@@ -1,5 +1,7 @@
 #include "simd/products/quantized/panels.hpp"
 
+#include "sdk/tables.hpp"
+
 namespace ck::simd {
 namespace {
 
@@ -131,7 +133,7 @@ constinit const ck_kernel quantized_embedding =
     vector_kernel("embedding", takes<CK_QUANTIZED_DTYPES, int32, fp32>,
                   {.name = "quantized_embedding",
                    .plan = plan_embedding,
-                   .run = run_embedding,
-                   .flags = CK_KERNEL_BATCH_INVARIANT});
+                   .run = look_up_with<run_embedding>,
+                   .flags = CK_KERNEL_BATCH_INVARIANT | CK_KERNEL_READS_ROWS});
 
 }  // namespace ck::simd
