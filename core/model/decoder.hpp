@@ -12,6 +12,7 @@
 #include "ir/dtype.hpp"
 #include "model/blocks/attention.hpp"
 #include "model/blocks/experts.hpp"
+#include "model/blocks/gated_delta.hpp"
 #include "model/blocks/mlp.hpp"
 #include "model/blocks/norm.hpp"
 
@@ -23,11 +24,12 @@ struct StoredTensor;
 inline constexpr int64_t max_layers = 4096;
 inline constexpr int64_t max_width = int64_t{1} << 24;
 inline constexpr int64_t max_experts = 4096;
+inline constexpr int64_t max_taps = 64;
 inline constexpr int64_t max_head_dim = int64_t{1} << 16;
 inline constexpr int64_t max_positions = (int64_t{1} << 31) - 1;
 
 /// The block through which positions see each other.
-using Mixer = std::variant<Attention>;
+using Mixer = std::variant<Attention, GatedDelta>;
 /// The block that works on each position alone.
 using FeedForward = std::variant<Mlp, Experts>;
 

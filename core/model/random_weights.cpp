@@ -21,9 +21,11 @@ struct Uniform {
   }
 };
 
-// A matrix keeps the variance of its input. A vector is a norm's weight unless it is called a bias.
+// A matrix keeps the variance of its input. A vector is a norm's weight unless it is called a bias,
+// or a rate of decay, which is negative.
 Uniform distribution_for(const Buffer& weight, const Shape& shape) {
   if (shape.size() > 1) return {0, std::sqrt(3 / static_cast<float>(shape.back()))};
+  if (weight.name.ends_with("rate.weight")) return {-0.11F, 0.1F};
   return {weight.name.ends_with("bias") ? 0.0F : 1.0F, 0.1F};
 }
 

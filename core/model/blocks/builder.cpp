@@ -126,4 +126,16 @@ Activation GraphBuilder::linear(const std::string& name, const Activation& input
   return node({name, input.rows, width}, "linear", std::move(inputs));
 }
 
+std::pair<Activation, Activation> GraphBuilder::linear_pair(const std::string& both, const Activation& input,
+                                                            const Product& first, const Product& second) {
+  const bool stacked = !decoder_.parts.contains(first.first) || stores(both);
+  const int64_t first_rows = graph_.dimensions.at(first.second);
+  const int64_t all_rows = first_rows + graph_.dimensions.at(second.second);
+  const auto project = [&](const Product& product, int64_t first_row) {
+    return linear(product.first, input, product.second, false,
+                  stacked ? Slice{.part = both, .first_row = first_row, .total_rows = all_rows} : Slice());
+  };
+  return {project(first, 0), project(second, first_rows)};
+}
+
 }  // namespace ck

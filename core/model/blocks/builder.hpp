@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ir/graph.hpp"
@@ -70,6 +71,11 @@ class GraphBuilder {
   Activation activated(const std::string& name, const Activation& input, const std::string& function);
   Activation linear(const std::string& name, const Activation& input, const std::string& width, bool bias,
                     const Slice& slice = {});
+  /// The name of a product, and the dimension of its columns.
+  using Product = std::pair<std::string, std::string>;
+  /// Two products without bias, whose rows the checkpoint may stack in the part `both`.
+  std::pair<Activation, Activation> linear_pair(const std::string& both, const Activation& input,
+                                                const Product& first, const Product& second);
 
  private:
   struct Spelling {

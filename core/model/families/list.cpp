@@ -17,6 +17,8 @@
   X(phi3)              \
   X(qwen2)             \
   X(qwen3)             \
+  X(qwen3_5)           \
+  X(qwen3_5_moe)       \
   X(qwen3_moe)         \
   X(qwen3_vl)          \
   X(smollm3)
