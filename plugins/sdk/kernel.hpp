@@ -55,7 +55,8 @@ void for_each_in_row(const ck_tensor* matrix, int64_t index, Visit&& visit) {
 
 /// A `plan` function for an op whose first attribute is an activation.
 inline const char* check_function(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* /*plan*/) {
-  return node->attrs[0]->integer > CK_FUNCTION_RELU ? "it does not know this activation function" : nullptr;
+  return node->attrs[0]->integer > CK_FUNCTION_SIGMOID ? "it does not know this activation function"
+                                                       : nullptr;
 }
 
 inline bool is_constant(const ck_tensor* tensor) { return (tensor->flags & CK_TENSOR_CONSTANT) != 0; }

@@ -106,7 +106,7 @@ class RandomGraph {
                     {input, {"gate_weight", matrix()}, {"up_weight", matrix()}, {"up_bias", vector()}},
                     {{"activation", "silu"}});
       case 8:
-        return node("activation", {input}, {{"function", "silu"}});
+        return node("activation", {input}, {{"function", "sigmoid"}});
       case 9:
         return node("scale", {input}, {{"factor", 1.25}});
       default:
