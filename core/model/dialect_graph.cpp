@@ -50,6 +50,16 @@ bool is_swiglu_layer(const Layer& layer) {
   return std::holds_alternative<Attention>(layer.mixer) && mlp != nullptr && mlp->gated;
 }
 
+/// The dialect has one RoPE for all layers, and no multipliers or further norms.
+bool fits_the_dialect(const Decoder& decoder) {
+  const auto fits = [&](const Layer& layer) {
+    return is_swiglu_layer(layer) && std::get<Attention>(layer.mixer).rope == attention_of(decoder).rope &&
+           layer.branch_scale == 1 && !layer.norms.after_mixer;
+  };
+  return decoder.norm.kind == Norm::Kind::rms && std::ranges::all_of(decoder.layers, fits) &&
+         attention_of(decoder).rope != nullptr && decoder.embedding_scale == 1 && decoder.logit_scale == 1;
+}
+
 StoredParts parts_of(std::string_view family) {
   return families_named(family).front().stored_parts(Format::safetensors);
 }
@@ -153,7 +163,7 @@ class Reconciliation {
     } else {
       infer_from_tensors();
     }
-    if (model_.norm.kind != Norm::Kind::rms || !std::ranges::all_of(model_.layers, is_swiglu_layer)) {
+    if (!fits_the_dialect(model_)) {
       fail("its nodes are RMSNorm and SwiGLU, but {} is a {} model; name that as MODEL", home.string(),
            model_.family);
     }

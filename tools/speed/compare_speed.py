@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
         action="append",
         default=[],
         metavar=("NAME", "COMMAND"),
-        help="a natively compiled llama-bench, with any options of its own. May be repeated",
+        help="a natively compiled llama-bench or llama-sweep-bench, with any options. May be repeated",
     )
     parser.add_argument("--libraries", nargs="*", choices=LIBRARIES, default=LIBRARIES, help="default: all")
     parser.add_argument("--threads", type=int, default=CORES)
@@ -48,7 +48,10 @@ def load_engines(job: Job, args: argparse.Namespace) -> dict[str, Turn]:
         turns[f"ckernel on {threads}"] = engines.ckernel(job._replace(threads=threads))
     peers: dict[str, Callable[[Job], Turn]] = {name: LIBRARIES[name] for name in args.libraries}
     for name, command in args.llama_bench:
-        peers[name] = partial(engines.llama_bench, command=shlex.split(command))
+        words = shlex.split(command)
+        peers[name] = partial(
+            engines.sweep_bench if "sweep" in words[0] else engines.llama_bench, command=words
+        )
     for name, load in peers.items():
         try:
             turns[name] = load(job)
@@ -85,6 +88,11 @@ def compare(job: Job, args: argparse.Namespace) -> None:
             results[name].append(turn())
     print(f"{job.model.name}, {job.threads} threads, depth {job.depth}")
     report(results)
+    peak = max(result["peak_memory_bytes"] for result in results["ckernel"])
+    print(
+        f"  ckernel took {peak / 1e6:.0f} MB for a file of {job.model.stat().st_size / 1e6:.0f} MB",
+        flush=True,
+    )
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Each function loads a GGUF file into one engine, and returns what times a turn of it."""
 
+import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -45,6 +46,22 @@ def llama_bench(job: Job, command: list[str]) -> Turn:
         rows = [row for setting in settings for row in json_from(*command, *arguments, *setting)]
         rows.sort(key=lambda row: row["avg_ts"])
         return {"decode_tok_s" if row["n_gen"] else "prefill_tok_s": row["avg_ts"] for row in rows}
+
+    return turn
+
+
+def sweep_bench(job: Job, command: list[str]) -> Turn:
+    """ik_llama.cpp's llama-sweep-bench, which can time prefill at a depth, as its llama-bench cannot."""
+    if job.depth % job.prompt:
+        raise RuntimeError("its depths are multiples of the prompt")
+    options: dict[str, object] = {"-m": job.model, "-t": job.threads, "-c": job.depth + job.prompt}
+    options |= {"-ub": job.prompt, "-n": job.generate, "--sweep-stride": max(1, job.depth // job.prompt)}
+    arguments = [word for option in options.items() for word in option]
+
+    def turn() -> dict[str, float]:
+        lines = output_of(*command, *arguments, "--output-format", "jsonl").splitlines()
+        row = json.loads([line for line in lines if line.startswith('{"n_kv_max"')][-1])
+        return {"prefill_tok_s": row["speed_pp"], "decode_tok_s": row["speed_tg"]}
 
     return turn
 

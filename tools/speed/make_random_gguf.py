@@ -1,75 +1,133 @@
-"""Writes an fp32 GGUF file of Llama 3.2 1B's shape with random weights, for timing.
+"""Writes a GGUF file of a published model's shape, with random weights and no tokenizer, for timing.
 
-llama-quantize turns it into the other types.
+llama.cpp's converter gives the keys and the tensors' shapes. The blocks are then drawn directly, in the types
+that llama-quantize would choose, as quantising billions of weights takes long.
 """
 
 import argparse
-from collections.abc import Iterator
+import importlib
+import json
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
-import gguf
 import numpy as np
+import torch
+from shapes import SHAPES
+from transformers import AutoConfig, AutoModelForCausalLM
 
-LAYERS, WIDTH, HIDDEN, HEADS, KV_HEADS, VOCAB, CONTEXT = 16, 2048, 8192, 32, 8, 128256, 8192
-HEAD_DIM = WIDTH // HEADS
-
-
-def shapes() -> Iterator[tuple[str, tuple[int, ...]]]:
-    yield "token_embd", (VOCAB, WIDTH)
-    yield "output_norm", (WIDTH,)
-    layer = {
-        "attn_norm": (WIDTH,),
-        "attn_q": (WIDTH, WIDTH),
-        "attn_k": (KV_HEADS * HEAD_DIM, WIDTH),
-        "attn_v": (KV_HEADS * HEAD_DIM, WIDTH),
-        "attn_output": (WIDTH, WIDTH),
-        "ffn_norm": (WIDTH,),
-        "ffn_gate": (HIDDEN, WIDTH),
-        "ffn_up": (HIDDEN, WIDTH),
-        "ffn_down": (WIDTH, HIDDEN),
-    }
-    for index in range(LAYERS):
-        yield from ((f"blk.{index}.{name}", shape) for name, shape in layer.items())
+RANDOM = np.random.default_rng(0)
+POOL_BLOCKS = 100_003
+# The usual type, and the head's.
+MIXES = {
+    "Q4_K_M": ("Q4_K", "Q6_K"),
+    "IQ4_XS": ("IQ4_XS", "Q6_K"),
+    "Q4_0": ("Q4_0", "Q6_K"),
+    "MXFP4": ("Q8_0", "Q8_0"),
+}
+MIXES |= {name: (name, name) for name in ("F32", "BF16", "Q8_0")}
 
 
-def add_tokenizer(writer: gguf.GGUFWriter, source: str) -> None:
-    for key, field in gguf.GGUFReader(source).fields.items():
-        if not key.startswith("tokenizer."):
-            continue
-        value = field.contents()
-        if key == gguf.Keys.Tokenizer.LIST:
-            value += [f"<unused{token}>" for token in range(len(value), VOCAB)]
-        elif key == gguf.Keys.Tokenizer.TOKEN_TYPE:
-            value += [gguf.TokenType.UNUSED.value] * (VOCAB - len(value))
-        writer.add_key_value(key, value, field.types[0])
+def write_hollow_model(settings: dict[str, Any], folder: Path) -> None:
+    """Its safetensors file is a header before a hole."""
+    config = AutoConfig.for_model(**settings)
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(config)
+    config.architectures = [type(model).__name__]
+    config.save_pretrained(folder)
+    # Gemma's converter counts the tokens.
+    (folder / "tokenizer.json").write_text(
+        json.dumps({"model": {"vocab": [0] * config.vocab_size}, "added_tokens": []})
+    )
+    header, end = {}, 0
+    for name, tensor in model.state_dict().items():
+        if name != "lm_head.weight" or not config.tie_word_embeddings:
+            start, end = end, end + 2 * tensor.numel()
+            header[name] = {"dtype": "BF16", "shape": list(tensor.shape), "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    with (folder / "model.safetensors").open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        file.truncate(file.tell() + end)
+
+
+def type_in_mix(mix: str, name: str, layers: int, head: str) -> str:
+    usual, of_head = MIXES[mix]
+    if name.startswith((head, "per_layer_token_embd")):
+        return of_head
+    layer = int(match[1]) if (match := re.match(r"blk\.(\d+)", name)) else 0
+    favoured = layer < layers // 8 or layer >= 7 * layers // 8 or (layer - layers // 8) % 3 == 2
+    if mix == "Q4_K_M" and favoured and re.search("attn_v|attn_qkv|ffn_down", name):
+        return "Q6_K"
+    return "MXFP4" if mix == "MXFP4" and "_exps" in name else usual
+
+
+def random_blocks(gguf: Any, kind: str, deviation: float) -> Any:
+    """Blocks whose values have a mean near 0, as rows of bytes."""
+    dtype = gguf.GGMLQuantizationType[kind]
+    length, size = gguf.GGML_QUANT_SIZES[dtype]
+    if length <= 32:
+        return gguf.quantize(
+            RANDOM.normal(0, deviation, (POOL_BLOCKS // 8, 32)).astype(np.float32), dtype
+        ).view(np.uint8)
+    blocks = RANDOM.integers(256, size=(POOL_BLOCKS, size), dtype=np.uint8)
+    factors = blocks.view(np.float16)
+    if kind == "Q4_K":  # Equal scales and minimums put zero in the middle of the codes.
+        factors[:, :2], blocks[:, 4:12], blocks[:, 12:16] = (deviation / 37, 7.5 * deviation / 37), 8, 0x88
+    elif kind == "Q6_K":
+        factors[:, -1] = deviation / 1400
+    else:
+        factors[:, 0] = deviation / 1300
+    return blocks
+
+
+def random_tensor(gguf: Any, name: str, shape: tuple[int, ...], kind: str) -> Any:
+    if "norm" in name or "scale" in name or "rope_freqs" in name:
+        return np.ones(shape, np.float32)
+    if name.endswith("ssm_a"):
+        return -RANDOM.uniform(0.01, 1, shape).astype(np.float32)
+    # The embedding outweighs the layers, so that tokens go to different experts.
+    deviation = 1 if "token_embd" in name else 0.3 / shape[-1] ** 0.5
+    if kind == "F32":
+        return deviation * RANDOM.standard_normal(shape, np.float32)
+    rows = gguf.quant_shape_to_byte_shape(shape, gguf.GGMLQuantizationType[kind])
+    return np.resize(random_blocks(gguf, kind, deviation), rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tokenizer", help="a GGUF file with a smaller BPE vocabulary, as peers insist on one")
-    parser.add_argument("out")
+    parser.add_argument("llama_cpp", type=Path, help="the folder of llama.cpp's source")
+    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("mix", choices=MIXES)
+    parser.add_argument("out", type=Path)
     args = parser.parse_args()
+    sys.path[:0] = [str(args.llama_cpp), str(args.llama_cpp / "gguf-py")]
+    conversion, gguf = importlib.import_module("conversion"), importlib.import_module("gguf")
 
-    writer = gguf.GGUFWriter(args.out, "llama")
-    writer.add_block_count(LAYERS)
-    writer.add_embedding_length(WIDTH)
-    writer.add_feed_forward_length(HIDDEN)
-    writer.add_head_count(HEADS)
-    writer.add_head_count_kv(KV_HEADS)
-    writer.add_vocab_size(VOCAB)
-    writer.add_context_length(CONTEXT)
-    writer.add_rope_dimension_count(HEAD_DIM)
-    writer.add_rope_freq_base(500000)
-    writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
-    add_tokenizer(writer, args.tokenizer)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_hollow_model(SHAPES[args.shape], folder)
+        settings = json.loads((folder / "config.json").read_text())
+        converter_class = conversion.get_model_class(settings["architectures"][0])
+        converter_class.no_mtp = True
+        converter = converter_class(folder, gguf.LlamaFileType.MOSTLY_BF16, args.out)
+        with patch.object(converter, "set_vocab"):
+            converter.prepare_tensors()
+            converter.prepare_metadata(vocab_only=False)
 
-    random = np.random.default_rng(0)
-    for name, shape in shapes():
-        values = np.ones(shape, np.float32)
-        if len(shape) > 1:  # Each matrix keeps the variance of its input.
-            values = (random.random(shape, np.float32) - 0.5) * (12 / shape[1]) ** 0.5
-        writer.add_tensor(f"{name}.weight", values)
-    writer.write_header_to_file()
+    writer = converter.gguf_writer
+    writer.add_tokenizer_model("none")
+    writer.add_vocab_size(settings["vocab_size"])
+    described, writer.tensors[0] = writer.tensors[0], {}
+    head = "output.weight" if "output.weight" in described else "token_embd"
+    for name, info in described.items():
+        is_matrix = info.dtype == gguf.GGMLQuantizationType.BF16
+        kind = type_in_mix(args.mix, name, converter.block_count, head) if is_matrix else "F32"
+        values = random_tensor(gguf, name, tuple(info.shape), kind)
+        writer.add_tensor(name, values, raw_dtype=gguf.GGMLQuantizationType[kind])
+    writer.write_header_to_file(args.out)
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file(progress=True)
     writer.close()

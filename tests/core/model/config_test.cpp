@@ -144,7 +144,7 @@ BOOST_AUTO_TEST_CASE(what_is_wrong_or_not_implemented_is_refused_by_name) {
       {"llama", R"("hidden_act": "relu2")", R"(hidden_act: the activation "relu2")"},
       {"llama", R"("rope_scaling": {"type": "dynamic", "factor": 2})",
        R"(rope_scaling: RoPE of type "dynamic")"},
-      {"llama", R"("rope_parameters": {"rope_type": "longrope"})", "longrope"},
+      {"llama", R"("rope_parameters": {"rope_type": "longrope"})", "short_factor"},
       {"llama", R"("partial_rotary_factor": 0.5)", "partial_rotary_factor"},
       {"llama", R"("rope_parameters": {"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
       {"llama", R"("rope_scaling": {"factor": 2})", "no rope_type"},

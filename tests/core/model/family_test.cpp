@@ -25,6 +25,7 @@ BOOST_AUTO_TEST_CASE(each_table_can_be_read_in_both_directions) {
     for (const auto& [name, stored] : family.stored_parts(Format::safetensors)) {
       const std::string tensor = stored.in_layer(12) + ".weight";
       for (const std::string& spelling : spellings_of(tensor, family.body_prefix)) {
+        if (name == "head" && spelling != tensor) continue;  // It has no prefix to leave out.
         const Part* part = family.part_with(spelling);
         BOOST_TEST((part != nullptr && part->safetensors == stored.name), spelling);
       }
