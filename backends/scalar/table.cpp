@@ -5,9 +5,9 @@ namespace {
 
 using namespace scalar;
 
-constexpr std::array inference{&embedding,  &last_rows, &add,       &mul,          &activation,
-                               &rmsnorm,    &layernorm, &linear,    &gated_linear, &qkv_linear,
-                               &rope_table, &rope,      &tensor_op, &attention,    &paged_attention};
+constexpr std::array inference{
+    &embedding,    &last_rows,  &add, &mul,        &activation, &rmsnorm,   &layernorm, &linear,
+    &gated_linear, &qkv_linear, &moe, &rope_table, &rope,       &tensor_op, &attention, &paged_attention};
 constexpr std::array row_wise{&some_columns, &scaling, &mul_groups, &position_scale, &rms};
 constexpr std::array recurrent{&causal_conv, &gated_delta, &mamba2_scan};
 constexpr std::array training{&cast,
