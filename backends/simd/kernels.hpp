@@ -31,13 +31,14 @@ extern const ck_kernel rms, rmsnorm, layernorm;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel attention, paged_attention;
 extern const ck_kernel causal_conv, gated_delta, mamba2_scan;
+extern const ck_kernel moe;
 extern const ck_kernel tensor_op;
 
 /// Of two kernels for an op, the first is asked first.
 inline constexpr auto kernels =
     join(float_products.all(), quantized_products.all(),
          std::array{&embedding, &quantized_embedding, &last_rows, &add, &mul, &activation, &rmsnorm,
-                    &layernorm, &rope_table, &rope, &attention, &paged_attention, &tensor_op},
+                    &layernorm, &rope_table, &rope, &attention, &paged_attention, &moe, &tensor_op},
          std::array{&some_columns, &scaling, &mul_groups, &position_scale, &rms},
          std::array{&causal_conv, &gated_delta, &mamba2_scan}, training_products.all(),
          std::array{&cast, &packed_attention, &packed_attention_backward, &bias_backward, &embedding_backward,
