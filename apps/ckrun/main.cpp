@@ -8,6 +8,7 @@
 #include "mpi/launch.hpp"
 #include "requests.hpp"
 #include "run.hpp"
+#include "runtime/text_model.hpp"
 #include "support/notices.hpp"
 
 namespace ck::cli {
@@ -58,7 +59,7 @@ void require_text_model(const std::string& name, const Graph& graph) {
   for (const Buffer& buffer : graph.buffers) {
     if (buffer.role != Role::input) continue;
     inputs.emplace_back(buffer.name);
-    takes_text &= buffer.name == names::tokens || buffer.name == names::positions;
+    takes_text &= comes_from_text(buffer.name);
   }
   if (takes_text) return;
   throw UsageError(

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <iostream>
 
 #include <boost/json/value.hpp>
@@ -194,7 +192,7 @@ int converse(TextRun& run) {
 }  // namespace
 
 int run_text(const TextModels& models, const TextOptions& options, Reporter& reporter) {
-  const bool interactive = !options.has_prompt() && isatty(STDIN_FILENO) != 0;
+  const bool interactive = options.converses();
   if (interactive && !options.logits_file.empty()) throw UsageError("--logits needs a prompt");
   TextRun run(models, options, reporter);
   if (interactive) {

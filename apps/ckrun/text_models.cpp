@@ -23,6 +23,9 @@ std::unique_ptr<Generator> TextModels::new_generator(int64_t context, int64_t pa
                                                      Reporter& reporter) const {
   GeneratorOptions options{.scheduling = {.threads = threads_, .context = context, .parallel = parallel},
                            .ngrams = options_.ngrams};
+  if (options_.snapshot_megabytes)
+    options.scheduling.snapshot_bytes = *options_.snapshot_megabytes * 1'000'000;
+  options.scheduling.has_one_job = options_.requests_file.empty() && !options_.converses();
   if (draft_language_) options.draft = {draft_engine_, &*draft_language_};
   auto generator = std::make_unique<Generator>(TextModel{&engine_, &language_}, options);
   generator->scheduler().session().profile_into(reporter.profile());

@@ -1,5 +1,7 @@
 #include "text_options.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <sstream>
 
@@ -51,6 +53,8 @@ void TextOptions::add_to(CommandLine& line) {
   line.integer("context", context, 1, max_count,
                "The most tokens of a prompt with its answer. Default: 4096, or what the prompt needs");
   line.text("logits", "FILE", logits_file, "Write the logits of every prompt token as safetensors");
+  line.integer("snapshot-mb", snapshot_megabytes, 0, max_count,
+               "Memory for snapshots of a hybrid model's state. Default: up to 2000");
   line.section("Many requests");
   line.text("requests", "FILE", requests_file,
             "Answer each line of this JSON Lines file with a line of JSON");
@@ -77,6 +81,8 @@ void TextOptions::check() const {
     throw UsageError("with --messages and --requests, the system message goes into the file");
   if (raw && !messages_file.empty()) throw UsageError("--raw and --messages exclude each other");
 }
+
+bool TextOptions::converses() const { return !has_prompt() && isatty(STDIN_FILENO) != 0; }
 
 int64_t TextOptions::context_for(const Graph& graph, int64_t prompt_size,
                                  std::optional<int64_t> answer_size) const {

@@ -22,6 +22,7 @@ struct TextOptions {
 
   std::string requests_file;
   std::optional<int64_t> parallel;
+  std::optional<int64_t> snapshot_megabytes;
 
   std::optional<bool> ngrams;
   std::string draft;
@@ -32,6 +33,8 @@ struct TextOptions {
   bool has_prompt() const {
     return prompt || !tokens.empty() || !messages_file.empty() || !requests_file.empty();
   }
+  /// Without a prompt, at a terminal.
+  bool converses() const;
   /// --context, or else a usual size that has room for the prompt and the answer.
   int64_t context_for(const Graph& graph, int64_t prompt_size, std::optional<int64_t> answer_size = {}) const;
 };

@@ -40,7 +40,8 @@ GeneratorOptions generator_options(const ck_batch_options& given, const Graph& g
       .scheduling = {.threads = read_threads(given.threads),
                      .context = read_context(graph, given.context),
                      .parallel = parallel == 0 ? default_parallel : parallel,
-                     .cache_tokens = in_range(given.cache_tokens, 0, INT32_MAX, "cache_tokens")}};
+                     .cache_tokens = in_range(given.cache_tokens, 0, INT32_MAX, "cache_tokens"),
+                     .snapshot_bytes = read_snapshot_bytes(given.snapshot_bytes)}};
   if ((given.flags & CK_BATCH_NO_NGRAMS) != 0) options.ngrams = false;
   if (draft) options.draft = draft->parts();
   return options;

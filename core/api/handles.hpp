@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "api/boundary.hpp"
 #include "api/description.hpp"
@@ -43,5 +44,7 @@ namespace ck::api {
 int64_t read_context(const Graph& graph, int64_t context);
 /// What a `threads` option stands for.
 int read_threads(int64_t threads);
+/// What a `snapshot_bytes` option stands for. It is absent for the default.
+std::optional<int64_t> read_snapshot_bytes(int64_t bytes);
 
 }  // namespace ck::api

@@ -1,5 +1,6 @@
 // Registries, models and plans.
 #include "api/handles.hpp"
+#include "generate/settings.hpp"
 #include "host/resources.hpp"
 #include "ir/graph_json.hpp"
 #include "plan/backend_ops.hpp"
@@ -47,18 +48,19 @@ void fill_info(ck_model& model) {
   const GenerationConfig& config = language.config();
   const Graph& graph = model.engine->graph();
   model.stop_tokens = language.stop_ids();
+  const SamplingOptions sampling = sampling_of(config);
   model.sampling = {.struct_size = sizeof model.sampling,
-                    .temperature = config.do_sample ? config.temperature : 0,
+                    .temperature = sampling.temperature,
                     // To transformers, a top_p of 0 is not "off": it keeps one token.
-                    .top_k = config.top_p == 0 ? 1 : config.top_k,
-                    .top_p = config.top_p,
-                    .min_p = config.min_p,
-                    .repetition_penalty = config.penalty_last_n == 0 ? 1 : config.repetition_penalty,
-                    .top_h = config.top_h,
-                    .typical_p = config.typical_p,
-                    .epsilon_cutoff = config.epsilon_cutoff,
-                    .eta_cutoff = config.eta_cutoff,
-                    .penalty_last_n = std::max<int64_t>(config.penalty_last_n, 0)};
+                    .top_k = sampling.top_p == 0 ? 1 : sampling.top_k,
+                    .top_p = sampling.top_p,
+                    .min_p = sampling.min_p,
+                    .repetition_penalty = sampling.penalty_last_n == 0 ? 1 : sampling.repetition_penalty,
+                    .top_h = sampling.top_h,
+                    .typical_p = sampling.typical_p,
+                    .epsilon_cutoff = sampling.epsilon_cutoff,
+                    .eta_cutoff = sampling.eta_cutoff,
+                    .penalty_last_n = std::max<int64_t>(sampling.penalty_last_n, 0)};
   for (const std::string& text : config.stop_strings) model.stop_strings.push_back(text.c_str());
   config.warn_of_unapplied();
   model.info = {.struct_size = sizeof model.info,
@@ -82,6 +84,11 @@ int64_t read_context(const Graph& graph, int64_t context) {
 
 int read_threads(int64_t threads) {
   return thread_count(static_cast<int>(in_range(threads, 0, max_threads, "threads")));
+}
+
+std::optional<int64_t> read_snapshot_bytes(int64_t bytes) {
+  if (in_range(bytes, CK_NO_SNAPSHOTS, INT64_MAX, "snapshot_bytes") == 0) return std::nullopt;
+  return std::max<int64_t>(bytes, 0);
 }
 
 }  // namespace ck::api

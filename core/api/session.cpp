@@ -12,7 +12,9 @@ struct ck_session {  // NOLINT(readability-identifier-naming): the public header
   ck_session(const ck_model& model, const ck_session_options& options)
       : engine_(model.engine),
         language_(model.language),
-        options_{read_threads(options.threads), read_context(engine_->graph(), options.context)} {}
+        options_{.threads = read_threads(options.threads),
+                 .context = read_context(engine_->graph(), options.context),
+                 .snapshot_bytes = read_snapshot_bytes(options.snapshot_bytes)} {}
 
   std::span<const int32_t> tokens() const {
     return sequence_ ? sequence_->history() : std::span<const int32_t>();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "generate/ngram_drafter.hpp"
+#include "generate/step_budget.hpp"
 #include "ir/structure.hpp"
 #include "runtime/text_model.hpp"
 
@@ -33,6 +34,9 @@ void check_vocabularies(TextModel draft, int64_t draft_vocab, TextModel target, 
 SchedulerOptions options_for_draft(const Graph& graph, const SchedulerOptions& target) {
   SchedulerOptions options = target;
   options.context = std::min(target.context, context_for(graph, 0));
+  // A request needs its text with and without the guesses, and only a few requests draft at a time.
+  options.has_one_job = false;
+  options.most_snapshots = 1 + 2 * std::min(target.parallel, StepBudget::cheap_rows / 2);
   return options;
 }
 
@@ -44,6 +48,7 @@ class GuessingJob final : public Job {
   GuessingJob(std::span<const TokenId> tokens, Take take) : tokens_(tokens), take_(std::move(take)) {}
 
   std::span<const TokenId> prompt() const override { return tokens_; }
+  bool prompt_will_grow() const override { return true; }
   std::optional<TokenId> choose(std::span<const TokenId> /*tokens*/, std::span<const float> logits) override {
     return take_(logits);
   }
@@ -116,6 +121,8 @@ class ModelDrafter final : public Drafter {
   bool is_worth_running(std::span<const TokenId> tokens, const DraftBudget& budget) {
     constexpr int64_t steps_between_looks = 16;
     if (std::ssize(tokens) >= scheduler_.context() || std::ranges::max(tokens) >= vocab_) return false;
+    // Without a snapshot, each wrong guess would have it read the whole text again.
+    if (scheduler_.batch().is_recurrent() && scheduler_.batch().snapshots() == 0) return false;
     if (budget.pays(overall_.value(), effort_)) return true;
     return budget.pays(1, effort_) && ++steps_without_ % steps_between_looks == 0;
   }

@@ -16,13 +16,24 @@ double step_cost(int64_t rows) {
 
 }  // namespace
 
-DraftBudget::DraftBudget(int64_t batch)
-    : rows_(std::max<int64_t>(batch, 1)), expected_tokens_(static_cast<double>(rows_)) {}
+DraftBudget::DraftBudget(int64_t batch, bool is_recurrent)
+    : batch_(std::max<int64_t>(batch, 1)),
+      is_recurrent_(is_recurrent),
+      rows_(batch_),
+      expected_tokens_(static_cast<double>(rows_)) {}
+
+// The time that recurrent state adds to the next token of the draft.
+double DraftBudget::setback(double chance) const {
+  if (!is_recurrent_) return 0;
+  constexpr double snapshot_cost = 0.1;
+  const double replay = step_cost(rows_ + 1) - step_cost(batch_);
+  return (rows_ == batch_ ? snapshot_cost : 0) + all_right_ * (1 - chance) * replay;
+}
 
 bool DraftBudget::pays(double chance, double effort) const {
   // In tokens. The chances are estimates, and on some CPUs a row costs more.
   constexpr double margin = 0.15;
-  const double time = step_cost(rows_ + 1) - step_cost(rows_) + effort;
+  const double time = step_cost(rows_ + 1) - step_cost(rows_) + effort + setback(chance);
   return all_right_ * chance > time * expected_tokens_ / step_cost(rows_) + margin;
 }
 

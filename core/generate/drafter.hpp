@@ -11,8 +11,9 @@ namespace ck {
 /// Grows a draft for as long as its next token raises the tokens that a step is expected to give in its time.
 class DraftBudget {
  public:
-  /// `batch` is the count of requests that the step serves anyway.
-  explicit DraftBudget(int64_t batch);
+  /// `batch` is the count of requests that the step serves anyway. With `is_recurrent`, a draft costs a
+  /// snapshot, and after a wrong token the next step computes the rows before it again.
+  explicit DraftBudget(int64_t batch, bool is_recurrent = false);
 
   /// `chance` is that the token is right if those before it are. `effort` is the time that guessing it
   /// would still take, in steps of one row.
@@ -20,6 +21,10 @@ class DraftBudget {
   void add(double chance);
 
  private:
+  double setback(double chance) const;
+
+  int64_t batch_;
+  bool is_recurrent_;
   int64_t rows_;
   double expected_tokens_;
   double all_right_ = 1;

@@ -51,8 +51,9 @@ std::shared_ptr<const Request> Generator::submit(Prompt prompt, const RequestSet
     if (bias.tokens.back() >= scheduler_.vocab())
       fail("logit_bias has token {}, but the model has only {}", bias.tokens.back(), scheduler_.vocab());
   }
-  Request::Surroundings surroundings{.context = context, .drafter = new_drafter(), .batch_size = [this] {
-                                       return std::min(batch_, parallel_);
+  Request::Surroundings surroundings{.context = context, .drafter = new_drafter(), .draft_budget = [this] {
+                                       return DraftBudget(std::min(batch_, parallel_),
+                                                          scheduler_.batch().is_recurrent());
                                      }};
   const auto request = std::make_shared<Request>(*model_.language, std::move(prompt), settings,
                                                  std::move(surroundings), std::move(listener));

@@ -37,6 +37,8 @@ class Job {
   virtual std::span<const int32_t> prompt() const = 0;
   /// So is this. Such a job computes its whole prompt, whatever the cache holds.
   virtual bool wants_prompt_logits() const { return false; }
+  /// And this: later prompts will hold all of this one and more, so its snapshot belongs at its very end.
+  virtual bool prompt_will_grow() const { return false; }
   /// The logits that follow the prompt's token at `position`: once for each and in order, the last too.
   virtual void take_prompt_logits(int64_t /*position*/, std::span<const float> /*logits*/) {}
   /// After each step that has computed a piece of the prompt: how much of it the cache now holds.

@@ -21,6 +21,7 @@ double surprise(std::span<const float> logits, int32_t token) {
 double score_window(Sequence& sequence, std::span<const int32_t> window, size_t first) {
   const auto vocab = static_cast<size_t>(sequence.vocab());
   sequence.rewind(0);
+  sequence.expect(std::ssize(window));
   sequence.feed(window.first(first), Logits::none);
   double total = 0;
   int64_t scored = 0;

@@ -95,7 +95,7 @@ size_t Request::draft(std::span<const TokenId> /*tokens*/, std::span<TokenId> ro
       std::min(answer_.max_tokens - std::ssize(result_.tokens), surroundings_.context - std::ssize(whole_));
   if (!surroundings_.drafter || left <= 1 || result_.tokens.empty()) return 0;
   return surroundings_.drafter->draft(whole_, room.first(std::min(left - 1, std::ssize(room))),
-                                      DraftBudget(surroundings_.batch_size()));
+                                      surroundings_.draft_budget());
 }
 
 void Request::end(const Ending& ending) {

@@ -62,8 +62,8 @@ class Request final : public Job {
     int64_t context = 0;
     /// Null for no speculation.
     std::unique_ptr<Drafter> drafter;
-    /// How many requests share the steps. It is asked only for a draft.
-    std::function<int64_t()> batch_size;
+    /// What a draft would cost in this step.
+    std::function<DraftBudget()> draft_budget;
   };
 
   /// Fails on settings that cannot be applied. The language must outlive it.

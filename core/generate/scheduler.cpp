@@ -6,6 +6,7 @@
 
 #include "generate/prefix_cache.hpp"
 #include "generate/scheduled_job.hpp"
+#include "generate/snapshot_places.hpp"
 #include "generate/step_budget.hpp"
 #include "runtime/text_batch.hpp"
 
@@ -19,8 +20,11 @@ class Scheduler::Steps {
                        .chunk = options.chunk,
                        .sequences = options.parallel,
                        .cache_tokens = options.cache_tokens,
-                       .keeps_texts = true}),
-        budget_(options.step_seconds, batch.chunk()) {}
+                       .keeps_texts = true,
+                       .most_snapshots = options.has_one_job ? 1 : options.most_snapshots,
+                       .snapshot_bytes = options.snapshot_bytes}),
+        budget_(options.step_seconds, batch.chunk()),
+        keeps_snapshots_(batch.snapshots() > 0 && !options.has_one_job) {}
 
   void submit(std::shared_ptr<Job> job);
   void cancel(const Job& job);
@@ -34,11 +38,19 @@ class Scheduler::Steps {
   using Entry = ScheduledJob;
 
   void admit();
+  void resume(Entry& entry);
+  bool waits_for_prefix(const Entry& entry);
+  std::vector<int64_t> partings_of(const Entry& entry) const;
   bool try_to_start(Entry& entry);
+  void follow_regimes();
   void share_out_rows();
   void share_among_prompts(int64_t rows, int64_t rows_of_logits);
   void ask_for_drafts(Entry& entry, int64_t room);
+  bool can_spare_snapshot() const;
   void find_pages();
+  void save_before_drafts(Entry& entry);
+  void keep_for_later(Entry& entry, bool has_read_prompt);
+  void take_back(Entry& entry, int64_t length);
   int64_t line_up();
   void compute();
   void deliver(Entry& entry, std::span<const float> logits);
@@ -49,6 +61,7 @@ class Scheduler::Steps {
 
   PrefixCache kept_{batch};
   StepBudget budget_;
+  bool keeps_snapshots_;
   /// Both by arrival, and all that run are older than all that wait.
   std::list<Entry> running_;
   std::list<Entry> waiting_;
@@ -71,10 +84,12 @@ void Scheduler::Steps::submit(std::shared_ptr<Job> job) {
   }
   batch.check_tokens(prompt);
   const bool wants_all = job->wants_prompt_logits();
+  const bool will_grow = job->prompt_will_grow();
   waiting_.push_back({.job = std::move(job),
                       .tokens = {prompt.begin(), prompt.end()},
                       .prompt_size = size,
                       .wants_prompt_logits = wants_all,
+                      .prompt_will_grow = will_grow,
                       .next_logits = wants_all ? 0 : size - 1});
 }
 
@@ -91,7 +106,8 @@ void Scheduler::Steps::cancel(const Job& job) {
 void Scheduler::Steps::release(Entry& entry) {
   entry.drop_drafts();
   entry.rows = 0;
-  if (entry.text.pages.empty() && entry.text.tokens.empty()) return;
+  if (entry.text.holds_nothing()) return;
+  batch.pages().cut(entry.before_drafts, 0);
   if (batch.can_resume(entry.text, entry.text.length())) kept_.keep(entry.text, entry.text.length());
   batch.pages().cut(entry.text, 0);
   entry.text = {};
@@ -111,30 +127,70 @@ void Scheduler::Steps::remove_ended() {
   running_.remove_if([](const Entry& entry) { return entry.has_ended; });
 }
 
-bool Scheduler::Steps::try_to_start(Entry& entry) {
-  // Less than this is quicker to compute twice than to wait for.
-  constexpr int64_t worth_waiting = 16;
-  const std::span<const int32_t> reusable = std::span(entry.tokens).first(entry.next_logits);
+void Scheduler::Steps::resume(Entry& entry) {
   std::vector<const CachedText*> texts;
-  std::vector<PageTable::Growth> growth{{&entry.text, std::min(entry.size() + 1, batch.context())}};
-  int64_t coming = 0;
   for (const Entry& other : running_) {
-    texts.push_back(&other.text);
-    growth.push_back({&other.text, std::min(other.size() + 1, batch.context())});
-    const int64_t common = common_prefix(other.tokens, reusable);
-    if (common > other.text.length()) coming = std::max(coming, common);
+    if (&other != &entry) texts.push_back(&other.text);
   }
   entry.text = batch.pages().empty_text(batch.context());
-  kept_.resume(reusable, texts, entry.text);
+  entry.text.regime = batch.regimes().of(entry.size());
+  entry.before_drafts = batch.pages().empty_text(batch.snapshots() > 0 ? batch.context() : 0);
+  kept_.resume(entry.reusable(), texts, entry.text);
+}
+
+bool Scheduler::Steps::waits_for_prefix(const Entry& entry) {
+  // Less than this is quicker to compute twice than to wait for.
+  constexpr int64_t worth_waiting = 16;
+  if (batch.is_recurrent() && !keeps_snapshots_) return false;
+  for (Entry& other : running_) {
+    const auto is_coming = [&](int64_t length) {
+      return length > other.text.length() && length >= entry.text.length() + worth_waiting;
+    };
+    const int64_t common = common_prefix(other.tokens, entry.reusable());
+    if (other.text.regime != entry.text.regime || !is_coming(common)) continue;
+    if (!batch.is_recurrent() || is_coming(stop_near(other, common))) return true;
+  }
+  return false;
+}
+
+std::vector<int64_t> Scheduler::Steps::partings_of(const Entry& entry) const {
+  constexpr int64_t look_ahead = 64;
+  std::vector<int64_t> partings;
+  const auto add = [&](const Entry& other) {
+    if (&other != &entry) partings.push_back(common_prefix(other.reusable(), entry.reusable()));
+  };
+  for (const CachedText& text : kept_.texts())
+    partings.push_back(common_prefix(text.tokens, entry.reusable()));
+  std::ranges::for_each(running_, add);
+  std::for_each_n(waiting_.begin(), std::min(look_ahead, std::ssize(waiting_)), add);
+  return partings;
+}
+
+bool Scheduler::Steps::try_to_start(Entry& entry) {
+  std::vector<PageTable::Growth> growth{{&entry.text, std::min(entry.size() + 1, batch.context())}};
+  for (const Entry& other : running_)
+    growth.push_back({&other.text, std::min(other.size() + 1, batch.context())});
+  resume(entry);
   is_full_ = !running_.empty() && !batch.pages().fit_together(growth);
-  if (is_full_ || coming >= entry.text.length() + worth_waiting) {
+  if (is_full_ || waits_for_prefix(entry)) {
     batch.pages().cut(entry.text, 0);
     entry.text = {};
     return false;
   }
+  if (keeps_snapshots_) plan_stops(entry, partings_of(entry));
   if (!std::exchange(entry.has_started, true)) entry.ending.cached = entry.text.length();
   entry.tokens.reserve(batch.context());
   return true;
+}
+
+// A text that has grown into another regime is computed again.
+void Scheduler::Steps::follow_regimes() {
+  for (Entry& entry : running_) {
+    if (entry.text.regime == batch.regimes().of(entry.size())) continue;
+    release(entry);
+    resume(entry);
+    entry.stops.clear();
+  }
 }
 
 void Scheduler::Steps::admit() {
@@ -147,8 +203,8 @@ void Scheduler::Steps::admit() {
 void Scheduler::Steps::ask_for_drafts(Entry& entry, int64_t room) {
   const int64_t size = entry.size();
   // The last position of the context has no token after it to choose.
-  room = std::min(room, batch.context() - size - 1);
-  if (room <= 0 || size == entry.prompt_size) return;
+  room = std::min({room, batch.context() - size - 1, batch.regimes().longest_like(size) - size});
+  if (room <= 0 || size == entry.prompt_size || entry.missing() > 1) return;
   entry.tokens.resize(size + room);
   entry.drafts = room;
   entry.rows += room;
@@ -171,7 +227,7 @@ void Scheduler::Steps::share_among_prompts(int64_t rows, int64_t rows_of_logits)
   const auto give = [&](Entry& entry, int64_t most) {
     const int64_t had_logits = entry.rows_with_logits();
     const int64_t without_logits = std::max<int64_t>(entry.next_logits - entry.text.length() - entry.rows, 0);
-    const int64_t more = std::min({most, entry.missing() - entry.rows, without_logits + rows_of_logits});
+    const int64_t more = std::min({most, entry.rows_to_stop() - entry.rows, without_logits + rows_of_logits});
     entry.rows += more;
     rows -= more;
     rows_of_logits -= entry.rows_with_logits() - had_logits;
@@ -183,19 +239,37 @@ void Scheduler::Steps::share_among_prompts(int64_t rows, int64_t rows_of_logits)
 
 void Scheduler::Steps::share_out_rows() {
   order_.clear();
+  const int64_t cheap_rows = std::min(StepBudget::cheap_rows, batch.chunk());
+  int64_t decodes = 0;
   for (Entry& entry : running_) {
-    entry.rows = entry.decodes() ? 1 : 0;
-    if (!entry.decodes()) order_.push_back(&entry);
+    entry.rows = entry.decodes(cheap_rows) ? entry.missing() : 0;
+    decodes += entry.rows;
+    if (entry.rows == 0) order_.push_back(&entry);
   }
-  const int64_t decodes = std::ssize(running_) - std::ssize(order_);
   if (!order_.empty()) {
     const int64_t rows = decodes == 0 ? batch.chunk() : budget_.rows(decodes);
-    return share_among_prompts(rows - decodes, TextBatch::most_rows_of_logits);
+    return share_among_prompts(std::max<int64_t>(rows - decodes, 1), TextBatch::most_rows_of_logits);
   }
-  if (!batch.can_rewind()) return;
-  const int64_t room = std::min(StepBudget::cheap_rows, batch.chunk()) / decodes - 1;
+  if (batch.is_recurrent() && !can_spare_snapshot()) return;
+  const int64_t room = cheap_rows / decodes - 1;
   for (Entry& entry : running_) ask_for_drafts(entry, room);
   remove_ended();
+}
+
+// Drafts gain less than the snapshot of a running job's prompt does, so each may keep one.
+bool Scheduler::Steps::can_spare_snapshot() const {
+  return batch.snapshots() > 0 && (batch.pages().has_free_slot() || kept_.texts().size() > running_.size());
+}
+
+// After all jobs have their room, so that none is set aside for this.
+void Scheduler::Steps::save_before_drafts(Entry& entry) {
+  batch.pages().share(entry.text, entry.text.length(), entry.before_drafts);
+  while (!batch.pages().make_room(entry.text, entry.rows)) {
+    if (kept_.texts().size() > running_.size() && kept_.shrink()) continue;
+    batch.pages().cut(entry.before_drafts, 0);
+    entry.drop_drafts();
+    return batch.pages().cut(entry.text, entry.text.length());
+  }
 }
 
 // By age, so a job is only ever set aside for an older one. The oldest always finds room.
@@ -242,7 +316,8 @@ int64_t Scheduler::Steps::line_up() {
   pieces_.clear();
   int64_t rows_of_logits = 0;
   for (Entry* entry : order_) {
-    pieces_.push_back({&entry->text, std::span(entry->tokens).subspan(entry->text.length(), entry->rows)});
+    pieces_.push_back(
+        {&entry->text, std::span(entry->tokens).subspan(entry->text.length(), entry->rows), entry->size()});
     rows_of_logits += entry->rows_with_logits();
   }
   return rows_of_logits;
@@ -253,7 +328,24 @@ void Scheduler::Steps::forget_cache() {
   for (Entry& entry : running_) {
     entry.drop_drafts();
     batch.pages().cut(entry.text, 0);
+    batch.pages().cut(entry.before_drafts, 0);
   }
+}
+
+void Scheduler::Steps::keep_for_later(Entry& entry, bool has_read_prompt) {
+  constexpr int64_t plenty = 8;
+  if (keeps_snapshots_ && snapshot_is_due(entry, batch.snapshots() >= plenty))
+    kept_.keep(entry.text, entry.text.length());
+  // The next turn of a chat may not repeat this answer, which the window will have moved on to.
+  if (has_read_prompt && batch.has_windows() && !batch.is_recurrent())
+    kept_.keep(entry.text, entry.prompt_size);
+}
+
+// Recurrent state goes back to before the step, and the next one computes the right drafts again.
+void Scheduler::Steps::take_back(Entry& entry, int64_t length) {
+  if (!batch.is_recurrent() || length == entry.text.length()) return batch.pages().cut(entry.text, length);
+  batch.pages().cut(entry.text, 0);
+  std::swap(entry.text, entry.before_drafts);
 }
 
 // The text has the step's rows by now, drafts and all.
@@ -263,10 +355,7 @@ void Scheduler::Steps::deliver(Entry& entry, std::span<const float> logits) {
   entry.ending.drafted += entry.drafts;
   entry.drop_drafts();
   if (was_in_prompt) entry.job->note_progress(std::min(computed, entry.prompt_size));
-  if (was_in_prompt && computed >= entry.prompt_size && batch.has_windows()) {
-    // The next turn of a chat may not repeat this answer, which the window will have moved on to.
-    kept_.keep(entry.text, entry.prompt_size);
-  }
+  keep_for_later(entry, was_in_prompt && computed >= entry.prompt_size);
   for (; !logits.empty(); logits = logits.subspan(batch.vocab())) {
     const std::span<const float> row = logits.first(batch.vocab());
     const int64_t position = entry.next_logits++;
@@ -276,7 +365,7 @@ void Scheduler::Steps::deliver(Entry& entry, std::span<const float> logits) {
     if (entry.size() == batch.context()) return end(entry, Job::Reason::context);
     const std::optional<int32_t> token = entry.job->choose(entry.tokens, row);
     const bool was_drafted = token && position + 1 < computed && entry.text.tokens[position + 1] == *token;
-    if (!was_drafted) batch.pages().cut(entry.text, position + 1);
+    if (!was_drafted) take_back(entry, position + 1);
     if (!token) return end(entry, Job::Reason::done);
     batch.check_tokens({&*token, 1});
     entry.tokens.push_back(*token);
@@ -304,6 +393,7 @@ void Scheduler::Steps::compute() {
     const int64_t count = std::max<int64_t>(entry->text.length() - entry->next_logits, 0) * batch.vocab();
     try {
       deliver(*entry, logits->first(count));
+      batch.pages().cut(entry->before_drafts, 0);
     } catch (...) {
       end(*entry, Job::Reason::failed);
     }
@@ -323,9 +413,13 @@ void Scheduler::Steps::step() {
     for (Entry& entry : running_) end(entry, Job::Reason::failed);
     return remove_ended();
   }
+  follow_regimes();
   admit();
   share_out_rows();
   find_pages();
+  for (Entry& entry : running_) {
+    if (entry.drafts > 0 && batch.is_recurrent()) save_before_drafts(entry);
+  }
   compute();
   remove_ended();
 }

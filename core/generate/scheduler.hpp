@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "generate/job.hpp"
 #include "runtime/text_batch.hpp"
@@ -21,6 +22,11 @@ struct SchedulerOptions {
   int64_t chunk = 512;
   /// About how long pieces of prompts may hold up the jobs that decode. 0 sets no limit.
   double step_seconds = 0.25;
+  /// The memory for snapshots of recurrent state. Absent asks for a usual amount.
+  std::optional<int64_t> snapshot_bytes;
+  int64_t most_snapshots = 1024;
+  /// No job will follow the first, so no prompt is cut or copied for a snapshot.
+  bool has_one_job = false;
 };
 
 /// Runs many jobs on one KV cache, a step at a time: see docs/batching.md. One thread uses it at a time.

@@ -12,7 +12,8 @@ namespace {
 bool counts_rows(const Axis& axis) { return axis.dim == names::tokens || axis.dim == names::output_tokens; }
 
 bool keeps_rows_apart(const Node& node, const OpSpec& spec, const BufferIndex& buffers) {
-  const bool by_rows = spec.rows != RowUse::any || !spec.paged_op.empty();
+  const bool by_rows =
+      spec.rows != RowUse::any || !spec.paged_op.empty() || spec.state == StateKind::by_sequence;
   return std::ranges::all_of(node.bindings, [&](const Binding& binding) {
     const std::vector<Axis>& shape = buffers.at(binding.buffer).shape;
     const auto row_axes = std::ranges::count_if(shape, counts_rows);
@@ -26,6 +27,12 @@ std::vector<Mode> modes_of(const Graph& graph) {
   return graph.mode ? std::vector{*graph.mode} : std::vector{Mode::prefill, Mode::decode};
 }
 
+/// 0 if the op sees all earlier positions.
+int64_t window_of(const OpInstance& op) {
+  const auto attr = std::ranges::find(op.spec->attrs, "window", &AttrSpec::name);
+  return attr == op.spec->attrs.end() ? 0 : op.integer(attr - op.spec->attrs.begin());
+}
+
 /// Rewrites a copy of a graph, node by node.
 class Pager {
  public:
@@ -36,19 +43,28 @@ class Pager {
     paged_.sequences = add_indices("sequences", {{names::tokens}});
   }
 
-  std::optional<PagedGraph> rewrite() && {
+  std::optional<PagedGraph> rewrite(bool with_pages) && {
     for (Node& node : paged_.graph.nodes) {
-      const auto runs = [&](Mode mode) { return holds(node.condition, dense_, mode); };
-      if (std::ranges::none_of(modes_of(dense_), runs)) continue;
+      if (!runs(node)) continue;
       const OpInstance op = instantiate(node, dense_, dense_buffers_, ops_);
-      if (!keeps_rows_apart(node, *op.spec, dense_buffers_)) return std::nullopt;
-      if (op.has_state() && !page(node, op)) return std::nullopt;
+      if (with_pages && !keeps_rows_apart(node, *op.spec, dense_buffers_)) return std::nullopt;
+      if (op.has_state() && !rewrite_state(node, op, with_pages)) return std::nullopt;
     }
-    if (paged_.groups.empty()) return std::nullopt;
+    if ((paged_.groups.empty() && paged_.slots.buffers.empty()) || !slots_are_private()) return std::nullopt;
     return std::move(paged_);
   }
 
  private:
+  bool runs(const Node& node) const {
+    return std::ranges::any_of(modes_of(dense_),
+                               [&](Mode mode) { return holds(node.condition, dense_, mode); });
+  }
+
+  bool rewrite_state(Node& node, const OpInstance& op, bool with_pages) {
+    if (op.spec->state == StateKind::by_sequence) return give_slots(node, op);
+    return with_pages ? page(node, op) : op.slot_arg().has_value();
+  }
+
   int64_t pages_of_context() const { return ceil_div(dense_.dimensions.at(names::context), page_slots); }
 
   std::string add_dimension(const std::string& wanted, int64_t value) {
@@ -74,7 +90,7 @@ class Pager {
   bool page(Node& node, const OpInstance& op) {
     if (op.spec->paged_op.empty() || op.operands[*op.slot_arg()]->buffer != names::positions) return false;
     const OpSpec& paged_spec = ops_.at(op.spec->paged_op);
-    PageGroup& group = group_of(op.integer(CK_ATTENTION_WINDOW));
+    PageGroup& group = group_of(window_of(op));
     for (Binding& binding : node.bindings) {
       const ArgSpec* arg = op.spec->find_arg(binding.arg);
       if (arg->direction != Direction::state) continue;
@@ -96,6 +112,36 @@ class Pager {
     shape = {{group.page_count}, shape[0], slots, shape[2]};
     group.pools.push_back(cache);
     return true;
+  }
+
+  bool give_slots(Node& node, const OpInstance& op) {
+    if (node.bound("positions") != names::positions || !node.bound("sequences").empty()) return false;
+    SlotGroup& slots = paged_.slots;
+    if (slots.input.empty()) {
+      slots.input = add_indices("slots", {{names::tokens}});
+      slots.slot_count = add_dimension("slots", 1);
+    }
+    bool has_one_slot = true;
+    op.for_each(Direction::state, [&](const Operand& state) {
+      has_one_slot = has_one_slot && state.shape[0] == 1;
+      editor_.buffer(state.buffer).shape[0] = {slots.slot_count};
+      if (std::ranges::count(slots.buffers, state.buffer) == 0) slots.buffers.push_back(state.buffer);
+    });
+    node.bindings.push_back({"sequences", slots.input});
+    return has_one_slot;
+  }
+
+  // A view of the slots, or a node that does not take each row's own, would not find its sequence's.
+  bool slots_are_private() const {
+    const auto has_slots = [&](const std::string& name) {
+      return std::ranges::count(paged_.slots.buffers, name) != 0;
+    };
+    const auto intrudes = [&](const Node& node) {
+      return runs(node) && node.bound("sequences") != paged_.slots.input &&
+             std::ranges::any_of(node.bindings, has_slots, &Binding::buffer);
+    };
+    return std::ranges::none_of(dense_.buffers, has_slots, &Buffer::alias_of) &&
+           std::ranges::none_of(paged_.graph.nodes, intrudes);
   }
 
   const Graph& dense_;
@@ -121,13 +167,12 @@ std::vector<std::optional<Candidate::Rank>> state_ranks(Graph graph, Mode mode, 
   return ranks;
 }
 
-}  // namespace
-
-std::optional<PagedGraph> paged_form(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels) {
+std::optional<PagedGraph> form_of(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels,
+                                  bool with_pages) {
   const bool is_decoder =
       graph.dimensions.contains(names::tokens) && graph.dimensions.contains(names::context);
   if (!is_decoder || graph.mode == Mode::backward) return std::nullopt;
-  std::optional<PagedGraph> paged = Pager(graph, ops).rewrite();
+  std::optional<PagedGraph> paged = Pager(graph, ops).rewrite(with_pages);
   const auto keeps_ranks = [&](Mode mode) {
     return std::ranges::equal(state_ranks(paged->graph, mode, ops, kernels),
                               state_ranks(graph, mode, ops, kernels),
@@ -135,6 +180,17 @@ std::optional<PagedGraph> paged_form(const Graph& graph, const OpRegistry& ops, 
   };
   if (!paged || !std::ranges::all_of(modes_of(graph), keeps_ranks)) return std::nullopt;
   return paged;
+}
+
+}  // namespace
+
+std::optional<PagedGraph> paged_form(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels) {
+  return form_of(graph, ops, kernels, true);
+}
+
+std::optional<PagedGraph> slotted_form(const Graph& graph, const OpRegistry& ops,
+                                       const KernelTable& kernels) {
+  return form_of(graph, ops, kernels, false);
 }
 
 }  // namespace ck

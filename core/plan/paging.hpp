@@ -25,6 +25,16 @@ struct PageGroup {
   std::vector<std::string> pools;
 };
 
+/// The state that is kept by sequence. A slot's number means that slot in each of its buffers.
+struct SlotGroup {
+  /// An int32 input, [tokens]: each row's slot.
+  std::string input;
+  /// The dimension that counts the slots.
+  std::string slot_count;
+  /// In any layout, a slot is one of `slot_count` equal pieces. With none, the names above are empty too.
+  std::vector<std::string> buffers;
+};
+
 /// Its new dimensions start as one sequence of the whole context needs them. Set them as you like.
 struct PagedGraph {
   Graph graph;
@@ -34,10 +44,15 @@ struct PagedGraph {
   std::string sequence_count;
   std::string table_width;
   std::vector<PageGroup> groups;
+  SlotGroup slots;
 };
 
-/// For a valid graph. Empty if it has no state, if any of its state cannot be paged by a kernel that ranks
-/// no lower than the one that keeps it now, or if a node might mix the rows of different sequences.
+/// For a valid graph. Empty if it has no state, if any of its state cannot be put in pages or slots by a
+/// kernel that ranks no lower than the one that keeps it now, or if a node might mix the rows of different
+/// sequences.
 std::optional<PagedGraph> paged_form(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels);
+/// The same for steps of one sequence: it has slots, and its state by position stays dense. Empty if it has
+/// no state by sequence, or has state of a third kind.
+std::optional<PagedGraph> slotted_form(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels);
 
 }  // namespace ck

@@ -10,11 +10,13 @@ namespace ck {
 void InputHistory::make_way_for(const Program& program) {
   std::set<std::string_view> slot_inputs;
   bool can_rewind = true;
+  bool can_restart = true;
   for (const PlannedNode& node : program.plan().nodes) {
     if (!node.op.has_state()) continue;
     const std::optional<size_t> arg = node.op.slot_arg();
     if (arg) slot_inputs.insert(node.op.operands[*arg]->buffer);
     can_rewind = can_rewind && arg;
+    can_restart = can_restart && (arg || node.op.spec->state == StateKind::by_sequence);
   }
   const auto slots =
       as_span<const int32_t>(program.buffer(slot_inputs.size() == 1 ? *slot_inputs.begin() : ""));
@@ -24,7 +26,7 @@ void InputHistory::make_way_for(const Program& program) {
   } else {
     first_slot_ = slots.front();
     const bool follows = can_rewind ? first_slot_ <= end_slot_ : first_slot_ == end_slot_;
-    in_order_ = (in_order_ && follows) || (can_rewind && first_slot_ == 0);
+    in_order_ = (in_order_ && follows) || (can_restart && first_slot_ == 0);
     end_slot_ = first_slot_ + std::ssize(slots);
   }
   while (!steps_.empty() && (!in_order_ || steps_.back().first_slot >= first_slot_)) steps_.pop_back();

@@ -18,6 +18,10 @@ int64_t first_page_seen(int64_t window, int64_t position) {
 
 }  // namespace
 
+PageTable::Pool::Pool(PoolSize size) : window(size.window), holders(size.pages), free(size.pages) {
+  std::iota(free.rbegin(), free.rend(), 0);
+}
+
 int32_t PageTable::Pool::take() {
   const int32_t page = free.back();
   free.pop_back();
@@ -36,13 +40,12 @@ int64_t PageTable::most_pages(int64_t window, int64_t length, int64_t chunk) {
   return std::min(all, ceil_div(rewind_slack + window + chunk - 2, slots) + 1);
 }
 
-PageTable::PageTable(std::span<const PoolSize> sizes, int64_t chunk, CopyPage copy)
-    : chunk_(chunk), copy_(std::move(copy)) {
-  for (const auto& [window, pages] : sizes) {
-    pools_.push_back({window, std::vector<int32_t>(pages), std::vector<int32_t>(pages)});
-    std::iota(pools_.back().free.rbegin(), pools_.back().free.rend(), 0);
-  }
-}
+PageTable::PageTable(std::span<const PoolSize> sizes, int64_t chunk, CopyPage copy, StateSlots state)
+    : pools_(sizes.begin(), sizes.end()),
+      state_slots_(PoolSize{.pages = state.count}),
+      chunk_(chunk),
+      copy_(std::move(copy)),
+      copy_slot_(std::move(state.copy)) {}
 
 CachedText PageTable::empty_text(int64_t capacity) const {
   CachedText text;
@@ -63,6 +66,11 @@ bool PageTable::can_resume(const CachedText& text, int64_t length) const {
 
 void PageTable::share(const CachedText& from, int64_t length, CachedText& to) {
   to.tokens.assign(from.tokens.begin(), from.tokens.begin() + length);
+  to.regime = from.regime;
+  if (length == from.length() && from.state_slot != CachedText::no_page) {
+    to.state_slot = from.state_slot;
+    ++state_slots_.holders[to.state_slot];
+  }
   for (size_t i = 0; i < pools_.size(); ++i) {
     std::vector<int32_t>& pages = to.pages[i];
     pages.assign(from.pages[i].begin(), from.pages[i].begin() + ceil_div(length, slots));
@@ -73,6 +81,7 @@ void PageTable::share(const CachedText& from, int64_t length, CachedText& to) {
 }
 
 void PageTable::cut(CachedText& text, int64_t length) {
+  if (length == 0 || length < text.length()) state_slots_.give_back(text.state_slot);
   text.tokens.resize(length);
   for (size_t i = 0; i < pools_.size(); ++i) {
     for (std::vector<int32_t>& pages = text.pages[i]; std::ssize(pages) > ceil_div(length, slots);) {
@@ -80,6 +89,17 @@ void PageTable::cut(CachedText& text, int64_t length) {
       pages.pop_back();
     }
   }
+}
+
+// A text's first token starts its slot afresh, whatever that held.
+bool PageTable::own_state_slot(CachedText& text) {
+  const bool has_slot = text.state_slot != CachedText::no_page;
+  if (state_slots_.holders.empty() || (has_slot && state_slots_.holders[text.state_slot] == 1)) return true;
+  if (!has_free_slot()) return false;
+  int32_t shared = std::exchange(text.state_slot, state_slots_.take());
+  if (has_slot) copy_slot_(shared, text.state_slot);
+  state_slots_.give_back(shared);
+  return true;
 }
 
 bool PageTable::make_room(CachedText& text, int64_t count) {
@@ -102,7 +122,7 @@ bool PageTable::make_room(CachedText& text, int64_t count) {
       pages.push_back(pool.take());
     }
   }
-  return true;
+  return own_state_slot(text);
 }
 
 bool PageTable::fit_together(std::span<const Growth> texts) const {

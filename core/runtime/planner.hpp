@@ -21,6 +21,9 @@ class Planner {
   std::optional<PagedGraph> paged_form(const Graph& graph) const {
     return ck::paged_form(graph, ops_, kernels_);
   }
+  std::optional<PagedGraph> slotted_form(const Graph& graph) const {
+    return ck::slotted_form(graph, ops_, kernels_);
+  }
   /// One op, whose arguments get no place: see Program::set_argument().
   Plan plan(OpInstance op, int threads) const;
 

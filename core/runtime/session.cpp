@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "host/resources.hpp"
+#include "runtime/text_model.hpp"
 
 namespace ck {
 namespace {
@@ -23,6 +24,12 @@ std::optional<int64_t> tokens_in(const ByName<Tensor>& inputs, const Graph& grap
     return tokens;
   }
   return std::nullopt;
+}
+
+/// The greatest of the positions, plus one.
+int32_t length_reached(const Program& program) {
+  const auto positions = as_span<const int32_t>(program.buffer(names::positions));
+  return std::min(std::ranges::max(positions), INT32_MAX - 1) + 1;
 }
 
 void fill_input(const Program& program, const Buffer& buffer, const ByName<Tensor>& inputs) {
@@ -56,6 +63,11 @@ constexpr size_t spare_steps = 1;
 Session::Session(Engine& engine, int threads, ByName<int64_t> dimensions)
     : engine_(engine), dimensions_(std::move(dimensions)), runner_(Workers(threads), spare_steps) {}
 
+void Session::use_form(Graph form, int64_t snapshot_bytes) {
+  form_ = std::move(form);
+  snapshot_bytes_ = snapshot_bytes;
+}
+
 Plan Session::plan(Lowering lowering) const {
   lowering.dimensions.insert(dimensions_.begin(), dimensions_.end());
   return engine_.planner().plan(form_ ? *form_ : graph(), runner_.plan_options(std::move(lowering)));
@@ -67,9 +79,12 @@ std::shared_ptr<Program> Session::compile(const Lowering& lowering) {
   Plan planned = plan(lowering);
   WeightStore& weights = engine_.weights();
   const bool has_context = graph().dimensions.contains(names::context);
+  const int64_t state_bytes = runner_.missing_state_bytes(planned);
+  const int64_t snapshot_bytes = std::min(snapshot_bytes_, state_bytes);
   check_that_it_fits("the model",
                      {{"weights", weights.missing_bytes(planned)},
-                      {has_context ? "KV cache" : "state", runner_.missing_state_bytes(planned)},
+                      {has_context ? "KV cache" : "state", state_bytes - snapshot_bytes},
+                      {"snapshots", snapshot_bytes},
                       {"activations", runner_.missing_arena_bytes(planned)}},
                      has_context ? "a shorter context or a narrower dtype needs less" : "");
   weights.load(planned, runner_.workers());
@@ -103,11 +118,18 @@ std::shared_ptr<Program> Session::run_on(const ByName<Tensor>& inputs) {
   std::shared_ptr<Program> program = compile(lowering_for(inputs));
   const Plan& planned = program->plan();
   int64_t results = 0;
+  std::span<int32_t> lengths;
   for (const Buffer& buffer : planned.graph.buffers) {
     results += is_result(buffer) ? planned.memory.buffers.at(buffer.name).bytes : 0;
     if (buffer.role != Role::input) continue;
+    if (buffer.name == lengths_input && buffer.dtype == DType::int32 && !inputs.contains(lengths_input) &&
+        program->place_of(names::positions).bytes != 0) {
+      lengths = as_span<int32_t>(program->buffer(lengths_input));
+      continue;
+    }
     about("input '" + buffer.name + "'", [&] { fill_input(*program, buffer, inputs); });
   }
+  if (!lengths.empty()) std::ranges::fill(lengths, length_reached(*program));
   if (results > results_that_fit_) check_that_it_fits("a copy of the results", {{"tensors", results}});
   results_that_fit_ = results;
   runner_.run(*program);

@@ -19,9 +19,11 @@ class Session {
   const Graph& graph() const { return engine_.graph(); }
   Engine& engine() const { return engine_; }
   int threads() const { return runner_.threads(); }
+  const Workers& workers() const { return runner_.workers(); }
 
   /// Plans from another form of the engine's graph, such as the paged one. Only before the first compile().
-  void use_form(Graph form) { form_ = std::move(form); }
+  /// `snapshot_bytes` is the part of its state that is for snapshots.
+  void use_form(Graph form, int64_t snapshot_bytes = 0);
 
   /// Loads nothing.
   Plan plan(Lowering lowering) const;
@@ -37,7 +39,8 @@ class Session {
   /// The step that takes these inputs: the dimensions `tokens` and `output_tokens` follow their shapes.
   Lowering lowering_for(const ByName<Tensor>& inputs) const;
   /// Runs that step, of any graph, and widens the state if need be. A missing `positions` input counts
-  /// from 0. The results are the outputs, and the gradients of the weights summed over the session's steps.
+  /// from 0, and missing `lengths` reach to the last position. The results are the outputs, and the gradients
+  /// of the weights summed over the session's steps.
   ByName<Tensor> evaluate(const ByName<Tensor>& inputs);
 
   /// From now on every run is added to `profile`, unless that is null.
@@ -52,6 +55,7 @@ class Session {
   Runner runner_;
   /// In place of the engine's graph: a paged form, or one whose state is widened.
   std::optional<Graph> form_;
+  int64_t snapshot_bytes_ = 0;
   bool is_widened_ = false;
   InputHistory evaluated_;
   /// The steps of evaluate() that widened state still lacks.

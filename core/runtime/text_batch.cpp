@@ -1,6 +1,7 @@
 #include "runtime/text_batch.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <chrono>
 
@@ -21,13 +22,6 @@ int64_t bucket_of(int64_t rows) {
   return round_up(rows, std::clamp<int64_t>(octave / 8, 2, PageTable::slots));
 }
 
-const Node* node_that_cannot_rewind(const Plan& plan) {
-  for (size_t i = 0; i < plan.nodes.size(); ++i) {
-    if (plan.nodes[i].op.has_state() && !plan.nodes[i].op.slot_arg()) return &plan.graph.nodes[i];
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 TextBatch::TextBatch(Engine& engine, const TextBatchOptions& options)
@@ -35,36 +29,67 @@ TextBatch::TextBatch(Engine& engine, const TextBatchOptions& options)
       chunk_(engine.graph().mode == Mode::decode ? 1 : options.chunk),
       vocab_(vocab_of(engine.graph())),
       token_limit_(token_limit_of(engine.graph(), engine.planner().ops())),
+      regimes_(engine.graph(), engine.planner().ops()),
       session_(engine, options.threads, {{names::context, context_}}) {
-  if (std::optional<PagedGraph> paged = engine.planner().paged_form(engine.graph()))
-    use_pages(std::move(*paged), options);
+  std::optional<PagedGraph> form = engine.planner().paged_form(engine.graph());
+  is_paged_ = form.has_value();
+  if (!form) form = engine.planner().slotted_form(engine.graph());
+  if (form) use_form(std::move(*form), options);
 }
 
-void TextBatch::use_pages(PagedGraph paged, const TextBatchOptions& options) {
+// Where memory is short, what was not asked for shrinks: pages and snapshots first, and then sequences.
+void TextBatch::use_form(PagedGraph form, const TextBatchOptions& options) {
   constexpr int64_t most_pages_unasked = 1 << 20;
-  sequences_ = std::clamp<int64_t>(options.sequences, 1, chunk_);
-  groups_ = std::move(paged.groups);
-  sequences_input_ = paged.sequences;
-  sequences_dimension_ = paged.sequence_count;
+  sequences_ = is_paged_ ? std::clamp<int64_t>(options.sequences, 1, chunk_) : 1;
+  groups_ = std::move(form.groups);
+  slots_ = std::move(form.slots);
+  sequences_input_ = form.sequences;
+  sequences_dimension_ = form.sequence_count;
   const int64_t of_context = ceil_div(context_, PageTable::slots);
-  paged.graph.dimensions[paged.table_width] = of_context;
+  form.graph.dimensions[form.table_width] = of_context;
+  count_snapshots(form.graph, options);
 
   const bool is_given = options.cache_tokens != 0;
   int64_t pages = is_given ? ceil_div(options.cache_tokens, PageTable::slots)
                            : std::min(sequences_ * of_context, most_pages_unasked);
-  for (;; pages /= 2) {
-    pages = std::max(pages, of_context);
-    pool_sizes_.clear();
-    for (const PageGroup& group : groups_) {
-      const int64_t texts = sequences_ + (options.keeps_texts ? 1 : 0);
-      pool_sizes_.push_back(
-          {group.window, std::min(pages, texts * PageTable::most_pages(group.window, context_, chunk_))});
-      paged.graph.dimensions[group.page_count] = pool_sizes_.back().pages + spare_pages();
-    }
-    if (is_given || pages == of_context) return session_.use_form(std::move(paged.graph));
-    session_.use_form(paged.graph);
-    if (leaves_memory()) return;
+  while (true) {
+    size_state(form.graph, std::max(pages, of_context), options.keeps_texts);
+    session_.use_form(form.graph, snapshots_ * bytes_of_snapshot_);
+    const bool pages_shrink = !is_given && pages > of_context;
+    const bool snapshots_shrink = !options.snapshot_bytes && snapshots_ > 0;
+    const bool slots_shrink = !is_given && sequences_ > 1 && !slots_.buffers.empty();
+    if (!(pages_shrink || snapshots_shrink || slots_shrink) || leaves_memory()) return;
+    if (pages_shrink) pages /= 2;
+    if (snapshots_shrink) snapshots_ /= 2;
+    if (!pages_shrink && !snapshots_shrink) sequences_ /= 2;
   }
+}
+
+void TextBatch::count_snapshots(const Graph& form, const TextBatchOptions& options) {
+  if (slots_.buffers.empty() || options.most_snapshots == 0) return;
+  session_.use_form(form);
+  for (const Resident& resident : session_.plan(lowering_for(1, 1)).residents) {
+    const Operand& operand = resident.operand;
+    if (operand.role == Role::state && (is_paged_ || std::ranges::count(slots_.buffers, operand.buffer) != 0))
+      bytes_of_snapshot_ += resident.bytes / operand.shape[0];
+  }
+  constexpr int64_t usual_bytes = 2'000'000'000;
+  const int64_t usual_count = 8 + 4 * sequences_;
+  snapshots_ =
+      std::min(options.most_snapshots, options.snapshot_bytes.value_or(usual_bytes) / bytes_of_snapshot_);
+  if (!options.snapshot_bytes) snapshots_ = std::min(snapshots_, usual_count);
+}
+
+// A snapshot shares its full pages with the text that it was taken of, but needs its last one for itself.
+void TextBatch::size_state(Graph& form, int64_t pages, bool keeps_texts) {
+  const int64_t texts = sequences_ + (keeps_texts ? 1 : 0) + snapshots_;
+  pool_sizes_.clear();
+  for (const PageGroup& group : groups_) {
+    const int64_t most = texts * PageTable::most_pages(group.window, context_, chunk_);
+    pool_sizes_.push_back({group.window, std::min(pages + snapshots_, most)});
+    form.dimensions[group.page_count] = pool_sizes_.back().pages + spare_pages();
+  }
+  if (!slots_.buffers.empty()) form.dimensions[slots_.slot_count] = state_slots() + spare_pages();
 }
 
 // The cache takes at most half of what the weights leave.
@@ -103,12 +128,13 @@ Lowering TextBatch::lowering_for(int64_t rows, int64_t rows_of_logits) const {
 void TextBatch::load_weights() {
   if (pages_) return;
   compiled_for(1, 1, false);
-  pages_.emplace(pool_sizes_, chunk_,
-                 [this](size_t pool, int32_t from, int32_t to) { copy_page(pool, from, to); });
+  pages_.emplace(
+      pool_sizes_, chunk_, [this](size_t pool, int32_t from, int32_t to) { copy_page(pool, from, to); },
+      PageTable::StateSlots{state_slots(), [this](int32_t from, int32_t to) { copy_slot(from, to); }});
 }
 
 bool TextBatch::can_resume(const CachedText& text, int64_t length) const {
-  return can_rewind() ? pages_->can_resume(text, length) : length == 0 || length == text.length();
+  return is_recurrent_ ? length == 0 || length == text.length() : pages_->can_resume(text, length);
 }
 
 void TextBatch::copy_page(size_t pool, int32_t from, int32_t to) {
@@ -116,6 +142,29 @@ void TextBatch::copy_page(size_t pool, int32_t from, int32_t to) {
     const std::span<std::byte> memory = session_.state(name);
     const int64_t bytes = std::ssize(memory) / (pool_sizes_[pool].pages + spare_pages());
     std::copy_n(memory.data() + from * bytes, bytes, memory.data() + to * bytes);
+  }
+}
+
+// A slot may have a hundred megabytes, which one thread would take a good part of a step to copy.
+void TextBatch::copy_slot(int32_t from, int32_t to) {
+  std::atomic<size_t> next = 0;
+  const auto copy_buffers = [&](int /*worker*/) {
+    for (size_t i = next++; i < slots_.buffers.size(); i = next++) {
+      const std::span<std::byte> memory = session_.state(slots_.buffers[i]);
+      const int64_t bytes = std::ssize(memory) / (state_slots() + spare_pages());
+      std::copy_n(memory.data() + from * bytes, bytes, memory.data() + to * bytes);
+    }
+  };
+  session_.workers().run(std::cref(copy_buffers));
+}
+
+void TextBatch::note_state_of(const Plan& plan) {
+  for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    const OpInstance& op = plan.nodes[i].op;
+    if (!op.has_state() || op.slot_arg()) continue;
+    is_recurrent_ = true;
+    if (op.spec->state != StateKind::by_sequence && unrewindable_node_.empty())
+      unrewindable_node_ = plan.graph.nodes[i].name;
   }
 }
 
@@ -137,13 +186,15 @@ const TextBatch::Compiled& TextBatch::compiled_for(int64_t rows, int64_t rows_of
                     .is_passing = is_passing,
                     .tokens = program->place_of(names::tokens),
                     .positions = program->place_of(names::positions),
+                    .lengths = regimes_.reads_lengths() ? program->place_of(lengths_input) : Placement(),
                     .logits = program->place_of(names::logits),
-                    .sequences = program->place_of(sequences_input_)};
+                    .sequences = program->place_of(sequences_input_),
+                    .slots = program->place_of(slots_.input)};
   for (const PageGroup& group : groups_) compiled.tables.push_back(program->place_of(group.table));
   if (compiled.tokens.bytes == 0 || (rows_of_logits > 0 && compiled.logits.bytes == 0)) {
     fail("{}: it lacks 'tokens' or 'logits' in this mode", not_a_decoder);
   }
-  if (const Node* node = node_that_cannot_rewind(program->plan())) unrewindable_node_ = node->name;
+  note_state_of(program->plan());
   return compiled_.emplace_back(std::move(compiled));
 }
 
@@ -155,18 +206,23 @@ void TextBatch::fill_rows(const Compiled& compiled, std::span<const Piece> piece
   const std::span<int32_t> tokens = input(compiled.tokens);
   const std::span<int32_t> positions = input(compiled.positions);
   const std::span<int32_t> sequences = input(compiled.sequences);
+  const std::span<int32_t> lengths = input(compiled.lengths);
+  const std::span<int32_t> slots = input(compiled.slots);
   size_t row = 0;
-  const auto add = [&](int32_t token, int64_t position, size_t sequence) {
+  const auto add = [&](int32_t token, int64_t position, size_t sequence, int64_t slot, int64_t length) {
     tokens[row] = token;
     if (!positions.empty()) positions[row] = static_cast<int32_t>(position);
     if (!sequences.empty()) sequences[row] = static_cast<int32_t>(sequence);
+    if (!slots.empty()) slots[row] = static_cast<int32_t>(slot);
+    if (!lengths.empty()) lengths[row] = static_cast<int32_t>(std::max(length, position + 1));
     ++row;
   };
   for (int64_t position = 0; position < padding; ++position)
-    add(pieces[0].tokens[0], position, pieces.size());
+    add(pieces[0].tokens[0], position, pieces.size(), state_slots(), padding);
   for (size_t i = 0; i < pieces.size(); ++i) {
-    for (int64_t position = pieces[i].text->length(); const int32_t token : pieces[i].tokens)
-      add(token, position++, i);
+    const Piece& piece = pieces[i];
+    for (int64_t position = piece.text->length(); const int32_t token : piece.tokens)
+      add(token, position++, i, piece.text->state_slot, piece.whole_length);
   }
 }
 
@@ -193,7 +249,7 @@ std::optional<std::span<const float>> TextBatch::run(std::span<const Piece> piec
   const Compiled& compiled =
       compiled_for(padded, rows == 1 ? 1 : padded_logits, is_alone && rows > most_recurring_rows);
 
-  if (!can_rewind() && pieces[0].text->length() == 0) session_.zero_state();
+  if (is_recurrent_ && state_slots() == 0 && pieces[0].text->length() == 0) session_.zero_state();
   fill_rows(compiled, pieces, padded - rows);
   fill_tables(compiled, pieces);
   const auto start = std::chrono::steady_clock::now();
@@ -203,8 +259,8 @@ std::optional<std::span<const float>> TextBatch::run(std::span<const Piece> piec
     return std::nullopt;
   }
   seconds_of_last_run_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  for (const auto& [text, tokens] : pieces)
-    text->tokens.insert(text->tokens.end(), tokens.begin(), tokens.end());
+  for (const Piece& piece : pieces)
+    piece.text->tokens.insert(piece.text->tokens.end(), piece.tokens.begin(), piece.tokens.end());
   return as_span<const float>(compiled.program->buffer(compiled.logits)).last(rows_of_logits * vocab_);
 }
 

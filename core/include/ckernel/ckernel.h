@@ -437,12 +437,20 @@ void ck_plan_free(ck_plan* plan);
 
 /* ---- Sessions ---- */
 
+/* In place of a count of bytes. */
+enum { CK_NO_SNAPSHOTS = -1 };
+
 typedef struct ck_session_options {
   size_t struct_size;
   /* Positions that the KV cache holds. Default: 4096, or the model's window if that is less. */
   int64_t context;
   /* Default: the least of physical cores, CPU affinity and CPU quota. Results never depend on it. */
   int64_t threads;
+  /*
+   * The most memory for snapshots of a model's recurrent state, which spare computing a text again, or
+   * CK_NO_SNAPSHOTS. Default: up to 2 GB, as far as memory allows. Since API 1.1.
+   */
+  int64_t snapshot_bytes;
 } ck_session_options;
 
 ck_status ck_session_new(const ck_model* model, const ck_session_options* options, ck_session** session);
@@ -455,7 +463,8 @@ ck_status ck_session_feed(ck_session* session, const int32_t* tokens, size_t cou
 ck_status ck_session_step(ck_session* session, int32_t* token);
 /* A new session is greedy, as is NULL. A seed draws the same tokens from the same logits on every machine. */
 ck_status ck_session_set_sampling(ck_session* session, const ck_sampling* sampling, uint64_t seed);
-/* Keeps the first `length` tokens, and forgets the rest. */
+/* Keeps the first `length` tokens, and forgets the rest. With recurrent state, the next call that needs them
+ * computes those after the nearest snapshot again. */
 ck_status ck_session_rewind(ck_session* session, size_t length);
 /* The score of each token of the vocabulary as the next. Valid until the next feed, step or rewind. */
 ck_status ck_session_logits(ck_session* session, const float** logits, size_t* count);
@@ -491,6 +500,8 @@ typedef struct ck_batch_options {
   uint64_t flags;
   /* A smaller model of the same vocabulary that guesses tokens, or NULL. */
   const ck_model* draft;
+  /* As for a session. A draft with recurrent state may take as much again. */
+  int64_t snapshot_bytes;
 } ck_batch_options;
 
 /* What has become of a request since its last update. */
