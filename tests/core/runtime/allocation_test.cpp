@@ -2,8 +2,8 @@
 #include <atomic>
 #include <cerrno>
 
+#include "edited_models.hpp"
 #include "helpers/testing.hpp"
-#include "scripted_jobs.hpp"
 
 // The sanitizers stand in for it themselves.
 #if defined(__GLIBC__) && !defined(CKERNEL_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && \
@@ -74,6 +74,25 @@ BOOST_AUTO_TEST_CASE(nor_does_a_step_of_many_jobs) {
   for (int step = 0; step < 4; ++step) scheduler.step();
   const int64_t before = allocations;
   for (int step = 0; step < 300; ++step) scheduler.step();
+  const int64_t in_steps = allocations - before;
+  BOOST_TEST(in_steps == 0);
+}
+
+BOOST_AUTO_TEST_CASE(nor_does_one_that_takes_a_snapshot) {
+  const auto engine = engine_for(model_without_attention(), "auto");
+  std::mt19937 random(1);
+  const std::vector<int32_t> text = with_random_tokens({}, 1200, random);
+  Sequence sequence(*engine, {.threads = 1, .snapshot_bytes = std::nullopt});
+  sequence.step(std::span(text).first(1));
+  Scheduler scheduler(*engine, {.threads = 1});
+  const auto job = submit(scheduler, text, 3);
+  job->logits.reserve(text.size() * small_vocab);
+  job->guesses.emplace(1);
+  // Until it has met every count of rows.
+  for (int step = 0; step < 300; ++step) scheduler.step();
+  const int64_t before = allocations;
+  for (const int32_t& token : text) sequence.step({&token, 1});
+  for (int step = 0; step < 100; ++step) scheduler.step();
   const int64_t in_steps = allocations - before;
   BOOST_TEST(in_steps == 0);
 }

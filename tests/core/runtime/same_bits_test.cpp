@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
+#include "edited_models.hpp"
 #include "runtime/state_range.hpp"
-#include "scripted_jobs.hpp"
 
 namespace ck::test {
 namespace {
@@ -35,7 +35,7 @@ std::vector<std::shared_ptr<ScriptedJob>> related_jobs(std::mt19937& random) {
   return jobs;
 }
 
-void run_mix(Engine& engine, unsigned seed, Met& met) {
+void run_mix(Engine& engine, unsigned seed, Met& met, std::optional<int64_t> snapshot_bytes = {}) {
   std::mt19937 random(seed);
   const std::vector<std::shared_ptr<ScriptedJob>> jobs = related_jobs(random);
   Scheduler scheduler(engine, {.threads = static_cast<int>(1 + random() % 3),
@@ -43,7 +43,8 @@ void run_mix(Engine& engine, unsigned seed, Met& met) {
                                .parallel = static_cast<int64_t>(3 + random() % 4),
                                .cache_tokens = seed % 3 == 0 ? 0 : mix_context,
                                .chunk = static_cast<int64_t>(30 + random() % 200),
-                               .step_seconds = seed % 2 == 0 ? 0 : 1e-9});
+                               .step_seconds = seed % 2 == 0 ? 0 : 1e-9,
+                               .snapshot_bytes = snapshot_bytes});
   for (size_t arrived = 0; scheduler.step() || arrived < jobs.size();) {
     while (arrived < jobs.size() && random() % 3 == 0) scheduler.submit(jobs[arrived++]);
     if (arrived > 1 && random() % 30 == 0) scheduler.cancel(*jobs[1 + random() % (arrived - 1)]);
@@ -102,18 +103,30 @@ BOOST_AUTO_TEST_CASE(in_any_mix_of_jobs) {
 }
 
 BOOST_AUTO_TEST_CASE(on_the_dense_cache_of_a_released_plugin) {
-  Model model = small_model(DType::bf16, 150);
-  BackendSet backends = select_backends(CKERNEL_ATTENTION_PLUGIN);
-  std::erase_if(backends.backends, [&](const auto& backend) {
-    return backend != backends.preferred && backend->name != "scalar";
-  });
-  Engine engine(std::move(model.graph), model.weights, backends);
-  Scheduler scheduler(engine, {.parallel = 4});
+  const auto engine = dense_engine_for(small_model(DType::bf16, 150));
+  Scheduler scheduler(*engine, {.parallel = 4});
   const Plan plan = scheduler.session().plan(scheduler.batch().lowering_for(5, 1));
   BOOST_TEST(std::ranges::count(plan.graph.nodes, "released.attention", &Node::kernel) == 2);
   Met met;
-  run_mix(engine, 1, met);
+  run_mix(*engine, 1, met);
   require_variety(met);
+}
+
+BOOST_AUTO_TEST_CASE(with_recurrent_state_and_any_count_of_snapshots) {
+  std::vector<std::unique_ptr<Engine>> engines;
+  engines.push_back(engine_for(hybrid_model(DType::fp32), "auto"));
+  engines.push_back(engine_for(hybrid_model(DType::q4_0, 40), "auto"));
+  engines.push_back(engine_for(model_without_attention(), "scalar"));
+  engines.push_back(dense_engine_for(hybrid_model(DType::bf16)));
+  int64_t set_aside = 0;
+  for (unsigned seed = 1; const auto& engine : engines) {
+    Met met;
+    for (const int64_t count : {0, 1, 2, 30})
+      run_mix(*engine, seed++, met, bytes_for_snapshots(*engine, count));
+    require_variety(met);
+    set_aside += met.set_aside;
+  }
+  BOOST_TEST(set_aside > 0);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -4,10 +4,10 @@
 #include <numeric>
 #include <random>
 
+#include "edited_models.hpp"
 #include "formats/safetensors.hpp"
 #include "graphs/graphs.hpp"
 #include "helpers/testing.hpp"
-#include "scripted_jobs.hpp"
 
 namespace ck::test {
 namespace {
@@ -205,6 +205,41 @@ BOOST_AUTO_TEST_CASE(one_job_widens_the_cache_for_all) {
     BOOST_TEST(job->is_done());
     BOOST_TEST(model->error_of(job->logits, job->script) < 1e-4);
   }
+}
+
+BOOST_AUTO_TEST_CASE(recurrent_state_and_its_snapshots_are_made_again_with_it) {
+  struct WithTaps : LookedUpAttention {
+    using LookedUpAttention::LookedUpAttention;
+    RowReader open(const Buffer& weight, const Shape& shape) const override {
+      return weight.name == "taps" ? taps.open(weight, shape) : LookedUpAttention::open(weight, shape);
+    }
+    RandomWeights taps{1};
+  };
+  const auto model = std::make_shared<WithTaps>("v_table", 3, 3e6F);
+  const Graph graph = with_convolution(LookedUpAttention::graph());
+  Engine engine(graph, model, select_backends());
+  Engine wide(with_kv_dtype(graph, DType::fp32, OpRegistry()), model, select_backends());
+  Sequence alone(wide, {});
+  std::mt19937 random(3);
+  std::vector<int32_t> script = usual_tokens(150, random);
+  script[120] = LookedUpAttention::rare_token;
+
+  Scheduler scheduler(engine, {.parallel = 2, .chunk = 40});
+  const std::array jobs{submit(scheduler, script, 100), submit(scheduler, script, 90),
+                        submit(scheduler, script, 110)};
+  jobs[0]->guesses.emplace(1);
+  run_all(scheduler);
+  BOOST_TEST(has_wide_cache(scheduler.session()));
+  // Until the rare token, keys and values are exact in fp16.
+  for (const auto& job : jobs) BOOST_TEST((job->is_done() && has_the_bits_of(alone, *job)));
+
+  Sequence sequence(engine, {.snapshot_bytes = std::nullopt});
+  sequence.feed(std::span(script).first(100));
+  sequence.feed(std::span(script).subspan(100));
+  sequence.rewind(99);
+  alone.rewind(99);
+  BOOST_TEST(
+      std::ranges::equal(sequence.feed(std::span(script).first(3)), alone.feed(std::span(script).first(3))));
 }
 
 BOOST_AUTO_TEST_CASE(the_largest_fp16_number_leaves_the_cache_narrow) {
