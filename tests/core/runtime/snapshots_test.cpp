@@ -132,7 +132,7 @@ BOOST_AUTO_TEST_CASE(a_hybrid_drafts_for_a_hybrid_without_changing_its_text) {
 
 BOOST_AUTO_TEST_CASE(they_count_in_the_memory_check) {
   Model model = model_without_attention();
-  model.graph.dimensions["reach"] = 100'000'000;
+  model.graph.dimensions["reach"] = 10'000'000;
   engine = engine_for(std::move(model), "auto");
   Scheduler scheduler(*engine, {.snapshot_bytes = unlimited});
   BOOST_TEST(fails_with("of snapshots", [&] { scheduler.load_weights(); }));
