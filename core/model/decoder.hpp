@@ -13,8 +13,10 @@
 #include "model/blocks/attention.hpp"
 #include "model/blocks/experts.hpp"
 #include "model/blocks/gated_delta.hpp"
+#include "model/blocks/mamba2.hpp"
 #include "model/blocks/mlp.hpp"
 #include "model/blocks/norm.hpp"
+#include "model/blocks/short_conv.hpp"
 
 namespace ck {
 
@@ -29,7 +31,7 @@ inline constexpr int64_t max_head_dim = int64_t{1} << 16;
 inline constexpr int64_t max_positions = (int64_t{1} << 31) - 1;
 
 /// The block through which positions see each other.
-using Mixer = std::variant<Attention, GatedDelta>;
+using Mixer = std::variant<Attention, GatedDelta, Mamba2, ShortConv>;
 /// The block that works on each position alone.
 using FeedForward = std::variant<Mlp, Experts>;
 

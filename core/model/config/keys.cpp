@@ -47,8 +47,8 @@ double read_factor(const Json& config, std::string_view key, double fallback) {
   return factor;
 }
 
-std::vector<Json> read_layer_types(const Json& config, int64_t layers) {
-  const std::optional<Json> list = config.find("layer_types");
+std::vector<Json> read_layer_types(const Json& config, int64_t layers, std::string_view key) {
+  const std::optional<Json> list = config.find(key);
   if (!list) return {};
   std::vector<Json> types = list->items();
   if (std::ssize(types) != layers)

@@ -23,7 +23,7 @@ std::string read_activation(const Json& config, std::string_view key, std::strin
 /// A number above 0, such as a multiplier.
 double read_factor(const Json& config, std::string_view key, double fallback);
 /// The strings of `layer_types`, if it is there. Fails unless it has one for each layer.
-std::vector<Json> read_layer_types(const Json& config, int64_t layers);
+std::vector<Json> read_layer_types(const Json& config, int64_t layers, std::string_view key = "layer_types");
 /// The count of experts, and how many a token takes. Their activation is SiLU.
 Experts read_experts(const Json& config, int64_t default_count, int64_t default_chosen);
 

@@ -74,6 +74,7 @@ Decoder read_gguf(gguf::Settings& settings) {
                               .feed_forward = read_feed_forward(settings, layer),
                               .branch_scale = settings.positive_or("residual_scale", 1)});
   }
+  if (!rope) settings.ignore_attention();
   return decoder;
 }
 

@@ -10,6 +10,9 @@
   X(granite)           \
   X(granitemoe)        \
   X(granitemoehybrid)  \
+  X(lfm2)              \
+  X(lfm2_moe)          \
+  X(lfm3)              \
   X(llama)             \
   X(mistral)           \
   X(ministral3)        \

@@ -130,6 +130,12 @@ void Settings::ignore(std::string_view start) {
   }
 }
 
+void Settings::ignore_attention() {
+  if (!boolean_or("attention.causal", true))
+    at("attention.causal").reject("bidirectional models are not supported");
+  for (const char* start : {"attention.", "rope."}) ignore(start);
+}
+
 bool Settings::stores(const char* part, const char* suffix, int64_t layer) const {
   const auto known = parts_.find(part);
   if (known == parts_.end()) return false;

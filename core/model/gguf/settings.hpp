@@ -44,6 +44,8 @@ class Settings {
                    int64_t max = max_width);
   /// Keys that start so have no bearing on the text model.
   void ignore(std::string_view start);
+  /// For a model in which no layer has attention.
+  void ignore_attention();
   bool stores(const char* part, const char* suffix = ".weight", int64_t layer = 0) const;
   const File& file() const { return file_; }
 
