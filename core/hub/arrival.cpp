@@ -9,11 +9,12 @@
 namespace ck::hub {
 namespace {
 
-/// Where a body lies in its file, as far as the headers tell.
-struct Placement {
-  std::optional<int64_t> start;
-  std::optional<int64_t> total;
-};
+bool is_web_page(std::string_view start) {
+  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
+  return mistaken_format(start).ends_with("web page");
+}
+
+}  // namespace
 
 Placement placement_of(const Response& response) {
   // A server that cannot resume answers with the whole file.
@@ -25,13 +26,6 @@ Placement placement_of(const Response& response) {
   };
   return {number_after(' '), number_after('/')};
 }
-
-bool is_web_page(std::string_view start) {
-  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
-  return mistaken_format(start).ends_with("web page");
-}
-
-}  // namespace
 
 Arrival::Arrival(std::string file, std::optional<int64_t> size, GrowingFile& partial)
     : file_(std::move(file)), size_(size), partial_(partial) {

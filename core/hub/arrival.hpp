@@ -11,6 +11,14 @@
 
 namespace ck::hub {
 
+/// Where a body lies in its file, as far as the headers tell.
+struct Placement {
+  std::optional<int64_t> start;
+  std::optional<int64_t> total;
+};
+
+Placement placement_of(const Response& response);
+
 /// A response that is not the file, such as a proxy's login page, leaves what has arrived as it was.
 class Arrival {
  public:

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <memory>
 #include <random>
 #include <system_error>
@@ -152,6 +153,30 @@ bool RepositoryCache::is_writable(std::string_view commit) const {
   std::error_code error;
   fs::create_directories(notes(commit), error);
   return !error && access(notes(commit).c_str(), W_OK) == 0;
+}
+
+Listing RepositoryCache::files(std::string_view commit) const {
+  Listing found;
+  if (commit.empty() || !fs::is_directory(snapshot(commit))) return found;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot(commit))) {
+    if (entry.is_regular_file())
+      found[entry.path().lexically_relative(snapshot(commit))].size = static_cast<int64_t>(entry.file_size());
+  }
+  return found;
+}
+
+int64_t RepositoryCache::missing_bytes(const Content& content) const {
+  int64_t stored = 0;
+  for (const std::string& name : {content.hash, content.hash + ".incomplete"}) {
+    const fs::path path = folder_ / "blobs" / name;
+    if (fs::is_regular_file(path)) stored = std::max(stored, static_cast<int64_t>(fs::file_size(path)));
+  }
+  return std::max<int64_t>(content.size.value_or(0) - stored, 0);
+}
+
+void RepositoryCache::check_room(std::string_view what, int64_t bytes) const {
+  make_folder(folder_ / "blobs");
+  check_space(folder_ / "blobs", what, bytes);
 }
 
 std::optional<Listing> RepositoryCache::listing(std::string_view commit) const {

@@ -10,6 +10,7 @@
 //   .ckernel/COMMIT/absent/FILE     the hub itself said that there is no such file
 //   .ckernel/COMMIT/checked/FILE    the size and time that the file had when its hash was right
 //   .ckernel/COMMIT/replaced/FILE   a small file whose hash was wrong, in case that was an edit
+//   .ckernel/COMMIT/scratch.*/      for a moment, before a download
 #pragma once
 
 #include <functional>
@@ -38,6 +39,15 @@ class RepositoryCache {
   fs::path snapshot(std::string_view commit) const { return folder_ / "snapshots" / commit; }
 
   bool is_writable(std::string_view commit) const;
+
+  /// The files that the snapshot has, with their sizes alone.
+  Listing files(std::string_view commit) const;
+  /// How much of a file is yet to be stored.
+  int64_t missing_bytes(const Content& content) const;
+  /// Fails unless the disk has that much free. `what` names the files.
+  void check_room(std::string_view what, int64_t bytes) const;
+  /// A name for a folder that no other process uses.
+  fs::path scratch(std::string_view commit) const { return notes(commit) / ("scratch" + partial_suffix()); }
 
   std::optional<Listing> listing(std::string_view commit) const;
   void keep_listing(std::string_view commit, std::string_view pages) const;

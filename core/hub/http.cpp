@@ -129,14 +129,20 @@ HttpClient::HttpClient(HttpOptions options)
 }
 
 Response HttpClient::head(const std::string& url, const IsAnswer& is_answer) {
-  return follow(url, 0, nullptr, is_answer);
+  return follow(url, "", nullptr, is_answer);
 }
 
 Response HttpClient::get(const std::string& url, int64_t offset, const Receiver& receive) {
-  return follow(url, offset, &receive, [](const Response&, bool) { return false; });
+  return follow(url, offset > 0 ? fmt::format("{}-", offset) : "", &receive,
+                [](const Response&, bool) { return false; });
 }
 
-Response HttpClient::follow(const std::string& url, int64_t offset, const Receiver* receive,
+Response HttpClient::get_part(const std::string& url, int64_t offset, int64_t size, const Receiver& receive) {
+  return follow(url, fmt::format("{}-{}", offset, offset + size - 1), &receive,
+                [](const Response&, bool) { return false; });
+}
+
+Response HttpClient::follow(const std::string& url, const std::string& range, const Receiver* receive,
                             const IsAnswer& is_answer) {
   CURL* curl = handle_.get();
   const std::string home = origin_of(url);
@@ -145,7 +151,7 @@ Response HttpClient::follow(const std::string& url, int64_t offset, const Receiv
     apply(options_, curl);
     curl_easy_setopt(curl, CURLOPT_URL, next.c_str());
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, url.starts_with("http://") ? "http,https" : "https");
-    if (offset > 0) curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", offset).c_str());
+    if (!range.empty()) curl_easy_setopt(curl, CURLOPT_RANGE, range.c_str());
     if (!options_.token.empty() && origin_of(next) == home) {
       curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
       curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, options_.token.c_str());

@@ -52,9 +52,13 @@ class HttpClient {
   Response head(const std::string& url, const IsAnswer& is_answer);
   /// Asks for the bytes from `offset` on. `receive` gets the body, if the status is one of success.
   Response get(const std::string& url, int64_t offset, const Receiver& receive);
+  /// Asks for `size` bytes. A server may send more, or start at 0.
+  Response get_part(const std::string& url, int64_t offset, int64_t size, const Receiver& receive);
 
  private:
-  Response follow(const std::string& url, int64_t offset, const Receiver* receive, const IsAnswer& is_answer);
+  /// `range` is such as "5-9", or empty for the whole.
+  Response follow(const std::string& url, const std::string& range, const Receiver* receive,
+                  const IsAnswer& is_answer);
 
   HttpOptions options_;
   std::unique_ptr<void, void (*)(void*)> handle_;

@@ -18,19 +18,27 @@ bool is_path_of_words(const std::string& text, std::string_view punctuation) {
 }  // namespace
 
 Name parse_name(std::string_view text) {
-  text.remove_prefix(hub_prefix.size());
-  const size_t at = text.find('@');
-  Name name{std::string(text.substr(0, at)),
-            std::string(at == std::string_view::npos ? "main" : text.substr(at + 1))};
+  std::string rest(text.substr(hub_prefix.size()));
+  Name name;
+  if (const size_t colon = rest.find(':'); colon != std::string::npos) {
+    const size_t size = std::min(rest.find('@', colon), rest.size()) - colon;
+    name.tag = rest.substr(colon + 1, size - 1);
+    rest.erase(colon, size);
+    if (!is_word(name.tag, "._-+=,")) fail("expected hf:ORG/NAME:TAG, with a tag such as Q4_K_M");
+  }
+  const size_t at = rest.find('@');
+  name.repository = rest.substr(0, at);
+  name.revision = at == std::string::npos ? "main" : rest.substr(at + 1);
   if (name.repository.ends_with(".gguf") && std::ranges::count(name.repository, '/') > 1) {
     const size_t slash = name.repository.find('/', name.repository.find('/') + 1);
     name.gguf_file = name.repository.substr(slash + 1);
     name.repository.resize(slash);
-    if (!is_path_of_words(name.gguf_file, "._-+=,")) fail("expected hf:ORG/NAME/FILE.gguf");
+    if (!is_path_of_words(name.gguf_file, "._-+=,") || !name.tag.empty())
+      fail("expected hf:ORG/NAME/FILE.gguf");
   }
   if (!is_path_of_words(name.repository, "._-") || std::ranges::count(name.repository, '/') > 1 ||
       name.repository.find("--") != std::string::npos || !is_path_of_words(name.revision, "._-+=,")) {
-    fail("expected hf:ORG/NAME or hf:ORG/NAME@REVISION or hf:ORG/NAME/FILE.gguf");
+    fail("expected hf:ORG/NAME or hf:ORG/NAME@REVISION or hf:ORG/NAME/FILE.gguf or hf:ORG/NAME:TAG");
   }
   return name;
 }

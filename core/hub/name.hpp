@@ -17,9 +17,13 @@ struct Name {
   std::string revision;
   /// A path within the repository, or empty for a model of several files.
   std::string gguf_file;
+  /// Such as Q4_K_M, which stands for one of the repository's GGUF files. Empty for none.
+  std::string tag;
+
+  bool is_gguf() const { return !gguf_file.empty() || !tag.empty(); }
 };
 
-/// `text` is `hf:ORG/NAME[/FILE.gguf][@REVISION]`.
+/// `text` is `hf:ORG/NAME[/FILE.gguf|:TAG][@REVISION]`. The tag may also come last.
 Name parse_name(std::string_view text);
 
 bool is_hex(std::string_view text, size_t digits);

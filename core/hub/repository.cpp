@@ -1,5 +1,6 @@
 #include "hub/repository.hpp"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -7,6 +8,15 @@
 #include "support/error.hpp"
 
 namespace ck::hub {
+namespace {
+
+std::optional<Listing> read_listing(std::string_view pages) try {
+  return read_tree_pages(Json::parse(pages, ""));
+} catch (const Error&) {
+  return std::nullopt;  // Each file is then asked for by its name.
+}
+
+}  // namespace
 
 Repository::Repository(Name name) : name_(std::move(name)), cache_(cache_folder(), name_.repository) {
   set_commit(cache_.commit_of(name_.revision));
@@ -88,6 +98,45 @@ std::vector<std::string> Repository::files_in(std::string_view subfolder,
   return {paths.begin(), paths.end()};
 }
 
+Listing Repository::all_files() {
+  if (listing_ || !out_of_reach_.empty()) return known_files();
+  const Patience patience = from_cache_ ? Patience::brief : Patience::full;
+  try {
+    // A listing does not name its commit, but the answer about any file does, even about an absent one.
+    if (commit_.empty()) look_up("config.json", patience);
+    ask_for_listing(patience);
+  } catch (const Error&) {
+    if (!from_cache_) throw;
+  }
+  if (!commit_.empty()) return known_files();
+  return read_listing(server().list(name_.revision, patience)).value_or(Listing());
+}
+
+std::optional<int64_t> Repository::size_of(std::string_view file) {
+  std::optional<Description> remote;
+  if (!is_listed(file) && !is_offline()) {
+    remote = look_up(file, Patience::full);
+    if (!remote) return std::nullopt;
+    ask_for_listing(Patience::full);
+  }
+  if (is_listed(file) && listing_->find(file)->second.size) return listing_->find(file)->second.size;
+  return remote ? remote->content.size : std::nullopt;
+}
+
+std::optional<std::string> Repository::read(std::string_view file, int64_t offset, int64_t size) {
+  return server().read(commit_, file, offset, size);
+}
+
+void Repository::check_room(std::span<const std::string> files) const {
+  constexpr int64_t beyond_any_disk = int64_t{1} << 60;
+  int64_t bytes = 0;
+  for (const std::string& file : files) {
+    if (has(file) || !is_listed(file)) continue;
+    bytes += std::min(cache_.missing_bytes(listing_->find(file)->second), beyond_any_disk - bytes);
+  }
+  if (bytes > 0 && !is_offline()) cache_.check_room("the download", bytes);
+}
+
 void Repository::finish() const { cache_.set_commit(name_.revision, commit_); }
 
 void Repository::set_commit(std::string commit) {
@@ -102,12 +151,8 @@ bool Repository::is_damaged(std::string_view file) const {
 void Repository::ask_for_listing(Patience patience) {
   if (listing_ || commit_.empty() || std::exchange(asked_for_listing_, true)) return;
   const std::string pages = server().list(commit_, patience);
-  try {
-    listing_ = read_tree_pages(Json::parse(pages, ""));
-  } catch (const Error&) {
-    return;  // Each file is then asked for by its name.
-  }
-  cache_.keep_listing(commit_, pages);
+  listing_ = read_listing(pages);
+  if (listing_) cache_.keep_listing(commit_, pages);
 }
 
 std::optional<Description> Repository::look_up(std::string_view file, Patience patience) {

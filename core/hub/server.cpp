@@ -17,6 +17,8 @@ constexpr int max_pages = 20;
 constexpr size_t max_listing_bytes = 16'000'000;
 /// The download goes on without a listing, so it is not worth a long wait.
 constexpr int listing_retries = 2;
+/// How much is dropped to reach a part of a file, where a server always starts at 0.
+constexpr int64_t max_skipped_bytes = 100'000'000;
 
 /// The hub describes a file in the redirect to its store, which may not answer a HEAD request at all.
 bool describes_file(const Response& redirect, bool elsewhere) {
@@ -108,10 +110,11 @@ Description Server::describe(std::string_view revision, std::string_view file, P
   }
 }
 
-std::string Server::list(std::string_view commit, Patience patience) {
+std::string Server::list(std::string_view revision, Patience patience) {
   set_patience(patience);
   Retries retries(patience == Patience::full ? listing_retries : 0);
-  const std::string address = fmt::format("{}/api/models/{}/tree/{}", endpoint(), repository_, commit);
+  const std::string address =
+      fmt::format("{}/api/models/{}/tree/{}", endpoint(), repository_, escape(revision));
   std::string pages;
   std::optional<std::string> query = "?recursive=true&expand=false";
   for (int count = 0; query && count < max_pages;) {
@@ -121,7 +124,7 @@ std::string Server::list(std::string_view commit, Patience patience) {
       return pages.size() + page.size() <= max_listing_bytes;
     });
     if (!response.succeeded()) {
-      const std::string cause = explain(response, commit, "the list of files");
+      const std::string cause = explain(response, revision, "the list of files");
       if (may_pass(response) && retries.pause(cause, response)) continue;
       // Without an answer, the next question would only wait as long again.
       if (patience == Patience::brief && response.status == 0) throw Error(cause);
@@ -160,6 +163,33 @@ void Server::download(std::string_view commit, std::string_view file, std::optio
     // The file was described a moment ago, so a 404 is the mirror's fault.
     if (!answered && response.status != 404 && !may_pass(response)) throw Error(message);
     if (!retries.pause(message, response)) fail("{}; run again to resume it", message);
+  }
+}
+
+std::optional<std::string> Server::read(std::string_view commit, std::string_view file, int64_t offset,
+                                        int64_t size) {
+  set_patience(Patience::full);
+  for (Retries retries;;) {
+    std::string bytes;
+    std::optional<int64_t> to_skip;
+    bool wanted = true;
+    const Response response =
+        http_.get_part(url(commit, file), offset, size, [&](const Response& head, std::string_view more) {
+          if (!to_skip) to_skip = offset - placement_of(head).start.value_or(offset + 1);
+          wanted = *to_skip >= 0 && *to_skip <= max_skipped_bytes;
+          if (!wanted) return false;
+          const int64_t skipped = std::min(*to_skip, std::ssize(more));
+          *to_skip -= skipped;
+          bytes += more.substr(skipped);
+          // A part that ends as it was asked to keeps the connection open.
+          return std::ssize(bytes) <= size;
+        });
+    if (std::ssize(bytes) >= size) {
+      bytes.resize(size);
+      return bytes;
+    }
+    if (!wanted || !may_pass(response) || !retries.pause(explain(response, commit, file), response))
+      return std::nullopt;
   }
 }
 

@@ -37,11 +37,14 @@ class Server {
 
   /// With `expected`, the file is known to be there, so a 404 is a fault like any other.
   Description describe(std::string_view revision, std::string_view file, Patience patience, bool expected);
-  /// The pages of the commit's listing, as a JSON list. Empty if they cannot be had, as from many mirrors.
-  std::string list(std::string_view commit, Patience patience);
+  /// The pages of the revision's listing, as a JSON list. Empty if they cannot be had, as from many mirrors.
+  std::string list(std::string_view revision, Patience patience);
   /// Appends to `partial` until the file has arrived whole, or fails. The hash is the caller's to check.
   void download(std::string_view commit, std::string_view file, std::optional<int64_t> size,
                 GrowingFile& partial);
+  /// So many bytes of a file. None if they do not come, or would come only after much else of the file.
+  std::optional<std::string> read(std::string_view commit, std::string_view file, int64_t offset,
+                                  int64_t size);
 
  private:
   std::string url(std::string_view revision, std::string_view file) const;

@@ -66,10 +66,12 @@ std::vector<TokenId> Language::stop_ids() const {
 std::vector<TokenId> Language::turn_end_ids() const {
   if (!tokenizer_ || !chat_template_) return {};
   const auto has = [&](std::string_view token) { return tokenizer_->find(token).has_value(); };
+  const std::vector<TokenId> stated = stop_ids();
   std::vector<TokenId> ids;
   for (const std::string_view spelling : stop_spellings) {
     const std::optional<TokenId> id = tokenizer_->find(spelling);
-    if (id && ends_reply(spelling, has) && chat_template_->mentions(spelling)) ids.push_back(*id);
+    if (!id || std::ranges::count(stated, *id) != 0) continue;
+    if (ends_reply(spelling, has) && chat_template_->mentions(spelling)) ids.push_back(*id);
   }
   return ids;
 }

@@ -32,7 +32,7 @@ class Language {
   const GenerationConfig& config() const { return config_; }
   /// Those of the configs, and last that of the tokenizer.
   std::vector<TokenId> stop_ids() const;
-  /// The well-known ends of a turn that the chat template writes. Many configs leave them out.
+  /// The well-known ends of a turn that the chat template writes, but that the configs leave out.
   std::vector<TokenId> turn_end_ids() const;
 
   /// Text to be continued. An empty one becomes the model's start token.

@@ -1,12 +1,18 @@
 #include "model/download.hpp"
 
 #include <algorithm>
+#include <set>
+#include <span>
+#include <vector>
 
 #include "formats/gguf/file.hpp"
 #include "formats/safetensors.hpp"
+#include "hub/environment.hpp"
+#include "hub/gguf_choice.hpp"
 #include "hub/repository.hpp"
 #include "model/adapter/adapter.hpp"
 #include "model/folder.hpp"
+#include "model/gguf_preview.hpp"
 #include "support/error.hpp"
 #include "text/tokenizer_folder.hpp"
 
@@ -49,13 +55,24 @@ bool cache_suffices(const Repository& repository, HubFiles wanted) {
           (wanted == HubFiles::with_used_weights || lacks_weights(repository)));
 }
 
+/// Fails with the choices, if the repository has GGUF files.
+void ask_for_tag(const hub::Listing& listing, const hub::Name& name) {
+  const std::vector<hub::GgufModel> models = hub::gguf_models(listing, name.repository);
+  if (models.empty()) return;
+  fail("it holds GGUF files; choose one by the end of its name, as in {}{}:Q4_K_M:{}", hub_prefix,
+       name.repository, hub::as_lines(models));
+}
+
 /// False if there is none, which is right for a tokenizer or an adapter alone.
 bool fetch_config(Repository& repository, HubFiles wanted) {
   if (wanted == HubFiles::tokenizer || wanted == HubFiles::adapter || has_cached_adapter(repository)) {
     return repository.fetch_optional(files::config, Occurrence::rare);
   }
+  if (!repository.has(files::config) && hub::is_offline())
+    ask_for_tag(repository.known_files(), repository.name());
   if (repository.fetch(files::config)) return true;
   if (repository.fetch(files::adapter_config)) return false;
+  ask_for_tag(repository.all_files(), repository.name());
   fail("found no {} (404): check the name and the revision; a GGUF file is named hf:ORG/NAME/FILE.gguf",
        files::config);
 }
@@ -72,8 +89,9 @@ void fetch_text_files(Repository& repository, Occurrence occurrence) {
     }
   }
   repository.fetch_optional(tokenizer_files::added_tokens, Occurrence::rare);
-  if (!repository.fetch_optional(files::chat_template, occurrence)) {
-    repository.fetch_optional(files::older_chat_template, Occurrence::rare);
+  if (!repository.fetch_optional(files::chat_template, occurrence) &&
+      !repository.fetch_optional(files::older_chat_template, Occurrence::rare)) {
+    repository.fetch_optional("processor_config.json", Occurrence::rare);
   }
   // These two are the ones that a chat can choose.
   for (const std::string& file :
@@ -96,13 +114,31 @@ bool fetch_adapter(Repository& repository, bool needed) {
   return true;
 }
 
+void check_size(const Repository& repository, std::span<const std::string> weights, const HubChecks& checks) {
+  constexpr int64_t beyond_any_model = int64_t{1} << 60;
+  if (std::ranges::all_of(weights, [&](const std::string& file) { return repository.has(file); })) return;
+  const hub::Listing listing = repository.known_files();
+  int64_t bytes = 0;
+  for (const std::string& file : weights) {
+    if (const auto entry = listing.find(file); entry != listing.end())
+      bytes += std::min(entry->second.size.value_or(0), beyond_any_model - bytes);
+  }
+  if (checks.size) checks.size(bytes);
+  repository.check_room(weights);
+}
+
 /// False if there are none.
-bool fetch_weights(Repository& repository) {
+bool fetch_weights(Repository& repository, const HubChecks& checks) {
   const bool sharded = !repository.has(files::weights) &&
                        (repository.has(files::shard_index) || repository.lacks(files::weights));
-  if (!sharded && repository.fetch(files::weights)) return true;
+  if (!sharded) {
+    check_size(repository, std::vector<std::string>{files::weights}, checks);
+    if (repository.fetch(files::weights)) return true;
+  }
   if (!repository.fetch(files::shard_index)) return sharded && repository.fetch(files::weights);
-  for (const std::string& shard : shard_names(repository.folder() / files::shard_index)) {
+  const std::set<std::string> shards = shard_names(repository.folder() / files::shard_index);
+  check_size(repository, std::vector(shards.begin(), shards.end()), checks);
+  for (const std::string& shard : shards) {
     if (!repository.fetch(shard)) fail("its shard index names {}, which it does not have", shard);
   }
   return true;
@@ -111,6 +147,10 @@ bool fetch_weights(Repository& repository) {
 void fetch_folder(Repository& repository, HubFiles wanted, const HubChecks& checks) {
   repository.choose_commit(cache_suffices(repository, wanted));
   const bool has_config = fetch_config(repository, wanted);
+  // Many repositories of GGUF files have a config too, and it may be a mere stub.
+  const bool wants_weights = wanted == HubFiles::with_weights || wanted == HubFiles::with_used_weights;
+  if (wants_weights && lacks_weights(repository) && repository.lacks(files::adapter_config))
+    ask_for_tag(repository.known_files(), repository.name());
   if (has_config && checks.config) checks.config(repository.folder() / files::config);
   if (wanted == HubFiles::adapter) fetch_adapter(repository, true);
   fetch_text_files(repository, has_config ? Occurrence::common : Occurrence::rare);
@@ -130,19 +170,59 @@ void fetch_folder(Repository& repository, HubFiles wanted, const HubChecks& chec
       (!has_adapter || has_cached_vocabulary(repository))) {
     checks.before_weights(repository.folder());
   }
-  if (!fetch_weights(repository) && !has_adapter) {
+  if (!fetch_weights(repository, checks) && !has_adapter) {
     fail("it has no {} or {}; pytorch_model.bin is not read, and a GGUF file is named hf:ORG/NAME/FILE.gguf",
          files::weights, files::shard_index);
   }
 }
 
-void fetch_gguf(Repository& repository, const std::string& file) {
+bool has_all_parts(const Repository& repository, const std::string& file) {
+  return std::ranges::all_of(gguf::part_names(file),
+                             [&](const std::string& part) { return repository.has(part); });
+}
+
+std::string choose_gguf(Repository& repository) {
+  const hub::Name& name = repository.name();
+  const auto cached = hub::with_tag(hub::gguf_models(repository.known_files(), name.repository), name.tag);
+  repository.choose_commit(cached.size() == 1 && has_all_parts(repository, cached[0].path));
+
+  const hub::Listing listing = repository.all_files();
+  const std::vector<hub::GgufModel> models = hub::gguf_models(listing, name.repository);
+  const std::vector<hub::GgufModel> matches = hub::with_tag(models, name.tag);
+  if (matches.size() == 1) return matches[0].path;
+  if (!matches.empty()) {
+    fail("several files have the tag {}; give more of the name, or hf:ORG/NAME/FILE.gguf:{}", name.tag,
+         hub::as_lines(matches));
+  }
+  if (hub::is_offline()) {
+    fail("no file with the tag {} is in the cache at {}, and HF_HUB_OFFLINE is set", name.tag,
+         hub::cache_folder().string());
+  }
+  if (!repository.has_listing() && (listing.empty() || !repository.commit().empty()))
+    fail("{} does not list the files, so name one: hf:ORG/NAME/FILE.gguf", hub::endpoint());
+  if (models.empty()) fail("it holds no GGUF model, so it takes no tag");
+  fail("no file has the tag {}; there are:{}", name.tag, hub::as_lines(models));
+}
+
+/// Returns its path in the repository.
+std::string fetch_gguf(Repository& repository, const HubChecks& checks) {
+  std::string file = repository.name().gguf_file;
+  if (file.empty()) {
+    file = choose_gguf(repository);
+  } else {
+    repository.choose_commit(has_all_parts(repository, file));
+  }
   const std::vector<std::string> parts = gguf::part_names(file);
-  repository.choose_commit(
-      std::ranges::all_of(parts, [&](const std::string& part) { return repository.has(part); }));
+  // The size's request names the commit, and the cache may have that one.
+  if (!has_all_parts(repository, file) && repository.size_of(parts.front()) &&
+      !has_all_parts(repository, file)) {
+    repository.check_room(parts);
+    if (checks.gguf && !hub::is_offline()) preview_gguf(repository, parts, checks.gguf);
+  }
   for (const std::string& part : parts) {
     if (!repository.fetch(part)) fail("found no {} (404): check the name, the file and the revision", part);
   }
+  return file;
 }
 
 }  // namespace
@@ -150,13 +230,18 @@ void fetch_gguf(Repository& repository, const std::string& file) {
 Snapshot fetch_snapshot(std::string_view name, HubFiles wanted, const HubChecks& checks) {
   return about(name, [&]() -> Snapshot {
     const hub::Name parts = hub::parse_name(name);
-    const bool is_gguf = !parts.gguf_file.empty();
     try {
       Repository repository(parts);
-      is_gguf ? fetch_gguf(repository, parts.gguf_file) : fetch_folder(repository, wanted, checks);
+      std::string file;
+      if (parts.is_gguf()) {
+        file = fetch_gguf(repository, checks);
+      } else {
+        fetch_folder(repository, wanted, checks);
+      }
       repository.finish();
-      return {is_gguf ? repository.folder() / parts.gguf_file : repository.folder(),
-              fmt::format("{}@{}", name.substr(0, name.find('@')), repository.commit())};
+      return {file.empty() ? repository.folder() : repository.folder() / file,
+              fmt::format("{}{}{}{}{}{}@{}", hub_prefix, parts.repository, parts.gguf_file.empty() ? "" : "/",
+                          parts.gguf_file, parts.tag.empty() ? "" : ":", parts.tag, repository.commit())};
     } catch (const fs::filesystem_error& error) {
       fail("{}: {}", error.path1().string(), error.code().message());
     }

@@ -1,6 +1,7 @@
 // Which of a repository's files a model needs, and in what order they are fetched from the hub.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -23,12 +24,16 @@ enum class HubFiles {
   with_used_weights
 };
 
-/// Either may fail, so that a model that would be refused is not downloaded.
+/// Any may fail, so that a model that would be refused is not downloaded.
 struct HubChecks {
   /// Sees config.json before any other file is fetched.
   std::function<void(const fs::path& file)> config;
   /// Sees the snapshot with all but the model's weights, and only if those are yet to be fetched.
   std::function<void(const fs::path& folder)> before_weights;
+  /// Then sees the size of the safetensors files, as far as it is known.
+  std::function<void(int64_t bytes)> size;
+  /// In place of those: sees a GGUF file that is yet to be fetched, without the values of its weights.
+  std::function<void(const fs::path& file)> gguf;
 };
 
 struct Snapshot {
@@ -38,8 +43,8 @@ struct Snapshot {
   std::string pinned_name;
 };
 
-/// `name` is `hf:ORG/NAME[/FILE.gguf][@REVISION]`. Asks the server only for what the cache cannot answer.
-/// A GGUF file comes whole, with its other parts if it is split, and with nothing else.
+/// `name` is `hf:ORG/NAME[/FILE.gguf|:TAG][@REVISION]`. Asks the server only for what the cache cannot
+/// answer. A GGUF file comes whole, with its other parts if it is split, and with nothing else.
 Snapshot fetch_snapshot(std::string_view name, HubFiles wanted, const HubChecks& checks = {});
 
 }  // namespace ck

@@ -8,6 +8,7 @@
 #include "model/dialect_graph.hpp"
 #include "model/download.hpp"
 #include "model/folder.hpp"
+#include "model/footprint.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/matching.hpp"
 #include "model/random_weights.hpp"
@@ -48,11 +49,13 @@ Location locate(const std::string& name, HubFiles wanted, const HubChecks& check
 bool brings_tokenizer(const fs::path& folder) { return gguf::is_gguf(folder) || has_tokenizer(folder); }
 
 /// Weights that come without a tokenizer use the model's own, so that is no fault of theirs.
-Location locate_weights(const std::string& name, const ModelOptions& options) {
-  const auto check = [&](const fs::path& folder) {
+Location locate_weights(const std::string& name, const ModelOptions& options,
+                        const std::function<Graph()>& graph = {}) {
+  HubChecks checks{.before_weights = [&](const fs::path& folder) {
     if (options.check_tokenizer && has_tokenizer(folder)) options.check_tokenizer(folder);
-  };
-  return locate(name, HubFiles::with_weights, {.before_weights = check});
+  }};
+  if (graph) checks.size = [&](int64_t bytes) { check_that_weights_fit(graph(), options.dtype, bytes); };
+  return locate(name, HubFiles::with_weights, checks);
 }
 
 bool uses_own_weights(const ModelOptions& options) {
@@ -63,7 +66,8 @@ bool uses_own_weights(const ModelOptions& options) {
 Model open_config(const fs::path& config, const Location& home, const ModelOptions& options) {
   const Decoder decoder = read_config(Json::load(config));
   std::optional<Location> weights;
-  if (!options.weights.empty()) weights = locate_weights(options.weights, options);
+  if (!options.weights.empty())
+    weights = locate_weights(options.weights, options, [&] { return build_graph(decoder); });
   if (uses_own_weights(options) && has_weights(home.path)) weights = home;
   if (!weights) return {.graph = build_graph(decoder), .folder = home.path, .config = config};
   if (gguf::is_gguf(weights->path)) fail("{}: a GGUF file is a whole model; name it as MODEL", weights->name);
@@ -86,6 +90,12 @@ Model open_gguf(const Location& location, const ModelOptions& options) {
   return model;
 }
 
+void check_gguf(const fs::path& file, const ModelOptions& options) {
+  const Model model = open_gguf({file.string(), file}, options);
+  if (options.check_tokenizer) options.check_tokenizer(file);
+  if (!options.without_weights) check_that_weights_fit(model.graph, options.dtype);
+}
+
 Model open_by_kind(const std::string& name, ModelOptions& options);
 
 [[noreturn]] void refuse_second_adapter(const std::string& first, const std::string& second) {
@@ -104,10 +114,15 @@ Model open_base(const Location& adapter, ModelOptions& options) {
 Model open_hub_model(const std::string& name, ModelOptions& options) {
   const HubFiles weights = options.adapter.empty() ? HubFiles::with_used_weights : HubFiles::with_weights;
   // A model that would be refused is not worth downloading.
+  std::optional<Decoder> decoder;
+  const HubChecks checks{
+      .config = [&](const fs::path& config) { decoder = read_config(Json::load(config)); },
+      .before_weights = options.check_tokenizer,
+      .size =
+          [&](int64_t bytes) { check_that_weights_fit(build_graph(decoder.value()), options.dtype, bytes); },
+      .gguf = [&](const fs::path& file) { check_gguf(file, options); }};
   const Snapshot snapshot =
-      fetch_snapshot(name, uses_own_weights(options) ? weights : HubFiles::without_weights,
-                     {.config = [](const fs::path& config) { read_config(Json::load(config)); },
-                      .before_weights = options.check_tokenizer});
+      fetch_snapshot(name, uses_own_weights(options) ? weights : HubFiles::without_weights, checks);
   const Location location{snapshot.pinned_name, snapshot.path};
   if (gguf::is_gguf(location.path)) return open_gguf(location, options);
   // The base that an adapter names may be its own repository.
@@ -163,7 +178,8 @@ Model open_graph(Graph graph, const ModelOptions& options) {
   Model model{std::move(graph)};
   if (options.without_weights && !replaced) return model;
   if (replaced || (!own.empty() && !options.random_weights)) {
-    const Location weights = locate_weights(replaced ? options.weights : own, options);
+    const Location weights =
+        locate_weights(replaced ? options.weights : own, options, [&] { return model.graph; });
     const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights.path);
     adopt_tensor_names(model.graph, *checkpoint);
     // With its own checkpoint, what a graph leaves out is its author's choice.

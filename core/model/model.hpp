@@ -21,7 +21,7 @@ struct ModelOptions {
   std::optional<DType> dtype;
   /// Leaves the model's own checkpoint unopened, unless that is the GGUF file named. It is enough to plan.
   bool without_weights = false;
-  /// Sees the folder of the model's tokenizer before any weights are downloaded, and may fail.
+  /// Sees the folder or GGUF file with the model's tokenizer before any weights are downloaded, and may fail.
   std::function<void(const fs::path& folder)> check_tokenizer;
   /// A folder or `hf:ORG/NAME` with a PEFT adapter, for a model that has none.
   std::string adapter;
@@ -46,7 +46,7 @@ struct Model {
 };
 
 /// `name` is a Hugging Face folder, an adapter's folder, a GGUF file, a config file, a graph file or
-/// `hf:ORG/NAME[/FILE.gguf][@REVISION]`.
+/// `hf:ORG/NAME[/FILE.gguf|:TAG][@REVISION]`.
 Model open_model(const std::string& name, const ModelOptions& options = {});
 
 /// Reads a graph file alone, upgrading one in C-Kernel-Engine's dialect.

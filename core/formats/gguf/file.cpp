@@ -34,6 +34,11 @@ std::optional<DType> weight_dtype(std::string_view type) {
   return dtype == DType::int32 ? std::nullopt : dtype;
 }
 
+class HeaderCutShort : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Walks a header. Every size is held against the file and the limit before anything is allocated.
 class Cursor {
  public:
@@ -45,7 +50,7 @@ class Cursor {
   /// The view is valid until the next call.
   std::string_view take(int64_t size) {
     if (size > file_.size() - position_)
-      fail("the header runs past the end of the file; the download may be incomplete");
+      throw HeaderCutShort("the header runs past the end of the file; the download may be incomplete");
     if (size > max_header_bytes - position_)
       fail("the header is over the limit of {}", format_bytes(max_header_bytes));
     if (const int64_t loaded = std::ssize(bytes_); position_ + size > loaded) {
@@ -259,6 +264,15 @@ std::vector<std::string> part_names(const std::string& name) {
     names.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", stem, part, count));
   }
   return std::ranges::find(names, name) == names.end() ? std::vector{name} : names;
+}
+
+bool ends_within_header(const fs::path& path) try {
+  read_part(path);
+  return false;
+} catch (const HeaderCutShort&) {
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 File File::read(const fs::path& path) {

@@ -20,6 +20,9 @@ bool is_gguf(const fs::path& path);
 /// For a name such as `x-00002-of-00003.gguf`, those of all three parts. Otherwise the name itself.
 std::vector<std::string> part_names(const std::string& name);
 
+/// Whether more bytes are needed to read the header of this one file. False too if it is faulty as it is.
+bool ends_within_header(const fs::path& path);
+
 struct File {
   fs::path path;
   Metadata metadata;

@@ -1,6 +1,7 @@
 #include "train/start/base_model.hpp"
 
 #include "formats/gguf/file.hpp"
+#include "hub/name.hpp"
 #include "model/family.hpp"
 #include "model/folder.hpp"
 #include "support/arithmetic.hpp"
@@ -15,7 +16,9 @@ namespace {
 constexpr double default_deviation = 0.02;
 
 void refuse_gguf(const std::string& name) {
-  if (!name.empty() && (gguf::is_gguf(name) || name.find(".gguf@") != std::string::npos)) {
+  if (!name.empty() && (gguf::is_gguf(name) || (is_hub_name(name) && about(name, [&] {
+                                                  return hub::parse_name(name).is_gguf();
+                                                })))) {
     fail("{}: a GGUF file cannot be trained; name the Hugging Face model that it was made from", name);
   }
 }

@@ -14,7 +14,9 @@
 namespace ck::test {
 namespace {
 
-bool is_in_store(const std::string& file) { return file.ends_with(".safetensors"); }
+bool is_in_store(const std::string& file) {
+  return file.ends_with(".safetensors") || file.ends_with(".gguf");
+}
 
 template <size_t bytes>
 std::string hex_digest(auto method, const std::string& text) {
@@ -104,7 +106,8 @@ Reply MockHub::answer_listing(const Request& request) const {
   for (const auto& [file, content] : files) {
     const std::string lfs = fmt::format(R"("{}", "lfs": {{"oid": "{}"}})", std::string(40, 'a'), hash(file));
     entries.push_back(fmt::format(R"({{"type": "file", "path": "{}", "size": {}, "oid": {}}})", file,
-                                  content.size(), is_in_store(file) ? lfs : '"' + hash(file) + '"'));
+                                  listed_sizes.contains(file) ? listed_sizes.at(file) : content.size(),
+                                  is_in_store(file) ? lfs : '"' + hash(file) + '"'));
   }
   constexpr std::string_view cursor = "?cursor=";
   const size_t found = request.path.find(cursor);
@@ -144,9 +147,11 @@ Reply MockHub::answer_store(const Request& request) const {
     const size_t start = std::stoul(request.range.substr(std::string_view("bytes=").size()));
     const size_t size = reply.body.size();
     if (start >= size) return {416};
+    const std::string last = request.range.substr(request.range.find('-') + 1);
+    const size_t end = last.empty() ? size : std::min(std::stoul(last) + 1, size);
     reply = {206,
-             {{"Content-Range", fmt::format("bytes {}-{}/{}", start, size - 1, size)}},
-             reply.body.substr(start)};
+             {{"Content-Range", fmt::format("bytes {}-{}/{}", start, end - 1, size)}},
+             reply.body.substr(start, end - start)};
   }
   if (alter_store) alter_store(request, reply);
   return reply;

@@ -43,6 +43,8 @@ struct MockHub {
 
   TempDir home;
   std::map<std::string, std::string> files;
+  /// What the listing says of a file that is too large to be made.
+  std::map<std::string, size_t> listed_sizes;
   std::string head = first_commit;
   bool lists_files = true;
   size_t page_entries = 1000;
