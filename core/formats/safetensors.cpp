@@ -33,11 +33,14 @@ struct ElementType {
 };
 
 // The types whose data is ever read. Any other only has to keep within its offsets.
-constexpr std::array<ElementType, 5> element_types{{{"F32", 4, DType::fp32},
+constexpr std::array<ElementType, 8> element_types{{{"F32", 4, DType::fp32},
                                                     {"BF16", 2, DType::bf16},
                                                     {"F16", 2, DType::fp16},
                                                     {"I32", 4, DType::int32},
-                                                    {"I64", 8, std::nullopt}}};
+                                                    {"I64", 8, std::nullopt},
+                                                    {"U8", 1, std::nullopt},
+                                                    {"F8_E4M3", 1, std::nullopt},
+                                                    {"F8_E8M0", 1, std::nullopt}}};
 
 [[noreturn]] void fail_cut_off(const InputFile& file, uint64_t needed) {
   fail("{}: the file is cut off, perhaps by an unfinished download: it has {} bytes and needs {}",

@@ -14,6 +14,7 @@ void check_dtype(const StoredTensor& tensor, std::string_view name, const Buffer
   const auto refuse = [&](std::string_view cause) {
     fail("{}: tensor '{}' is {}", tensor.file->path().string(), name, cause);
   };
+  if (!tensor.why_unread.empty()) refuse(tensor.why_unread);
   if (!tensor.dtype || tensor.dtype == DType::int32)
     refuse(tensor.dtype_name + "; weights must be F32, BF16 or F16");
   if (weight.source && weight.source->transpose && is_quantized(*tensor.dtype))

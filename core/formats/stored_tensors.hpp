@@ -23,6 +23,8 @@ struct StoredTensor {
   int64_t offset = 0;
   /// Takes the place of reading at `offset`, where the file holds the values in another form than `dtype`'s.
   std::function<void(int64_t first, int64_t count, std::byte* out)> assemble;
+  /// For a tensor without a dtype, if its type alone is not the cause. It follows "the tensor is".
+  std::string why_unread;
 
   /// Writes `count` elements from `first` on, in `dtype`. Both are whole blocks.
   void read(int64_t first, int64_t count, std::byte* out) const;

@@ -6,14 +6,14 @@
 
 #include <fmt/format.h>
 
+#include "model/config/quantization.hpp"
 #include "model/family.hpp"
 
 namespace ck {
 namespace {
 
 /// Keys that any family's config may hold, and that must be absent, null, false or empty.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> unsupported_options{{
-    {"quantization_config", "quantised checkpoints are not supported; use the unquantised model"},
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> unsupported_options{{
     {"add_cross_attention", "cross-attention is not supported"},
     {"per_layer_config", "settings that differ by layer are not supported"},
     {"kv_sharing_modes", "layers that share a KV cache are not supported"},
@@ -22,6 +22,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> unsupport
 }};
 
 void refuse_unsupported_options(const Json& config) {
+  check_quantization(config);
   for (const auto& [key, cause] : unsupported_options) {
     const std::optional<Json> option = config.find(key);
     if (option && option->dump() != "false" && option->dump() != "{}") option->reject(cause);

@@ -5,6 +5,7 @@
 
 #include "formats/gguf/file.hpp"
 #include "formats/safetensors.hpp"
+#include "model/config/quantization.hpp"
 #include "support/error.hpp"
 #include "support/optional_file.hpp"
 
@@ -66,8 +67,13 @@ std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path) {
     }
     file /= is_present(path / files::weights) ? files::weights : files::shard_index;
   }
-  return std::make_shared<const StoredTensors>(
-      file, file.extension() == ".json" ? list_shards(file) : list_safetensors(file));
+  ByName<StoredTensor> tensors = file.extension() == ".json" ? list_shards(file) : list_safetensors(file);
+  std::optional<ScaleBlock> block;
+  join_scales(tensors, [&] {
+    if (!block) block = fp8_block(load_or_empty(file.parent_path() / files::config));
+    return *block;
+  });
+  return std::make_shared<const StoredTensors>(file, std::move(tensors));
 }
 
 }  // namespace ck

@@ -19,6 +19,7 @@ std::string file_with(const Json& described, json::object header) {
     if (!entry.is_object() || !entry.find("shape")) continue;
     const std::string_view dtype = entry.string_or("dtype", "");
     uint64_t bytes = dtype.ends_with("64") ? 8 : dtype.ends_with("16") ? 2 : 4;
+    if (dtype.starts_with("F8") || dtype == "U8") bytes = 1;
     for (const Json& extent : entry.at("shape").items()) bytes *= extent.integer();
     header[name].as_object().emplace("data_offsets", json::array{end, end + bytes});
     end += bytes;
@@ -45,13 +46,15 @@ json::object described_folder(const fs::path& folder) {
 }  // namespace
 
 std::vector<std::string> sources() {
-  return {"core/formats/safetensors.cpp", "core/model/matching.cpp", "core/model/families"};
+  return {"core/formats/safetensors.cpp", "core/formats/safetensors_scaled.cpp", "core/model/matching.cpp",
+          "core/model/families"};
 }
 
 std::vector<std::string> seeds() {
   std::vector<std::string> seeds{text_of(fixture("checkpoint_1/model/model.safetensors")),
                                  text_of(fixture("training/batches.safetensors"))};
-  for (const char* name : {"checkpoint_1/model", "models/gpt2", "models/gpt2_prefixed", "models/llama"}) {
+  for (const char* name : {"checkpoint_1/model", "models/gpt2", "models/gpt2_prefixed", "models/llama",
+                           "families/gpt_oss_mxfp4", "families/qwen3_moe_fp8_ragged"}) {
     json::object files = described_folder(fixture(name));
     if (seeds.size() > 2) files.erase("model.safetensors.index.json");
     seeds.push_back(json::serialize(files));

@@ -79,7 +79,7 @@ BOOST_AUTO_TEST_CASE(bad_files_are_refused_with_the_cause) {
       {one_tensor("F32", "1", "4,0", four), "outside the range"},
       {one_tensor("F32", "1", "4", four), "two numbers"},
       {one_tensor("F32", "2", "0,8", four), "cut off"},
-      {one_tensor("U8", "1", "0,9223372036854775807", four), "cut off"},
+      {one_tensor("I8", "1", "0,9223372036854775807", four), "cut off"},
       {one_tensor("F32", "1", "4,8", four + four), "follows a gap"},
       {one_tensor("F32", "1", "0,4", four + four), "4 bytes follow the last tensor"},
       {file_with("{" + entry("a", "F32", "1", "0,4") + "," + entry("b", "F16", "1", "2,4") + "}", four),
