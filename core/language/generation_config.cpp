@@ -4,6 +4,7 @@
 #include <iterator>
 #include <limits>
 #include <map>
+#include <utility>
 
 #include "model/folder.hpp"
 #include "support/error.hpp"
@@ -16,6 +17,31 @@ namespace {
 
 constexpr int64_t largest_count = std::numeric_limits<int32_t>::max();
 
+/// A file of settings, which notes the keys that it is asked for.
+class NotedJson {
+ public:
+  explicit NotedJson(Json json) : json_(std::move(json)) {}
+
+  std::optional<Json> find(std::string_view key) const { return json_.find(noted(key)); }
+  Json at(std::string_view key) const { return json_.at(noted(key)); }
+  bool boolean_or(std::string_view key, bool fallback) const {
+    return json_.boolean_or(noted(key), fallback);
+  }
+  int64_t integer_or(std::string_view key, int64_t fallback) const {
+    return json_.integer_or(noted(key), fallback);
+  }
+  double number_or(std::string_view key, double fallback) const {
+    return json_.number_or(noted(key), fallback);
+  }
+  const std::set<std::string>& asked() const { return asked_; }
+
+ private:
+  std::string_view noted(std::string_view key) const { return *asked_.emplace(key).first; }
+
+  Json json_;
+  mutable std::set<std::string> asked_;
+};
+
 // Some configs write -1 for none.
 std::optional<int32_t> read_id(const Json& value) {
   const int64_t id = value.integer(-1, largest_count);
@@ -24,13 +50,13 @@ std::optional<int32_t> read_id(const Json& value) {
 }
 
 /// A list, or one item in its place.
-std::vector<Json> items_at(const Json& file, std::string_view key) {
+std::vector<Json> items_at(const NotedJson& file, std::string_view key) {
   const std::optional<Json> value = file.find(key);
   if (!value) return {};
   return value->is_array() ? value->items() : std::vector{*value};
 }
 
-std::vector<TokenId> ids_at(const Json& file, std::string_view key) {
+std::vector<TokenId> ids_at(const NotedJson& file, std::string_view key) {
   std::vector<TokenId> ids;
   for (const Json& item : items_at(file, key)) {
     if (const std::optional<int32_t> id = read_id(item)) ids.push_back(*id);
@@ -51,23 +77,23 @@ std::pair<Json, Json> read_pair(const Json& list) {
   return {items[0], items[1]};
 }
 
-std::optional<int64_t> count_at(const Json& file, std::string_view key, int64_t least) {
+std::optional<int64_t> count_at(const NotedJson& file, std::string_view key, int64_t least) {
   const std::optional<Json> value = file.find(key);
   return value ? std::optional(value->integer(least, std::numeric_limits<int64_t>::max())) : std::nullopt;
 }
 
-double penalty_at(const Json& file, std::string_view key) {
+double penalty_at(const NotedJson& file, std::string_view key) {
   const double penalty = file.number_or(key, 1);
   if (penalty <= 0) file.at(key).reject("must be above 0");
   return penalty;
 }
 
-void read_special_ids(const Json& file, GenerationConfig& config) {
+void read_special_ids(const NotedJson& file, GenerationConfig& config) {
   if (const std::optional<Json> bos = file.find("bos_token_id")) config.bos_id = read_id(*bos);
   std::ranges::copy(ids_at(file, "eos_token_id"), std::back_inserter(config.stop_ids));
 }
 
-void read_sampling(const Json& file, GenerationConfig& config) {
+void read_sampling(const NotedJson& file, GenerationConfig& config) {
   const auto read = [&](std::string_view key, double& value, bool is_probability) {
     value = file.number_or(key, value);
     if (value < 0) file.at(key).reject("must not be negative");
@@ -91,7 +117,7 @@ void read_sampling(const Json& file, GenerationConfig& config) {
 }
 
 // Of two biases for one sequence, the later counts.
-std::vector<SequenceBias> read_biases(const Json& file) {
+std::vector<SequenceBias> read_biases(const NotedJson& file) {
   constexpr double largest = std::numeric_limits<float>::max();
   std::map<std::vector<TokenId>, float> by_sequence;
   for (const Json& item : items_at(file, "sequence_bias")) {
@@ -104,7 +130,7 @@ std::vector<SequenceBias> read_biases(const Json& file) {
   return biases;
 }
 
-TokenRules read_rules(const Json& file) {
+TokenRules read_rules(const NotedJson& file) {
   TokenRules rules{
       .sequence_bias = read_biases(file),
       .encoder_repetition_penalty = penalty_at(file, "encoder_repetition_penalty"),
@@ -126,7 +152,7 @@ TokenRules read_rules(const Json& file) {
   return rules;
 }
 
-void read_limits(const Json& file, GenerationConfig& config) {
+void read_limits(const NotedJson& file, GenerationConfig& config) {
   config.max_new_tokens = count_at(file, "max_new_tokens", 1);
   config.max_length = count_at(file, "max_length", 1);
   if (const auto seconds = file.find("max_time")) config.max_time = seconds->number();
@@ -141,7 +167,7 @@ void read_limits(const Json& file, GenerationConfig& config) {
   }
 }
 
-std::vector<std::string> unapplied_keys(const Json& file, const GenerationConfig& config) {
+std::vector<std::string> unapplied_keys(const NotedJson& file, const GenerationConfig& config) {
   std::vector<std::string> keys;
   for (const char* key : {"num_beams", "num_beam_groups", "num_return_sequences", "guidance_scale"}) {
     if (file.number_or(key, 1) != 1) keys.emplace_back(key);
@@ -154,7 +180,22 @@ std::vector<std::string> unapplied_keys(const Json& file, const GenerationConfig
   return keys;
 }
 
+void read_settings(const NotedJson& file, GenerationConfig& config) {
+  read_sampling(file, config);
+  read_limits(file, config);
+  config.rules = read_rules(file);
+  config.unapplied = unapplied_keys(file, config);
+}
+
 }  // namespace
+
+std::set<std::string> generation_keys() {
+  const NotedJson empty(Json::parse("{}", files::generation_config));
+  GenerationConfig config;
+  read_special_ids(empty, config);
+  read_settings(empty, config);
+  return empty.asked();
+}
 
 std::optional<int64_t> GenerationConfig::max_tokens_after(int64_t prompt_size) const {
   if (max_new_tokens || !max_length) return max_new_tokens;
@@ -175,20 +216,17 @@ GenerationConfig load_generation_config(const fs::path& folder) {
   if (folder.empty()) return config;
   const Json model = load_or_empty(folder / files::config);
   const Json generation = load_or_empty(folder / files::generation_config);
-  if (const std::optional<Json> text_model = model.find("text_config")) read_special_ids(*text_model, config);
-  read_special_ids(model, config);
-  read_special_ids(generation, config);
+  if (const std::optional<Json> text_model = model.find("text_config"))
+    read_special_ids(NotedJson(*text_model), config);
+  read_special_ids(NotedJson(model), config);
+  read_special_ids(NotedJson(generation), config);
   std::ranges::sort(config.stop_ids);
   config.stop_ids.erase(std::ranges::unique(config.stop_ids).begin(), config.stop_ids.end());
 
   // Models from before generation_config.json keep these settings in config.json.
   const bool has_own_file = is_present(folder / files::generation_config);
-  const Json& settings = has_own_file ? generation : model;
   config.file = folder / (has_own_file ? files::generation_config : files::config);
-  read_sampling(settings, config);
-  read_limits(settings, config);
-  config.rules = read_rules(settings);
-  config.unapplied = unapplied_keys(settings, config);
+  read_settings(NotedJson(has_own_file ? generation : model), config);
 
   if (const std::optional<Json> eos = load_or_empty(folder / files::tokenizer_config).find("eos_token"))
     config.eos_token = (eos->is_object() ? eos->at("content") : *eos).string();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,5 +52,7 @@ struct GenerationConfig {
 
 /// Any of the files may be absent, and an empty path gives the defaults.
 GenerationConfig load_generation_config(const fs::path& folder);
+/// The keys that it reads from generation_config.json, or from config.json in its place.
+std::set<std::string> generation_keys();
 
 }  // namespace ck

@@ -6,6 +6,7 @@
 
 #include "model/adapter/module_names.hpp"
 #include "model/matching.hpp"
+#include "ops/precision.hpp"
 #include "support/error.hpp"
 
 namespace ck::peft {
@@ -23,7 +24,12 @@ struct ModuleWeight {
 class AdapterMatcher {
  public:
   AdapterMatcher(const Graph& base, const AdapterSettings& settings, const StoredTensors& tensors)
-      : base_(base), buffers_(base), settings_(settings), tensors_(tensors), result_{base} {
+      : base_(base),
+        buffers_(base),
+        matrices_(matrix_dtypes(base)),
+        settings_(settings),
+        tensors_(tensors),
+        result_{base} {
     for (const Buffer& buffer : base.buffers) {
       if (buffer.role != Role::weight) continue;
       const Source source = source_in_transformers(base, buffer);
@@ -38,7 +44,7 @@ class AdapterMatcher {
   Adaptation run() && {
     replace_weights();
     for (const ModuleWeight& weight : weights_) {
-      if (weight.buffer->shape.size() == 2) find_update(weight);
+      if (is_matrix(*weight.buffer)) find_update(weight);
     }
     refuse_unused();
     for (const Buffer& buffer : result_.graph.buffers) {
@@ -48,6 +54,11 @@ class AdapterMatcher {
   }
 
  private:
+  /// Taps and stacked biases have two axes too.
+  bool is_matrix(const Buffer& weight) const {
+    return weight.shape.size() == 2 && matrices_.contains(weight.name);
+  }
+
   /// The file's spelling of a tensor, which now counts as used. Empty if there is none.
   std::string take(const std::string& name) {
     for (const std::string& stored : {"base_model.model." + name, name}) {
@@ -113,7 +124,8 @@ class AdapterMatcher {
       }
       if (tensor.empty()) continue;
       buffer.note.clear();
-      buffer.dtype = buffer.shape.size() == 2 ? tensors_.at(tensor).dtype.value_or(DType::fp32) : DType::fp32;
+      const bool as_stored = is_matrix(buffer) && weight.source.transform == Transform::none;
+      buffer.dtype = as_stored ? tensors_.at(tensor).dtype.value_or(DType::fp32) : DType::fp32;
       if (!buffer.alias_of.empty()) continue;
       buffer.source = weight.source;
       buffer.source->tensor = tensor;
@@ -179,6 +191,8 @@ class AdapterMatcher {
                                            {.tensor = take_required(b_name, "target_modules"),
                                             .first_row = weight.source.first_row,
                                             .total_rows = weight.source.total_rows,
+                                            .run_rows = weight.source.run_rows,
+                                            .run_stride = weight.source.run_stride,
                                             .scale = settings_.scale_of(module)}),
                                     is_table};
   }
@@ -200,6 +214,7 @@ class AdapterMatcher {
 
   const Graph& base_;
   BufferIndex buffers_;
+  ByName<ck_dtype_set> matrices_;
   const AdapterSettings& settings_;
   const StoredTensors& tensors_;
   Adaptation result_;

@@ -44,15 +44,34 @@ const Part& regrouped(const Family& family, const Part& stored, int64_t rows, So
   return part_named(family, name);
 }
 
+bool is_attention_input(const Part& part) {
+  return part.name == "q" || part.name == "k" || part.name == "v" || part.name == "qkv";
+}
+
+/// transformers holds the text of a multimodal model under one name, whichever its checkpoint has.
+std::string as_held(std::string tensor, std::string_view stored) {
+  constexpr std::string_view body = "model.";
+  if (unwrapped_name(stored) != stored && tensor.starts_with(body))
+    tensor.insert(body.size(), "language_model.");
+  return tensor;
+}
+
 }  // namespace
 
 Source source_in_transformers(const Graph& graph, const Buffer& weight) {
   Source source = source_of(weight.alias_of.empty() ? weight : BufferIndex(graph).at(weight.alias_of));
-  const std::string suffix = source.tensor.substr(module_of(source).size());
+  const std::string stored = source.tensor;
+  const std::string suffix = stored.substr(module_of(source).size());
   const Families candidates = families_of(graph);
   for (const Family& family : candidates) {
     const Part* part = part_in_any_format(family, source);
     if (part == nullptr) continue;
+    // A parameter that is no module, or a part that transformers has only within another.
+    if ((suffix != ".weight" && suffix != ".bias") ||
+        (part->safetensors.empty() && !is_attention_input(*part))) {
+      source.tensor = as_held(unwrapped_name(stored), stored);
+      return source;
+    }
     // A checkpoint may hold either half of a tied pair.
     if (part->name == "embedding" || part->name == "head") {
       const bool tied_to =
@@ -61,12 +80,13 @@ Source source_in_transformers(const Graph& graph, const Buffer& weight) {
     }
     if (part->safetensors.empty()) part = &regrouped(family, *part, graph.shape_of(weight).at(0), source);
     source.tensor =
-        StoredPart{std::string(part->safetensors)}.in_layer(layer_in_name(source.tensor)) + suffix;
-    source.transpose = part->transposed && weight.shape.size() == 2;
+        as_held(StoredPart{std::string(part->safetensors)}.in_layer(layer_in_name(stored)) + suffix, stored);
+    source.transpose = part->transposed && weight.shape.size() >= 2 && suffix == ".weight";
     source.interleaved_heads = 0;
     return source;
   }
   const std::string_view body = candidates.size() == 1 ? candidates.front().body_prefix : "model.";
+  source.tensor = as_held(unwrapped_name(stored), stored);
   if (!source.tensor.starts_with(body)) source.tensor.insert(0, body);
   return source;
 }

@@ -1,11 +1,11 @@
 #include "train/export/companions.hpp"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include <boost/json/value.hpp>
 
+#include "language/generation_config.hpp"
 #include "model/folder.hpp"
 #include "support/descriptor.hpp"
 #include "support/json.hpp"
@@ -19,41 +19,18 @@ namespace ck {
 namespace {
 
 /// What transformers takes from config.json while there is no generation_config.json.
-constexpr auto generation_keys = std::to_array<std::string_view>({"bad_words_ids",
-                                                                  "begin_suppress_tokens",
-                                                                  "bos_token_id",
-                                                                  "do_sample",
-                                                                  "early_stopping",
-                                                                  "eos_token_id",
-                                                                  "epsilon_cutoff",
-                                                                  "eta_cutoff",
-                                                                  "exponential_decay_length_penalty",
-                                                                  "forced_bos_token_id",
-                                                                  "forced_eos_token_id",
-                                                                  "length_penalty",
-                                                                  "max_length",
-                                                                  "max_new_tokens",
-                                                                  "min_length",
-                                                                  "min_new_tokens",
-                                                                  "min_p",
-                                                                  "no_repeat_ngram_size",
-                                                                  "num_beams",
-                                                                  "pad_token_id",
-                                                                  "repetition_penalty",
-                                                                  "sequence_bias",
-                                                                  "stop_strings",
-                                                                  "suppress_tokens",
-                                                                  "temperature",
-                                                                  "top_k",
-                                                                  "top_p",
-                                                                  "typical_p"});
+std::set<std::string> keys_to_carry_over() {
+  std::set<std::string> keys = generation_keys();
+  keys.insert({"early_stopping", "length_penalty", "pad_token_id"});  // Only for beams and batches.
+  return keys;
+}
 
 /// With `keys`, only those.
-boost::json::object load_settings(const fs::path& file, std::span<const std::string_view> keys = {}) {
+boost::json::object load_settings(const fs::path& file, const std::set<std::string>& keys = {}) {
   boost::json::object settings;
   const Json root = Json::load(file);
   for (const auto& [key, value] : root.members()) {
-    if (keys.empty() || (!value.is_null() && std::ranges::count(keys, key) > 0))
+    if (keys.empty() || (!value.is_null() && keys.contains(std::string(key))))
       settings[key] = parse_json(value.dump());
   }
   return settings;
@@ -141,7 +118,7 @@ void write_generation_config(const Model& model, const fs::path& to, const std::
   if (is_present(target)) {
     settings = load_settings(target);
   } else if (!model.config.empty()) {
-    settings = load_settings(model.config, generation_keys);
+    settings = load_settings(model.config, keys_to_carry_over());
   }
 
   boost::json::value& stated = settings["eos_token_id"];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <boost/json/value.hpp>
 
@@ -112,7 +113,11 @@ json::value updated_config(const fs::path& path, const Graph& graph) {
   // Norm weights and biases are fp32 even beside bf16 matrices, and transformers loads all in this dtype.
   keys["dtype"] = "float32";
   if (keys.contains("torch_dtype")) keys["torch_dtype"] = "float32";
-  keys["vocab_size"] = graph.dimensions.at("vocab");
+  keys.erase("quantization_config");
+  json::value* text_model = keys.if_contains("text_config");
+  json::object& text = text_model != nullptr && text_model->is_object() ? text_model->get_object() : keys;
+  text.erase("quantization_config");
+  text["vocab_size"] = graph.dimensions.at("vocab");
   if (graph.meta.at("tie_word_embeddings") == Value(false)) keys["tie_word_embeddings"] = false;
   return config;
 }
@@ -227,7 +232,12 @@ fs::path exported_name(const fs::path& folder) {
 
 void export_gradients(const fs::path& file, Parameters parameters) {
   std::vector<WeightValues> gradients;
-  for (const Parameter& parameter : parameters) gradients.push_back(values_of(parameter, parameter.gradient));
+  for (const Parameter& parameter : parameters) {
+    // 1 + w has the gradient of w.
+    Source& source = gradients.emplace_back(values_of(parameter, parameter.gradient)).source;
+    if (std::exchange(source.transform, Transform::none) == Transform::minus_exp)
+      fail("the gradient of tensor '{}' cannot be written, as it is stored as a logarithm", source.tensor);
+  }
   write_weights(file, std::move(gradients), DType::fp32);
 }
 

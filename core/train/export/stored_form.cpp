@@ -1,61 +1,85 @@
 #include "train/export/stored_form.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
+#include "ir/source_layout.hpp"
 #include "support/error.hpp"
 
 namespace ck {
 namespace {
 
-/// The weights of one tensor, in the order of their rows.
+/// The weights of one tensor.
 using Parts = std::vector<WeightValues>;
 
 constexpr int64_t band_elements = 1 << 18;
 
 int64_t row_length(const Shape& shape) { return element_count(std::span(shape).subspan(1)); }
 
-/// Before any transposition.
-Shape joined_shape(const Parts& parts) {
-  const WeightValues& first = parts.front();
-  Shape shape = first.shape;
-  shape[0] = 0;
-  for (const WeightValues& part : parts) {
-    const bool alike = part.source.transpose == first.source.transpose &&
-                       std::ranges::equal(std::span(part.shape).subspan(1), std::span(shape).subspan(1));
-    if (!alike || part.source.first_row < shape[0]) fail("several weights read it, and may now differ");
-    shape[0] += part.shape[0];
-  }
-  for (const WeightValues& part : parts) {
-    if (shape[0] != std::max(part.source.total_rows, part.shape[0])) fail("the graph has only a part of it");
-  }
-  return shape;
+struct RowOrigin {
+  const WeightValues* part = nullptr;
+  int64_t row = 0;
+};
+
+SourceLayout layout_of(const WeightValues& part) {
+  Source source = part.source;
+  if (source.pieces != 0) fail("it is stored in pieces");
+  if (source.total_rows == 0 && source.interleaved_heads == 0 && !source.transpose) source.row_axis = 0;
+  SourceLayout layout(source, part.shape);
+  if (layout.is_stack()) fail("it is a stack that is stored in another order");
+  return layout;
 }
 
-FloatRows open_in_stored_order(const WeightValues& part) {
-  FloatRows read = part.open();
-  if (part.source.interleaved_heads == 0) return read;
-  return [read = std::move(read), head_rows = part.shape[0] / part.source.interleaved_heads,
-          length = row_length(part.shape)](int64_t first, int64_t rows, float* out) {
-    for (int64_t row = first; row < first + rows; ++row) {
-      const int64_t in_head = row % head_rows;
-      read(row - in_head + in_head % 2 * (head_rows / 2) + in_head / 2, 1, out + (row - first) * length);
+/// For each row of the tensor, before any transposition.
+std::vector<RowOrigin> origins_of(const Parts& parts) {
+  const WeightValues& first = parts.front();
+  std::vector<RowOrigin> origins(layout_of(first).total_rows());
+  constexpr const char* shared = "several weights read it, and may now differ";
+  for (const WeightValues& part : parts) {
+    const SourceLayout layout = layout_of(part);
+    const bool alike =
+        part.source.transpose == first.source.transpose && layout.total_rows() == std::ssize(origins) &&
+        std::ranges::equal(std::span(part.shape).subspan(1), std::span(first.shape).subspan(1));
+    if (!alike) fail("{}", shared);
+    for (int64_t row = 0; row < layout.rows(); ++row) {
+      if (std::exchange(origins[layout.stored_row(row)], {&part, row}).part != nullptr) fail("{}", shared);
     }
-  };
+  }
+  if (std::ranges::count(origins, nullptr, &RowOrigin::part) != 0) fail("the graph has only a part of it");
+  return origins;
+}
+
+void undo(Transform transform, std::span<float> values) {
+  if (transform == Transform::none) return;
+  for (float& value : values) {
+    if (transform == Transform::minus_exp && value > 0) fail("a weight that is stored as log(-x) is above 0");
+    value = transform == Transform::plus_one ? value - 1 : std::log(-value);
+  }
 }
 
 /// Visits the joined rows, a band at a time.
 void for_each_band(const Parts& parts, const std::function<void(std::span<const float>)>& visit) {
+  const std::vector<RowOrigin> origins = origins_of(parts);
+  std::vector<FloatRows> readers;
+  for (const WeightValues& part : parts) readers.push_back(part.open());
   const int64_t length = row_length(parts.front().shape);
   const int64_t band_rows = std::max<int64_t>(band_elements / length, 1);
   std::vector<float> band;
-  for (const WeightValues& part : parts) {
-    const FloatRows read = open_in_stored_order(part);
-    for (int64_t first = 0; first < part.shape[0]; first += band_rows) {
-      const int64_t rows = std::min(band_rows, part.shape[0] - first);
-      band.resize(rows * length);
-      read(first, rows, band.data());
-      visit(band);
+  for (int64_t first = 0; first < std::ssize(origins); first += band_rows) {
+    const int64_t end = std::min(first + band_rows, std::ssize(origins));
+    band.resize((end - first) * length);
+    for (int64_t row = first, count = 0; row < end; row += count) {
+      const RowOrigin& start = origins[row];
+      count = 1;
+      while (row + count < end && origins[row + count].part == start.part &&
+             origins[row + count].row == start.row + count)
+        ++count;
+      const std::span<float> values = std::span(band).subspan((row - first) * length, count * length);
+      readers[start.part - parts.data()](start.row, count, values.data());
+      undo(start.part->source.transform, values);
     }
+    visit(band);
   }
 }
 
@@ -81,7 +105,8 @@ std::vector<float> transposed(const Parts& parts, int64_t rows, int64_t columns)
 }
 
 StreamedTensor tensor_of(const Parts& parts, DType matrix_dtype) {
-  const Shape shape = joined_shape(parts);
+  Shape shape = parts.front().shape;
+  shape[0] = std::ssize(origins_of(parts));
   const DType dtype = shape.size() > 1 ? matrix_dtype : DType::fp32;
   if (parts.front().source.transpose) {
     return {dtype, {shape[1], shape[0]}, [=](const ByteSink& sink) {
@@ -96,9 +121,8 @@ StreamedTensor tensor_of(const Parts& parts, DType matrix_dtype) {
 }  // namespace
 
 ByName<StreamedTensor> stored_form(std::vector<WeightValues> weights, DType dtype) {
-  std::ranges::sort(weights, {}, [](const WeightValues& weight) { return weight.source.first_row; });
   ByName<Parts> groups;
-  for (const WeightValues& weight : weights) groups[weight.source.tensor].push_back(weight);
+  for (WeightValues& weight : weights) groups[weight.source.tensor].push_back(std::move(weight));
   ByName<StreamedTensor> tensors;
   for (const auto& group : groups) {
     tensors[group.first] = about(fmt::format("tensor '{}' cannot be written", group.first),

@@ -18,8 +18,9 @@ struct WeightValues {
   std::function<FloatRows()> open;
 };
 
-/// Joins the parts of fused tensors, and undoes transposition and the reordering of heads. Fails unless
-/// the weights make up whole tensors, with no row in two of them. `dtype` is for matrices: vectors stay
+/// Joins the parts of fused tensors, and undoes transposition, transforms and the order of rows. Fails unless
+/// the weights make up whole tensors, with no row in two of them, and on pieces and on stacks that are not
+/// stored as they are. `dtype` is for matrices: vectors stay
 /// fp32, as they were in training.
 ByName<StreamedTensor> stored_form(std::vector<WeightValues> weights, DType dtype);
 

@@ -27,7 +27,7 @@ RowReader InitialWeights::open(const Buffer& weight, const Shape& shape) const {
   check(weight, shape);
   const std::string tensor = source_of(weight).tensor;
   const uint64_t stream = seed_for(weight.name, options_.seed);
-  const bool matrix = shape.size() > 1;
+  const bool matrix = shape.size() > 1 && !tensor.ends_with("bias");
   const float constant = matrix || tensor.ends_with("bias") ? 0 : 1;
   const Part* part = find_part(options_.families, tensor);
   const Initial initial = part == nullptr ? Initial::normal : part->initial;

@@ -68,6 +68,9 @@ class Adaptation {
     Source b = source_of(weight);
     b.tensor = fmt::format("base_model.model.{}.lora_B.weight", module);
     b.transpose = false;
+    b.transform = Transform::none;
+    if (b.pieces != 0 || b.row_axis.value_or(0) != 0)
+      fail("a matrix that is stored in pieces or cut by columns cannot take an adapter");
     const Adapter adapter{module, weight.name,
                           matrix(node, ".lora_a", {{rank_dimension}, weight.shape[1]}, a),
                           matrix(node, ".lora_b", {weight.shape[0], {rank_dimension}}, b)};

@@ -1,9 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "helpers/weights.hpp"
 #include "ir/graph_json.hpp"
+#include "language/generation_config.hpp"
 #include "model/folder.hpp"
 #include "tiny_models.hpp"
+#include "train/export/companions.hpp"
+#include "train/export/stored_form.hpp"
 
 namespace ck::test {
 namespace {
@@ -107,6 +111,59 @@ BOOST_AUTO_TEST_CASE(the_gradients_of_a_gguf_model_have_its_layout) {
   BOOST_TEST(std::ranges::equal(trainer.parameters(), second.parameters(), [](const auto& a, const auto& b) {
     return std::ranges::equal(a.values, b.values);
   }));
+}
+
+BOOST_AUTO_TEST_CASE(runs_and_transforms_are_undone_and_pieces_are_refused) {
+  const auto counting = [](Source source, Shape shape, float start) {
+    const FloatRows read = [=](int64_t first, int64_t rows, float* out) {
+      for (int64_t i = 0; i < rows; ++i) out[i] = start + static_cast<float>(first + i);
+    };
+    return WeightValues{std::move(source), std::move(shape), [=] { return read; }};
+  };
+  const TempDir dir;
+  const fs::path file = dir.path() / "w.safetensors";
+  const Source query{.tensor = "fused", .total_rows = 6, .run_rows = 2, .run_stride = 3};
+  const Source gate{.tensor = "fused", .first_row = 2, .total_rows = 6, .run_rows = 1, .run_stride = 3};
+  stream_tensors(file,
+                 stored_form({counting(query, {4, 1}, 10), counting(gate, {2, 1}, 20),
+                              counting({.tensor = "gain", .transform = Transform::plus_one}, {2}, 1.5F)},
+                             DType::fp32));
+  const auto stored = open_checkpoint(file);
+  BOOST_TEST((read_all(*stored, {.name = "fused"}, {6}, 6) == std::vector<float>{10, 11, 20, 12, 13, 21}));
+  BOOST_TEST((read_all(*stored, {.name = "gain"}, {2}, 2) == std::vector{0.5F, 1.5F}));
+  BOOST_TEST(fails_with("'t{}' cannot be written: it is stored in pieces", [&] {
+    stored_form({counting({.tensor = "t{}", .pieces = 2}, {2, 1}, 0)}, DType::fp32);
+  }));
+}
+
+BOOST_AUTO_TEST_CASE(settings_in_a_config_outlive_a_new_end_token) {
+  const TempDir dir;
+  const fs::path config =
+      dir.write("base/config.json", R"({"model_type": "gpt2", "top_h": 0.25, "max_time": 9,
+    "encoder_repetition_penalty": 1.5, "remove_invalid_values": true, "num_beam_groups": 2})");
+  fs::create_directory(dir.path() / "out");
+  write_generation_config(open_model(config), dir.path() / "out", {7});
+  const GenerationConfig kept = load_generation_config(dir.path() / "out");
+  BOOST_TEST(kept.top_h == 0.25);
+  BOOST_TEST(kept.max_time.value_or(0) == 9);
+  BOOST_TEST(kept.rules.encoder_repetition_penalty == 1.5);
+  BOOST_TEST(kept.rules.remove_invalid_values);
+  BOOST_TEST(kept.unapplied == std::vector<std::string>{"num_beam_groups"});
+  BOOST_TEST(!contains(content_of(dir.path() / "out" / files::generation_config), "model_type"));
+}
+
+BOOST_AUTO_TEST_CASE(an_fp8_model_is_written_as_plain_floats) {
+  const TempDir dir;
+  const Model model = open_model(fixture("families/ministral3_fp8"), {.dtype = DType::fp32});
+  export_model(dir.path(), model, {});
+  BOOST_TEST(!contains(content_of(dir.path() / files::config), "quantization_config"));
+  const Model again = open_model(dir.path());
+  for (const Buffer& weight : model.graph.buffers) {
+    if (!weight.source) continue;
+    const Shape shape = model.graph.shape_of(weight);
+    BOOST_TEST((read_all(*again.weights, weight, shape, 9) == read_all(*model.weights, weight, shape, 9)),
+               weight.name);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_part_of_a_tensor_is_not_written) {
