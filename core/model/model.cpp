@@ -12,7 +12,7 @@
 #include "model/gguf/architecture.hpp"
 #include "model/matching.hpp"
 #include "model/random_weights.hpp"
-#include "ops/precision.hpp"
+#include "ops/tables.hpp"
 #include "support/error.hpp"
 #include "support/optional_file.hpp"
 #include "text/tokenizer_folder.hpp"
@@ -290,7 +290,7 @@ Model open_model(const std::string& name, const ModelOptions& options) {
   Model model = open_by_kind(name, settled);
   add_adapter(model, settled);
   if (options.random_weights) model.weights = std::make_shared<RandomWeights>(*options.random_weights);
-  if (options.dtype) about(name, [&] { set_weight_dtype(model.graph, *options.dtype); });
+  if (options.dtype) about(name, [&] { set_dtype_of_loaded_weights(model.graph, *options.dtype); });
   return model;
 }
 
