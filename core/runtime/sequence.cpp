@@ -48,6 +48,10 @@ std::optional<std::span<const float>> Sequence::compute(std::span<const int32_t>
 
 // After a failure, such as a lack of memory, the next step goes on with the rest.
 void Sequence::compute_history(int64_t whole_length) {
+  if (text_.length() < snapshots_.latest()) {  // A step has failed.
+    batch_.pages().cut(text_, 0);
+    snapshots_.restore(text_);
+  }
   if (text_.length() == std::ssize(history_)) return;
   while (text_.length() < std::ssize(history_)) {
     const std::span<const int32_t> rest = history().subspan(text_.length());
@@ -66,6 +70,7 @@ std::span<const float> Sequence::append(std::span<const int32_t> tokens, Logits 
     fail("{} tokens do not fit the context of {}", position + count, context());
 
   load_weights();
+  if (batch_.is_recurrent()) batch_.check_tokens(tokens);  // A step that fails loses the state.
   whole_length = std::max(whole_length, expected_length_);
   if (const int64_t regime = batch_.regimes().of(whole_length); regime != text_.regime) {
     go_back(0);
@@ -117,6 +122,7 @@ void Sequence::rewind(int64_t length) {
   if (!batch_.unrewindable_node().empty())
     fail("node '{}' keeps state that cannot be taken back to an earlier token", batch_.unrewindable_node());
   history_.resize(length);
+  snapshots_.drop_after(length);
   if (length < text_.length()) go_back(length);
 }
 

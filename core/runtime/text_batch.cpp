@@ -239,6 +239,16 @@ void TextBatch::fill_tables(const Compiled& compiled, std::span<const Piece> pie
   }
 }
 
+// A step that fails, as when a table's file cannot be read, may have taken recurrent state with it.
+bool TextBatch::run_program(Program& program, std::span<const Piece> pieces) {
+  try {
+    return session_.run(program);
+  } catch (...) {
+    for (const Piece& piece : pieces) pages_->cut(*piece.text, is_recurrent_ ? 0 : piece.text->length());
+    throw;
+  }
+}
+
 std::optional<std::span<const float>> TextBatch::run(std::span<const Piece> pieces, int64_t rows_of_logits) {
   int64_t rows = 0;
   for (const Piece& piece : pieces) rows += std::ssize(piece.tokens);
@@ -253,7 +263,7 @@ std::optional<std::span<const float>> TextBatch::run(std::span<const Piece> piec
   fill_rows(compiled, pieces, padded - rows);
   fill_tables(compiled, pieces);
   const auto start = std::chrono::steady_clock::now();
-  if (!session_.run(*compiled.program)) {
+  if (!run_program(*compiled.program, pieces)) {
     compiled_.clear();
     session_.widen_state();
     return std::nullopt;

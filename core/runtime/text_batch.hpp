@@ -83,6 +83,7 @@ class TextBatch {
   /// Appends the pieces, and gives the logits of the last rows, which are valid until the next run. With
   /// counts of rows that it has run lately, it allocates nothing. It gives nothing if keys or values were
   /// beyond the cache's range: the cache is then wider and holds nothing, so cut every text to 0.
+  /// If it fails, recurrent texts may be left empty.
   std::optional<std::span<const float>> run(std::span<const Piece> pieces, int64_t rows_of_logits);
   /// Without planning.
   double seconds_of_last_run() const { return seconds_of_last_run_; }
@@ -113,6 +114,7 @@ class TextBatch {
   const Compiled& compiled_for(int64_t rows, int64_t rows_of_logits, bool is_passing);
   void fill_rows(const Compiled& compiled, std::span<const Piece> pieces, int64_t padding) const;
   void fill_tables(const Compiled& compiled, std::span<const Piece> pieces) const;
+  bool run_program(Program& program, std::span<const Piece> pieces);
   /// The page and the slot that padding rows write to lie after those that are handed out.
   int64_t spare_pages() const { return sequences_ > 1 ? 1 : 0; }
   int64_t state_slots() const { return slots_.buffers.empty() ? 0 : sequences_ + snapshots_; }

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <random>
 
+#include "edited_models.hpp"
 #include "formats/safetensors.hpp"
 #include "graphs/graphs.hpp"
 #include "helpers/testing.hpp"
@@ -40,6 +41,10 @@ std::shared_ptr<const StoredTensors> write_shards(const fs::path& file) {
           }
         }};
   }
+  shards["taps"] = {DType::fp32, {table_columns, 4}, [](const ByteSink& sink) {
+                      for (int64_t row = 0; row < 4; ++row)
+                        sink(tensor_of(values_of_row(row), {table_columns}, DType::fp32).bytes);
+                    }};
   stream_tensors(file, shards);
   return std::make_shared<StoredTensors>(file, list_safetensors(file));
 }
@@ -103,6 +108,32 @@ BOOST_AUTO_TEST_CASE(a_file_that_changes_is_an_error_and_one_that_is_renamed_ove
     fs::last_write_time(file, written + std::chrono::seconds(1));  // The clock may not have ticked.
   };
   BOOST_TEST(fails_with("has changed since it was opened", [&] { after(overwrite); }));
+}
+
+BOOST_AUTO_TEST_CASE(a_step_that_could_not_read_one_leaves_no_trace_in_recurrent_state) {
+  const TempDir dir;
+  const fs::path file = dir.path() / "w";
+  Graph graph = lookup_graph(DType::bf16);
+  graph.dimensions["context"] = 200;
+  buffer_named(graph, "ids").name = "tokens";
+  buffer_named(graph, "x").name = "logits";
+  graph.nodes[0].bindings = {{"table", "table"}, {"ids", "tokens"}, {"out", "logits"}};
+  add_row_input(graph, "positions");
+  graph = with_convolution(std::move(graph));
+  buffer_named(graph, "taps").source = Source{.tensor = "taps"};
+  const auto engine = engine_for({.graph = graph, .weights = write_shards(file)}, "auto");
+  std::vector<int32_t> text;
+  for (size_t i = 0; i < 60; ++i) text.push_back(wanted_rows[i % 3]);
+
+  Sequence sequence(*engine, {.snapshot_bytes = std::nullopt});
+  sequence.feed(text);
+  const fs::file_time_type written = fs::last_write_time(file);
+  fs::last_write_time(file, written + std::chrono::seconds(1));
+  BOOST_TEST(fails_with("has changed", [&] { sequence.step(std::span(text).first(1)); }));
+  fs::last_write_time(file, written);
+  const std::span<const float> logits = sequence.feed(std::span(text).first(5));
+  Sequence fresh(*engine, {});
+  BOOST_TEST(std::ranges::equal(logits, fresh.feed(sequence.history())));
 }
 
 BOOST_AUTO_TEST_CASE(a_table_is_quantised_only_if_it_is_small_or_read_whole) {
