@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -78,6 +79,9 @@ Values real_input(const CaseNode& node, size_t arg, Data data, bool is_first, Ra
   const InputRules& rules = node.rules;
   const bool takes_data = data == Data::nan || !rules.stressed ? is_first : arg == rules.stressed;
   Values values = random_reals(node.op, arg, takes_data ? data : Data::plain, random);
+  if (arg == rules.negative) {
+    for (double& value : values) value = -std::exp2(4 * value - 3);
+  }
   // A kernel may skip what a zero cancels, so a NaN must not meet one.
   if (arg == rules.sparse && data != Data::nan) clear_runs(values, random);
   return values;

@@ -127,12 +127,7 @@ class Steps {
 
   void check(const ck_kernel& kernel, const KernelPlan& plan, const CaseNode& node) {
     const OpInstance& op = node.op;
-    Inputs inputs = make_inputs(node, trial_.chosen.data, random_);
-    if (const std::optional<size_t> arg = node.rules.negative) {
-      Values values = decode(DType::fp32, inputs[*arg], element_count(op.operands[*arg]->shape));
-      for (double& value : values) value = -std::exp2(4 * value - 3);
-      inputs[*arg] = encode(DType::fp32, values);
-    }
+    const Inputs inputs = make_inputs(node, trial_.chosen.data, random_);
     std::vector<Values> minimums(args_.size());
     for (size_t i = 0; i < args_.size(); ++i) {
       if (!op.operands[i]) continue;
