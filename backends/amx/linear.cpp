@@ -12,7 +12,7 @@
 //         after the last block of depth: bias, activation and residual
 #include "dequantize.hpp"
 #include "simd/products/linear_ops.hpp"
-#include "simd/products/quantized/panels.hpp"
+#include "simd/products/quantized/format.hpp"
 #include "weights.hpp"
 
 namespace ck::amx {
@@ -138,7 +138,7 @@ Upcoming next_weights(const Product& product, const simd::Tile& tile, const ck_c
 template <bool Quantized>
 struct TileMethod {
   static constexpr ck_dtype_set inputs = Quantized ? fp32 : fp32 | bf16;
-  static constexpr ck_dtype_set weights = Quantized ? CK_QUANTIZED_DTYPES : bf16;
+  static constexpr ck_dtype_set weights = Quantized ? quantized : bf16;
   static constexpr int64_t panel_columns = panel_width;
   static constexpr auto plan = plan_product<Quantized>;
 

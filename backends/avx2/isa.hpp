@@ -134,6 +134,31 @@ inline Words add_shorts(Words a, Words b) { return Words(_mm256_add_epi16(__m256
 inline Words multiply_shorts(Words a, Words b) { return Words(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
 /// Each lane's halves, moved down by a byte.
 inline Words high_bytes(Words value) { return Words(_mm256_srli_epi16(__m256i(value), 8)); }
+/// For bytes from -127 to 127, both signed. Each pair of neighbours is summed to 16 bits.
+inline Words multiply_signed_bytes(Words a, Words b) {
+  return Words(_mm256_maddubs_epi16(_mm256_abs_epi8(__m256i(a)), _mm256_sign_epi8(__m256i(b), __m256i(a))));
+}
+/// 16 bytes, for `look_up`. It replaces each byte, which must be below 16, by that byte of the table.
+inline Words load_table(const void* from) {
+  return Words(_mm256_broadcastsi128_si256(_mm_loadu_si128(static_cast<const __m128i*>(from))));
+}
+inline Words look_up(Words table, Words places) {
+  return Words(_mm256_shuffle_epi8(__m256i(table), __m256i(places)));
+}
+/// `table[index]` in each lane.
+inline Words gather(const uint32_t* table, Words index) {
+  return Words(_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), __m256i(index), sizeof *table));
+}
+/// The fp16 value in the low half of each lane. The high half must be zero.
+inline Vec low_fp16(Words value) {
+  const auto words = __m256i(value);
+  return _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1)));
+}
+/// The fp16 values in the first half of the bytes, and those in the second.
+inline void widen_fp16(Words halves, Vec& first, Vec& second) {
+  first = _mm256_cvtph_ps(_mm256_castsi256_si128(__m256i(halves)));
+  second = _mm256_cvtph_ps(_mm256_extracti128_si256(__m256i(halves), 1));
+}
 /// Holds a value in its register. The compiler would regroup integer sums, and run out of registers.
 inline void pin(Words& value) { asm volatile("" : "+x"(value)); }
 /// For whole numbers from -127 to 127.

@@ -134,6 +134,28 @@ inline Words add_shorts(Words a, Words b) { return Words(_mm512_add_epi16(__m512
 inline Words multiply_shorts(Words a, Words b) { return Words(_mm512_madd_epi16(__m512i(a), __m512i(b))); }
 /// Each lane's halves, moved down by a byte.
 inline Words high_bytes(Words value) { return Words(_mm512_srli_epi16(__m512i(value), 8)); }
+/// For bytes from -127 to 127, both signed. Each pair of neighbours is summed to 16 bits.
+inline Words multiply_signed_bytes(Words a, Words b) {
+  const __m512i with_signs =
+      _mm512_mask_sub_epi8(__m512i(b), _mm512_movepi8_mask(__m512i(a)), _mm512_setzero_si512(), __m512i(b));
+  return Words(_mm512_maddubs_epi16(_mm512_abs_epi8(__m512i(a)), with_signs));
+}
+/// 16 bytes, for `look_up`. It replaces each byte, which must be below 16, by that byte of the table.
+inline Words load_table(const void* from) { return Words(_mm512_broadcast_i32x4(_mm_loadu_epi8(from))); }
+inline Words look_up(Words table, Words places) {
+  return Words(_mm512_shuffle_epi8(__m512i(table), __m512i(places)));
+}
+/// `table[index]` in each lane.
+inline Words gather(const uint32_t* table, Words index) {
+  return Words(_mm512_i32gather_epi32(__m512i(index), table, sizeof *table));
+}
+/// The fp16 value in the low half of each lane. The high half must be zero.
+inline Vec low_fp16(Words value) { return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(__m512i(value))); }
+/// The fp16 values in the first half of the bytes, and those in the second.
+inline void widen_fp16(Words halves, Vec& first, Vec& second) {
+  first = _mm512_cvtph_ps(_mm512_castsi512_si256(__m512i(halves)));
+  second = _mm512_cvtph_ps(_mm512_extracti64x4_epi64(__m512i(halves), 1));
+}
 /// Holds a value in its register. The compiler would regroup integer sums, and run out of registers.
 inline void pin(Words& value) { asm volatile("" : "+v"(value)); }
 /// For whole numbers from -127 to 127.

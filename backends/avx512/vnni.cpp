@@ -8,18 +8,10 @@ namespace {
 
 using namespace simd;
 
-template <int Bits>
-struct WordSums {
-  static constexpr bool wide = false;
-  static constexpr int chain = run_length;
-
-  static Words multiply_add(Words sum, Words weights, Words inputs) {
-    return dot_bytes(sum, weights, inputs);
-  }
-  static Words begin(const auto& dot, Words weights, Words inputs) {
-    return dot_bytes(dot(), weights, inputs);
-  }
-  static Words end(const auto& /*dot*/, Words sum) { return sum; }
+template <ck_dtype Dtype, bool FewRows>
+struct WordSums : PlainDot<Dtype> {
+  static Words multiply_add(Words sum, Words codes, Words inputs) { return dot_bytes(sum, codes, inputs); }
+  static Words begin(const auto& dot, Words codes, Words inputs) { return dot_bytes(dot(), codes, inputs); }
 };
 
 }  // namespace

@@ -144,6 +144,41 @@ inline Words multiply_shorts(const Words& a, const Words& b) {
   });
 }
 inline Words high_bytes(const Words& value) { return value >> 8 & 0x00FF00FFU; }
+inline Words multiply_signed_bytes(const Words& a, const Words& b) {
+  return each_word([&](int i) {
+    const auto product = [&](int shift) {
+      return static_cast<int8_t>(a[i] >> shift) * static_cast<int8_t>(b[i] >> shift);
+    };
+    return two_shorts(product(0) + product(8), product(16) + product(24));
+  });
+}
+inline Words load_table(const void* from) {
+  uint32_t table[4];
+  std::memcpy(table, from, sizeof table);
+  return each_word([&](int i) { return table[i % 4]; });
+}
+inline Words look_up(const Words& table, const Words& places) {
+  return each_word([&](int i) {
+    uint32_t found = 0;
+    for (int shift = 0; shift < 32; shift += 8) {
+      const uint32_t place = places[i] >> shift & 255;
+      if (place < 128) found |= (table[i / 4 * 4 + place % 16 / 4] >> (place % 4 * 8) & 255) << shift;
+    }
+    return found;
+  });
+}
+inline Words gather(const uint32_t* table, const Words& index) {
+  return each_word([&](int i) { return table[index[i]]; });
+}
+inline Vec low_fp16(const Words& value) {
+  return each([&](int i) { return ck_fp16_to_fp32(static_cast<uint16_t>(value[i])); });
+}
+inline void widen_fp16(const Words& halves, Vec& first, Vec& second) {
+  uint16_t values[2 * lanes];
+  std::memcpy(values, &halves, sizeof values);
+  first = load_fp16(values);
+  second = load_fp16(values + lanes);
+}
 inline void pin(Words& /*value*/) {}
 inline void store_int8(int8_t* to, const Vec& value) {
   for (int i = 0; i < lanes; ++i) to[i] = static_cast<int8_t>(std::lrint(value[i]));

@@ -1,6 +1,7 @@
 """Writes core/include/ckernel/code_tables.h from the tables of the `gguf` package."""
 
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ HEAD = """\
  * The code tables of GGUF's types, which <ckernel/levels.h> reads. tools/project/make_code_tables.py
  * writes this file from the `gguf` package, by the ggml authors (MIT licence).
  *
- * A grid's entry is 8 weights, or 4 for the iq3 types. Nibble i is weight i, as a place in the
- * grid's levels.
+ * A grid's entry is 8 weights, or 4 for the iq3 types. Byte i holds weights i and i + 4, the first in its
+ * low nibble. A nibble is a place in the grid's levels, which have those for a set sign 8 places on.
  */
 #ifndef CKERNEL_CODE_TABLES_H
 #define CKERNEL_CODE_TABLES_H
@@ -34,17 +35,25 @@ def table(kind: str, name: str, values: list[str]) -> str:
     return f"static const {kind} ck_detail_{name}[{len(values)}] = {{\n{body}}};\n"
 
 
-def levels(name: str, values: tuple[int | float, ...]) -> str:
+def levels(name: str, values: Sequence[int | float]) -> str:
     return table("int8_t", f"{name}_levels", [str(value) for value in values])
+
+
+def grid_levels(name: str, kind: Any) -> str:
+    """The sign of the iq1 types is that of a shift, in whose units their levels are given."""
+    values = [*kind.grid_map, *[0] * (8 - len(kind.grid_map))]
+    if hasattr(kind, "delta"):
+        return levels(name, [round(value / kind.delta) + sign for sign in (1, -1) for value in values])
+    return levels(name, [sign * value for sign in (1, -1) for value in values])
 
 
 def grid(name: str, kind: Any) -> str:
     kind.init_grid()
     entries = [
-        "0x" + "".join(str(kind.grid_map.index(value)) for value in reversed(entry))
+        sum(kind.grid_map.index(value) << (i % 4 * 8 + i // 4 * 4) for i, value in enumerate(entry))
         for entry in kind.grid[0, 0].tolist()
     ]
-    return table("uint32_t", f"{name}_grid", entries)
+    return table("uint32_t", f"{name}_grid", [f"0x{entry:08x}" for entry in entries])
 
 
 def main() -> None:
@@ -52,10 +61,10 @@ def main() -> None:
     tables = [
         levels("iq4", quants.IQ4_NL.kvalues),
         levels("mxfp4", quants.MXFP4.kvalues),
-        levels("iq3_s", quants.IQ3_S.grid_map),
-        levels("iq3_xxs", quants.IQ3_XXS.grid_map),
-        levels("iq2", quants.IQ2_S.grid_map),
-        levels("iq1", quants.IQ1_S.grid_map),
+        grid_levels("iq3_s", quants.IQ3_S),
+        grid_levels("iq3_xxs", quants.IQ3_XXS),
+        grid_levels("iq2", quants.IQ2_S),
+        grid_levels("iq1", quants.IQ1_S),
         grid("iq3_s", quants.IQ3_S),
         grid("iq3_xxs", quants.IQ3_XXS),
         grid("iq2_s", quants.IQ2_S),

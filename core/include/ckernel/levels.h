@@ -222,12 +222,10 @@ static inline const uint32_t* ck_detail_grid(ck_dtype dtype) {
   return dtype == CK_IQ2_XXS ? ck_detail_iq2_xxs_grid : ck_detail_iq1_grid;
 }
 
-/* For a nibble of a grid's entry, and its sign. The iq1 types shift their levels by an eighth. */
-static inline int ck_detail_grid_level(ck_dtype dtype, int nibble, int negative) {
-  const int sign = negative ? -1 : 1;
-  if (dtype == CK_IQ1_S || dtype == CK_IQ1_M) return 8 * ck_detail_iq1_levels[nibble] + sign;
-  if (dtype == CK_IQ3_S) return sign * ck_detail_iq3_s_levels[nibble];
-  return sign * (dtype == CK_IQ3_XXS ? ck_detail_iq3_xxs_levels : ck_detail_iq2_levels)[nibble];
+static inline const int8_t* ck_detail_grid_levels(ck_dtype dtype) {
+  if (dtype == CK_IQ1_S || dtype == CK_IQ1_M) return ck_detail_iq1_levels;
+  if (dtype == CK_IQ3_S) return ck_detail_iq3_s_levels;
+  return dtype == CK_IQ3_XXS ? ck_detail_iq3_xxs_levels : ck_detail_iq2_levels;
 }
 
 /* What d is multiplied by, so that levels and sub-scales can be whole numbers. */
@@ -242,8 +240,9 @@ static inline void ck_detail_look_up_grid(ck_dtype dtype, const uint8_t* block, 
   ck_detail_grid_run stored;
   ck_detail_read_grid_run(dtype, block, index, &stored);
   for (int i = 0; i < CK_RUN_LENGTH; ++i) {
-    const int nibble = ck_detail_grid(dtype)[stored.places[i / per_entry]] >> (i % per_entry * 4) & 15;
-    run->levels[i] = (int8_t)ck_detail_grid_level(dtype, nibble, ck_detail_field(stored.signs, 1, i));
+    const uint32_t entry = ck_detail_grid(dtype)[stored.places[i / per_entry]];
+    const int nibble = entry >> (i % 4 * 8 + i % per_entry / 4 * 4) & 15;
+    run->levels[i] = ck_detail_grid_levels(dtype)[nibble + 8 * ck_detail_field(stored.signs, 1, i)];
   }
   run->d = ck_fp16_to_fp32(stored.d) * ck_detail_grid_unit(dtype);
   for (int half = 0; half < 2; ++half) run->sub_scales[half] = (int8_t)(2 * stored.scales[half] + 1);

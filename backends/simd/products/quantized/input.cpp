@@ -9,11 +9,11 @@ namespace {
 
 constexpr int vectors_per_run = run_length / lanes;
 
-/// Lane i of the result combines the lanes of vector i.
-Vec reduce_each(Vec (&vectors)[lanes], auto combine) {
+/// Lane i of the result is the largest in vector i.
+Vec largest_of_each(Vec (&vectors)[lanes]) {
   transpose(vectors);
 #pragma GCC unroll 16
-  for (int i = lanes - 1; i > 0; --i) vectors[(i - 1) / 2] = combine(vectors[(i - 1) / 2], vectors[i]);
+  for (int i = lanes - 1; i > 0; --i) vectors[(i - 1) / 2] = max(vectors[(i - 1) / 2], vectors[i]);
   return vectors[0];
 }
 
@@ -29,8 +29,7 @@ Vec reduce_each(Vec (&vectors)[lanes], auto combine) {
       largest[i] = max(largest[i], max(x, splat(0) - x));
     }
   }
-  const Vec magnitudes = reduce_each(largest, [](Vec a, Vec b) { return max(a, b); });
-  return max(magnitudes / splat(127), splat(std::numeric_limits<float>::min()));
+  return max(largest_of_each(largest) / splat(127), splat(std::numeric_limits<float>::min()));
 }
 
 /// Takes up to `lanes` runs, so that the work on their scales and sums fills a vector.
@@ -51,12 +50,19 @@ Vec reduce_each(Vec (&vectors)[lanes], auto combine) {
     });
     __builtin_prefetch(runs[i] + 1, 1, 2);
   }
-  const auto add = [](Vec a, Vec b) { return a + b; };
-  const Vec first = reduce_each(halves[0], add);
-  const Vec second = reduce_each(halves[1], add);
+  Vec pairs[2][2] = {};
+  unrolled<2>([&](int half) {
+    transpose(halves[half]);
+    unrolled<lanes>([&](int i) { pairs[half][i / 2 % 2] = pairs[half][i / 2 % 2] + halves[half][i]; });
+  });
+  const Vec first = pairs[0][0] + pairs[0][1];
+  const Vec second = pairs[1][0] + pairs[1][1];
   const Vec sums = first + second;
   const auto start = [](float zero_point, Vec sum) {
     return fma(splat(-zero_point), sum, splat(dot_origin));
+  };
+  const auto short_start = [&](int pair) {
+    return std::bit_cast<Words>(start(16, pairs[0][pair] + pairs[1][pair])) & 0xFFFFU;
   };
   // A run that is not finite has NaN for a sum, which goes into its scale.
   Vec fields[lanes] = {fma(sums, splat(0), scales),
@@ -65,7 +71,8 @@ Vec reduce_each(Vec (&vectors)[lanes], auto combine) {
                        start(16, sums),
                        start(128, sums),
                        start(32, first),
-                       start(32, second)};
+                       start(32, second),
+                       std::bit_cast<Vec>(short_start(0) | short_start(1) << 16)};
   transpose(fields);
   for (int i = 0; i < count; ++i) std::memcpy(&runs[i]->terms, &fields[i], sizeof(RunTerms));
 }

@@ -1,30 +1,7 @@
-#include <limits>
-
 #include "simd/products/quantized/product.hpp"
+#include "simd/products/quantized/short_sums.hpp"
 
 namespace ck::simd {
-namespace {
-
-/// Dot products by way of 16-bit sums, which are widened before they could overflow. Even one pair of
-/// 8-bit products can, so those weights are multiplied as 16-bit numbers.
-template <int Bits>
-struct ShortSums {
-  static constexpr bool wide = Bits == 8;
-  static constexpr int chain =
-      wide ? run_length : std::numeric_limits<int16_t>::max() / (2 * 128 * ((1 << Bits) - 1));
-
-  static Words begin(const auto& dot, Words weights, Words inputs) {
-    return wide ? multiply_add(dot(), weights, inputs) : multiply_bytes(weights, inputs);
-  }
-  static Words multiply_add(Words sum, Words weights, Words inputs) {
-    return wide ? sum + multiply_shorts(weights, inputs) : add_shorts(sum, multiply_bytes(weights, inputs));
-  }
-  static Words end(const auto& dot, Words sum) {
-    return wide ? sum : dot() + multiply_shorts(sum, Words{} + 0x00010001U);
-  }
-};
-
-}  // namespace
 
 void multiply_quantized(const QuantizedProduct& product) { multiply_on_vectors<ShortSums>(product); }
 

@@ -7,13 +7,14 @@
 #include <span>
 
 #include "simd/products/linear_ops.hpp"
-#include "simd/products/quantized/panels.hpp"
+#include "simd/products/quantized/format.hpp"
 
 namespace ck::simd {
 
 /// A dot product is added to the bits of this float, which so grows by exactly that much. That spares
 /// the conversion from integer to float.
 inline constexpr float dot_origin = 0x1.8p23F;
+inline constexpr auto origin_bits = std::bit_cast<uint32_t>(dot_origin);
 
 /// A run's scale, and what any dtype needs to make up for its zero point or its minimum.
 struct RunTerms {
@@ -23,6 +24,8 @@ struct RunTerms {
   /// Where a dot product starts: at the origin, less the weights' zero point times the sum of the codes.
   /// For weights of 4, 5 and 8 bits, and for each half of 6 bits.
   uint32_t start4, start5, start8, start6[2];
+  /// For 5 bits, without the origin, in 16 bits each: for the first two codes of all words, and the last two.
+  uint32_t short_starts5;
 };
 
 /// 32 inputs in one cache line.
@@ -38,7 +41,7 @@ struct WideRun {
 };
 
 /// Whether a product with such weights may read `wide_a`.
-constexpr bool reads_wide_runs(ck_dtype dtype) { return dtype == CK_Q8_0; }
+constexpr bool reads_wide_runs(ck_dtype dtype) { return is_in(set_of<CK_Q8_0, CK_IQ4_NL, CK_IQ4_XS>, dtype); }
 
 /// Rounds values that lie side by side.
 void round_input(const float* values, std::span<InputRun> runs);
@@ -73,6 +76,7 @@ struct QuantizedProduct {
 
 /// On any CPU of the backend.
 void multiply_quantized(const QuantizedProduct& product);
+void multiply_fp8(const QuantizedProduct& product);
 
 enum QuantizedParam { integer_stride_param, widens_param };
 
@@ -97,7 +101,7 @@ void stage_quantized(const ck_call* call);
 template <void (*multiply)(const QuantizedProduct&)>
 struct QuantizedMethod {
   static constexpr ck_dtype_set inputs = fp32;
-  static constexpr ck_dtype_set weights = CK_QUANTIZED_DTYPES;
+  static constexpr ck_dtype_set weights = quantized;
   static constexpr int64_t panel_columns = lanes;
   static constexpr auto plan = plan_quantized;
 

@@ -1,6 +1,7 @@
 #include "simd/products/quantized/panels.hpp"
 
-#include "sdk/tables.hpp"
+#include "simd/products/quantized/fp8.hpp"
+#include "simd/products/quantized/grids.hpp"
 
 namespace ck::simd {
 namespace {
@@ -9,31 +10,55 @@ size_t packed_bytes(const ck_tensor* matrix) {
   return ceil_div(matrix->shape[0], lanes) * quantized_panel_bytes(matrix);
 }
 
-/// Sets bits in one row's lane of the vectors of words from `first` on, which start as zeros.
-struct Lane {
-  std::byte* first;
-
-  void add(int word, uint32_t bits) const {
-    uint32_t value = 0;
-    std::memcpy(&value, first + word * sizeof(Words), sizeof value);
-    value |= bits;
-    std::memcpy(first + word * sizeof(Words), &value, sizeof value);
+/// A run's fields and factors as `pack_scales` stores them, in the struct that most dtypes fit as they are.
+template <ck_dtype Dtype>
+ck_quant_run stored_run(const void* blocks, int64_t index) {
+  using F = Format<Dtype>;
+  ck_quant_run run{};
+  if constexpr (is_in(CK_QUANTIZED_DTYPES, Dtype)) {
+    ck_read_run(Dtype, blocks, index, &run);
+    return run;
   }
-};
+  ck_level_run read;
+  ck_read_levels(Dtype, blocks, index, &read);
+  const uint8_t* const block = static_cast<const uint8_t*>(blocks) + index / F::runs * ck_block_bytes(Dtype);
+  run.d = Dtype == CK_MXFP4 ? block[0] ^ 0x80 : ck_fp32_to_fp16(read.d);
+  run.dmin = ck_fp32_to_fp16(read.dmin);
+  if constexpr (F::has_table) {
+    const uint8_t* const nibbles = block + F::codes_offset / lanes + index % F::runs * 16;
+    for (int i = 0; i < 16; ++i) {
+      run.codes[i] = nibbles[i] & 15;
+      run.codes[i + 16] = nibbles[i] >> 4;
+    }
+  } else {
+    for (int i = 0; i < run_length; ++i) run.codes[i] = read.levels[i] + (Dtype == CK_Q3_K ? 4 : 0);
+  }
+  unrolled<2>([&](int part) {
+    run.sub_scales[part] =
+        static_cast<int8_t>(read.sub_scales[part] + (F::has_minimum ? 16 * read.sub_minimums[part] : 32));
+  });
+  return run;
+}
 
 template <ck_dtype Dtype>
 void pack_scales(const ck_quant_run& run, int index, std::byte* block, int64_t lane) {
   using F = Format<Dtype>;
-  std::memcpy(block + lane * sizeof run.d, &run.d, sizeof run.d);
+  const auto first = static_cast<uint8_t>(run.sub_scales[0]);
+  if constexpr (F::sub_scales == SubScales::single) {
+    const uint32_t byte_of_d = run.d >> (index / 4 * 8) & 255;
+    Lane{block + lane * sizeof(uint32_t)}.add(index / 4, (first ^ 32U) << (26 - index % 4 * 6) | byte_of_d);
+    return;
+  }
+  constexpr int64_t d_bytes = F::dmin_offset / lanes;
+  std::memcpy(block + lane * d_bytes, &run.d, d_bytes);
   if (F::has_minimum)
     std::memcpy(block + F::dmin_offset + lane * sizeof run.dmin, &run.dmin, sizeof run.dmin);
   std::byte* const sub = block + F::sub_scales_offset;
-  if constexpr (F::is_k && F::has_minimum) {
-    const uint32_t minimum = run.sub_minimum;
-    Lane{sub + lane * sizeof(uint32_t)}.add(0, (minimum & 15) << (4 * index));
-    sub[sizeof(Words) + index * lanes + lane] =
-        static_cast<std::byte>(static_cast<uint8_t>(run.sub_scales[0]) | minimum >> 4 << 6);
-  } else if constexpr (F::is_k) {
+  if constexpr (F::sub_scales == SubScales::paired) {
+    const uint32_t second = F::has_minimum ? run.sub_minimum : static_cast<uint8_t>(run.sub_scales[1]);
+    Lane{sub + lane * sizeof(uint32_t)}.add(0, (second & 15) << (4 * index));
+    sub[sizeof(Words) + index * lanes + lane] = static_cast<std::byte>(first | second >> 4 << 6);
+  } else if constexpr (F::sub_scales == SubScales::bytes) {
     unrolled<2>([&](int part) {
       sub[(2 * index + part) * lanes + lane] = static_cast<std::byte>(run.sub_scales[part]);
     });
@@ -51,19 +76,25 @@ void pack_codes(const ck_quant_run& run, int index, std::byte* block, int64_t la
   using F = Format<Dtype>;
   uint32_t codes[words_per_run];
   std::memcpy(codes, run.codes, sizeof codes);
-  uint32_t packed[F::bits] = {};
+  uint32_t packed[F::field_bits] = {};
+  if constexpr (F::field_bits == 3) {
+    unrolled<4>([&](int j) { codes[j] = codes[2 * j] | codes[2 * j + 1] << 3; });
+    pack_six_bits(codes, packed);
+  }
   unrolled<words_per_run>([&](int j) {
-    if constexpr (F::bits == 8) {
+    if constexpr (F::field_bits == 8) {
       packed[j] = codes[j];
-    } else if constexpr (F::bits == 6) {
+    } else if constexpr (F::field_bits == 6) {
       if (j % 4 == 0) pack_six_bits(codes + j, packed + j / 4 * 3);
-    } else {
-      packed[j % 4] |= (codes[j] & 0x0F0F0F0FU) << (j / 4 * 4);
-      if constexpr (F::bits == 5) packed[4] |= (codes[j] >> 4 & 0x01010101U) << j;
+    } else if constexpr (F::field_bits == 2 || F::has_table) {
+      packed[j * F::field_bits / 8] |= codes[j] << (j * F::field_bits % 8);
+    } else if constexpr (F::field_bits >= 4) {
+      packed[j % 4] |= (codes[j] & each_byte(15)) << (j / 4 * 4);
+      if constexpr (F::field_bits == 5) packed[4] |= (codes[j] >> 4 & each_byte(1)) << j;
     }
   });
   const Lane to{block + F::codes_offset + index * F::run_bytes + lane * sizeof(uint32_t)};
-  unrolled<F::bits>([&](int word) { to.add(word, packed[word]); });
+  unrolled<F::field_bits>([&](int word) { to.add(word, packed[word]); });
 }
 
 template <ck_dtype Dtype>
@@ -72,8 +103,7 @@ template <ck_dtype Dtype>
   const int64_t runs = columns(band) / run_length;
   for (int64_t lane = 0; lane < band->shape[0]; ++lane) {
     for (int64_t i = 0; i < runs; ++i) {
-      ck_quant_run run;
-      ck_read_run(Dtype, band->data, lane * runs + i, &run);
+      const ck_quant_run run = stored_run<Dtype>(band->data, lane * runs + i);
       std::byte* const block = panel + i / F::runs * F::block_bytes;
       pack_scales<Dtype>(run, static_cast<int>(i % F::runs), block, lane);
       pack_codes<Dtype>(run, static_cast<int>(i % F::runs), block, lane);
@@ -81,59 +111,16 @@ template <ck_dtype Dtype>
   }
 }
 
-void pack_panel(const ck_tensor* band, void* panel) {
-  with_quantized(band->dtype,
-                 [&]<ck_dtype Dtype>() { pack_band<Dtype>(band, static_cast<std::byte*>(panel)); });
-}
-
-template <ck_dtype Dtype>
-void read_row(const ck_tensor* table, int64_t id, float* out) {
-  using F = Format<Dtype>;
-  const std::byte* panel =
-      static_cast<const std::byte*>(table->data) + id / lanes * quantized_panel_bytes(table);
-  const auto of_row = [id](Vec value) {
-    float values[lanes];
-    store(values, value);
-    return values[id % lanes];
-  };
-  for (int64_t i = 0; i < columns(table) / run_length; ++i, out += run_length) {
-    const std::byte* const block = panel + i / F::runs * F::block_bytes;
-    const RunScales scales = unpack_scales<Dtype>(block, static_cast<int>(i % F::runs));
-    const RunCodes codes = unpack_codes<Dtype>(block, static_cast<int>(i % F::runs));
-    for (int k = 0; k < run_length; ++k) {
-      const int code =
-          static_cast<uint8_t>(codes.words[k / 4][id % lanes] >> (k % 4 * 8)) - ck_zero_point(Dtype);
-      out[k] = of_row(scales.of_part[k * F::parts / run_length]) * static_cast<float>(code) -
-               of_row(scales.minimum);
-    }
-  }
-}
-
-// The table is read in the layout of the products, so that a tied head shares its one copy.
-const char* plan_embedding(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  return request_layout(node, plan, CK_EMBEDDING_TABLE, quantized_layout);
-}
-
-void run_embedding(const ck_call* call) {
-  const auto* args = call->node->args;
-  with_quantized(args[CK_EMBEDDING_TABLE]->dtype, [&]<ck_dtype Dtype>() {
-    for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
-      read_row<Dtype>(args[CK_EMBEDDING_TABLE], row<const int32_t>(args[CK_EMBEDDING_IDS])[t],
-                      row(args[CK_EMBEDDING_OUT], t));
-    }
-  });
+void pack_panel(const ck_tensor* band, void* to) {
+  auto* const panel = static_cast<std::byte*>(to);
+  if (band->dtype == CK_FP8) return pack_fp8_panel(band, panel);
+  if (is_in(grid_dtypes, band->dtype)) return pack_grid_panel(band, panel);
+  with_dtype<coded_dtypes>(band->dtype, [&]<ck_dtype Dtype>() { pack_band<Dtype>(band, panel); });
 }
 
 }  // namespace
 
 constinit const ck_layout quantized_layout{sizeof(ck_layout), "quantised panels", packed_bytes, lanes,
                                            pack_panel};
-
-constinit const ck_kernel quantized_embedding =
-    vector_kernel("embedding", takes<CK_QUANTIZED_DTYPES, int32, fp32>,
-                  {.name = "quantized_embedding",
-                   .plan = plan_embedding,
-                   .run = look_up_with<run_embedding>,
-                   .flags = CK_KERNEL_BATCH_INVARIANT | CK_KERNEL_READS_ROWS});
 
 }  // namespace ck::simd

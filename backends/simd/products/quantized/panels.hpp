@@ -1,133 +1,136 @@
-// The layout of a quantised matrix: panels of `lanes` rows, with the rows' blocks interleaved so that
-// each row has one 32-bit lane. It takes exactly the bytes of the blocks themselves. A block is:
-//   d, then dmin for a dtype with a minimum        a vector of fp16 each
-//   sub-scales, for a block of several runs        the size of 3 or 4 vectors of words
-//   for each run, its codes                        a vector of words for each bit of a code
+// A panel's block of one of the `coded_dtypes`:
+//   d, then dmin for a dtype with a minimum        a vector of fp16 each; for mxfp4 a byte of exponent
+//   sub-scales, for a block of several runs        6, 12 or 16 bytes for each row
+//   for each run, its fields                       a vector of words for each bit of a field
 #pragma once
 
-#include <cstring>
-
-#include <ckernel/blocks.h>
-
-#include "simd/kernels.hpp"
-#include "simd/sweep.hpp"
+#include "simd/products/quantized/format.hpp"
 
 namespace ck::simd {
 
-inline constexpr int run_length = CK_RUN_LENGTH;
-/// A word holds four codes.
-inline constexpr int words_per_run = run_length / 4;
+/// How a block holds its sub-scales.
+enum class SubScales {
+  none = 0,
+  /// One of 6 bits for each run. They and d share two words, each with a byte of d below four of them.
+  single = 6,
+  /// Two of 6 bits for each run. A word has a nibble for each run, which is the second one's low bits. Then
+  /// comes a byte for each run: the second one's top two bits, above the first.
+  paired = 12,
+  /// A byte for each half of a run.
+  bytes = 16
+};
 
 template <ck_dtype Dtype>
-struct Format {
-  static constexpr bool is_k = Dtype == CK_Q4_K || Dtype == CK_Q5_K || Dtype == CK_Q6_K;
-  static constexpr bool has_minimum =
-      Dtype == CK_Q4_1 || Dtype == CK_Q5_1 || Dtype == CK_Q4_K || Dtype == CK_Q5_K;
-  static constexpr int bits = Dtype == CK_Q8_0                                           ? 8
-                              : Dtype == CK_Q6_K                                         ? 6
-                              : Dtype == CK_Q5_0 || Dtype == CK_Q5_1 || Dtype == CK_Q5_K ? 5
-                                                                                         : 4;
-  static constexpr int runs = is_k ? 8 : 1;
-  /// The parts of a run that have a scale of their own.
-  static constexpr int parts = Dtype == CK_Q6_K ? 2 : 1;
+struct Format : RunForm<Dtype> {
+  /// Whether a field is a place in a table of levels.
+  static constexpr bool has_table = is_in(set_of<CK_IQ4_NL, CK_IQ4_XS, CK_MXFP4>, Dtype);
+  static constexpr int field_bits = has_table ? 4 : Dtype == CK_Q3_K ? 3 : RunForm<Dtype>::bits;
+  static constexpr SubScales sub_scales = Dtype == CK_IQ4_XS ? SubScales::single
+                                          : is_in(set_of<CK_Q3_K, CK_Q4_K, CK_Q5_K>, Dtype)
+                                              ? SubScales::paired
+                                          : is_in(set_of<CK_Q2_K, CK_Q6_K>, Dtype) ? SubScales::bytes
+                                                                                   : SubScales::none;
+  static constexpr int runs = sub_scales == SubScales::none ? 1 : 8;
 
-  static constexpr int64_t dmin_offset = lanes * sizeof(uint16_t);
-  static constexpr int64_t sub_scales_offset = (has_minimum ? 2 : 1) * dmin_offset;
-  static constexpr int64_t codes_offset = sub_scales_offset + (!is_k         ? 0
-                                                               : has_minimum ? 3
-                                                                             : 4) *
-                                                                  sizeof(Words);
-  static constexpr int64_t run_bytes = bits * sizeof(Words);
+  static constexpr int64_t dmin_offset = lanes * (Dtype == CK_MXFP4 ? 1 : sizeof(uint16_t));
+  static constexpr int64_t sub_scales_offset = (RunForm<Dtype>::has_minimum ? 2 : 1) * dmin_offset;
+  static constexpr int64_t codes_offset = sub_scales_offset + static_cast<int>(sub_scales) * lanes;
+  static constexpr int64_t run_bytes = field_bits * sizeof(Words);
   static constexpr int64_t block_bytes = codes_offset + runs * run_bytes;
 };
 
-/// Calls `body.operator()<Dtype>()` for a quantised dtype.
-inline void with_quantized(ck_dtype dtype, const auto& body) {
-  [&]<ck_dtype... All>(std::integer_sequence<ck_dtype, All...>) {
-    ((dtype == All ? body.template operator()<All>() : void()), ...);
-  }(std::integer_sequence<ck_dtype, CK_Q8_0, CK_Q4_0, CK_Q4_1, CK_Q5_0, CK_Q5_1, CK_Q4_K, CK_Q5_K,
-                          CK_Q6_K>());
-}
-
-/// The factors of one run, for each row of a panel: weight = scale * (code - zero point) - minimum.
-struct RunScales {
-  Vec of_part[2];
-  Vec minimum;
-};
-
-/// Word j has codes 4j to 4j + 3 of each row of a panel.
-struct RunCodes {
-  Words words[words_per_run];
-};
-
-inline Words load_words(const std::byte* from, int index) {
-  Words words;
-  std::memcpy(&words, from + index * sizeof words, sizeof words);
-  return words;
+template <ck_dtype Dtype>
+inline Vec unpack_d(const std::byte* block) {
+  if constexpr (Dtype == CK_MXFP4) {
+    // The byte is signed. The two subnormal scales become zero, as they would slow a product.
+    return max(std::bit_cast<Vec>((load_bytes(block) + 127) << 23), splat(0));
+  } else if constexpr (Format<Dtype>::sub_scales == SubScales::single) {
+    // Its sub-scales are read at the top of a word.
+    return low_fp16((load_words(block, 0) & 255) | (load_words(block, 1) & 255) << 8) * splat(0x1p-26F);
+  } else {
+    const Vec d = load_fp16(reinterpret_cast<const uint16_t*>(block));
+    return Dtype == CK_Q3_K ? d * splat(0.125F) : d;
+  }
 }
 
 template <ck_dtype Dtype>
 inline RunScales unpack_scales(const std::byte* block, int run) {
   using F = Format<Dtype>;
-  const Vec d = load_fp16(reinterpret_cast<const uint16_t*>(block));
-  RunScales scales{{d, d}, splat(0)};
-  if constexpr (F::has_minimum)
-    scales.minimum = load_fp16(reinterpret_cast<const uint16_t*>(block + F::dmin_offset));
+  const Vec d = unpack_d<Dtype>(block);
+  const Vec dmin =
+      F::has_minimum ? load_fp16(reinterpret_cast<const uint16_t*>(block + F::dmin_offset)) : splat(0);
+  RunScales scales{{d, d}, {dmin, dmin}};
   const std::byte* const sub = block + F::sub_scales_offset;
-  if constexpr (F::is_k && F::has_minimum) {
-    // A word with a nibble for each run, which is the minimum's low bits. Then a byte for each run: the
-    // minimum's top two bits, above the scale.
+  if constexpr (F::sub_scales == SubScales::single) {
+    scales.of_part[0] = d * to_floats(load_words(block, run >> 2) << (6 * (run & 3)) & 0xFC000000U);
+  } else if constexpr (F::sub_scales == SubScales::paired) {
     const Words byte = load_bytes(sub + sizeof(Words) + run * lanes);
-    scales.of_part[0] = d * to_floats(byte & 63);
-    scales.minimum = scales.minimum * to_floats((load_words(sub, 0) >> (4 * run) & 15) | (byte >> 2 & 48));
-  } else if constexpr (F::is_k) {
-    // A byte for each part.
-    unrolled<2>(
-        [&](int part) { scales.of_part[part] = d * to_floats(load_bytes(sub + (2 * run + part) * lanes)); });
+    const Words second = (load_words(sub, 0) >> (4 * run) & 15) | (byte >> 2 & 48);
+    scales.of_part[0] = d * to_floats((byte & 63) - (F::has_minimum ? 0 : 32));
+    if constexpr (F::has_minimum) {
+      scales.minimum[0] = dmin * to_floats(second);
+    } else {
+      scales.of_part[1] = d * to_floats(second - 32);
+    }
+  } else if constexpr (F::sub_scales == SubScales::bytes) {
+    unrolled<2>([&](int part) {
+      const Words byte = load_bytes(sub + (2 * run + part) * lanes);
+      scales.of_part[part] = d * to_floats(F::has_minimum ? byte & 15 : byte);
+      if constexpr (F::has_minimum) scales.minimum[part] = dmin * to_floats(byte >> 4 & 15);
+    });
   }
   return scales;
 }
 
-/// Four words of 6-bit codes are stored in three. The first three are the low bits of the bytes, and this
+/// Four words of 6-bit fields are stored in three. The first three are the low bits of the bytes, and this
 /// gives the fourth. Each of its bits meets one top bit, which packing sets to cancel whatever else lands
-/// there: that spares a mask for each word.
+/// there: that spares a mask for each word. The top two bits of the result's bytes mean nothing.
 template <class Word>
 [[gnu::always_inline]] inline Word fourth_word(Word first, Word second, Word third) {
-  return (first >> 2 ^ second >> 4 ^ third >> 6) & 0x3F3F3F3FU;
+  return first >> 2 ^ second >> 4 ^ third >> 6;
 }
 
 // For 4 and 5 bits, four words hold the low nibbles, of word j beside those of word j + 4. A word after them
-// holds the fifth bits of word 0, then of word 1, and so on, from the bottom of each byte up.
+// holds the fifth bits of word 0, then of word 1, and so on, from the bottom of each byte up. Two words of 3
+// bits are stored as one of 6. Places in a table, and fields of 2 bits, fill each byte from the bottom up.
 template <ck_dtype Dtype>
-[[gnu::always_inline]] inline Words unpack_word(const std::byte* block, int run, int j) {
+[[gnu::always_inline]] inline Words unpack_fields(const std::byte* block, int run, int j) {
   using F = Format<Dtype>;
   const std::byte* const from = block + F::codes_offset + run * F::run_bytes;
-  if constexpr (F::bits == 8) {
-    return load_words(from, j);
-  } else if constexpr (F::bits == 6) {
-    const int first = j / 4 * 3;
-    if (j % 4 < 3) return load_words(from, first + j % 4) & 0x3F3F3F3FU;
+  const auto six_bits = [from](int word) __attribute__((always_inline)) {
+    const int first = word / 4 * 3;
+    if (word % 4 < 3) return load_words(from, first + word % 4);
     return fourth_word(load_words(from, first), load_words(from, first + 1), load_words(from, first + 2));
+  };
+  if constexpr (F::field_bits == 8) {
+    return load_words(from, j);
+  } else if constexpr (F::field_bits == 6) {
+    return six_bits(j) & each_byte(63);
+  } else if constexpr (F::field_bits == 3) {
+    return six_bits(j / 2) >> (j % 2 * 3) & each_byte(7);
+  } else if constexpr (F::field_bits == 2) {
+    return load_words(from, j / 4) >> (j % 4 * 2) & each_byte(3);
+  } else if constexpr (F::has_table) {
+    return load_words(from, j / 2) >> (j % 2 * 4) & each_byte(15);
   } else {
-    const Words low = load_words(from, j % 4) >> (j / 4 * 4) & 0x0F0F0F0FU;
-    if constexpr (F::bits == 4) return low;
+    const Words low = load_words(from, j % 4) >> (j / 4 * 4) & each_byte(15);
+    if constexpr (F::field_bits == 4) return low;
     const Words high = load_words(from, 4);
-    return low | ((j > 4 ? high >> (j - 4) : high << (4 - j)) & 0x10101010U);
+    return low | ((j > 4 ? high >> (j - 4) : high << (4 - j)) & each_byte(16));
   }
 }
 
+/// The codes of q3_k are eight times its fields, so that they share the zero point of q6_k.
 template <ck_dtype Dtype>
-inline RunCodes unpack_codes(const std::byte* block, int run) {
-  RunCodes codes;
-  unrolled<words_per_run>([&](int j) { codes.words[j] = unpack_word<Dtype>(block, run, j); });
-  return codes;
+[[gnu::always_inline]] inline Words unpack_word(const std::byte* block, int run, int j) {
+  using F = Format<Dtype>;
+  const Words fields = unpack_fields<Dtype>(block, run, j);
+  if constexpr (F::has_table) {
+    return look_up(codes_of_levels<Dtype>(Dtype == CK_MXFP4 ? ck_detail_mxfp4_levels : ck_detail_iq4_levels),
+                   fields);
+  } else {
+    return fields << (F::bits - F::field_bits);
+  }
 }
-
-/// The bytes of one panel of a quantised matrix.
-inline int64_t quantized_panel_bytes(const ck_tensor* matrix) {
-  return columns(matrix) / ck_block_elements(matrix->dtype) * ck_block_bytes(matrix->dtype) * lanes;
-}
-
-extern const ck_layout quantized_layout;
 
 }  // namespace ck::simd

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "simd/products/quantized/linear.hpp"
+#include "simd/products/quantized/panels.hpp"
 
 namespace ck::simd {
 
@@ -22,36 +23,42 @@ inline Words splat_codes(const void* codes, int step) {
   return Words{} + word;
 }
 
-template <ck_dtype Dtype>
-[[gnu::always_inline]] inline Words start_of_dot(const RunTerms& input, int part) {
-  using F = Format<Dtype>;
-  return Words{} + (F::has_minimum ? std::bit_cast<uint32_t>(dot_origin)
-                    : F::bits == 4 ? input.start4
-                    : F::bits == 5 ? input.start5
-                    : F::bits == 6 ? input.start6[part]
-                                   : input.start8);
-}
-
-/// One run's share of the sums of some rows and panels. A step is one instruction's depth: a word, or half of
-/// one where bytes are multiplied as 16-bit numbers. A `Dot`, for some bits, has:
+/// A way to take the dot products of a run, in chains of steps. A step is one instruction's depth: a word, or
+/// half of one. A `Dot` adds to this, or replaces:
 ///   wide                  whether it multiplies 16-bit numbers, and not bytes
-///   begin, multiply_add   the first and the later steps of a chain, of unsigned weights and signed inputs
+///   weights               a step's weights, as it takes them
+///   start                 the dot product before the first step
+///   begin, multiply_add   the first and the later steps of a chain
 ///   chain                 how many steps a chain can take before its sum could overflow
 ///   end                   the dot product so far plus the chain's sum. It and `begin` can ask for the former
-template <template <int> class Dots, ck_dtype Dtype, int Rows, int Panels>
+template <ck_dtype Dtype>
+struct PlainDot {
+  using Form = RunForm<Dtype>;
+  static constexpr bool wide = false;
+  static constexpr int chain = run_length;
+
+  [[gnu::always_inline]] static Words weights(const std::byte* block, int run, int step) {
+    return unpack_word<Dtype>(block, run, step);
+  }
+  [[gnu::always_inline]] static Words start(const RunTerms& input, int part) {
+    if constexpr (Form::bits == 7) return (Words{} + input.start6[part]) * 2 - origin_bits;
+    return Words{} + (Form::has_minimum ? origin_bits
+                      : Form::bits == 4 ? input.start4
+                      : Form::bits == 5 ? input.start5
+                      : Form::bits == 6 ? input.start6[part]
+                                        : input.start8);
+  }
+  static Words end(const auto& /*dot*/, Words sum) { return sum; }
+};
+
+/// One run's share of the sums of some rows and panels.
+template <class Dot, int Rows, int Panels>
 struct RunTile {
-  using Block = Format<Dtype>;
-  using Dot = Dots<Block::bits>;
+  using Block = typename Dot::Form;
   static constexpr int steps = words_per_run * (Dot::wide ? 2 : 1);
   static constexpr int steps_per_part = steps / Block::parts;
   static constexpr int steps_per_chain = std::min(Dot::chain, steps_per_part);
   static_assert(steps_per_part % steps_per_chain == 0);
-
-  [[gnu::always_inline]] static Words weights(const std::byte* block, int run, int step) {
-    const Words word = unpack_word<Dtype>(block, run, Dot::wide ? step / 2 : step);
-    if constexpr (!Dot::wide) return word;
-    return step % 2 == 0 ? word & 0x00FF00FFU : high_bytes(word);
-  }
 
   /// The rows' runs lie side by side from `product.a[first_input]` on. It calls `weights_at(panel, step)` and
   /// `scales_at(panel)`.
@@ -63,7 +70,7 @@ struct RunTile {
       take_dots(dots, product, first_input, part, weights_at);
 #pragma GCC unroll 8
       for (int panel = 0; panel < Panels; ++panel) {
-        const RunScales scales = scales_at(panel);
+        const RunScales& scales = scales_at(panel);
         const Vec scale = scales.of_part[part];
         // A scale has at most 19 bits, so its product with the origin is exact, and cancels exactly.
         const Vec origin = scale * splat(-dot_origin);
@@ -71,15 +78,26 @@ struct RunTile {
         for (int r = 0; r < Rows; ++r) {
           const RunTerms& input = product.a[first_input + r].terms;
           const Vec scaled = fma(std::bit_cast<Vec>(dots[r][panel]), scale, origin);
-          const Vec sum = fma(scaled, splat(input.scale), sums[r][panel]);
-          sums[r][panel] = Block::has_minimum ? fma(scales.minimum, splat(input.minus_sum), sum) : sum;
+          sums[r][panel] = add_part(sums[r][panel], scaled, scales, input, part);
         }
       }
     }
   }
 
  private:
-  static_assert(!Block::has_minimum || Block::parts == 1);
+  [[gnu::always_inline]] static Vec add_part(Vec sum, Vec scaled, const RunScales& scales,
+                                             const RunTerms& input, int part) {
+    if constexpr (!Block::has_minimum) {
+      return fma(scaled, splat(input.scale), sum);
+    } else if constexpr (Block::parts == 1) {
+      return fma(scales.minimum[0], splat(input.minus_sum), fma(scaled, splat(input.scale), sum));
+    } else {
+      // Only the starts for 6 bits tell the sum of a half's codes.
+      const Vec start = std::bit_cast<Vec>(Words{} + input.start6[part]);
+      const Vec minus_codes = fma(start, splat(1.0F / 32), splat(-dot_origin / 32));
+      return fma(fma(scales.minimum[part], minus_codes, scaled), splat(input.scale), sum);
+    }
+  }
 
   /// For one part of the run: its start plus the dot product of its unsigned codes with those of the input.
   [[gnu::always_inline]] static void take_dots(Words (&dots)[Rows][Panels], const QuantizedProduct& product,
@@ -100,7 +118,7 @@ struct RunTile {
         for (int panel = 0; panel < Panels; ++panel) {
           // Loaded before its use, a start would be kept in a register for the whole chain.
           const auto so_far = [&]() __attribute__((always_inline)) {
-            return i < steps_per_chain ? start_of_dot<Dtype>(product.a[input].terms, part) : dots[r][panel];
+            return i < steps_per_chain ? Dot::start(product.a[input].terms, part) : dots[r][panel];
           };
           Words chain = i % steps_per_chain == 0
                             ? Dot::begin(so_far, panel_codes[panel], codes)
