@@ -25,6 +25,8 @@ constexpr double small_max_cost = 300e3;
 constexpr size_t small_count = 12;
 // The quantised dtypes share most of their code, and their rows are long.
 constexpr size_t quantized_count = 64;
+// Those after the first eight differ from them in little but how they are unpacked.
+constexpr size_t later_quantized_count = 20;
 constexpr size_t small_quantized_count = 3;
 constexpr int mixed_count = 40;
 
@@ -70,7 +72,8 @@ class Lister {
       }
       const bool quantized =
           std::ranges::any_of(dtypes, [](auto dtype) { return dtype && is_quantized(*dtype); });
-      const size_t count = suite != Suite::small ? quantized_count
+      const bool later = std::ranges::any_of(dtypes, [](auto dtype) { return dtype > DType::q6_k; });
+      const size_t count = suite != Suite::small ? (later ? later_quantized_count : quantized_count)
                            : quantized           ? small_quantized_count
                                                  : small_count;
       if ((suite == Suite::small || quantized) && cases_.size() > first + count) {
