@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/adapter/module_names.hpp"
+#include "model/family.hpp"
 #include "model/matching.hpp"
 #include "ops/precision.hpp"
 #include "support/error.hpp"
@@ -61,8 +62,11 @@ class AdapterMatcher {
 
   /// The file's spelling of a tensor, which now counts as used. Empty if there is none.
   std::string take(const std::string& name) {
-    for (const std::string& stored : {"base_model.model." + name, name}) {
-      if (tensors_.tensors().contains(stored)) return *used_.insert(stored).first;
+    for (const std::string& spelling : spellings_of(name, "")) {
+      if (unwrapped_name(spelling) != unwrapped_name(name)) continue;
+      for (const std::string& stored : {"base_model.model." + spelling, spelling}) {
+        if (tensors_.tensors().contains(stored)) return *used_.insert(stored).first;
+      }
     }
     return {};
   }
@@ -85,7 +89,7 @@ class AdapterMatcher {
   }
 
   bool has_own_copy(const ModuleWeight& weight) const {
-    if (settings_.saves(weight.module)) return true;
+    if (settings_.saves(weight.module) || settings_.saves(unwrapped_name(weight.module))) return true;
     if (weight.buffer->alias_of.empty() || !settings_.keeps_tie()) return false;
     return settings_.saves(module_of(source_in_transformers(base_, buffers_.at(weight.buffer->alias_of))));
   }
@@ -123,6 +127,7 @@ class AdapterMatcher {
         result_.graph.meta["tie_word_embeddings"] = false;
       }
       if (tensor.empty()) continue;
+      refuse_if_altered(weight);
       buffer.note.clear();
       const bool as_stored = is_matrix(buffer) && weight.source.transform == Transform::none;
       buffer.dtype = as_stored ? tensors_.at(tensor).dtype.value_or(DType::fp32) : DType::fp32;
@@ -169,6 +174,7 @@ class AdapterMatcher {
       return;
     }
 
+    refuse_if_altered(weight);
     const int64_t rank = settings_.rank_of(module);
     const Axis narrow{fmt::format("adapter_rank_{}", rank)};
     result_.graph.dimensions[narrow.dim] = rank;
@@ -195,6 +201,13 @@ class AdapterMatcher {
                                             .run_stride = weight.source.run_stride,
                                             .scale = settings_.scale_of(module)}),
                                     is_table};
+  }
+
+  void refuse_if_altered(const ModuleWeight& weight) const {
+    if (!is_altered_in_gguf(base_, *weight.buffer)) return;
+    reject(
+        fmt::format("it changes '{}', which a GGUF file holds in another form; use the base in safetensors",
+                    weight.module));
   }
 
   void refuse_unused() const {

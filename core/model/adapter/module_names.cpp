@@ -6,6 +6,7 @@
 #include "formats/stored_tensors.hpp"
 #include "model/family.hpp"
 #include "support/error.hpp"
+#include "support/json.hpp"
 
 namespace ck::peft {
 namespace {
@@ -56,7 +57,27 @@ std::string as_held(std::string tensor, std::string_view stored) {
   return tensor;
 }
 
+bool has_reordered_heads(const Graph& graph, int layer) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    const auto order = node.attrs.find("key_order");
+    return node.layer == layer && order != node.attrs.end() && order->second == Value(std::string("tiled"));
+  });
+}
+
 }  // namespace
+
+bool is_altered_in_gguf(const Graph& graph, const Buffer& weight) {
+  const Source source = source_of(weight);
+  for (const Family& family : families_of(graph)) {
+    if (family.part_with(source.tensor) != nullptr) return false;
+    const Part* part = part_in_any_format(family, source);
+    if (part == nullptr) continue;
+    if (part->name.ends_with("norm")) return family.read_config(Json::parse("{}", "defaults")).norm.plus_one;
+    return (part->name == "qkv" || part->name.starts_with("delta_")) &&
+           has_reordered_heads(graph, weight.layer);
+  }
+  return false;
+}
 
 Source source_in_transformers(const Graph& graph, const Buffer& weight) {
   Source source = source_of(weight.alias_of.empty() ? weight : BufferIndex(graph).at(weight.alias_of));
