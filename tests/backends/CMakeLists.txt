@@ -1,4 +1,5 @@
 add_subdirectory(emulation)
+add_subdirectory(experts)
 add_subdirectory(hlir)
 
 add_executable(test_conformance conformance_test.cpp)

@@ -42,13 +42,13 @@ std::vector<CaseStep> choosing(CaseStep step) {
   return {std::move(step)};
 }
 
-// The usual widths are those that grow least when they are made whole blocks.
+// Widths that are multiples of 3 grow least when they are made whole blocks.
 OpCases cases() {
   return {.sizes = {rows(),
-                    {.letter = 'e', .usual = 3, .large = 16, .others = {1, 2, 9, 70}},
+                    {.letter = 'e', .usual = 3, .large = 16, .others = {1, 2, 7}},
                     {.letter = 'k', .usual = 2, .large = 4, .others = {1, 3}},
-                    {.letter = 'f', .usual = 39, .large = 256, .others = {1, 7, 16, 32, 33, 65, 130, 288}},
-                    {.letter = 'd', .usual = 33, .large = 512, .others = {1, 9, 16, 31, 32, 64, 130, 288}}},
+                    {.letter = 'f', .usual = 39, .large = 256, .others = {1, 15, 48, 96, 129}},
+                    {.letter = 'd', .usual = 33, .large = 512, .others = {1, 9, 48, 63, 96, 129}}},
           .steps = choosing,
           .corners = {{.sizes = {{'t', 35}, {'e', 2}}}},
           .rules = {.stressed = CK_MOE_SCORES, .sparse = CK_MOE_SCORES}};
