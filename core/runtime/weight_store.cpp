@@ -1,6 +1,8 @@
 #include "runtime/weight_store.hpp"
 
+#include <algorithm>
 #include <atomic>
+#include <memory>
 
 #include "ops/abi_node.hpp"
 #include "support/arithmetic.hpp"
@@ -11,6 +13,8 @@ namespace {
 
 // Rows pass through a buffer that stays in cache, so the original is never in memory whole.
 constexpr int64_t bytes_per_read = 128 << 10;
+// A row of a stack is a whole matrix. Then not every thread can have a buffer.
+constexpr int64_t max_staging_bytes = 64 << 20;
 
 Operand first_rows(Operand operand, int64_t rows) {
   operand.shape[0] = rows;
@@ -25,15 +29,23 @@ void load_weight(const Resident& weight, const RowReader& read, std::byte* targe
   const int64_t band_bytes = stored_bytes(first_rows(weight.operand, band_rows), layout);
   const int64_t rows_per_read = round_up(ceil_div(bytes_per_read, row_bytes), band_rows);
 
+  const int64_t staging_bytes =
+      layout == nullptr ? 0 : round_up(rows_per_read * row_bytes, MemoryPlan::alignment);
+  const int64_t readers = layout == nullptr
+                              ? workers.count()
+                              : std::clamp<int64_t>(max_staging_bytes / staging_bytes, 1, workers.count());
+  const auto buffers = std::make_unique_for_overwrite<std::byte[]>(readers * staging_bytes);
+
   std::atomic<int64_t> next_row = 0;
-  const auto work = [&](int /*worker*/) {
-    std::vector<std::byte> staging(layout == nullptr ? 0 : rows_per_read * row_bytes);
+  const auto work = [&](int worker) {
+    if (worker >= readers) return;
+    std::byte* const staging = buffers.get() + worker * staging_bytes;
     for (int64_t first = 0; (first = next_row.fetch_add(rows_per_read)) < rows;) {
       const int64_t count = std::min(rows_per_read, rows - first);
-      read(first, count, layout == nullptr ? target + first * row_bytes : staging.data());
+      read(first, count, layout == nullptr ? target + first * row_bytes : staging);
       for (int64_t row = 0; layout != nullptr && row < count; row += band_rows) {
         const Operand band = first_rows(weight.operand, std::min(band_rows, count - row));
-        const ck_tensor tensor = to_abi(band, staging.data() + row * row_bytes);
+        const ck_tensor tensor = to_abi(band, staging + row * row_bytes);
         layout->pack(&tensor, target + (first + row) / band_rows * band_bytes);
       }
     }
