@@ -118,7 +118,7 @@ std::optional<Timing> time_case(const BackendSet& set, const ck_kernel& kernel, 
                                 int threads) {
   const ck_host host = chosen.host(set.host);
   const auto is_taken = [&](const CaseNode& node) {
-    return ask_kernel(kernel, node.op, host).plan.has_value();
+    return node.op.spec == chosen.spec && ask_kernel(kernel, node.op, host).plan.has_value();
   };
   const std::vector<CaseNode> nodes = chosen.nodes(cases_of(*chosen.spec));
   const CaseNode& subject = conformance::subject_of(nodes);

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "sdk/shared_attention.hpp"
 #include "simd/attention/strands.hpp"
 #include "weights.hpp"
 
@@ -203,15 +204,26 @@ constexpr ck_kernel for_any_queries(const char* name) {
                    .flags = CK_KERNEL_BATCH_INVARIANT});
 }
 
+constexpr ck_kernel few_queries = for_few_queries("tile_decode_attention");
+constexpr ck_kernel any_queries = for_any_queries("tile_attention");
+
 }  // namespace
 
-constinit const ck_kernel decode_attention =
-    describe("attention", takes_dense<fp16>, for_few_queries("tile_decode_attention"));
-constinit const ck_kernel attention =
-    describe("attention", takes_dense<fp16>, for_any_queries("tile_attention"));
+constinit const ck_kernel decode_attention = describe("attention", takes_dense<fp16>, few_queries);
+constinit const ck_kernel attention = describe("attention", takes_dense<fp16>, any_queries);
 constinit const ck_kernel paged_decode_attention =
     describe("paged_attention", takes_paged<fp16>, for_few_queries("tile_paged_decode_attention"));
 constinit const ck_kernel paged_attention =
     describe("paged_attention", takes_paged<fp16>, for_any_queries("tile_paged_attention"));
+constinit const ck_kernel shared_decode_attention = describe(
+    "shared_attention", takes_shared<fp16>, only_reading<few_queries>("tile_shared_decode_attention"));
+constinit const ck_kernel shared_attention =
+    describe("shared_attention", takes_shared<fp16>, only_reading<any_queries>("tile_shared_attention"));
+constinit const ck_kernel paged_shared_decode_attention =
+    describe("paged_shared_attention", takes_paged_shared<fp16>,
+             only_reading<few_queries>("tile_paged_shared_decode_attention"));
+constinit const ck_kernel paged_shared_attention =
+    describe("paged_shared_attention", takes_paged_shared<fp16>,
+             only_reading<any_queries>("tile_paged_shared_attention"));
 
 }  // namespace ck::amx

@@ -10,12 +10,16 @@ using namespace sdk;
 extern const simd::LinearKernels bf16_products, quantized_products;
 extern const simd::TrainingProducts training_products;
 extern const ck_kernel embedding, moe, decode_attention, attention, paged_decode_attention, paged_attention;
+extern const ck_kernel shared_decode_attention, shared_attention, paged_shared_decode_attention,
+    paged_shared_attention;
 
 /// The tile kernels, and avx512's at their own priority for all else, so that this backend alone can
 /// run a model of any dtype.
 inline constexpr auto kernels = join(
     bf16_products.all(), quantized_products.all(), training_products.all(),
     std::array{&embedding, &moe, &decode_attention, &attention, &paged_decode_attention, &paged_attention},
+    std::array{&shared_decode_attention, &shared_attention, &paged_shared_decode_attention,
+               &paged_shared_attention},
     avx512::kernels);
 
 inline constexpr int64_t priority = 300;

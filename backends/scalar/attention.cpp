@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels.hpp"
+#include "sdk/shared_attention.hpp"
 #include "sums.hpp"
 
 namespace ck::scalar {
@@ -10,7 +11,7 @@ namespace {
 
 const char* plan_attention(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
   const Attention op(node);
-  plan->stage_items = op.kv_heads;
+  plan->stage_items = stores_rows(node) ? op.kv_heads : 0;
   plan->workspace_bytes = (op.slots + op.head_dim) * sizeof(double);
   return nullptr;
 }
@@ -82,5 +83,9 @@ constexpr ck_kernel cached_attention{.attr_count = 3,
 constinit const ck_kernel attention = describe("attention", takes_dense<any_cache>, cached_attention);
 constinit const ck_kernel paged_attention =
     describe("paged_attention", takes_paged<any_cache>, cached_attention);
+constinit const ck_kernel shared_attention =
+    describe("shared_attention", takes_shared<any_cache>, only_reading<cached_attention>());
+constinit const ck_kernel paged_shared_attention =
+    describe("paged_shared_attention", takes_paged_shared<any_cache>, only_reading<cached_attention>());
 
 }  // namespace ck::scalar

@@ -17,7 +17,7 @@ extern const ck_kernel rms, rmsnorm, layernorm;
 extern const ck_kernel linear, gated_linear, qkv_linear, moe;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel tensor_op;
-extern const ck_kernel attention, paged_attention;
+extern const ck_kernel attention, paged_attention, shared_attention, paged_shared_attention;
 extern const ck_kernel causal_conv, gated_delta, mamba2_scan;
 extern const ck_kernel cast, packed_attention, packed_attention_backward, linear_cross_entropy;
 extern const ck_kernel linear_input_backward, linear_weight_backward, bias_backward, embedding_backward;

@@ -29,7 +29,7 @@ extern const ck_kernel embedding, quantized_embedding, last_rows, add, mul, acti
 extern const ck_kernel some_columns, scaling, mul_groups, position_scale;
 extern const ck_kernel rms, rmsnorm, layernorm;
 extern const ck_kernel rope_table, rope;
-extern const ck_kernel attention, paged_attention;
+extern const ck_kernel attention, paged_attention, shared_attention, paged_shared_attention;
 extern const ck_kernel causal_conv, gated_delta, mamba2_scan;
 extern const ck_kernel moe;
 extern const ck_kernel tensor_op;
@@ -39,7 +39,8 @@ inline constexpr auto kernels =
     join(float_products.all(), quantized_products.all(),
          std::array{&embedding, &quantized_embedding, &last_rows, &add, &mul, &activation, &rmsnorm,
                     &layernorm, &rope_table, &rope, &attention, &paged_attention, &moe, &tensor_op},
-         std::array{&some_columns, &scaling, &mul_groups, &position_scale, &rms},
+         std::array{&some_columns, &scaling, &mul_groups, &position_scale, &rms, &shared_attention,
+                    &paged_shared_attention},
          std::array{&causal_conv, &gated_delta, &mamba2_scan}, training_products.all(),
          std::array{&cast, &packed_attention, &packed_attention_backward, &bias_backward, &embedding_backward,
                     &activation_backward, &rmsnorm_backward, &layernorm_backward, &sum_of_squares, &adamw});

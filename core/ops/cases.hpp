@@ -65,6 +65,8 @@ struct OpCases {
   InputRules rules;
   /// The optional arguments that the large cases bind.
   std::vector<size_t> large_optionals;
+  /// For an op that only reads its state: the op of the steps that prepare. Their state has the same names.
+  const OpSpec* prepared_by = nullptr;
 };
 
 /// An op without cases of its own varies each of its letters. Every attribute takes its default,

@@ -96,7 +96,8 @@ bool OpInstance::has_state() const {
 }
 
 std::optional<size_t> OpInstance::slot_arg() const {
-  if (spec->state != StateKind::by_position || !has_state()) return std::nullopt;
+  const bool has_slots = spec->state == StateKind::by_position || spec->state == StateKind::borrowed;
+  if (!has_slots || !has_state()) return std::nullopt;
   for (size_t i = 0; i < operands.size(); ++i) {
     const ArgSpec& arg = spec->args[i];
     // Positions that go through a page table index no axis of the state itself.

@@ -70,13 +70,26 @@ std::set<std::string_view> behind_decisions(const Graph& graph, const BufferInde
   return found;
 }
 
+/// The storage of the outputs, of the input of a cap on one, and of all that shares a node with those.
+std::set<std::string_view> behind_outputs(const Graph& graph, const BufferIndex& buffers) {
+  std::set<std::string_view> capped;
+  for (const Node& node : graph.nodes) {
+    const auto is_output = [&](const Binding& binding) {
+      return buffers.at(binding.buffer).role == Role::output;
+    };
+    if (node.attrs.contains("cap") && std::ranges::any_of(node.bindings, is_output))
+      capped.insert(node.bound("input"));
+  }
+  return bound_together_with(
+      graph, buffers, [&](const Buffer& b) { return b.role == Role::output || capped.contains(b.name); });
+}
+
 // An error in the head goes straight into the logits. One in a table of positions shifts every token,
 // and a step reads too little of that table for its size to matter.
 void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DType dtype,
                        const OpRegistry& ops) {
   const BufferIndex buffers(graph);
-  const auto heads =
-      bound_together_with(graph, buffers, [](const Buffer& b) { return b.role == Role::output; });
+  const auto heads = behind_outputs(graph, buffers);
   const auto position_tables =
       bound_together_with(graph, buffers, [](const Buffer& b) { return b.name == names::positions; });
   const auto routers = behind_decisions(graph, buffers, ops);

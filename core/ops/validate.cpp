@@ -19,13 +19,27 @@ void check_updates_are_apart(const Node& node, const OpInstance& op) {
   });
 }
 
+/// `readers` has the earlier nodes that borrow state, by its buffers.
+void check_borrowing(const Node& node, const OpInstance& op, ByName<std::string>& readers) {
+  op.for_each(Direction::state, [&](const Operand& state) {
+    if (op.spec->state == StateKind::borrowed) {
+      readers.emplace(state.buffer, node.name);
+    } else if (readers.contains(state.buffer)) {
+      fail("node '{}': it reads buffer '{}' before node '{}' has updated it", readers.at(state.buffer),
+           state.buffer, node.name);
+    }
+  });
+}
+
 // Nodes run in the order listed and each value is written once, which also rules out cycles.
 void check_dataflow(const Graph& graph, const OpRegistry& ops) {
   const BufferIndex buffers(graph);
   std::unordered_map<std::string, const Node*> writers;
+  ByName<std::string> readers;
   for (const Node& node : graph.nodes) {
     const OpInstance op = instantiate(node, graph, buffers, ops);
     check_updates_are_apart(node, op);
+    check_borrowing(node, op, readers);
     op.for_each(Direction::in, [&](const Operand& input) {
       const bool computed = input.role == Role::activation || input.role == Role::output;
       if (computed && !writers.contains(input.buffer)) {

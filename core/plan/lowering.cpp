@@ -28,7 +28,7 @@ void remove_dead_nodes(Graph& graph, bool keep_outputs, const OpRegistry& ops) {
   std::vector<Node> live;
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     const OpInstance op = instantiate(graph.nodes[i], graph, buffers, ops);
-    bool is_live = op.has_state();
+    bool is_live = op.has_state() && op.spec->state != StateKind::borrowed;
     op.for_each(Direction::out, [&](const Operand& out) {
       is_live = is_live || needed.contains(out.buffer) || (keep_outputs && out.role == Role::output);
     });

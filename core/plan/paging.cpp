@@ -4,6 +4,7 @@
 
 #include "ir/condition.hpp"
 #include "ir/graph_editor.hpp"
+#include "ops/step_rows.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck {
@@ -11,15 +12,16 @@ namespace {
 
 bool counts_rows(const Axis& axis) { return axis.dim == names::tokens || axis.dim == names::output_tokens; }
 
+bool is_by_row(const ArgSpec& arg) { return arg.axes.starts_with('t') || arg.axes.starts_with(all_rows); }
+
 bool keeps_rows_apart(const Node& node, const OpSpec& spec, const BufferIndex& buffers) {
   const bool by_rows =
       spec.rows != RowUse::any || !spec.paged_op.empty() || spec.state == StateKind::by_sequence;
   return std::ranges::all_of(node.bindings, [&](const Binding& binding) {
     const std::vector<Axis>& shape = buffers.at(binding.buffer).shape;
     const auto row_axes = std::ranges::count_if(shape, counts_rows);
-    return row_axes == 0 ||
-           (by_rows && row_axes == 1 && counts_rows(shape.front()) &&
-            (spec.rows == RowUse::last_only || spec.find_arg(binding.arg)->axes.starts_with('t')));
+    return row_axes == 0 || (by_rows && row_axes == 1 && counts_rows(shape.front()) &&
+                             (spec.rows == RowUse::last_only || is_by_row(*spec.find_arg(binding.arg))));
   });
 }
 

@@ -8,12 +8,19 @@
 
 namespace ck::sdk {
 
+/// False for a node that only reads its caches: see shared_attention.hpp.
+inline bool stores_rows(const ck_node* node) { return node->args[CK_ATTENTION_K] != nullptr; }
+
+/// Of a cache or a pool.
+inline int64_t heads_of(const ck_tensor* cache) { return cache->shape[cache->rank - 3]; }
+
 /// The sizes and attributes of any attention op. They all begin with q, k, v and positions.
 struct Heads {
   explicit Heads(const ck_node* node)
       : head_dim(node->attrs[CK_ATTENTION_HEAD_DIM]->integer),
         heads(columns(node->args[CK_ATTENTION_Q]) / head_dim),
-        kv_heads(columns(node->args[CK_ATTENTION_K]) / head_dim),
+        kv_heads(stores_rows(node) ? columns(node->args[CK_ATTENTION_K]) / head_dim
+                                   : heads_of(node->args[CK_ATTENTION_K_CACHE])),
         group(heads / kv_heads),
         window(node->attrs[CK_ATTENTION_WINDOW]->integer),
         scale(node->attrs[CK_ATTENTION_SCALE]->real),

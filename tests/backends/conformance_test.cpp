@@ -63,9 +63,27 @@ void check_invariant_kernels(const std::string& name) {
     }
     return dtypes;
   };
-  for (const char* op : {"last_rows", "add", "mul", "activation", "cast", "rmsnorm", "layernorm",
-                         "rope_table", "rope", "columns", "scale", "mul_groups", "position_scale", "rms",
-                         "attention", "paged_attention", "causal_conv", "gated_delta", "mamba2_scan"}) {
+  for (const char* op : {"last_rows",
+                         "add",
+                         "mul",
+                         "activation",
+                         "cast",
+                         "rmsnorm",
+                         "layernorm",
+                         "rope_table",
+                         "rope",
+                         "columns",
+                         "scale",
+                         "mul_groups",
+                         "position_scale",
+                         "rms",
+                         "attention",
+                         "paged_attention",
+                         "shared_attention",
+                         "paged_shared_attention",
+                         "causal_conv",
+                         "gated_delta",
+                         "mamba2_scan"}) {
     BOOST_TEST(dtypes_of(op, 0) != 0U, op << " has no batch-invariant kernel");
   }
   constexpr ck_dtype_set matrices =

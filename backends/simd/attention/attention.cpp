@@ -2,6 +2,7 @@
 // of one product, so each block of keys and values is fetched once for all of them.
 #include "sdk/attention.hpp"
 
+#include "sdk/shared_attention.hpp"
 #include "simd/attention/kv_cache.hpp"
 #include "simd/attention/strands.hpp"
 #include "simd/products/microkernel.hpp"
@@ -156,6 +157,10 @@ constexpr ck_kernel cached{.attr_count = 3,
 
 constinit const ck_kernel attention = vector_kernel("attention", takes_dense<any_cache>, cached);
 constinit const ck_kernel paged_attention = vector_kernel("paged_attention", takes_paged<any_cache>, cached);
+constinit const ck_kernel shared_attention =
+    vector_kernel("shared_attention", takes_shared<any_cache>, only_reading<cached>());
+constinit const ck_kernel paged_shared_attention =
+    vector_kernel("paged_shared_attention", takes_paged_shared<any_cache>, only_reading<cached>());
 constinit const ck_kernel packed_attention =
     vector_kernel("packed_attention", takes<fp32, fp32, fp32, int32, fp32>,
                   {.attr_count = 3, .plan = plan_packed, .stage = Packed::stage, .run = Packed::run});

@@ -205,7 +205,7 @@ struct WholeQueries {
   static void plan(const ck_node* node, ck_kernel_plan* plan) {
     const Op op(node);
     plan->tiles[1] = op.group;
-    plan->stage_items = 2 * op.kv_heads;
+    plan->stage_items = stores_rows(node) ? 2 * op.kv_heads : 0;
     plan->workspace_bytes = Batch<Products, Op>::workspace_bytes(node, 1);
     Products::plan(node, plan);
   }
@@ -243,8 +243,7 @@ class CachedAttention {
     plan->stage_items = sizes.op_.kv_heads * sizes.rows_ * strand_count;
     plan->workspace_bytes = Batch<Products, sdk::Attention>::workspace_bytes(node, strand_count);
     plan->shared_bytes = sizes.rows_ * sizes.op_.heads * strand_count * sizes.stride_ * sizeof(float);
-    // A lone row is stored by the one item that reads its slot, which saves the threads a wait.
-    plan->stage_rounds = sizes.rows_ == 1 ? 1 : 2;
+    plan->stage_rounds = stores_first(node) ? 2 : 1;
     return nullptr;
   }
 
@@ -256,8 +255,9 @@ class CachedAttention {
       const int64_t begin = call->begin[0] - kv_head * items;
       const int64_t end = call->end[0] - kv_head * items;
       const int64_t storing = self.op_.positions[0] / key_block % strand_count;
-      if (call->round == 0 && begin <= storing && storing < end) self.store(call, kv_head);
-      if (call->round == 1 || self.rows_ == 1) self.attend(call, kv_head, begin, end);
+      if (call->round == 0 && begin <= storing && storing < end && stores_rows(call->node))
+        self.store(call, kv_head);
+      if (call->round == 1 || !stores_first(call->node)) self.attend(call, kv_head, begin, end);
     }
   }
 
@@ -274,6 +274,8 @@ class CachedAttention {
   using Whole = WholeQueries<Products, sdk::Attention>;
 
   static bool has_few_rows(const ck_node* node) { return node->loops[0] <= 16; }
+  // A lone row is stored by the one item that reads its slot, which saves the threads a wait.
+  static bool stores_first(const ck_node* node) { return node->loops[0] > 1 && stores_rows(node); }
 
   CachedAttention(const ck_node* node, void* shared)
       : op_(node),

@@ -31,6 +31,27 @@ std::optional<std::string> letters_of(const ArgSpec& arg, const CaseStep& step) 
   return std::string(ids.begin(), ids.end());
 }
 
+/// A step in which another op stores what the case's own will read.
+CaseNode filling_node(const Case& chosen, const OpCases& cases, CaseStep step) {
+  const OpSpec& spec = *cases.prepared_by;
+  std::vector<std::optional<Operand>> operands(spec.args.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const ArgSpec& arg = spec.args[i];
+    if (arg.optional) continue;
+    const ArgSpec* own = chosen.spec->find_arg(arg.name);
+    const DType dtype =
+        own == nullptr ? DType::fp32 : chosen.dtypes[own - chosen.spec->args.data()].value_or(DType::fp32);
+    operands[i] = Operand{arg.name, role_of(chosen, arg), dtype};
+    for (const char letter : arg.axes) operands[i]->shape.push_back(step.sizes.at(letter));
+  }
+  return {instantiate(spec, std::move(operands), step.attrs),
+          std::move(step.indices),
+          true,
+          cases.rules,
+          step.spoils,
+          std::move(step.other_indices)};
+}
+
 }  // namespace
 
 std::string Case::name() const {
@@ -59,6 +80,10 @@ std::string Case::name() const {
 std::vector<CaseNode> Case::nodes(const OpCases& cases) const {
   std::vector<CaseNode> result;
   for (CaseStep& step : cases.steps({sizes, attrs})) {
+    if (step.prepares && cases.prepared_by != nullptr) {
+      result.push_back(filling_node(*this, cases, std::move(step)));
+      continue;
+    }
     std::vector<std::optional<Operand>> operands(dtypes.size());
     for (size_t i = 0; i < dtypes.size(); ++i) {
       const ArgSpec& arg = spec->args[i];

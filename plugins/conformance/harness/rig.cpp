@@ -240,8 +240,9 @@ std::vector<Values> Rig::run(const ck_kernel& kernel, const KernelPlan& plan, co
     const Operand& operand = *op.operands[i];
     const ck_layout* layout = plan.layouts[i];
     if (operand.role == Role::state) {
-      if (!state_.contains(i)) state_[i] = allocate(operand, layout, edge);
-      bound.bind(i, state_[i]);
+      Memory& state = state_[operand.buffer];
+      if (!state) state = allocate(operand, layout, edge);
+      bound.bind(i, state);
     } else if (operand.role == Role::output) {
       bound.bind(i, allocate(operand, nullptr, edge));
     } else if (layout != nullptr) {

@@ -30,7 +30,7 @@ class Rig {
  private:
   Style style_;
   Random& random_;
-  std::map<size_t, std::shared_ptr<Guarded>> state_;
+  ByName<std::shared_ptr<Guarded>> state_;
 };
 
 /// Such as "out[2, 17]".

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ops/step_rows.hpp"
+
 namespace ck::conformance {
 namespace {
 
@@ -29,6 +31,11 @@ RowCut rows_of(const OpInstance& op, const Inputs& inputs, int64_t first, int64_
   RowCut cut{first, end - first, op, inputs};
   cut.op.extents[row_axis(*op.spec)] = cut.rows;
   for (size_t i = 0; i < inputs.size(); ++i) {
+    if (op.operands[i] && op.spec->args[i].axes.starts_with(all_rows)) {
+      const int64_t row_bytes = std::ssize(inputs[i]) / op.extents.at(all_rows);
+      cut.op.operands[i]->shape.front() = cut.op.extents[all_rows] = op.extents.at(all_rows) - (all - end);
+      cut.inputs[i].resize(cut.op.extents[all_rows] * row_bytes);
+    }
     if (!op.operands[i] || !has_rows(*op.spec, op.spec->args[i])) continue;
     cut.op.operands[i]->shape.front() = cut.rows;
     const int64_t row_bytes = std::ssize(inputs[i]) / all;

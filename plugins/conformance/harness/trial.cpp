@@ -95,20 +95,22 @@ Offer ask(const ck_kernel& kernel, const OpInstance& op, const Trial& trial) {
   return offer;
 }
 
-bool same_state_layouts(const KernelPlan& a, const KernelPlan& b, const OpSpec& spec) {
+StateLayouts state_layouts(const KernelPlan& plan, const OpSpec& spec) {
+  StateLayouts layouts;
   for (size_t i = 0; i < spec.args.size(); ++i) {
-    if (spec.args[i].direction == Direction::state && a.layouts[i] != b.layouts[i]) return false;
+    if (spec.args[i].direction == Direction::state) layouts[spec.args[i].name] = plan.layouts[i];
   }
-  return true;
+  return layouts;
 }
 
 bool is_invariant(const ck_kernel& kernel) { return (kernel.flags & CK_KERNEL_BATCH_INVARIANT) != 0; }
 
-/// The kernel under trial, and then its backend's others for the op.
-std::vector<const ck_kernel*> kernels_of(const Trial& trial) {
-  std::vector<const ck_kernel*> kernels{&trial.kernel};
+/// The backend's kernels for the op. The one under trial comes first.
+std::vector<const ck_kernel*> kernels_of(const Trial& trial, const OpSpec& spec) {
+  std::vector<const ck_kernel*> kernels;
+  if (&spec == trial.chosen.spec) kernels.push_back(&trial.kernel);
   for (const ck_kernel& other : trial.backend.kernels) {
-    if (&other != &trial.kernel && other.op == trial.chosen.spec->name) kernels.push_back(&other);
+    if (&other != &trial.kernel && other.op == spec.name) kernels.push_back(&other);
   }
   return kernels;
 }
@@ -127,6 +129,7 @@ class Steps {
 
   void check(const ck_kernel& kernel, const KernelPlan& plan, const CaseNode& node) {
     const OpInstance& op = node.op;
+    if (op.spec != spec_) hand_state_to(*op.spec);
     const Inputs inputs = make_inputs(node, trial_.chosen.data, random_);
     std::vector<Values> minimums(args_.size());
     for (size_t i = 0; i < args_.size(); ++i) {
@@ -150,11 +153,22 @@ class Steps {
   }
 
  private:
+  void hand_state_to(const OpSpec& next) {
+    std::vector<Values> args(next.args.size());
+    for (size_t i = 0; i < args.size(); ++i) {
+      if (next.args[i].direction == Direction::state)
+        args[i] = std::move(args_[spec_->find_arg(next.args[i].name) - spec_->args.data()]);
+    }
+    args_ = std::move(args);
+    state_errors_.assign(args_.size(), {});
+    spec_ = &next;
+  }
+
   Results run_cut(const RowCut& cut, const KernelPlan& whole) {
-    for (const ck_kernel* kernel : kernels_of(trial_)) {
+    for (const ck_kernel* kernel : kernels_of(trial_, *cut.op.spec)) {
       if (!is_invariant(*kernel) || kernel->priority != trial_.kernel.priority) continue;
       const Offer offer = ask(*kernel, cut.op, trial_);
-      if (offer.plan && same_state_layouts(*offer.plan, whole, *cut.op.spec))
+      if (offer.plan && state_layouts(*offer.plan, *cut.op.spec) == state_layouts(whole, *cut.op.spec))
         return in_cuts_.run(*kernel, *offer.plan, cut.op, cut.inputs);
     }
     fail("it is declared batch-invariant, but no such kernel of its priority takes {} of the rows", cut.rows);
@@ -176,6 +190,8 @@ class Steps {
   }
 
   const Trial& trial_;
+  /// Of the last step.
+  const OpSpec* spec_ = trial_.chosen.spec;
   Random random_;
   Rig orderly_;
   Rig scattered_;
@@ -192,9 +208,10 @@ std::string run_steps(const Trial& trial) {
 
   Steps steps(trial);
   for (const CaseNode& node : nodes) {
-    for (const ck_kernel* kernel : kernels_of(trial)) {
+    for (const ck_kernel* kernel : kernels_of(trial, *node.op.spec)) {
       const Offer offer = ask(*kernel, node.op, trial);
-      if (!offer.plan || !same_state_layouts(*offer.plan, *subject.plan, spec)) continue;
+      if (!offer.plan || state_layouts(*offer.plan, *node.op.spec) != state_layouts(*subject.plan, spec))
+        continue;
       const auto check = [&] { steps.check(*kernel, *offer.plan, node); };
       if (nodes.size() == 1) {
         check();

@@ -64,27 +64,85 @@ void mix(std::span<const Estimate> weights, Row values, Row narrow, std::span<Es
   }
 }
 
-/// Where a position of row t's sequence lies in a cache or a pool, in runs of head_dim.
-int64_t slot_of(const Problem& in, int64_t t, int64_t kv_head, int64_t position) {
-  if (in.args.size() <= CK_PAGED_PAGE_TABLE) return kv_head * extent(in, 'c') + position;
-  const int64_t sequence = std::llround(in.args[CK_PAGED_SEQUENCES][t]);
-  const int64_t page =
-      std::llround(in.args[CK_PAGED_PAGE_TABLE][sequence * extent(in, 'm') + position / CK_PAGE_SLOTS]);
-  return (page * extent(in, 'g') + kv_head) * CK_PAGE_SLOTS + position % CK_PAGE_SLOTS;
+/// The arguments of any op with caches or pools. Those that it lacks are empty.
+struct Cached {
+  const Problem& in;
+  Row positions;
+  Row sequences;
+  Row page_table;
+  Row sinks;
+
+  /// Where a position of row t's sequence lies in a cache or a pool, in runs of head_dim.
+  int64_t slot_of(int64_t t, int64_t kv_head, int64_t position) const {
+    if (page_table.empty()) return kv_head * extent(in, 'c') + position;
+    const int64_t page =
+        std::llround(page_table[std::llround(sequences[t]) * extent(in, 'm') + position / CK_PAGE_SLOTS]);
+    return (page * extent(in, 'g') + kv_head) * CK_PAGE_SLOTS + position % CK_PAGE_SLOTS;
+  }
+
+  /// A cache with the step's rows stored in it.
+  Values updated(int cache, int rows) const {
+    const Values fresh = rounded(in.op.operands[cache]->dtype, in.args[rows]);
+    const int64_t heads = extent(in, 'g');
+    const int64_t width = extent(in, 'd');
+    Values values = in.args[cache];
+    for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
+      const int64_t position = std::llround(positions[run / heads]);
+      std::ranges::copy(run_of(fresh, run, width),
+                        &values[slot_of(run / heads, run % heads, position) * width]);
+    }
+    return values;
+  }
+};
+
+/// The last two arguments are the places of the output and of the keys. The values follow those.
+void attend(const Cached& op, const Values& keys, const Values& values, Solution& out, int result,
+            int k_cache) {
+  const Problem& in = op.in;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    out[k_cache][i] = {keys[i]};
+    out[k_cache + 1][i] = {values[i]};
+  }
+  const bool in_bf16 = in.licence == Licence::bf16 && licenses_bf16(in.op.operands[k_cache]->dtype) &&
+                       licenses_bf16(in.op.operands[k_cache + 1]->dtype);
+  const Values narrow = in_bf16 ? rounded(DType::bf16, values) : Values();
+  const int64_t heads = extent(in, 'h');
+  const int64_t width = extent(in, 'd');
+  const int64_t window = in.op.integer(CK_ATTENTION_WINDOW);
+  const double scale = attention_scale(in.op);
+
+  for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
+    const int64_t end = std::llround(op.positions[run / heads]) + 1;
+    const int64_t count = window == 0 ? end : std::min(end, window);
+    const int64_t kv_head = run % heads * extent(in, 'g') / heads;
+    const Row sink = op.sinks.empty() ? Row() : op.sinks.subspan(run % heads, 1);
+    const auto seen = [&](const Values& cache) {
+      Values rows;
+      for (int64_t position = end - count; position < end && !cache.empty(); ++position) {
+        const Row slot = run_of(cache, op.slot_of(run / heads, kv_head, position), width);
+        rows.insert(rows.end(), slot.begin(), slot.end());
+      }
+      if (!cache.empty()) rows.resize(rows.size() + sink.size() * width);
+      return rows;
+    };
+    const Row query = run_of(in.args[CK_ATTENTION_Q], run, width);
+    const std::span means = std::span(out[result]).subspan(run * width, width);
+    mix(softmax(query, Row(seen(keys)).first(count * width), scale, in_bf16, sink), seen(values),
+        seen(narrow), means);
+    // Beside a sink all the other weights may be subnormal, and an exponential may give 0 for those.
+    for (Estimate& mean : means) mean.error += sink.empty() ? 0 : 0x1p-120 * static_cast<double>(count);
+  }
 }
 
-/// A cache with the step's rows stored in it.
-Values updated_cache(const Problem& in, int cache, int rows) {
-  const Values fresh = rounded(in.op.operands[cache]->dtype, in.args[rows]);
-  const int64_t heads = extent(in, 'g');
-  const int64_t width = extent(in, 'd');
-  Values values = in.args[cache];
-  for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
-    const int64_t position = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]);
-    std::ranges::copy(run_of(fresh, run, width),
-                      &values[slot_of(in, run / heads, run % heads, position) * width]);
-  }
-  return values;
+void store_and_attend(const Cached& op, Solution& out) {
+  attend(op, op.updated(CK_ATTENTION_K_CACHE, CK_ATTENTION_K),
+         op.updated(CK_ATTENTION_V_CACHE, CK_ATTENTION_V), out, CK_ATTENTION_OUT, CK_ATTENTION_K_CACHE);
+}
+
+void only_attend(const Problem& in, Row sequences, Row page_table, Solution& out) {
+  const Row positions = Row(in.args[CK_SHARED_POSITIONS]).last(extent(in, 't'));
+  attend({in, positions, sequences, page_table}, in.args[CK_SHARED_K_CACHE], in.args[CK_SHARED_V_CACHE], out,
+         CK_SHARED_OUT, CK_SHARED_K_CACHE);
 }
 
 /// One head of one row in attention without caches, and the rows that it sees.
@@ -162,46 +220,21 @@ void rope(const Problem& in, Solution& out) {
 }
 
 void attention(const Problem& in, Solution& out) {
-  const Values keys = updated_cache(in, CK_ATTENTION_K_CACHE, CK_ATTENTION_K);
-  const Values values = updated_cache(in, CK_ATTENTION_V_CACHE, CK_ATTENTION_V);
-  for (size_t i = 0; i < keys.size(); ++i) {
-    out[CK_ATTENTION_K_CACHE][i] = {keys[i]};
-    out[CK_ATTENTION_V_CACHE][i] = {values[i]};
-  }
-  const bool in_bf16 = in.licence == Licence::bf16 &&
-                       licenses_bf16(in.op.operands[CK_ATTENTION_K_CACHE]->dtype) &&
-                       licenses_bf16(in.op.operands[CK_ATTENTION_V_CACHE]->dtype);
-  const Values narrow = in_bf16 ? rounded(DType::bf16, values) : Values();
-  const int64_t heads = extent(in, 'h');
-  const int64_t width = extent(in, 'd');
-  const int64_t window = in.op.integer(CK_ATTENTION_WINDOW);
-  const double scale = attention_scale(in.op);
-  const Values& sinks = in.args.back();
-
-  for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
-    const int64_t end = std::llround(in.args[CK_ATTENTION_POSITIONS][run / heads]) + 1;
-    const int64_t count = window == 0 ? end : std::min(end, window);
-    const int64_t kv_head = run % heads * extent(in, 'g') / heads;
-    const Row sink = sinks.empty() ? Row() : run_of(sinks, run % heads, 1);
-    const auto seen = [&](const Values& cache) {
-      Values rows;
-      for (int64_t position = end - count; position < end && !cache.empty(); ++position) {
-        const Row slot = run_of(cache, slot_of(in, run / heads, kv_head, position), width);
-        rows.insert(rows.end(), slot.begin(), slot.end());
-      }
-      if (!cache.empty()) rows.resize(rows.size() + sink.size() * width);
-      return rows;
-    };
-    const Row query = run_of(in.args[CK_ATTENTION_Q], run, width);
-    const std::span means = std::span(out[CK_ATTENTION_OUT]).subspan(run * width, width);
-    mix(softmax(query, Row(seen(keys)).first(count * width), scale, in_bf16, sink), seen(values),
-        seen(narrow), means);
-    // Beside a sink all the other weights may be subnormal, and an exponential may give 0 for those.
-    for (Estimate& mean : means) mean.error += sink.empty() ? 0 : 0x1p-120 * static_cast<double>(count);
-  }
+  store_and_attend({in, in.args[CK_ATTENTION_POSITIONS], {}, {}, in.args[CK_ATTENTION_SINKS]}, out);
 }
 
-void paged_attention(const Problem& in, Solution& out) { attention(in, out); }
+void paged_attention(const Problem& in, Solution& out) {
+  store_and_attend({in, in.args[CK_ATTENTION_POSITIONS], in.args[CK_PAGED_SEQUENCES],
+                    in.args[CK_PAGED_PAGE_TABLE], in.args[CK_PAGED_SINKS]},
+                   out);
+}
+
+void shared_attention(const Problem& in, Solution& out) { only_attend(in, {}, {}, out); }
+
+void paged_shared_attention(const Problem& in, Solution& out) {
+  only_attend(in, Row(in.args[CK_SHARED_SEQUENCES]).last(extent(in, 't')), in.args[CK_SHARED_PAGE_TABLE],
+              out);
+}
 
 void packed_attention(const Problem& in, Solution& out) {
   for_each_query(in, [&](const Query& query) {

@@ -7,7 +7,7 @@
 
 namespace ck::builtin {
 
-inline ArgSpec cache(const char* name, const char* axes, size_t stores) {
+inline ArgSpec cache(const char* name, const char* axes, std::optional<size_t> stores = std::nullopt) {
   return {.name = name,
           .direction = Direction::state,
           .axes = axes,
@@ -15,7 +15,20 @@ inline ArgSpec cache(const char* name, const char* axes, size_t stores) {
           .stores = stores};
 }
 
+inline ArgSpec page_table() {
+  ArgSpec table = indices("page_table", 'a');
+  table.axes = "nm";
+  return table;
+}
+
 inline ArgSpec sinks() { return maybe(in("sinks", "z")); }
+
+// a: pages. b: the slots of a page. n: sequences. m: pages of a sequence, and c: its slots.
+inline void refine_pages(OpInstance& op) {
+  if (op.extents['b'] != CK_PAGE_SLOTS)
+    fail("a page has {} slots, but the pools' have {}", int{CK_PAGE_SLOTS}, op.extents['b']);
+  op.extents['c'] = op.extents['m'] * CK_PAGE_SLOTS;
+}
 
 inline void refine_caches(OpInstance& op) {
   const int64_t head_dim = op.integer(CK_ATTENTION_HEAD_DIM);
@@ -35,9 +48,13 @@ inline double visible_slots(const OpInstance& op) {
   return window == 0 ? causal : std::min(causal, static_cast<double>(window));
 }
 
+inline double visible_bytes(const OpInstance& op, size_t k_cache) {
+  return 2 * static_cast<double>(byte_size(op.operands[k_cache]->dtype, op.extents.at('u'))) *
+         visible_slots(op);
+}
+
 inline double cached_bytes(const OpInstance& op) {
-  const auto slot = byte_size(op.operands[CK_ATTENTION_K_CACHE]->dtype, op.extents.at('u'));
-  return 8 * (product(op, "tw") + product(op, "tu")) + 2 * static_cast<double>(slot) * visible_slots(op);
+  return 8 * (product(op, "tw") + product(op, "tu")) + visible_bytes(op, CK_ATTENTION_K_CACHE);
 }
 
 inline double cached_flops(const OpInstance& op) { return 4 * product(op, "tw") * visible_slots(op); }

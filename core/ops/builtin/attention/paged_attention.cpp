@@ -5,11 +5,8 @@
 namespace ck::builtin::paged_attention {
 namespace {
 
-// a: pages. b: the slots of a page. n: sequences. m: pages of a sequence, and c: its slots.
 void refine(OpInstance& op) {
-  if (op.extents['b'] != CK_PAGE_SLOTS)
-    fail("a page has {} slots, but the pools' have {}", int{CK_PAGE_SLOTS}, op.extents['b']);
-  op.extents['c'] = op.extents['m'] * CK_PAGE_SLOTS;
+  refine_pages(op);
   refine_caches(op);
 }
 
@@ -110,12 +107,10 @@ OpCases cases() {
 }  // namespace
 
 OpSpec spec() {
-  ArgSpec page_table = indices("page_table", 'a');
-  page_table.axes = "nm";
   return {.name = "paged_attention",
           .args = {in("q", "tw"), in("k", "tu"), in("v", "tu"), indices("positions", 'c'), out("out", "tw"),
                    cache("k_pool", "agbd", CK_ATTENTION_K), cache("v_pool", "agbd", CK_ATTENTION_V),
-                   indices("sequences", 'n'), page_table, sinks()},
+                   indices("sequences", 'n'), page_table(), sinks()},
           .attrs = attention_attrs(),
           .loops = "th",
           .refine = refine,
