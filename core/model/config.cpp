@@ -21,9 +21,10 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 5> unsupport
     {"transformers_weights", "a weight file named in the config is not supported"},
 }};
 
-void refuse_unsupported_options(const Json& config) {
+void refuse_unsupported_options(const Json& config, bool reads_per_layer_config) {
   check_quantization(config);
   for (const auto& [key, cause] : unsupported_options) {
+    if (reads_per_layer_config && key == "per_layer_config") continue;
     const std::optional<Json> option = config.find(key);
     if (option && option->dump() != "false" && option->dump() != "{}") option->reject(cause);
   }
@@ -97,8 +98,8 @@ DType dtype_named(std::string_view name) {
 
 Decoder read_config(const Json& config) {
   const auto [family, text, wrapper] = text_model_of(config);
-  refuse_unsupported_options(config);
-  refuse_unsupported_options(text);
+  refuse_unsupported_options(config, family->reads_per_layer_config);
+  refuse_unsupported_options(text, family->reads_per_layer_config);
   Decoder decoder = family->read_config(text);
   constexpr std::string_view tie = "tie_word_embeddings";
   if (wrapper != nullptr)

@@ -57,6 +57,8 @@ Graph build_graph(const Decoder& decoder, const FindTensor& stored) {
   Activation hidden = add_embedding(builder);
   for (const Layer& layer : decoder.layers)
     std::visit([&](const auto& mixer) { mixer.add_shared_nodes(builder); }, layer.mixer);
+  const std::optional<LayerInputs>& inputs = decoder.layer_inputs;
+  const Activation all_inputs = inputs ? inputs->add_shared_nodes(builder, hidden) : Activation();
   for (int index = 0; const Layer& layer : decoder.layers) {
     builder.enter_layer(index++);
     const NormPlacement& norms = layer.norms;
@@ -64,6 +66,12 @@ Graph build_graph(const Decoder& decoder, const FindTensor& stored) {
         add_branch(builder, layer.mixer, {norms.before_mixer, norms.after_mixer, layer.branch_scale}, hidden);
     hidden = add_branch(builder, layer.feed_forward,
                         {norms.before_feed_forward, norms.after_feed_forward, layer.branch_scale}, hidden);
+    if (inputs) hidden = inputs->add_nodes(builder, all_inputs, hidden);
+    if (layer.gain && builder.stores("layer_gain", true)) {
+      hidden =
+          builder.unary("layer_gain", "scale", hidden,
+                        {{"gain", builder.weight("layer_gain", ".weight", {{builder.dimension("one", 1)}})}});
+    }
   }
   builder.enter_layer(no_layer);
   add_head(builder, hidden);

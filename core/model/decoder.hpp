@@ -13,8 +13,10 @@
 #include "model/blocks/attention.hpp"
 #include "model/blocks/experts.hpp"
 #include "model/blocks/gated_delta.hpp"
+#include "model/blocks/layer_inputs.hpp"
 #include "model/blocks/mamba2.hpp"
 #include "model/blocks/mlp.hpp"
+#include "model/blocks/mlp_and_experts.hpp"
 #include "model/blocks/norm.hpp"
 #include "model/blocks/short_conv.hpp"
 
@@ -33,7 +35,7 @@ inline constexpr int64_t max_positions = (int64_t{1} << 31) - 1;
 /// The block through which positions see each other.
 using Mixer = std::variant<Attention, GatedDelta, Mamba2, ShortConv>;
 /// The block that works on each position alone.
-using FeedForward = std::variant<Mlp, Experts>;
+using FeedForward = std::variant<Mlp, Experts, MlpAndExperts>;
 
 struct NormPlacement {
   bool before_mixer = true;
@@ -50,6 +52,8 @@ struct Layer {
   NormPlacement norms;
   /// Multiplies what each block adds.
   double branch_scale = 1;
+  /// The one number of "layer_gain", where the checkpoint has it, multiplies the layer's whole output.
+  bool gain = false;
 };
 
 /// How one checkpoint stores a part of the model.
@@ -79,11 +83,14 @@ struct Decoder {
   bool learned_positions = false;
   double embedding_scale = 1;
   std::vector<Layer> layers;
+  std::optional<LayerInputs> layer_inputs;
   Norm norm;
   bool tied_head = false;
   /// The config does not say so, and a stored head is no surprise.
   bool tied_by_default = false;
   double logit_scale = 1;
+  /// Logits become cap * tanh(logit / cap). 0 for none.
+  double logit_cap = 0;
   /// The token whose embedding gets no gradient from being looked up.
   std::optional<int64_t> padding_id;
 

@@ -63,6 +63,8 @@ struct Family {
   std::vector<Wrapper> wrappers;
   /// Defaults are those of transformers' class. Neither reader sets the decoder's family, parts or dtype.
   Decoder (*read_config)(const Json& config) = nullptr;
+  /// Otherwise a config that has `per_layer_config` is refused.
+  bool reads_per_layer_config = false;
   /// Both are empty if its GGUF files pass for another family's.
   std::string_view gguf_architecture;
   /// Where families share an architecture: the key under it that only this one's files turn on.

@@ -1,4 +1,4 @@
-// The families that keep recurrent state or have a length limit, with many requests in a step.
+// The families that keep recurrent state, share caches or have a length limit, with many requests in a step.
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -69,11 +69,14 @@ void check_serving(const Reference& reference, Engine& engine) {
 
 BOOST_AUTO_TEST_CASE(served_families_give_their_own_bits_and_the_tokens_of_transformers) {
   const OpRegistry ops;
-  const auto is_recurrent = [&](const Node& node) { return ops.at(node.op).state == StateKind::by_sequence; };
+  const auto has_special_state = [&](const Node& node) {
+    const StateKind state = ops.at(node.op).state;
+    return state == StateKind::by_sequence || state == StateKind::borrowed;
+  };
   int64_t served = 0;
   for (const fs::directory_entry& entry : fs::directory_iterator(fixture("families"))) {
     Model model = open_model(entry.path(), {.dtype = DType::fp32});
-    if (std::ranges::none_of(model.graph.nodes, is_recurrent) &&
+    if (std::ranges::none_of(model.graph.nodes, has_special_state) &&
         !LengthRegimes(model.graph, ops).reads_lengths())
       continue;
     BOOST_TEST_CONTEXT(entry.path().filename()) {

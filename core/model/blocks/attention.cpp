@@ -49,9 +49,12 @@ Projections project_qkv(const Attention& attention, GraphBuilder& builder, const
     if (attention.interleaved_qk) slice.interleaved_heads = rotated;
     return builder.linear(name, input, width, attention.qkv_bias, slice);
   };
-  Projections projected{.q = project("q", q_width, holds_gate ? half_of_q(0) : stacked(0), attention.heads),
-                        .k = project("k", kv_width, stacked(first_k_row), attention.kv_heads),
-                        .v = project("v", kv_width, stacked(first_k_row + kv_rows))};
+  Projections projected{.q = project("q", q_width, holds_gate ? half_of_q(0) : stacked(0), attention.heads)};
+  if (!attention.cache_layer) {
+    projected.k = project("k", kv_width, stacked(first_k_row), attention.kv_heads);
+    projected.v =
+        attention.value_is_key ? projected.k : project("v", kv_width, stacked(first_k_row + kv_rows));
+  }
   if (holds_gate) projected.gate = project("attention_gate", q_width, half_of_q(attention.head_dim));
   if (attention.gate == Attention::Gate::per_head)
     projected.gate =
@@ -75,6 +78,14 @@ Activation attend(const Attention& attention, GraphBuilder& builder, const Proje
   }
   if (attention.window != 0) attrs["window"] = builder.setting("sliding_window", attention.window);
   const auto& [q, k, v, gate] = projected;
+  if (attention.cache_layer) {
+    return builder.node({"attention", q.rows, q.width}, "shared_attention",
+                        {{"q", q.buffer},
+                         {"positions", names::positions},
+                         {"k_cache", GraphBuilder::name_in_layer(*attention.cache_layer, "k_cache")},
+                         {"v_cache", GraphBuilder::name_in_layer(*attention.cache_layer, "v_cache")}},
+                        std::move(attrs));
+  }
   std::vector<Binding> inputs{
       {"q", q.buffer}, {"k", k.buffer}, {"v", v.buffer}, {"positions", names::positions}};
   const std::vector<Axis> shape{{builder.dimension("num_kv_heads", attention.kv_heads, "num_kv_heads")},
@@ -118,11 +129,16 @@ Activation Attention::add_nodes(GraphBuilder& builder, const Activation& input) 
   Projections projected = project_qkv(*this, builder, input);
   if (qk_norm) {
     projected.q = add_norm(builder, "q_norm", projected.q, head_dimension(*this, builder));
-    projected.k = add_norm(builder, "k_norm", projected.k, head_dimension(*this, builder));
+    if (!cache_layer) projected.k = add_norm(builder, "k_norm", projected.k, head_dimension(*this, builder));
+  }
+  if (value_norm && !cache_layer) {
+    projected.v = builder.unary("v_norm", "rms", projected.v, {},
+                                {{"eps", builder.setting("rms_norm_eps", builder.decoder().norm.eps)},
+                                 {"width", builder.setting("head_dim", head_dim)}});
   }
   if (rope) {
     projected.q = rotate(*this, builder, "q_rope", projected.q);
-    projected.k = rotate(*this, builder, "k_rope", projected.k);
+    if (!cache_layer) projected.k = rotate(*this, builder, "k_rope", projected.k);
   }
   if (query_growth.beta != 0) {
     projected.q = builder.unary("q_scaled", "position_scale", projected.q, {{"positions", names::positions}},

@@ -53,6 +53,12 @@ struct Attention {
   bool sinks = false;
   Gate gate = Gate::none;
   QueryGrowth query_growth;
+  /// Each head of v is normalised, without a gain.
+  bool value_norm = false;
+  /// There is no "v": the values are the keys before their norm.
+  bool value_is_key = false;
+  /// It makes no keys or values, and attends to those of this earlier layer.
+  std::optional<int> cache_layer;
 
   /// Those that come before all layers.
   void add_shared_nodes(GraphBuilder& builder) const;

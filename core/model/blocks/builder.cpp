@@ -51,9 +51,13 @@ bool GraphBuilder::has_node(const std::string& name) const {
   return std::ranges::find(graph_.nodes, name, &Node::name) != graph_.nodes.end();
 }
 
+std::string GraphBuilder::name_in_layer(int layer, const std::string& name) {
+  return layer == no_layer ? name : fmt::format("layers.{}.{}", layer, name);
+}
+
 std::string GraphBuilder::buffer(Buffer added) {
   added.layer = layer_;
-  if (layer_ != no_layer) added.name = fmt::format("layers.{}.{}", layer_, added.name);
+  added.name = name_in_layer(layer_, added.name);
   return graph_.buffers.emplace_back(std::move(added)).name;
 }
 

@@ -42,6 +42,7 @@ class GraphBuilder {
   /// What is added from now on belongs to this layer, and has "layers.N." before its name.
   void enter_layer(int layer) { layer_ = layer; }
   int layer() const { return layer_; }
+  static std::string name_in_layer(int layer, const std::string& name);
   /// Whether the checkpoint has the part's weight in this layer. Without a checkpoint, `usually`.
   bool stores(const std::string& part, bool usually = false) const;
 

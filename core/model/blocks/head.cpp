@@ -18,7 +18,12 @@ void add_head(GraphBuilder& builder, const Activation& hidden) {
     graph.buffers.back().source.reset();
     graph.buffers.back().alias_of = "embedding.weight";
   }
-  builder.node({names::logits, rows, vocab}, "linear", {{"input", input.buffer}, {"weight", matrix}});
+  const bool capped = decoder.logit_cap != 0;
+  const Activation sums = builder.node({capped ? "head" : names::logits, rows, vocab}, "linear",
+                                       {{"input", input.buffer}, {"weight", matrix}});
+  if (capped)
+    builder.unary(names::logits, "scale", sums, {},
+                  {{"cap", builder.setting("final_logit_softcapping", decoder.logit_cap)}});
   graph.buffers.back().role = Role::output;
 }
 

@@ -5,6 +5,9 @@
 // NAME.cpp defines ck::families::NAME::describe().
 // clang-format off
 #define CK_FAMILIES(X) \
+  X(gemma3)            \
+  X(gemma4)            \
+  X(gemma4_unified)    \
   X(gpt2)              \
   X(gpt_oss)           \
   X(granite)           \

@@ -135,7 +135,7 @@ BOOST_AUTO_TEST_CASE(scaled_frequencies_match_transformers) {
 BOOST_AUTO_TEST_CASE(what_is_wrong_or_not_implemented_is_refused_by_name) {
   const std::vector<Case> cases{
       {"gemma2", "",
-       R"(config.json: model_type: "gemma2" is not supported; ckernel runs these decoders: gpt2,)"},
+       R"(config.json: model_type: "gemma2" is not supported; ckernel runs these decoders: gemma3,)"},
       {"roberta", "", "an encoder model"},
       {"t5", R"("is_encoder_decoder": true)", "an encoder-decoder model"},
       {"llama", R"("quantization_config": {"bits": 4})", "quantization_config: quantised"},

@@ -1,0 +1,69 @@
+#include "model/families/gemma.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ck::families::gemma {
+namespace {
+
+// The last of so many layers has full attention.
+constexpr int64_t usual_period = 6;
+
+void add_norms_and_scales(Decoder& decoder, double logit_cap) {
+  decoder.embedding_scale = std::sqrt(static_cast<double>(decoder.hidden_size));
+  decoder.logit_cap = logit_cap;
+  for (Layer& layer : decoder.layers) {
+    std::get<Attention>(layer.mixer).qk_norm = true;
+    layer.norms = {.after_mixer = true, .after_feed_forward = true};
+  }
+}
+
+}  // namespace
+
+llama::Variant variant_of(const Json& config) {
+  const std::optional<Json> two_way = config.find("use_bidirectional_attention");
+  if (two_way && two_way->dump() != "false" && two_way->dump() != R"("vision")")
+    two_way->reject("bidirectional attention is not supported");
+  const bool bias = config.boolean_or("attention_bias", false);
+  return {.default_vocab_size = 262144,
+          .default_intermediate_size = 9216,
+          .default_context_window = 131072,
+          .default_hidden_size = 2304,
+          .default_heads = 8,
+          .default_kv_heads = 4,
+          .default_head_dim = 256,
+          .tied_by_default = true,
+          .activation_key = "hidden_activation",
+          .default_activation = "gelu_pytorch_tanh",
+          .full_period = usual_period,
+          .rope = std::nullopt,
+          .attention = {.qkv_bias = bias, .out_bias = bias}};
+}
+
+Decoder read_variant(const Json& config, const llama::Variant& variant) {
+  if (variant.sliding_window == 0 && variant.full_period != 1 && !config.find("layer_types"))
+    config.reject("sliding_window is null, but there are sliding layers");
+  Decoder decoder = llama::read_variant(config, variant);
+  constexpr std::string_view cap = "final_logit_softcapping";
+  add_norms_and_scales(decoder, config.find(cap) ? read_factor(config, cap, 1) : 0);
+  if (std::ranges::count(config.members(), "pad_token_id", [](const auto& member) { return member.first; }) ==
+      0)
+    decoder.padding_id = 0;
+  return decoder;
+}
+
+Decoder read_gguf_variant(gguf::Settings& settings) {
+  Decoder decoder = settings.decoder();
+  decoder.norm = {Norm::Kind::rms, settings.epsilon("attention.layer_norm_rms_epsilon")};
+  for (int64_t layer = 0; layer < settings.layer_count(); ++layer) {
+    Attention attention = settings.attention(layer);
+    if (!settings.slides(layer, usual_period)) attention.window = 0;
+    Mlp mlp = settings.mlp("gelu_tanh", layer);
+    mlp.gated = true;
+    decoder.layers.push_back({attention, mlp});
+  }
+  add_norms_and_scales(decoder, settings.positive_or("final_logit_softcapping", 0));
+  return decoder;
+}
+
+}  // namespace ck::families::gemma
