@@ -134,6 +134,11 @@ std::vector<std::string> emit(const Model& model, const EmitterTable& emitter, c
   check_options(emitter, options);
   const OpRegistry ops = ops_of(backends);
   validate(model.graph, ops);
+  for (const Buffer& buffer : model.graph.buffers) {
+    if ((emitter.dtypes & bit(buffer.dtype)) == 0)
+      fail("'{}' is {}, and the backend was built before that dtype came", buffer.name,
+           name_of(buffer.dtype));
+  }
   const Steps steps = lower_steps(model.graph, options, ops);
   const WeightsFile weights(steps.graphs);
   const ByName<std::string> files = call_emitter(emitter, steps, weights, ops, options);

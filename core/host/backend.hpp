@@ -32,6 +32,8 @@ struct Backend {
   std::vector<OpTable> ops;
   /// Set for a graph backend.
   std::optional<EmitterTable> emitter;
+  /// What the kernels of an older backend have for `dtypes`: their own, less those that came after it.
+  std::vector<std::shared_ptr<const std::vector<ck_dtype_set>>> known_dtypes;
   /// Keeps the code loaded.
   std::shared_ptr<void> library;
 };

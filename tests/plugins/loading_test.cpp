@@ -121,6 +121,18 @@ BOOST_AUTO_TEST_CASE(a_newer_minor_version_loads) {
   BOOST_TEST((Backend::from_table(&table.backend).kernels.at(0).leave == table.kernel.leave));
 }
 
+BOOST_AUTO_TEST_CASE(a_backend_of_the_first_version_takes_no_later_dtype) {
+  const std::array<ck_dtype_set, 3> declared{bit(DType::fp32), ~ck_dtype_set{0}, bit(DType::fp32)};
+  Table table;
+  table.kernel.dtypes = declared.data();
+  table.backend.abi_minor = 0;
+  const Backend old = Backend::from_table(&table.backend);
+  BOOST_TEST(old.kernels.at(0).dtypes[0] == declared[0]);
+  BOOST_TEST((dtypes_in(old.kernels.at(0).dtypes[1]).back() == DType::q6_k));
+  table.backend.abi_minor = 1;
+  BOOST_TEST(Backend::from_table(&table.backend).kernels.at(0).dtypes[1] == declared[1]);
+}
+
 BOOST_AUTO_TEST_CASE(a_kernel_gets_no_node_that_uses_what_it_does_not_know) {
   const OpRegistry ops;
   const auto refusal = [&](bool with_bias, const char* activation) {
