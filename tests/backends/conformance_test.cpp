@@ -86,8 +86,8 @@ void check_invariant_kernels(const std::string& name) {
                          "mamba2_scan"}) {
     BOOST_TEST(dtypes_of(op, 0) != 0U, op << " has no batch-invariant kernel");
   }
-  constexpr ck_dtype_set matrices =
-      CK_DTYPE_BIT(CK_FP32) | CK_DTYPE_BIT(CK_BF16) | CK_DTYPE_BIT(CK_FP16) | CK_QUANTIZED_DTYPES;
+  const ck_dtype_set matrices =
+      CK_DTYPE_BIT(CK_FP32) | CK_DTYPE_BIT(CK_BF16) | CK_DTYPE_BIT(CK_FP16) | quantized_dtypes;
   BOOST_TEST(dtypes_of("embedding", CK_EMBEDDING_TABLE) == matrices);
   BOOST_TEST(dtypes_of("linear", CK_LINEAR_WEIGHT) == matrices);
   BOOST_TEST(dtypes_of("gated_linear", CK_GATED_GATE_WEIGHT) == matrices);
