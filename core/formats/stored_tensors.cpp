@@ -32,7 +32,8 @@ Shape without_ones(Shape shape) {
 Shape shape_of_piece(const SourceLayout& layout, const StoredTensor& piece) {
   Shape shape = layout.stored_shape();
   // A norm's gains may be stored with a row for each group.
-  if (shape == Shape{element_count(piece.shape)} && layout.source().pieces == 0) return piece.shape;
+  if (without_ones(shape) == Shape{element_count(piece.shape)} && layout.source().pieces == 0)
+    return piece.shape;
   if (layout.source().pieces == 0) return shape;
   if (layout.is_stack()) return {shape.begin() + 1, shape.end()};
   shape[0] = element_count(piece.shape) / layout.columns();
