@@ -11,6 +11,8 @@ constexpr std::array inference{
 constexpr std::array row_wise{
     &some_columns, &scaling, &mul_groups, &position_scale, &rms, &shared_attention, &paged_shared_attention};
 constexpr std::array recurrent{&causal_conv, &gated_delta, &mamba2_scan};
+constexpr std::array streams{&stream_norm, &mix_streams, &add_to_streams, &match_streams};
+constexpr std::array sparse{&ngram_embedding, &indexed_attention, &paged_indexed_attention};
 constexpr std::array training{&cast,
                               &packed_attention,
                               &packed_attention_backward,
@@ -24,7 +26,7 @@ constexpr std::array training{&cast,
                               &layernorm_backward,
                               &sum_of_squares,
                               &adamw};
-constexpr auto kernels = join(inference, row_wise, recurrent, training);
+constexpr auto kernels = join(inference, row_wise, recurrent, streams, sparse, training);
 
 }  // namespace
 

@@ -32,6 +32,8 @@ extern const ck_kernel rope_table, rope;
 extern const ck_kernel attention, paged_attention, shared_attention, paged_shared_attention;
 extern const ck_kernel causal_conv, gated_delta, mamba2_scan;
 extern const ck_kernel moe;
+extern const ck_kernel stream_norm, mix_streams, add_to_streams, match_streams;
+extern const ck_kernel ngram_embedding, indexed_attention, paged_indexed_attention;
 extern const ck_kernel tensor_op;
 
 /// Of two kernels for an op, the first is asked first.
@@ -41,7 +43,9 @@ inline constexpr auto kernels =
                     &layernorm, &rope_table, &rope, &attention, &paged_attention, &moe, &tensor_op},
          std::array{&some_columns, &scaling, &mul_groups, &position_scale, &rms, &shared_attention,
                     &paged_shared_attention},
-         std::array{&causal_conv, &gated_delta, &mamba2_scan}, training_products.all(),
+         std::array{&causal_conv, &gated_delta, &mamba2_scan},
+         std::array{&stream_norm, &mix_streams, &add_to_streams, &match_streams},
+         std::array{&ngram_embedding, &indexed_attention, &paged_indexed_attention}, training_products.all(),
          std::array{&cast, &packed_attention, &packed_attention_backward, &bias_backward, &embedding_backward,
                     &activation_backward, &rmsnorm_backward, &layernorm_backward, &sum_of_squares, &adamw});
 

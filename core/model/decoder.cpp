@@ -22,6 +22,11 @@ Activation add_branch(GraphBuilder& builder, const Blocks& blocks, const Branch&
   return std::visit(
       [&](const auto& block) {
         const std::string name = block.name;
+        if (const std::optional<Streams>& streams = builder.decoder().streams) {
+          return streams->add_branch(builder, name, hidden, [&](const Activation& input) {
+            return block.add_nodes(builder, input);
+          });
+        }
         Activation out =
             block.add_nodes(builder, branch.norm_before ? add_norm(builder, name + "_norm", hidden) : hidden);
         if (branch.norm_after) out = add_norm(builder, name + "_post_norm", out);
@@ -59,8 +64,10 @@ Graph build_graph(const Decoder& decoder, const FindTensor& stored) {
     std::visit([&](const auto& mixer) { mixer.add_shared_nodes(builder); }, layer.mixer);
   const std::optional<LayerInputs>& inputs = decoder.layer_inputs;
   const Activation all_inputs = inputs ? inputs->add_shared_nodes(builder, hidden) : Activation();
+  if (decoder.streams) hidden = decoder.streams->spread(builder, hidden);
   for (int index = 0; const Layer& layer : decoder.layers) {
     builder.enter_layer(index++);
+    if (layer.ngrams) hidden = layer.ngrams->add_nodes(builder, hidden);
     const NormPlacement& norms = layer.norms;
     hidden =
         add_branch(builder, layer.mixer, {norms.before_mixer, norms.after_mixer, layer.branch_scale}, hidden);

@@ -17,8 +17,10 @@
 #include "model/blocks/mamba2.hpp"
 #include "model/blocks/mlp.hpp"
 #include "model/blocks/mlp_and_experts.hpp"
+#include "model/blocks/ngrams.hpp"
 #include "model/blocks/norm.hpp"
 #include "model/blocks/short_conv.hpp"
+#include "model/blocks/streams.hpp"
 
 namespace ck {
 
@@ -52,6 +54,8 @@ struct Layer {
   NormPlacement norms;
   /// Multiplies what each block adds.
   double branch_scale = 1;
+  /// They come before the mixer, and need the decoder to have streams.
+  std::optional<Ngrams> ngrams;
   /// The one number of "layer_gain", where the checkpoint has it, multiplies the layer's whole output.
   bool gain = false;
 };
@@ -85,6 +89,8 @@ struct Decoder {
   std::vector<Layer> layers;
   std::optional<LayerInputs> layer_inputs;
   Norm norm;
+  /// In place of the one residual stream, and of the norms before the blocks and the head.
+  std::optional<Streams> streams;
   bool tied_head = false;
   /// The config does not say so, and a stored head is no surprise.
   bool tied_by_default = false;

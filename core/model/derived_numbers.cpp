@@ -36,7 +36,8 @@ const T* value_in(const ByName<Value>& values, std::string_view key) {
 }
 
 const std::vector<double>* divisors_of(const Node& node) {
-  return node.op == "rope_table" ? value_in<std::vector<double>>(node.attrs, "divisors") : nullptr;
+  const bool turns = node.op == "rope_table" || node.op == "indexed_attention";
+  return turns ? value_in<std::vector<double>>(node.attrs, "divisors") : nullptr;
 }
 
 /// Whether an edit of the config's theta reaches the node, and may outdate its divisors.

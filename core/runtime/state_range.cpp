@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <set>
 #include <string>
 
 namespace ck {
@@ -45,17 +44,19 @@ bool Peak::is_beyond_fp16() const {
 
 Graph with_kv_dtype(Graph graph, DType dtype, const OpRegistry& ops) {
   const BufferIndex buffers(graph);
-  std::set<std::string> stores;
+  ByName<DType> stores;
   for (const Node& node : graph.nodes) {
     const OpSpec* spec = ops.find(node.op);
     if (spec == nullptr) continue;
     for (const ArgSpec& arg : spec->args) {
-      if (arg.stores && !node.bound(arg.name).empty())
-        stores.insert(buffers.storage(node.bound(arg.name)).name);
+      if (!arg.stores || node.bound(arg.name).empty()) continue;
+      const bool stays_wider = is_quantized(dtype) && (arg.dtypes & bit(dtype)) == 0;
+      stores[buffers.storage(node.bound(arg.name)).name] = stays_wider ? DType::fp16 : dtype;
     }
   }
   for (Buffer& buffer : graph.buffers) {
-    if (stores.contains(buffer.name) || stores.contains(buffer.alias_of)) buffer.dtype = dtype;
+    const auto store = stores.find(buffer.alias_of.empty() ? buffer.name : buffer.alias_of);
+    if (store != stores.end()) buffer.dtype = store->second;
   }
   return graph;
 }

@@ -83,7 +83,14 @@ void check_invariant_kernels(const std::string& name) {
                          "paged_shared_attention",
                          "causal_conv",
                          "gated_delta",
-                         "mamba2_scan"}) {
+                         "mamba2_scan",
+                         "stream_norm",
+                         "mix_streams",
+                         "add_to_streams",
+                         "match_streams",
+                         "ngram_embedding",
+                         "indexed_attention",
+                         "paged_indexed_attention"}) {
     BOOST_TEST(dtypes_of(op, 0) != 0U, op << " has no batch-invariant kernel");
   }
   const ck_dtype_set matrices =

@@ -6,6 +6,7 @@
 #include "simd/attention/kv_cache.hpp"
 #include "simd/attention/strands.hpp"
 #include "simd/products/microkernel.hpp"
+#include "simd/sparse/indexed_attention.hpp"
 
 namespace ck::simd {
 namespace {
@@ -62,6 +63,11 @@ class VectorProducts {
   void set_query(int64_t r, const float* query) {
     const Vec scale = splat(static_cast<float>(op_.scale * std::numbers::log2e));
     sweep(op_.head_dim, [&](auto at) { at.store(scaled_ + r * stride_, at.load(query) * scale); });
+  }
+
+  void read_from(const KvCache& keys, const KvCache& values) {
+    keys_.cache = keys;
+    values_.cache = values;
   }
 
   void open(int64_t block, int64_t next, Slots slots) {
@@ -161,6 +167,10 @@ constinit const ck_kernel shared_attention =
     vector_kernel("shared_attention", takes_shared<any_cache>, only_reading<cached>());
 constinit const ck_kernel paged_shared_attention =
     vector_kernel("paged_shared_attention", takes_paged_shared<any_cache>, only_reading<cached>());
+constinit const ck_kernel indexed_attention =
+    vector_kernel("indexed_attention", takes_indexed, indexed_kernel<VectorProducts<Attention>>);
+constinit const ck_kernel paged_indexed_attention =
+    vector_kernel("paged_indexed_attention", takes_paged_indexed, indexed_kernel<VectorProducts<Attention>>);
 constinit const ck_kernel packed_attention =
     vector_kernel("packed_attention", takes<fp32, fp32, fp32, int32, fp32>,
                   {.attr_count = 3, .plan = plan_packed, .stage = Packed::stage, .run = Packed::run});

@@ -32,6 +32,19 @@ constexpr int64_t place_of_word(int64_t column, int64_t line, int64_t depth) {
   });
 }
 
+/// Copies `lines` pieces of `bytes`, which lie `pitch` apart on both sides.
+void copy_pieces(const std::byte* from, std::byte* to, int64_t bytes, int64_t lines, int64_t pitch) {
+  const auto copy_each = [&](size_t size) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < lines * pitch; at += pitch) std::memcpy(to + at, from + at, size);
+  };
+  // Four slots are usual, and a call would cost more than the few moves that they take.
+  if (bytes == 8) return copy_each(8);
+  if (bytes == 16) return copy_each(16);
+  if (bytes == 8 * panel_width) return copy_each(8 * panel_width);
+  copy_each(bytes);
+}
+
 }  // namespace
 
 constinit const ck_layout key_layout{sizeof(ck_layout), "key panels", cache_bytes<true>};
@@ -79,6 +92,43 @@ void KvCache::store_quantized(std::byte* to, int64_t slot, const float* from) co
                                   : place_of_word(d, slot - slot % word_lines, key_block) + slot % word_lines;
       to[place] = static_cast<std::byte>(run.codes[d - first]);
     }
+  }
+}
+
+void KvCache::copy(int64_t index, int64_t slot, int64_t count, std::byte* to, int64_t to_slot) const {
+  const std::byte* from = block(index);
+  if (dtype_ == CK_Q8_0) return copy_quantized(from, slot, count, to, to_slot);
+  const int64_t size = element_bytes(dtype_);
+  const int64_t line = panel_width * size;
+  if (!keys_) {
+    return copy_pieces(from + slot * line, to + to_slot * line, count * line,
+                       ceil_div(head_dim_, panel_width), key_block * line);
+  }
+  const auto place = [&](int64_t at) {
+    return at / panel_width * head_dim_ * line + at % panel_width * size;
+  };
+  copy_pieces(from + place(slot), to + place(to_slot), count * size, head_dim_, line);
+}
+
+void KvCache::copy_quantized(const std::byte* from, int64_t slot, int64_t count, std::byte* to,
+                             int64_t to_slot) const {
+  constexpr int64_t scale = sizeof(uint16_t);
+  const int64_t scales = key_block * head_dim_;
+  copy_pieces(from + scales + slot * scale, to + scales + to_slot * scale, count * scale,
+              head_dim_ / CK_RUN_LENGTH, key_block * scale);
+  if (keys_) {
+    return copy_pieces(from + place_of_word(slot, 0, head_dim_), to + place_of_word(to_slot, 0, head_dim_),
+                       count * word_lines, head_dim_ / word_lines, word_lines * panel_width);
+  }
+  if (slot % word_lines == 0 && to_slot % word_lines == 0 && count % word_lines == 0) {
+    return copy_pieces(from + slot * panel_width, to + to_slot * panel_width, count * panel_width,
+                       head_dim_ / panel_width, key_block * panel_width);
+  }
+  const auto place = [](int64_t d, int64_t at) {
+    return place_of_word(d, at - at % word_lines, key_block) + at % word_lines;
+  };
+  for (int64_t i = 0; i < count; ++i) {
+    for (int64_t d = 0; d < head_dim_; ++d) to[place(d, to_slot + i)] = from[place(d, slot + i)];
   }
 }
 

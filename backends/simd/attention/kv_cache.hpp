@@ -31,8 +31,12 @@ class KvCache {
   /// For q8_0: writes these slots of a block, and perhaps a few around them, into a block of fp32.
   /// It prefetches what lies `ahead` bytes on.
   void dequantize(int64_t index, int64_t ahead, Slots slots, float* to) const;
+  /// Copies `count` slots from `slot` on into another block. In neither may they leave a panel of slots.
+  void copy(int64_t index, int64_t slot, int64_t count, std::byte* to, int64_t to_slot) const;
 
  private:
+  void copy_quantized(const std::byte* from, int64_t slot, int64_t count, std::byte* to,
+                      int64_t to_slot) const;
   void store_key(std::byte* to, int64_t slot, const float* from) const;
   void store_value(std::byte* to, int64_t slot, const float* from) const;
   void store_quantized(std::byte* to, int64_t slot, const float* from) const;

@@ -233,15 +233,17 @@ struct WholeQueries {
 
 /// The kernel for "attention" and "paged_attention". For a few rows its stage items are
 /// [KV heads, rows, strands].
-template <class Products>
+template <class Products, class Op = sdk::Attention>
 class CachedAttention {
  public:
+  static bool has_few_rows(const ck_node* node) { return node->loops[0] <= 16; }
+
   static const char* plan(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
     Whole::plan(node, plan);
     if (!has_few_rows(node)) return nullptr;
     const CachedAttention sizes(node, nullptr);
     plan->stage_items = sizes.op_.kv_heads * sizes.rows_ * strand_count;
-    plan->workspace_bytes = Batch<Products, sdk::Attention>::workspace_bytes(node, strand_count);
+    plan->workspace_bytes = Batch<Products, Op>::workspace_bytes(node, strand_count);
     plan->shared_bytes = sizes.rows_ * sizes.op_.heads * strand_count * sizes.stride_ * sizeof(float);
     plan->stage_rounds = stores_first(node) ? 2 : 1;
     return nullptr;
@@ -271,9 +273,8 @@ class CachedAttention {
   }
 
  private:
-  using Whole = WholeQueries<Products, sdk::Attention>;
+  using Whole = WholeQueries<Products, Op>;
 
-  static bool has_few_rows(const ck_node* node) { return node->loops[0] <= 16; }
   // A lone row is stored by the one item that reads its slot, which saves the threads a wait.
   static bool stores_first(const ck_node* node) { return node->loops[0] > 1 && stores_rows(node); }
 
@@ -296,7 +297,7 @@ class CachedAttention {
 
   /// Takes those of a KV head's items that lie from `begin` up to `end`.
   void attend(const ck_call* call, int64_t kv_head, int64_t begin, int64_t end) const {
-    Batch<Products, sdk::Attention> batch(call, op_, kv_head, strand_count);
+    Batch<Products, Op> batch(call, op_, kv_head, strand_count);
     Strands batched{};
     const auto flush = [&] { batch.flush_strands(batched, stride_); };
     for (int64_t t = 0; t < rows_; ++t) {
@@ -320,7 +321,7 @@ class CachedAttention {
     folded.finish(op_.sink(head), {out, out + op_.head_dim});
   }
 
-  sdk::Attention op_;
+  Op op_;
   int64_t rows_;
   int64_t stride_;
   float* results_;

@@ -70,7 +70,8 @@ Activation rotate(const Attention& attention, GraphBuilder& builder, const char*
   return builder.unary(name, "rope", input, {{"cos", table.cos}, {"sin", table.sin}}, std::move(attrs));
 }
 
-Activation attend(const Attention& attention, GraphBuilder& builder, const Projections& projected) {
+Activation attend(const Attention& attention, GraphBuilder& builder, const Activation& input,
+                  const Projections& projected) {
   ByName<Value> attrs{{"head_dim", builder.setting("head_dim", attention.head_dim)}};
   if (attention.scale) {
     attrs["scale"] = *attention.scale;
@@ -96,7 +97,16 @@ Activation attend(const Attention& attention, GraphBuilder& builder, const Proje
   if (attention.sinks)
     inputs.push_back(
         {"sinks", builder.weight("sinks", ".weight", {{builder.dimension("num_heads", attention.heads)}})});
-  return builder.node({"attention", q.rows, q.width}, "attention", std::move(inputs), std::move(attrs));
+  if (const std::optional<Indexer>& indexer = attention.indexer) {
+    const RopeTable table = rope_table_of(attention, builder);
+    const auto [queries, keys] = indexer->project(builder, input);
+    const Activation turned =
+        builder.unary("index_q_rope", "rope", queries, {{"cos", table.cos}, {"sin", table.sin}},
+                      {{"head_dim", builder.setting("indexer_head_dim", indexer->head_dim)}});
+    indexer->bind(builder, turned, keys, *attention.rope, attention.turned_columns(), inputs, attrs);
+  }
+  return builder.node({"attention", q.rows, q.width}, attention.indexer ? "indexed_attention" : "attention",
+                      std::move(inputs), std::move(attrs));
 }
 
 }  // namespace
@@ -144,7 +154,7 @@ Activation Attention::add_nodes(GraphBuilder& builder, const Activation& input) 
     projected.q = builder.unary("q_scaled", "position_scale", projected.q, {{"positions", names::positions}},
                                 {{"beta", query_growth.beta}, {"period", query_growth.period}});
   }
-  Activation out = attend(*this, builder, projected);
+  Activation out = attend(*this, builder, input, projected);
   if (gate != Gate::none) {
     out = builder.binary("gated_attention", gate == Gate::per_head ? "mul_groups" : "mul", out,
                          builder.activated("attention_gate_sigmoid", projected.gate, "sigmoid"));

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "model/blocks/indexer.hpp"
 #include "model/rope.hpp"
 
 namespace ck {
@@ -59,6 +60,10 @@ struct Attention {
   bool value_is_key = false;
   /// It makes no keys or values, and attends to those of this earlier layer.
   std::optional<int> cache_layer;
+  /// It needs RoPE.
+  std::optional<Indexer> indexer;
+
+  int64_t turned_columns() const { return rope->columns == 0 ? head_dim : rope->columns; }
 
   /// Those that come before all layers.
   void add_shared_nodes(GraphBuilder& builder) const;

@@ -29,9 +29,12 @@ GraphBuilder::Spelling GraphBuilder::spelling_of(const StoredPart& part, const c
 }
 
 bool GraphBuilder::stores(const std::string& part, bool usually) const {
-  if (!stored_) return usually;
+  return stored_ ? stored_tensor(part) != nullptr : usually;
+}
+
+const StoredTensor* GraphBuilder::stored_tensor(const std::string& part) const {
   const auto known = decoder_.parts.find(part);
-  return known != decoder_.parts.end() && spelling_of(known->second, ".weight").stored != nullptr;
+  return known == decoder_.parts.end() ? nullptr : spelling_of(known->second, ".weight").stored;
 }
 
 std::string GraphBuilder::dimension(const std::string& name, int64_t value, const char* config_key) {

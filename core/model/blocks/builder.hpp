@@ -45,6 +45,8 @@ class GraphBuilder {
   static std::string name_in_layer(int layer, const std::string& name);
   /// Whether the checkpoint has the part's weight in this layer. Without a checkpoint, `usually`.
   bool stores(const std::string& part, bool usually = false) const;
+  /// That tensor, or null.
+  const StoredTensor* stored_tensor(const std::string& part) const;
 
   /// The dimension with this value: `name` for the first value that is asked for, then NAME_2 and so on,
   /// as layers may differ. `config_key` repeats the first in the config.

@@ -10,10 +10,12 @@ void add_head(GraphBuilder& builder, const Activation& hidden) {
   const std::string vocab = builder.dimension("vocab", decoder.vocab_size);
   const Activation last =
       builder.node({"last_rows", rows, hidden.width}, "last_rows", {{"input", hidden.buffer}});
+  const Activation normed =
+      decoder.streams ? decoder.streams->merge(builder, last) : add_norm(builder, "final_norm", last);
   // The scale comes before the head, where there are fewer numbers.
-  const Activation input = builder.scaled("scaled_final_norm", add_norm(builder, "final_norm", last),
-                                          "logit_multiplier", decoder.logit_scale);
-  const std::string matrix = builder.weight("head", ".weight", {{vocab}, {hidden.width}});
+  const Activation input =
+      builder.scaled("scaled_final_norm", normed, "logit_multiplier", decoder.logit_scale);
+  const std::string matrix = builder.weight("head", ".weight", {{vocab}, {input.width}});
   if (decoder.tied_head) {
     graph.buffers.back().source.reset();
     graph.buffers.back().alias_of = "embedding.weight";

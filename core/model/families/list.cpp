@@ -27,6 +27,8 @@
   X(qwen3_5_moe)       \
   X(qwen3_moe)         \
   X(qwen3_vl)          \
+  X(qwen4)             \
+  X(qwen4_moe)         \
   X(smollm3)
 
 #define CK_DECLARE_FAMILY(name) namespace families::name { Family describe(); }

@@ -28,6 +28,11 @@ inline Row run_of(const Values& values, int64_t index, int64_t length) {
 }
 
 Estimate dot(Row a, Row b);
+/// 1 / sqrt(x), for x above 0.
+inline Estimate inverse_root(Estimate x) {
+  const double inverse = 1 / std::sqrt(x.value);
+  return {inverse, inverse * (x.error / x.value / 2 + 4 * fp32_unit)};
+}
 /// `function` is a CK_FUNCTION choice.
 Estimate activate(int64_t function, Estimate input);
 
