@@ -1,7 +1,7 @@
 ckernel_backend(hlir EMITTER ENTRY "${entry}"
   SOURCES
-    attention.cpp lowering.cpp module.cpp node.cpp ops.cpp print_builder.cpp print_mlir.cpp print_project.cpp
-    program.cpp table.cpp tensor_op.cpp text.cpp)
+    attention.cpp lowering.cpp module.cpp node.cpp ops.cpp positions.cpp print_builder.cpp print_mlir.cpp
+    print_project.cpp program.cpp table.cpp tensor_op.cpp text.cpp)
 # Unlike a kernel it allocates and throws. table.cpp catches everything.
 target_compile_options(ckernel_backend_hlir_kernels PRIVATE -fexceptions -frtti)
 

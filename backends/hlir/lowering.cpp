@@ -5,7 +5,6 @@
 #include <numbers>
 
 #include "node.hpp"
-#include "sdk/rope.hpp"
 #include "text.hpp"
 
 namespace ck::hlir {
@@ -42,10 +41,29 @@ void lower_last_rows(Node& node) {
   node.write("out", slice(input, 0, input.extent(0) - node.shape("out")[0], input.extent(0)));
 }
 
+void lower_columns(Node& node) {
+  const int64_t first = node.attr("first").integer;
+  node.write("out", slice(node.read("input"), 1, first, first + node.shape("out")[1]));
+}
+
 template <Kind Operation>
 void lower_binary(Node& node) {
   const Value a = node.read("a");
   node.write("out", binary(Operation, a, node.read("b")));
+}
+
+void lower_mul_groups(Node& node) {
+  const Value a = node.read("a");
+  const Value b = node.read("b");
+  const Value groups = reshape(a, {b.extent(0), b.extent(1), a.extent(1) / b.extent(1)});
+  node.write("out", groups * broadcast(b, {0, 1}, groups.shape()));
+}
+
+void lower_scale(Node& node) {
+  Value x = node.read("input") * node.attr("factor").real;
+  if (node.has("gain")) x = x * broadcast(reshape(node.read("gain"), {}), {}, x.shape());
+  const double cap = node.attr("cap").real;
+  node.write("out", cap == 0 ? x : unary(Kind::tanh, x / splat(x, cap)) * cap);
 }
 
 void lower_activation(Node& node) {
@@ -53,20 +71,29 @@ void lower_activation(Node& node) {
   node.write("out", node.has("factor") ? result * node.read("factor") : result);
 }
 
-/// RMSNorm is LayerNorm with neither the mean nor beta.
-template <bool Centred>
-void lower_norm(Node& node) {
-  const Value gamma = node.read("gamma");
+/// A row for each run of `run` columns, with a mean square of 1.
+Value normalized_runs(Node& node, int64_t run, bool centred) {
   const Value input = node.read("input");
-  const int64_t run = gamma.extent(0);
   const Ints runs{input.type().size() / run, run};
   const auto mean = [&](Value x) { return reduce_add(x, {1}) * (1 / static_cast<double>(run)); };
 
   Value x = reshape(input, runs);
-  if (Centred) x = x - broadcast(mean(x), {0}, runs);
-  x = x * broadcast(unary(Kind::rsqrt, mean(x * x) + node.attr("eps").real), {0}, runs);
-  x = x * broadcast(gamma, {1}, runs);
-  node.write("out", Centred ? x + broadcast(node.read("beta"), {1}, runs) : x);
+  if (centred) x = x - broadcast(mean(x), {0}, runs);
+  return x * broadcast(unary(Kind::rsqrt, mean(x * x) + node.attr("eps").real), {0}, runs);
+}
+
+/// RMSNorm is LayerNorm with neither the mean nor beta.
+template <bool Centred>
+void lower_norm(Node& node) {
+  const Value gamma = node.read("gamma");
+  Value x = normalized_runs(node, gamma.extent(0), Centred);
+  x = x * broadcast(gamma, {1}, x.shape());
+  node.write("out", Centred ? x + broadcast(node.read("beta"), {1}, x.shape()) : x);
+}
+
+void lower_rms(Node& node) {
+  const int64_t width = node.attr("width").integer;
+  node.write("out", normalized_runs(node, width == 0 ? node.shape("input")[1] : width, false));
 }
 
 Value project(Node& node, const char* weight, const char* bias) {
@@ -92,48 +119,22 @@ void lower_qkv_linear(Node& node) {
   node.write("v", project(node, "wv", "bv"));
 }
 
-void lower_rope_table(Node& node) {
-  constexpr int64_t max_frequencies = 1 << 16;
-  const Ints shape = node.shape("cos");
-  if (shape[1] > max_frequencies) refuse(shape[1], " frequencies are over the limit of ", max_frequencies);
-  std::vector<double> values(shape[1]);
-  for (int64_t i = 0; i < shape[1]; ++i)
-    values[i] = sdk::rope_frequency(node.attr("theta"), node.attr("divisors"), i, shape[1]);
-
-  const Value positions = broadcast(node.read("positions"), {0}, shape);
-  const Value frequencies = constant(*positions.function, {Element::f32, {shape[1]}}, std::move(values));
-  const Value angles = positions * broadcast(frequencies, {1}, shape);
-  const double magnitude = node.attr("magnitude").real;
-  node.write("cos", unary(Kind::cos, angles) * magnitude);
-  node.write("sin", unary(Kind::sin, angles) * magnitude);
-}
-
-void lower_rope(Node& node) {
-  const int64_t inverse = node.attr("inverse").integer;
-  if (inverse != 0 && inverse != 1) refuse("hlir cannot express 'inverse' of ", inverse);
-  const Value input = node.read("input");
-  const int64_t half = node.shape("cos")[1];
-  const Value heads = reshape(input, {input.extent(0), input.extent(1) / (2 * half), 2 * half});
-  const Value first = slice(heads, 2, 0, half);
-  const Value second = slice(heads, 2, half, 2 * half);
-  const Value cos = broadcast(node.read("cos"), {0, 2}, first.shape());
-  const Value sin = broadcast(inverse == 1 ? -node.read("sin") : node.read("sin"), {0, 2}, first.shape());
-  const std::array products{first * cos, second * sin, second * cos, first * sin};
-  const Value new_first = products[0] - products[1];
-  node.write("out", concatenate(new_first, products[2] + products[3], 2));
-}
-
 struct Rule {
   std::string_view op;
-  void (*lower)(Node& node);
+  Lowering lower;
 };
 
 constexpr auto rules = std::to_array<Rule>({
     {"embedding", lower_embedding},
     {"last_rows", lower_last_rows},
+    {"columns", lower_columns},
     {"add", lower_binary<Kind::add>},
     {"mul", lower_binary<Kind::mul>},
+    {"mul_groups", lower_mul_groups},
+    {"scale", lower_scale},
+    {"position_scale", lower_position_scale},
     {"activation", lower_activation},
+    {"rms", lower_rms},
     {"rmsnorm", lower_norm<false>},
     {"layernorm", lower_norm<true>},
     {"linear", lower_linear},
@@ -142,6 +143,7 @@ constexpr auto rules = std::to_array<Rule>({
     {"rope_table", lower_rope_table},
     {"rope", lower_rope},
     {"attention", lower_attention},
+    {"shared_attention", lower_shared_attention},
     {"tensor_op", lower_tensor_op},
 });
 
@@ -166,10 +168,10 @@ Value activate(int64_t function, Value x) {
   }
 }
 
-void lower(std::string_view op, Node& node) {
+Lowering lowering_of(std::string_view op) {
   const auto* rule = std::ranges::find(rules, op, &Rule::op);
   if (rule == rules.end()) refuse("hlir cannot express its op '", op, "'");
-  rule->lower(node);
+  return rule->lower;
 }
 
 }  // namespace ck::hlir

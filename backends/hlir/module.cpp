@@ -31,6 +31,7 @@ const Spelling& spelling(Kind kind) {
       {"max", "maximum", "Max"},
       {"neg", "negate", "Neg"},
       {"exp", "exponential", "Exp"},
+      {"log", "log", "Log"},
       {"tanh", "tanh", "Tanh"},
       {"rsqrt", "rsqrt", "Rsqrt"},
       {"sin", "sine", "Sin"},

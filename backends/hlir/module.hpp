@@ -49,6 +49,7 @@ enum class Kind {
   max,
   neg,
   exp,
+  log,
   tanh,
   rsqrt,
   sin,

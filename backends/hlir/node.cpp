@@ -62,6 +62,14 @@ Value Node::indices(std::string_view arg, int64_t limit) {
   return stored(arg);
 }
 
+Value Node::lengths(std::string_view arg, int64_t long_from) {
+  int64_t& known = buffers_[use(arg).buffer].long_from;
+  if (known != 0 && known != long_from)
+    refuse("hlir cannot express a second 'long_from' for the same lengths");
+  known = long_from;
+  return stored(arg);
+}
+
 void Node::write(std::string_view arg, Value value) {
   const ck_emit_arg& target = use(arg);
   const Type type = type_of(*target.tensor);

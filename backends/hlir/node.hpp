@@ -19,6 +19,8 @@ struct BufferState {
   std::optional<Value> value;
   /// For indices: the least extent that they index. Otherwise 0.
   int64_t limit = 0;
+  /// For the lengths of LongRoPE: the greatest that is short. Otherwise 0.
+  int64_t long_from = 0;
 };
 
 /// A node while it is lowered. It notes what has been asked for, so that nothing is passed over.
@@ -33,6 +35,7 @@ class Node {
   /// In fp32, in which all arithmetic is done.
   Value read(std::string_view arg) { return convert(stored(arg), Element::f32); }
   Value indices(std::string_view arg, int64_t limit);
+  Value lengths(std::string_view arg, int64_t long_from);
   /// Gives the value the argument's dtype and shape.
   void write(std::string_view arg, Value value);
   const ck_attr& attr(std::string_view name);
@@ -48,9 +51,15 @@ class Node {
   std::set<const void*> used_;
 };
 
-/// Adds the ops that compute a node of the op `op`.
-void lower(std::string_view op, Node& node);
+/// Adds the ops that compute a node.
+using Lowering = void (*)(Node& node);
+/// Refuses an op that has none.
+Lowering lowering_of(std::string_view op);
 void lower_attention(Node& node);
+void lower_shared_attention(Node& node);
+void lower_rope_table(Node& node);
+void lower_rope(Node& node);
+void lower_position_scale(Node& node);
 void lower_tensor_op(Node& node);
 
 /// One of CK_FUNCTION_NONE and so on.

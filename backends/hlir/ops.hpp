@@ -12,7 +12,7 @@ Value splat(Value like, double value);
 /// The s32 index along `axis`.
 Value iota(Function& function, Ints shape, int64_t axis);
 
-/// neg, exp, tanh, rsqrt, sin or cos.
+/// neg, exp, log, tanh, rsqrt, sin or cos.
 Value unary(Kind kind, Value x);
 /// add, sub, mul, div, min or max.
 Value binary(Kind kind, Value a, Value b);

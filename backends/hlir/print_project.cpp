@@ -14,7 +14,8 @@ std::string namespace_of(const Program& program) { return program.name + "_step"
 std::string port_entry(const Port& port) {
   const Type& type = port.type;
   return cat("\n        {", cpp_string(port.name), ", Role::", role_name(port.role), ", ",
-             type.size() * info(type.element).bytes, ", ", port.offset, ", ", port.limit, "}");
+             type.size() * info(type.element).bytes, ", ", port.offset, ", ", port.limit, ", ",
+             port.long_from, "}");
 }
 
 std::string program_entry(const Program& program) {
@@ -40,7 +41,8 @@ std::string port_object(const Port& port) {
   return cat("        {\"name\": ", json_string(port.name), ", \"role\": \"", role_name(port.role),
              "\", \"dtype\": \"", info(port.type.element).dtype, "\", \"shape\": [", join(port.type.shape),
              "]", port.role == CK_EMIT_WEIGHT ? cat(", \"offset\": ", port.offset) : "",
-             port.limit > 0 ? cat(", \"limit\": ", port.limit) : "", "}");
+             port.limit > 0 ? cat(", \"limit\": ", port.limit) : "",
+             port.long_from > 0 ? cat(", \"long_from\": ", port.long_from) : "", "}");
 }
 
 }  // namespace

@@ -16,7 +16,13 @@ void about(const char* kind, const char* name, const auto& action) {
   }
 }
 
-/// Before anything else, so that the message names a node and not only a buffer.
+/// First, as no other dtype would help then.
+void check_ops(const ck_emit_graph& graph) {
+  for (const ck_emit_node* node : std::span(graph.nodes, graph.node_count))
+    about("node", node->name, [&] { lowering_of(node->op); });
+}
+
+/// Before the inputs are made, so that the message names a node and not only a buffer.
 void check_dtypes(const ck_emit_graph& graph) {
   for (const ck_emit_node* node : std::span(graph.nodes, graph.node_count)) {
     about("node", node->name, [&] {
@@ -38,7 +44,7 @@ std::vector<size_t> buffers_of(const ck_emit_graph& graph, std::initializer_list
 }
 
 Port port_of(const ck_emit_buffer& buffer, const BufferState& state) {
-  return {buffer.name, buffer.role, type_of(*buffer.tensor), buffer.offset, state.limit};
+  return {buffer.name, buffer.role, type_of(*buffer.tensor), buffer.offset, state.limit, state.long_from};
 }
 
 std::vector<SingleAttribute> names_of(const std::vector<Port>& ports) {
@@ -56,6 +62,7 @@ const char* role_name(uint64_t role) {
 }
 
 Program::Program(const ck_emit_graph& graph) : name(graph.name) {
+  check_ops(graph);
   check_dtypes(graph);
   Function& main = module.main();
   std::vector<BufferState> buffers(graph.buffer_count);
@@ -66,7 +73,7 @@ Program::Program(const ck_emit_graph& graph) : name(graph.name) {
     about("node", abi->name, [&] {
       Node node(*abi, buffers);
       main.name_ops(abi->name);
-      lower(abi->op, node);
+      lowering_of(abi->op)(node);
       node.check_all_used();
       // A node may have written a view, and a result needs its buffer's own shape.
       for (const ck_emit_arg* arg : std::span(abi->args, abi->arg_count)) {

@@ -19,6 +19,8 @@ struct Port {
   int64_t offset = 0;
   /// For indices: they must be below this. Otherwise 0.
   int64_t limit = 0;
+  /// For lengths: a text that grows beyond this must be computed again. Otherwise 0.
+  int64_t long_from = 0;
 };
 
 const char* role_name(uint64_t role);

@@ -1,4 +1,5 @@
-"""Runs what `ckgraph emit --backend=hlir` writes on XLA, and fails unless it agrees with the scalar backend.
+"""Runs what `ckgraph emit --backend=hlir` writes on XLA, and fails unless it agrees with the scalar backend
+or with what transformers computed.
 
 Both text formats run: `stablehlo` as it is, and `mlir` after hlir_to_stablehlo has respelt it.
 """
@@ -32,6 +33,19 @@ REAL_NEW_TOKENS = 24
 MODELS = [(path, "fp32") for path in sorted((FIXTURES / "models").iterdir())]
 MODELS += [(FIXTURES / "models" / name, "bf16") for name in ("gpt2", "llama", "mistral", "qwen2", "qwen3")]
 MODELS += [(FIXTURES / "gguf/models/llama_k/model.gguf", "fp32")]
+FAMILIES = [
+    "gemma3",
+    "gemma4_e2b",
+    "gemma4_unified",
+    "granite",
+    "granite4",
+    "granite4/model.gguf",
+    "mistral3",
+    "phi3_crossing",
+    "phi3_long",
+    "qwen3_vl",
+    "smollm3",
+]
 EINSUMS = [
     ("ab,bc->ac", "fp32"),
     ("abc,adc->dab", "bf16"),
@@ -89,6 +103,16 @@ def check_model(model: Path, dtype: str, work: Path) -> Iterator[Result]:
         yield name, measure(np.concatenate([prompt, rest]), load_file(logits)["logits"])
 
 
+def check_family(model: Path) -> Iterator[Result]:
+    """Against transformers itself."""
+    expected = load_file((model if model.is_dir() else model.parent) / "expected.safetensors")
+    prompt, greedy = expected["prompt"].tolist(), expected["greedy"].tolist()
+    for name, program in emitted(model, "--dtype=fp32", f"--tokens={STEP_TOKENS}", "--context=64"):
+        if (tokens := program.generate(prompt, len(greedy))) != greedy:
+            sys.exit(f"{model} as {name}: greedy decoding gives {tokens}, and not {greedy}")
+        yield name, error_of(program.feed("prefill", prompt, 0), expected["logits"])
+
+
 def check_graph(graph: Path, inputs: dict[str, Array], work: Path, *options: str) -> Iterator[Result]:
     save_file(inputs, work / "in")
     call("ckrun", graph, "--backend=scalar", "--inputs", work / "in", "--outputs", work / "out", *options)
@@ -138,6 +162,8 @@ def checks(real_models: Sequence[str], work: Path) -> Iterator[tuple[str, Iterat
         yield f"{spec} {dtype}", check_einsum(spec, dtype, work)
     for path, dtype in MODELS:
         yield f"{path.relative_to(FIXTURES)} {dtype}", check_model(path, dtype, work)
+    for name in FAMILIES:
+        yield f"families/{name}", check_family(FIXTURES / "families" / name)
     for model in real_models:
         yield model, check_real_model(f"hf:{model}", work)
 

@@ -63,14 +63,21 @@ class Emitted:
         rows = []
         for first in range(0, len(tokens), step):
             chosen = np.minimum(np.arange(first, first + step), len(tokens) - 1)
-            rows.append(self.run(name, {"tokens": np.array(tokens)[chosen], "positions": position + chosen}))
+            inputs = {"tokens": np.array(tokens)[chosen], "positions": position + chosen}
+            rows.append(self.run(name, inputs | {"lengths": np.full(step, position + len(tokens))}))
         return np.concatenate([outputs["logits"] for outputs in rows])[: len(tokens)]
 
     def generate(self, prompt: Sequence[int], count: int) -> list[int]:
-        tokens = [int(self.feed(next(iter(self.programs)), prompt, 0)[-1].argmax())]
-        while len(tokens) < count:
-            tokens.append(int(self.feed("decode", tokens[-1:], len(prompt) + len(tokens) - 1).argmax()))
-        return tokens[:count]
+        # LongRoPE turns a text that has outgrown this length by other angles.
+        long_from = max(port.get("long_from", 0) for port in self.programs["decode"]["inputs"])
+        text = list(prompt)
+        while len(text) < len(prompt) + count:
+            if len(text) in (len(prompt), long_from + 1):
+                logits = self.feed(next(iter(self.programs)), text, 0)
+            else:
+                logits = self.feed("decode", text[-1:], len(text) - 1)
+            text.append(int(logits[-1].argmax()))
+        return text[len(prompt) :]
 
 
 def main() -> None:

@@ -162,8 +162,10 @@ std::vector<float> feed(Runner& runner, const Program& program, const Ids& text,
       positions[i] = static_cast<int32_t>(std::min(first + i, text.size() - 1));
       tokens[i] = text[positions[i]];
     }
-    const Bytes logits = std::move(
-        runner.run(program, {{"tokens", bytes_of(tokens)}, {"positions", bytes_of(positions)}}).at("logits"));
+    std::map<std::string, Bytes> inputs{{"tokens", bytes_of(tokens)}, {"positions", bytes_of(positions)}};
+    if (find_port(program.inputs, "lengths", Role::input) != nullptr)
+      inputs["lengths"] = bytes_of(Ids(step, static_cast<int32_t>(text.size())));
+    const Bytes logits = std::move(runner.run(program, inputs).at("logits"));
     const size_t row_bytes = logits.size() / step;
     const char* end = logits.data() + std::min(step, text.size() - first) * row_bytes;
     if (all != nullptr) all->insert(all->end(), logits.data(), end);
@@ -171,6 +173,15 @@ std::vector<float> feed(Runner& runner, const Program& program, const Ids& text,
     std::memcpy(last.data(), end - row_bytes, row_bytes);
   }
   return last;
+}
+
+/// Runs the last token of `text`, or all again if LongRoPE now turns them by other angles.
+std::vector<float> feed_last(Runner& runner, const Model& model, const Ids& text, Bytes* all) {
+  const Program& decode = model.programs.back();
+  const Port* lengths = find_port(decode.inputs, "lengths", Role::input);
+  if (lengths != nullptr && static_cast<int64_t>(text.size()) == lengths->long_from + 1)
+    feed(runner, model.programs.front(), text, 0, nullptr);
+  return feed(runner, decode, text, text.size() - 1, all);
 }
 
 void generate(const Model& model, const Options& options) {
@@ -193,7 +204,7 @@ void generate(const Model& model, const Options& options) {
     std::cout << (count == 1 ? "" : ",") << text.back() << std::flush;
     const bool stops = std::count(options.stop.begin(), options.stop.end(), text.back()) > 0;
     if (stops || count == options.max_tokens || text.size() == context) break;
-    logits = feed(runner, decode, text, text.size() - 1, all);
+    logits = feed_last(runner, model, text, all);
   }
   std::cout << '\n';
   if (all != nullptr) write_file(options.logits, all_logits);

@@ -18,6 +18,8 @@ struct Port {
   uint64_t offset;
   /// For int32 indices: they must be below this. Otherwise 0.
   int64_t limit;
+  /// For lengths: a text that grows beyond this must be computed again. Otherwise 0.
+  int64_t long_from;
 };
 
 struct Program {

@@ -10,7 +10,7 @@ set_target_properties(hlir_project PROPERTIES CXX_STANDARD 14 UNITY_BUILD OFF)
 
 ckernel_test(hlir
   SOURCES emit_test.cpp module_test.cpp project_test.cpp specimens.cpp
-  LIBRARIES ckernel_backend_hlir_kernels ckernel_emit)
+  LIBRARIES ckernel_backend_hlir_kernels ckernel_emit ckernel_models)
 target_include_directories(test_hlir PRIVATE "${PROJECT_SOURCE_DIR}/backends")
 target_compile_definitions(test_hlir PRIVATE
   CKERNEL_SOURCE="${PROJECT_SOURCE_DIR}" CKERNEL_TESTS_BUILD="${CMAKE_CURRENT_BINARY_DIR}"

@@ -111,6 +111,20 @@ BOOST_AUTO_TEST_CASE(bad_requests_are_refused_and_leave_nothing) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(experts_and_recurrent_layers_are_refused_by_their_op_whatever_the_dtype) {
+  const TempDir dir;
+  const std::map<std::string, std::string> ops{{"mixtral", "moe"},
+                                               {"gpt_oss_mxfp4", "moe"},
+                                               {"lfm2", "causal_conv"},
+                                               {"qwen3_5", "causal_conv"},
+                                               {"granite4h", "causal_conv"}};
+  for (const auto& [family, op] : ops) {
+    BOOST_TEST(exits_with(1, "hlir cannot express its op '" + op + "'",
+                          emit_command(fixture("families/" + family), "mlir", dir.path() / "out")));
+  }
+  BOOST_TEST(names_in(dir.path()).empty());
+}
+
 BOOST_AUTO_TEST_CASE(the_manifest_says_where_each_weight_is_whatever_its_name) {
   const TempDir dir;
   const fs::path graph = fixture("hlir/ops.json");

@@ -8,6 +8,7 @@
 
 #include "formats/safetensors.hpp"
 #include "hlir/printers.hpp"
+#include "models/reference.hpp"
 #include "specimens.hpp"
 
 namespace ck::test {
@@ -187,6 +188,23 @@ BOOST_AUTO_TEST_CASE(the_other_families_build_the_same_ops_and_generate_the_same
     project.build_directly();
     project.check_op_lists();
     project.check_generation();
+  }
+}
+
+// Phi's answer crosses LongRoPE's limit. Between them, these have every op of the dense families.
+BOOST_AUTO_TEST_CASE(projects_give_the_logits_and_greedy_tokens_of_transformers) {
+  for (const std::string family : {"phi3_crossing", "ministral3", "gemma4_e2b"}) {
+    BOOST_TEST_INFO_SCOPE(family);
+    const Reference reference(fixture("families/" + family));
+    const Project project(reference.folder, {"--dtype=fp32", "--context=64"}, {"--tokens=16"});
+    project.build_directly();
+    project.check_op_lists();
+    const std::string tokens = fmt::format("--tokens={}", fmt::join(reference.prompt(), ","));
+    const fs::path logits = project.dir.path() / "logits";
+    project.execute({tokens, "--max-tokens=1", "--logits", logits});
+    BOOST_TEST(largest_relative_error(content_of(logits), reference.tensors.at("logits")) < 1e-4);
+    BOOST_TEST(project.execute({tokens, fmt::format("--max-tokens={}", reference.greedy().size())}).out ==
+               fmt::format("{}\n", fmt::join(reference.greedy(), ",")));
   }
 }
 

@@ -144,7 +144,10 @@ Op Mul(Op lhs, Op rhs, Ints broadcast_dimensions, Type type) {
   return binary("mul", lhs, rhs, broadcast_dimensions, type, std::multiplies<>());
 }
 Op Div(Op lhs, Op rhs, Ints broadcast_dimensions, Type type) {
-  return binary("div", lhs, rhs, broadcast_dimensions, type, std::divides<>());
+  return binary("div", lhs, rhs, broadcast_dimensions, type,
+                [whole = type.element_.name_ == "i32"](double a, double b) {
+                  return whole ? std::trunc(a / b) : a / b;
+                });
 }
 Op Min(Op lhs, Op rhs, Ints broadcast_dimensions, Type type) {
   return binary("min", lhs, rhs, broadcast_dimensions, type,
@@ -161,6 +164,9 @@ Op Exp(Op x, Type type) {
 }
 Op Tanh(Op x, Type type) {
   return unary("tanh", x, type, [](double a) { return std::tanh(a); });
+}
+Op Log(Op x, Type type) {
+  return unary("log", x, type, [](double a) { return std::log(a); });
 }
 Op Rsqrt(Op x, Type type) {
   return unary("rsqrt", x, type, [](double a) { return 1 / std::sqrt(a); });

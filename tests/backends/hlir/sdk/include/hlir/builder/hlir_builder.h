@@ -103,6 +103,7 @@ Op Max(Op lhs, Op rhs, Ints broadcast_dimensions, Type type);
 Op Neg(Op x, Type type);
 Op Exp(Op x, Type type);
 Op Tanh(Op x, Type type);
+Op Log(Op x, Type type);
 Op Rsqrt(Op x, Type type);
 Op Sin(Op x, Type type);
 Op Cos(Op x, Type type);
