@@ -70,13 +70,13 @@ BOOST_AUTO_TEST_CASE(an_update_goes_to_the_stored_rows_or_is_refused) {
         BOOST_TEST(error_over(base / "model.gguf") < 1e-4);
       } else {
         BOOST_TEST(fails_with("GGUF file holds", [&] { error_over(base / "unfused.gguf"); }));
-        BOOST_TEST(fails_with("no place for tensor", [&] { error_over(base / "model.gguf"); }));
+        BOOST_TEST(fails_with("GGUF file holds", [&] { error_over(base / "model.gguf"); }));
       }
     }
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_saved_norm_means_what_it_does_in_the_checkpoint_or_is_refused) {
+BOOST_AUTO_TEST_CASE(a_saved_norm_means_what_it_does_in_the_checkpoint) {
   for (const fs::directory_entry& entry : fs::directory_iterator(fixture("families"))) {
     const Model plain = open_model(entry.path());
     const auto norm = std::ranges::find_if(plain.graph.buffers, [](const Buffer& buffer) {
@@ -100,12 +100,7 @@ BOOST_AUTO_TEST_CASE(a_saved_norm_means_what_it_does_in_the_checkpoint_or_is_ref
     };
     check(entry.path());
     const fs::path gguf = entry.path() / "model.gguf";
-    if (!fs::exists(gguf)) continue;
-    if (norm->source->transform == Transform::none) {
-      check(gguf);
-    } else {
-      BOOST_TEST(fails_with("GGUF file holds", [&] { check(gguf); }), gguf);
-    }
+    if (fs::exists(gguf)) check(gguf);
   }
 }
 

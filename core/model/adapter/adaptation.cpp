@@ -1,17 +1,32 @@
 #include "model/adapter/adaptation.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <vector>
 
+#include "model/adapter/gguf_forms.hpp"
 #include "model/adapter/module_names.hpp"
-#include "model/family.hpp"
 #include "model/matching.hpp"
 #include "ops/precision.hpp"
 #include "support/error.hpp"
 
 namespace ck::peft {
 namespace {
+
+constexpr std::string_view peft_prefix = "base_model.model.";
+
+std::string_view without_prefix(std::string_view tensor) {
+  return tensor.substr(tensor.starts_with(peft_prefix) ? peft_prefix.size() : 0);
+}
+
+// The config's patterns are for the names in the model that was trained, whatever the base is stored as.
+Spelling spelling_in(const StoredTensors& adapter) {
+  for (const auto& [name, tensor] : adapter.tensors()) {
+    if (const auto shown = Spelling::shown_by(without_prefix(name))) return *shown;
+  }
+  return {};
+}
 
 /// A weight of the base, as PEFT sees it.
 struct ModuleWeight {
@@ -30,19 +45,23 @@ class AdapterMatcher {
         matrices_(matrix_dtypes(base)),
         settings_(settings),
         tensors_(tensors),
+        spelling_(spelling_in(tensors)),
+        transforms_(base),
         result_{base} {
     for (const Buffer& buffer : base.buffers) {
-      if (buffer.role != Role::weight) continue;
-      const Source source = source_in_transformers(base, buffer);
-      const std::string module = module_of(source);
-      weights_.push_back({&buffer, source, module, source.tensor.substr(module.size())});
+      if (buffer.role == Role::weight) weights_.push_back(as_module(buffer));
     }
     for (const Node& node : base.nodes) {
       if (node.op == "embedding") tables_.insert(node.bound("table"));
+      if (node.op != "shared_attention") continue;
+      // Older releases of transformers gave such a layer keys and values of its own, and never used them.
+      for (const char* start : {"k_", "v_"})
+        idle_.push_back(spelling_.of(fmt::format("model.layers.{}.self_attn.{}", node.layer, start)));
     }
   }
 
   Adaptation run() && {
+    refuse_experts();
     replace_weights();
     for (const ModuleWeight& weight : weights_) {
       if (is_matrix(*weight.buffer)) find_update(weight);
@@ -60,15 +79,44 @@ class AdapterMatcher {
     return weight.shape.size() == 2 && matrices_.contains(weight.name);
   }
 
-  /// The file's spelling of a tensor, which now counts as used. Empty if there is none.
-  std::string take(const std::string& name) {
-    for (const std::string& spelling : spellings_of(name, "")) {
-      if (unwrapped_name(spelling) != unwrapped_name(name)) continue;
-      for (const std::string& stored : {"base_model.model." + spelling, spelling}) {
-        if (tensors_.tensors().contains(stored)) return *used_.insert(stored).first;
-      }
+  /// Whether the adapter has a tensor whose name starts so.
+  bool holds(const std::string& start) const {
+    return std::ranges::any_of(std::array{std::string(peft_prefix) + start, start},
+                               [&](const std::string& stored) {
+                                 const auto next = tensors_.tensors().lower_bound(stored);
+                                 return next != tensors_.tensors().end() && next->first.starts_with(stored);
+                               });
+  }
+
+  /// At the first of its places that the adapter knows, or else at the usual one.
+  ModuleWeight as_module(const Buffer& buffer) const {
+    std::vector<Source> sources = sources_in_transformers(base_, buffer);
+    for (Source& source : sources) {
+      source.tensor = spelling_.of(source.tensor);
+      // A parameter that is no module of its own has no ".weight".
+      const std::string stem = module_of(source);
+      if (source.tensor.ends_with(".weight") && !stored_as(stem).empty()) source.tensor = stem;
+    }
+    const auto held =
+        std::ranges::find_if(sources, [&](const Source& source) { return holds(module_of(source) + "."); });
+    const Source& source = held == sources.end() ? sources.front() : *held;
+    const std::string module = module_of(source);
+    return {&buffer, source, module, source.tensor.substr(module.size())};
+  }
+
+  /// The file's spelling of a tensor. Empty if there is none.
+  std::string stored_as(const std::string& name) const {
+    for (const std::string& stored : {std::string(peft_prefix) + name, name}) {
+      if (tensors_.tensors().contains(stored)) return stored;
     }
     return {};
+  }
+
+  /// The same, and the tensor now counts as used.
+  std::string take(const std::string& name) {
+    std::string stored = stored_as(name);
+    if (!stored.empty()) used_.insert(stored);
+    return stored;
   }
 
   std::string take_required(const std::string& name, std::string_view setting) {
@@ -89,9 +137,9 @@ class AdapterMatcher {
   }
 
   bool has_own_copy(const ModuleWeight& weight) const {
-    if (settings_.saves(weight.module) || settings_.saves(unwrapped_name(weight.module))) return true;
+    if (settings_.saves(weight.module)) return true;
     if (weight.buffer->alias_of.empty() || !settings_.keeps_tie()) return false;
-    return settings_.saves(module_of(source_in_transformers(base_, buffers_.at(weight.buffer->alias_of))));
+    return settings_.saves(as_module(buffers_.at(weight.buffer->alias_of)).module);
   }
 
   // A module of modules_to_save is a copy, and leaves a tie. Any other tensor is loaded over the base's
@@ -127,7 +175,7 @@ class AdapterMatcher {
         result_.graph.meta["tie_word_embeddings"] = false;
       }
       if (tensor.empty()) continue;
-      refuse_if_altered(weight);
+      refuse_if_reordered(weight);
       buffer.note.clear();
       const bool as_stored = is_matrix(buffer) && weight.source.transform == Transform::none;
       buffer.dtype = as_stored ? tensors_.at(tensor).dtype.value_or(DType::fp32) : DType::fp32;
@@ -135,8 +183,15 @@ class AdapterMatcher {
       buffer.source = weight.source;
       buffer.source->tensor = tensor;
       buffer.source->adapter = true;
+      if (buffer.shape.size() == 1) buffer.source->transform = transform_of(weight);
     }
     follow_vocabulary(replacements);
+  }
+
+  Transform transform_of(const ModuleWeight& weight) {
+    const std::optional<Transform> transform = transforms_.of(*weight.buffer);
+    if (!transform) refuse_over_gguf(weight);
+    return *transform;
   }
 
   // Tokens that were added for the fine-tune show only in the rows of its tensors.
@@ -168,13 +223,14 @@ class AdapterMatcher {
     const std::string b_name = module + (is_table ? ".lora_embedding_B" : ".lora_B.weight");
     const std::string a = take(a_name);
     const bool follows_table = settings_.keeps_tie() && matrix.layer == no_layer && !is_table && !a.empty();
-    if (!follows_table && !settings_.targets(module, matrix.layer).value_or(!a.empty())) {
+    const bool is_inner_linear = !is_table && module != spelling_.head;
+    if (!follows_table && !settings_.targets(module, matrix.layer, is_inner_linear).value_or(!a.empty())) {
       if (!a.empty())
         reject(fmt::format("it has tensor '{}', but its config does not target that module", a));
       return;
     }
 
-    refuse_if_altered(weight);
+    refuse_if_reordered(weight);
     const int64_t rank = settings_.rank_of(module);
     const Axis narrow{fmt::format("adapter_rank_{}", rank)};
     result_.graph.dimensions[narrow.dim] = rank;
@@ -203,20 +259,43 @@ class AdapterMatcher {
                                     is_table};
   }
 
-  void refuse_if_altered(const ModuleWeight& weight) const {
-    if (!is_altered_in_gguf(base_, *weight.buffer)) return;
+  [[noreturn]] void refuse_over_gguf(const ModuleWeight& weight) const {
     reject(
         fmt::format("it changes '{}', which a GGUF file holds in another form; use the base in safetensors",
                     weight.module));
   }
 
+  void refuse_if_reordered(const ModuleWeight& weight) const {
+    if (has_reordered_heads(base_, *weight.buffer)) refuse_over_gguf(weight);
+  }
+
+  void refuse_experts() const {
+    for (const ModuleWeight& weight : weights_) {
+      if (weight.buffer->shape.size() < 3) continue;
+      // Each expert may be a module, or all may be parameters of one.
+      constexpr std::string_view list = ".experts";
+      const size_t at = weight.module.find(list);
+      const std::string experts =
+          at == std::string::npos ? weight.module : weight.module.substr(0, at + list.size());
+      if (holds(experts + "."))
+        reject(fmt::format(
+            "it changes the experts '{}', which is not supported; merge the adapter into its base in PEFT",
+            experts));
+    }
+  }
+
+  bool bears_on_text(std::string_view tensor) const {
+    return !is_in_tower(tensor) &&
+           std::ranges::none_of(idle_, [&](const std::string& start) { return tensor.starts_with(start); });
+  }
+
   void refuse_unused() const {
     std::vector<std::string> unused;
     for (const auto& [name, tensor] : tensors_.tensors()) {
-      if (!used_.contains(name)) unused.push_back(name);
+      if (!used_.contains(name) && bears_on_text(without_prefix(name))) unused.push_back(name);
     }
     if (!unused.empty()) reject(fmt::format("the model has no place for tensor {}", summarise(unused)));
-    if (used_.empty()) reject("it holds no tensor");
+    if (used_.empty()) reject("it holds no tensor of the text model");
   }
 
   void check(const Buffer& weight) const { tensors_.check(weight, result_.graph.shape_of(weight)); }
@@ -230,9 +309,13 @@ class AdapterMatcher {
   ByName<ck_dtype_set> matrices_;
   const AdapterSettings& settings_;
   const StoredTensors& tensors_;
+  Spelling spelling_;
+  VectorTransforms transforms_;
   Adaptation result_;
   std::vector<ModuleWeight> weights_;
   std::set<std::string_view> tables_;
+  /// The starts of the names of modules that never run.
+  std::vector<std::string> idle_;
   std::set<std::string> used_;
   /// By their tensors.
   ByName<Buffer> shared_a_;

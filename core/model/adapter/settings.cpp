@@ -128,10 +128,12 @@ double AdapterSettings::scale_of(const std::string& module) const {
   return alphas_.of(module) / (rank_stabilised_ ? std::sqrt(rank) : rank);
 }
 
-std::optional<bool> AdapterSettings::targets(const std::string& module, int layer) const {
+std::optional<bool> AdapterSettings::targets(const std::string& module, int layer,
+                                             bool is_inner_linear) const {
   if (excluded_.contains(module) || saves(module)) return false;
   if (!targets_) return std::nullopt;
-  if (all_linear_) return layer != no_layer;
+  // Whether a router is a linear module depends on the release of transformers.
+  if (all_linear_) return is_inner_linear ? std::nullopt : std::optional(false);
   if (!targets_->contains(module)) return false;
   // The choice of layers bears only on names that are given in part.
   return targets_->pattern || is_among(module, targets_->endings) || transforms(module, layer);

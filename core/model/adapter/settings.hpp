@@ -47,7 +47,8 @@ class AdapterSettings {
   /// The factor of B(A(x)).
   double scale_of(const std::string& module) const;
   /// Whether a linear or embedding module gets A and B. Empty if the config leaves that to the family.
-  std::optional<bool> targets(const std::string& module, int layer) const;
+  /// `is_inner_linear` is false for tables and the head.
+  std::optional<bool> targets(const std::string& module, int layer, bool is_inner_linear) const;
   /// Whether the adapter has its own copy of the module.
   bool saves(const std::string& module) const;
   /// Whether a tied head is treated as its embedding is.
