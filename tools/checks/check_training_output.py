@@ -16,12 +16,16 @@ from typing import Any
 
 import torch
 import transformers
-from peft import AutoPeftModelForCausalLM, get_peft_model_state_dict
+from peft import AutoPeftModelForCausalLM, PeftModel, get_peft_model_state_dict
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "tests/fixtures/models"
+# Between them: scales, fused tensors, norms that hold 1 + w, and both spellings of a wrapper.
+FAMILIES = [
+    MODELS.parent / "families" / name for name in ("gemma3", "granite4", "mistral3", "phi3", "qwen3_vl")
+]
 TOKENS = [i * 37 % 101 for i in range(40)]
 MAX_RELATIVE_RMS = 1e-4
 # Training must move the logits by this much, or their agreement would show nothing.
@@ -44,8 +48,17 @@ def distance(actual: Any, expected: Any) -> float:
     return float((actual - expected).norm() / expected.norm())
 
 
-def load_model(folder: Path) -> Any:
-    model, report = AutoModelForCausalLM.from_pretrained(folder, dtype="auto", output_loading_info=True)
+def is_wrapped(folder: Path) -> bool:
+    return "text_config" in json.loads((folder / "config.json").read_text())
+
+
+def load_model(folder: Path, text_only: bool = False) -> Any:
+    loader: Any = AutoModelForImageTextToText if is_wrapped(folder) else AutoModelForCausalLM
+    model, report = loader.from_pretrained(folder, dtype="auto", output_loading_info=True)
+    if text_only and is_wrapped(folder):
+        report["missing_keys"] = [
+            key for key in report["missing_keys"] if "language_model" in key or "lm_head" in key
+        ]
     if any(report.values()) or model.dtype != torch.float32:
         sys.exit(f"{folder}: transformers loads it as {model.dtype}, with {report}")
     return model
@@ -53,7 +66,13 @@ def load_model(folder: Path) -> Any:
 
 def load_adapter(folder: Path) -> Any:
     """PEFT finds the base model by the name in the adapter's config."""
-    model = AutoPeftModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    base = Path(json.loads((folder / "adapter_config.json").read_text())["base_model_name_or_path"])
+    if base.is_dir() and is_wrapped(base):
+        model = PeftModel.from_pretrained(
+            AutoModelForImageTextToText.from_pretrained(base, dtype=torch.float32), folder
+        )
+    else:
+        model = AutoPeftModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     stored = load_file(folder / "adapter_model.safetensors")
     if differing := set(stored) ^ set(get_peft_model_state_dict(model)):
         sys.exit(f"{folder}: PEFT misses or does not expect {sorted(differing)}")
@@ -151,9 +170,11 @@ class Checker:
         shutil.copy(source / "config.json", bare)
         for kind, model, dtype in [("fp32", source, "fp32"), ("bf16", source, "bf16"), ("new", bare, "fp32")]:
             out = self.train(f"{source.name}-{kind}", model, f"--dtype={dtype}")
-            self.compare(source, out, {"transformers": load_model(out)})
+            self.compare(source, out, {"transformers": load_model(out, text_only=kind == "new")})
 
         some = "attn.c_proj,c_attn" if "gpt2" in source.name else "q_proj,mlp.down_proj"
+        if source in FAMILIES:
+            some = "self_attn.o_proj"
         for kind, options in [("lora", []), ("targets", [f"--lora-targets={some}", "--lora-alpha=4.5"])]:
             out = self.train(f"{source.name}-{kind}", source, "--dtype=fp32", "--lora=3", "--merge", *options)
             readers = {"PEFT": load_adapter(out), "transformers": load_model(out / "merged")}
@@ -227,7 +248,7 @@ def main() -> None:
             return
         checker.check_tiny_bf16_model()
         checker.check_padding()
-        for source in sorted(MODELS.iterdir()):
+        for source in sorted(MODELS.iterdir()) + FAMILIES:
             checker.check(source)
 
 

@@ -8,6 +8,8 @@
 
 #include "hub/name.hpp"
 #include "ir/graph_json.hpp"
+#include "model/adapter/module_names.hpp"
+#include "model/family.hpp"
 #include "model/folder.hpp"
 #include "ops/precision.hpp"
 #include "support/descriptor.hpp"
@@ -35,8 +37,26 @@ void write_json(const fs::path& path, const json::value& value) {
 }
 
 // transformers 4 refuses a file that does not name its format.
-void write_weights(const fs::path& file, std::vector<WeightValues> weights, DType dtype) {
-  stream_tensors(file, stored_form(std::move(weights), dtype), {{"format", "pt"}});
+void write_weights(const fs::path& file, std::vector<WeightValues> weights, DType dtype,
+                   ByName<StreamedTensor> tensors = {}) {
+  tensors.merge(stored_form(std::move(weights), dtype));
+  stream_tensors(file, tensors, {{"format", "pt"}});
+}
+
+/// What a multimodal checkpoint has for images and sound, as it is stored.
+ByName<StreamedTensor> towers_of(const Model& model) {
+  ByName<StreamedTensor> towers;
+  const auto* checkpoint = dynamic_cast<const StoredTensors*>(model.weights.get());
+  if (checkpoint == nullptr) return towers;
+  for (const auto& [name, stored] : checkpoint->tensors()) {
+    if (!peft::is_in_tower(name) || !stored.dtype || is_quantized(*stored.dtype)) continue;
+    towers[name] = {*stored.dtype, stored.shape, [&tensor = stored](const ByteSink& sink) {
+                      std::vector<std::byte> bytes(byte_size(*tensor.dtype, element_count(tensor.shape)));
+                      tensor.read(0, element_count(tensor.shape), bytes.data());
+                      sink(bytes);
+                    }};
+  }
+  return towers;
 }
 
 WeightValues values_of(const Parameter& parameter, std::span<const float> values) {
@@ -118,7 +138,13 @@ json::value updated_config(const fs::path& path, const Graph& graph) {
   json::object& text = text_model != nullptr && text_model->is_object() ? text_model->get_object() : keys;
   text.erase("quantization_config");
   text["vocab_size"] = graph.dimensions.at("vocab");
-  if (graph.meta.at("tie_word_embeddings") == Value(false)) keys["tie_word_embeddings"] = false;
+  for (const char* key : {"dtype", "torch_dtype"}) {
+    if (text.contains(key)) text[key] = "float32";
+  }
+  if (graph.meta.at("tie_word_embeddings") == Value(false)) {
+    text["tie_word_embeddings"] = false;
+    keys["tie_word_embeddings"] = false;
+  }
   return config;
 }
 
@@ -132,13 +158,18 @@ void write_own_graph(const fs::path& folder, Graph graph, DType dtype) {
 
 void write_folder(const fs::path& folder, const Model& model, ByName<WeightValues> weights, DType dtype) {
   const fs::path config = describing_config(model);
+  const bool is_wrapped = !config.empty() && Json::load(config).find("text_config");
   std::vector<WeightValues> list;
   for (auto& [name, weight] : weights) {
     if (config.empty()) weight.source = {name};
+    // New weights, and those with an adapter added in, have the names of the text model alone.
+    if (std::string& tensor = weight.source.tensor; is_wrapped && unwrapped_name(tensor) == tensor)
+      tensor = peft::wrapped_spelling.of(tensor);
     list.push_back(std::move(weight));
   }
   make_folder(folder);
-  write_weights(folder / files::weights, std::move(list), dtype);
+  write_weights(folder / files::weights, std::move(list), dtype,
+                is_wrapped ? towers_of(model) : ByName<StreamedTensor>());
   copy_companions(model.folder, folder);
   if (config.empty()) return write_own_graph(folder, model.graph, dtype);
   write_json(folder / files::config, updated_config(config, model.graph));
@@ -163,6 +194,8 @@ json::object describe_adapter(const Model& model, const Lora& lora) {
                       {"fan_in_fan_out", transposed},
                       {"target_modules", json::array(targets.begin(), targets.end())},
                       {"inference_mode", true}};
+  // The towers have modules of the same names.
+  if (lora.options.is_wrapped) config["exclude_modules"] = R"((?!model\.language_model\.).*)";
   // Readers that take it for an integer refuse "16.0".
   if (std::trunc(lora.options.alpha) == lora.options.alpha && lora.options.alpha < 1e9) {
     config["lora_alpha"] = static_cast<int64_t>(lora.options.alpha);

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "autodiff/backward.hpp"
+#include "plan/backend_ops.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck {
@@ -11,6 +13,22 @@ namespace {
 
 constexpr int64_t default_window_tokens = 512;
 constexpr int64_t max_steps = std::numeric_limits<int32_t>::max();
+
+/// Also refuses a model that lacks a gradient rule, before its data and its weights are read.
+std::optional<Lora> trainable_adapters(const BaseModel& base, const TrainingSettings& settings,
+                                       const BackendSet& backends) {
+  std::optional<Lora> lora;
+  BackwardOptions backward;
+  if (settings.lora) {
+    LoraOptions options = *settings.lora;
+    options.is_wrapped = base.is_wrapped;
+    lora = add_adapters(base.model.graph, std::move(options));
+    backward.trained = lora->trained();
+  }
+  about("this model cannot be trained",
+        [&] { derive_backward(lora ? lora->graph : base.model.graph, backward, ops_of(backends)); });
+  return lora;
+}
 
 EncoderOptions encoding_for(const Model& model, const TrainingSettings& settings, std::time_t now) {
   const Buffer* logits = BufferIndex(model.graph).find(names::logits);
@@ -61,7 +79,7 @@ Learner::Learner(BaseModel base, TrainingSettings settings, Resources resources,
       settings_(std::move(settings)),
       resources_(std::move(resources)),
       ranks_(ranks),
-      lora_(settings_.lora ? std::optional(add_adapters(base_.model.graph, *settings_.lora)) : std::nullopt),
+      lora_(trainable_adapters(base_, settings_, resources_.backends)),
       feed_(settings_, encoding_for(base_.model, settings_, now), ranks.count(), resources_.threads),
       schedule_(schedule_for(settings_, feed_.steps_per_epoch(), base_.from_scratch)) {}
 

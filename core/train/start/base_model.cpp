@@ -23,10 +23,12 @@ void refuse_gguf(const std::string& name) {
   }
 }
 
-void warn_of_dropout(const Json& config) {
+void warn_of_dropout(const Json& config, const Graph& graph) {
   std::string asked;
-  for (const Family& family : all_families()) {
-    if (family.name != config.string_or("model_type", "")) continue;
+  const Families families = families_of(graph);
+  const std::string_view type = config.string_or("model_type", "");
+  for (const Family& family : families) {
+    if (family.name != type && (families.size() > 1 || config.members().empty())) continue;
     for (const auto& [key, default_rate] : family.dropouts) {
       const double rate = config.number_or(key, default_rate);
       if (rate > 0) asked += fmt::format("{}{} {}", asked.empty() ? "" : ", ", key, rate);
@@ -137,7 +139,9 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   }
 
   const Json config = training_config(name, model);
-  warn_of_dropout(config);
+  const std::optional<Json> text_config = config.find("text_config");
+  base.is_wrapped = text_config.has_value();
+  warn_of_dropout(text_config.value_or(config), model.graph);
   const bool is_graph_file = model.config.empty();
   base.description = (is_graph_file ? Json::load(name) : config).dump();
   if (!model.weights && !is_graph_file) refuse_unread_weights(model.folder);
@@ -145,7 +149,7 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   base.has_a_name = !base.from_scratch && is_its_checkpoint(model.graph);
   if (base.from_scratch) {
     seed = options.random_weights.value_or(seed);
-    const InitialWeights::Options initial = initial_options(config, model.graph, seed);
+    const InitialWeights::Options initial = initial_options(text_config.value_or(config), model.graph, seed);
     model.weights = std::make_shared<InitialWeights>(initial);
     if (is_graph_file) base.description += fmt::format("{} ", initial.deviation);
     if (options.random_weights) base.description += std::to_string(seed);

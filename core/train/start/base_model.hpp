@@ -14,6 +14,8 @@ struct BaseModel {
   std::string description;
   /// Opening its checkpoint gives this very model, so an adapter can name that as its base.
   bool has_a_name = false;
+  /// It is the text of a multimodal model.
+  bool is_wrapped = false;
 
   /// bf16 if any matrix is.
   DType precision() const;

@@ -47,7 +47,8 @@ class Adaptation {
     if (node.op != "linear") return;
     const Buffer& weight = buffers_.storage(node.bound("weight"));
     if (weight.role != Role::weight) return;
-    const std::string module = peft::module_of(peft::source_in_transformers(base_, weight));
+    const peft::Spelling spelling = lora_.options.is_wrapped ? peft::wrapped_spelling : peft::Spelling();
+    const std::string module = spelling.of(peft::module_of(peft::source_in_transformers(base_, weight)));
     modules_.insert(module);
     const auto& targets = lora_.options.target_modules;
     const auto is_this = [&](const std::string& target) { return is_named(module, target); };

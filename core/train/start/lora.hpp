@@ -18,6 +18,8 @@ struct LoraOptions {
   /// Each is the end of a module's name in transformers, such as "q_proj" or "mlp.c_proj". By default
   /// every linear map in the layers gets an adapter.
   std::vector<std::string> target_modules;
+  /// The modules are named as in a multimodal model.
+  bool is_wrapped = false;
 
   double scale() const { return alpha / static_cast<double>(rank); }
 };
