@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include <ckernel/ops.h>
+
 #include "node.hpp"
 #include "text.hpp"
 

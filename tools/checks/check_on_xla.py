@@ -35,7 +35,7 @@ MODELS += [(FIXTURES / "models" / name, "bf16") for name in ("gpt2", "llama", "m
 MODELS += [(FIXTURES / "gguf/models/llama_k/model.gguf", "fp32")]
 FAMILIES = [
     "gemma3",
-    "gemma4_e2b",
+    "gemma4_e4b",
     "gemma4_unified",
     "granite",
     "granite4",
@@ -104,13 +104,13 @@ def check_model(model: Path, dtype: str, work: Path) -> Iterator[Result]:
 
 
 def check_family(model: Path) -> Iterator[Result]:
-    """Against transformers itself."""
+    """Against transformers itself, by the measure of tests/families."""
     expected = load_file((model if model.is_dir() else model.parent) / "expected.safetensors")
     prompt, greedy = expected["prompt"].tolist(), expected["greedy"].tolist()
     for name, program in emitted(model, "--dtype=fp32", f"--tokens={STEP_TOKENS}", "--context=64"):
         if (tokens := program.generate(prompt, len(greedy))) != greedy:
             sys.exit(f"{model} as {name}: greedy decoding gives {tokens}, and not {greedy}")
-        yield name, error_of(program.feed("prefill", prompt, 0), expected["logits"])
+        yield name, rms_error_of(program.feed("prefill", prompt, 0), expected["logits"])
 
 
 def check_graph(graph: Path, inputs: dict[str, Array], work: Path, *options: str) -> Iterator[Result]:

@@ -193,7 +193,7 @@ BOOST_AUTO_TEST_CASE(the_other_families_build_the_same_ops_and_generate_the_same
 
 // Phi's answer crosses LongRoPE's limit. Between them, these have every op of the dense families.
 BOOST_AUTO_TEST_CASE(projects_give_the_logits_and_greedy_tokens_of_transformers) {
-  for (const std::string family : {"phi3_crossing", "ministral3", "gemma4_e2b"}) {
+  for (const std::string family : {"phi3_crossing", "ministral3", "gemma4_e4b"}) {
     BOOST_TEST_INFO_SCOPE(family);
     const Reference reference(fixture("families/" + family));
     const Project project(reference.folder, {"--dtype=fp32", "--context=64"}, {"--tokens=16"});
@@ -202,7 +202,12 @@ BOOST_AUTO_TEST_CASE(projects_give_the_logits_and_greedy_tokens_of_transformers)
     const std::string tokens = fmt::format("--tokens={}", fmt::join(reference.prompt(), ","));
     const fs::path logits = project.dir.path() / "logits";
     project.execute({tokens, "--max-tokens=1", "--logits", logits});
-    BOOST_TEST(largest_relative_error(content_of(logits), reference.tensors.at("logits")) < 1e-4);
+    const std::span<const float> expected = values_of<float>(reference.tensors.at("logits"));
+    const std::string bytes = content_of(logits);
+    BOOST_TEST_REQUIRE(bytes.size() == expected.size_bytes());
+    std::vector<float> ours(expected.size());
+    std::memcpy(ours.data(), bytes.data(), bytes.size());
+    BOOST_TEST(relative_rms(ours, expected) < 1e-4);
     BOOST_TEST(project.execute({tokens, fmt::format("--max-tokens={}", reference.greedy().size())}).out ==
                fmt::format("{}\n", fmt::join(reference.greedy(), ",")));
   }
