@@ -136,8 +136,7 @@ std::vector<std::string> emit(const Model& model, const EmitterTable& emitter, c
   validate(model.graph, ops);
   for (const Buffer& buffer : model.graph.buffers) {
     if ((emitter.dtypes & bit(buffer.dtype)) == 0)
-      fail("'{}' is {}, and the backend was built before that dtype came", buffer.name,
-           name_of(buffer.dtype));
+      fail("'{}' is {}, which the backend does not take", buffer.name, name_of(buffer.dtype));
   }
   const Steps steps = lower_steps(model.graph, options, ops);
   const WeightsFile weights(steps.graphs);

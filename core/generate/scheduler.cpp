@@ -106,8 +106,8 @@ void Scheduler::Steps::cancel(const Job& job) {
 void Scheduler::Steps::release(Entry& entry) {
   entry.drop_drafts();
   entry.rows = 0;
+  if (!entry.before_drafts.holds_nothing()) batch.pages().cut(entry.before_drafts, 0);
   if (entry.text.holds_nothing()) return;
-  batch.pages().cut(entry.before_drafts, 0);
   if (batch.can_resume(entry.text, entry.text.length())) kept_.keep(entry.text, entry.text.length());
   batch.pages().cut(entry.text, 0);
   entry.text = {};
@@ -267,8 +267,7 @@ void Scheduler::Steps::save_before_drafts(Entry& entry) {
   while (!batch.pages().make_room(entry.text, entry.rows)) {
     if (kept_.texts().size() > running_.size() && kept_.shrink()) continue;
     batch.pages().cut(entry.before_drafts, 0);
-    entry.drop_drafts();
-    return batch.pages().cut(entry.text, entry.text.length());
+    return entry.drop_drafts();  // The text keeps its pages, as its next row needs one.
   }
 }
 

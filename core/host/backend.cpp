@@ -16,13 +16,16 @@ ck_kernel checked_kernel(const ck_kernel& kernel) {
   return kernel;
 }
 
-// A kernel that declares all dtypes means all that there were.
+// A kernel that declares all dtypes means all that there were when it was written.
 void limit_to_dtypes(Backend& backend, ck_dtype_set known) {
   for (ck_kernel& kernel : backend.kernels) {
     std::vector<ck_dtype_set> dtypes(kernel.dtypes, kernel.dtypes + kernel.arg_count);
     for (ck_dtype_set& taken : dtypes) taken &= known;
     backend.known_dtypes.push_back(std::make_shared<const std::vector<ck_dtype_set>>(std::move(dtypes)));
     kernel.dtypes = backend.known_dtypes.back()->data();
+  }
+  for (OpTable& op : backend.ops) {
+    for (ck_arg_spec& arg : op.args) arg.dtypes &= known;
   }
   if (backend.emitter) backend.emitter->dtypes = known;
 }
@@ -48,7 +51,7 @@ Backend Backend::from_table(const ck_backend* table) {
       read_list("kernel", ours.kernels, ours.kernel_count, offsetof(ck_kernel, enter), checked_kernel);
   backend.ops = read_list("op", ours.ops, ours.op_count, offsetof(ck_op, check), read_op);
   if (ours.emitter != nullptr) backend.emitter = read_emitter(*ours.emitter);
-  if (ours.abi_minor == 0) limit_to_dtypes(backend, CK_DTYPE_BIT(CK_Q6_K + 1) - 1);
+  if ((ours.flags & CK_BACKEND_KNOWS_LEVELS) == 0) limit_to_dtypes(backend, CK_DTYPE_BIT(CK_Q6_K + 1) - 1);
   return backend;
 }
 

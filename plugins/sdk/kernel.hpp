@@ -101,6 +101,7 @@ constexpr ck_backend describe(const std::array<const ck_kernel*, Count>& kernels
   backend.struct_size = sizeof backend;
   backend.abi_major = CK_ABI_MAJOR;
   backend.abi_minor = CK_ABI_MINOR;
+  backend.flags |= CK_BACKEND_KNOWS_LEVELS;
   backend.kernels = kernels.data();
   backend.kernel_count = Count;
   return backend;

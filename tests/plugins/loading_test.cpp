@@ -121,15 +121,14 @@ BOOST_AUTO_TEST_CASE(a_newer_minor_version_loads) {
   BOOST_TEST((Backend::from_table(&table.backend).kernels.at(0).leave == table.kernel.leave));
 }
 
-BOOST_AUTO_TEST_CASE(a_backend_of_the_first_version_takes_no_later_dtype) {
+BOOST_AUTO_TEST_CASE(a_backend_takes_the_later_dtypes_only_if_it_says_so) {
   const std::array<ck_dtype_set, 3> declared{bit(DType::fp32), ~ck_dtype_set{0}, bit(DType::fp32)};
   Table table;
   table.kernel.dtypes = declared.data();
-  table.backend.abi_minor = 0;
   const Backend old = Backend::from_table(&table.backend);
   BOOST_TEST(old.kernels.at(0).dtypes[0] == declared[0]);
   BOOST_TEST((dtypes_in(old.kernels.at(0).dtypes[1]).back() == DType::q6_k));
-  table.backend.abi_minor = 1;
+  table.backend.flags |= CK_BACKEND_KNOWS_LEVELS;
   BOOST_TEST(Backend::from_table(&table.backend).kernels.at(0).dtypes[1] == declared[1]);
 }
 

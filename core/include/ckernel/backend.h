@@ -263,7 +263,9 @@ typedef struct ck_op {
 
 enum {
   /* Used only when asked for by name. */
-  CK_BACKEND_NOT_AUTOMATIC = 1 << 0
+  CK_BACKEND_NOT_AUTOMATIC = 1 << 0,
+  /* Without it, the backend meets no dtype after CK_Q6_K, whatever its sets say. Since ABI 1.1. */
+  CK_BACKEND_KNOWS_LEVELS = 1 << 1
 };
 
 typedef struct ck_backend {

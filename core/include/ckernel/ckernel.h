@@ -343,7 +343,8 @@ typedef struct ck_model_info {
 
 /*
  * Checks a copy of the graph. `registry` may be NULL for the default one. The weights are read when a
- * session first needs them, and all the model's sessions share them.
+ * session first needs them, and all the model's sessions share them. A large table that is only looked up
+ * stays in its file, which must then not be written to.
  */
 ck_status ck_model_new(const ck_graph* graph, const ck_registry* registry, ck_model** model);
 ck_status ck_model_describe(const ck_model* model, const ck_model_info** info);

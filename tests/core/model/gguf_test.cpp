@@ -135,7 +135,9 @@ BOOST_AUTO_TEST_CASE(a_setting_is_applied_or_refused) {
       {{"llama.attention.value_length", ValueType::u32, false, bytes_of(4U)}, "another length"},
       {{"llama.attention.head_count_kv", ValueType::u8, true, "\1\2"}, "differ by layer"},
       {{"llama.attention.head_count_kv", ValueType::u8, false, "\3"}, "does not divide"},
-      {{"llama.rope.scaling.type", ValueType::string, false, text_of("longrope")}, "\"longrope\" is not"},
+      {{"llama.rope.scaling.type", ValueType::string, false, text_of("longrope")},
+       "LongRoPE needs the tensors"},
+      {{"llama.rope.scaling.type", ValueType::string, false, text_of("dynamic")}, "\"dynamic\" is not"},
       {{"llama.context_length", ValueType::string, false, text_of("8")}, "expected a number"},
       {{"general.type", ValueType::string, false, text_of("adapter")}, "\"adapter\""},
   };

@@ -1,5 +1,6 @@
 // What snapshots save. That they change no bit is also the matter of same_bits_test.cpp.
 #include <algorithm>
+#include <array>
 
 #include "edited_models.hpp"
 #include "generate/generator.hpp"
@@ -109,6 +110,21 @@ BOOST_AUTO_TEST_CASE(a_wrong_draft_costs_no_step) {
   run_all(scheduler);
   BOOST_TEST((job->ending->accepted > 0 && job->ending->accepted < job->ending->drafted));
   BOOST_TEST(scheduler.totals().steps == 191 - job->ending->accepted);
+}
+
+BOOST_AUTO_TEST_CASE(drafts_that_find_no_slot_are_dropped_at_the_end_of_a_page_too) {
+  Sequence alone(*engine, {.threads = 1, .context = 256});
+  for (int64_t count = 1; count <= 4; ++count) {
+    Scheduler scheduler(
+        *engine,
+        {.threads = 1, .context = 256, .parallel = 2, .snapshot_bytes = bytes_for_snapshots(*engine, count)});
+    for (size_t prompt = 120; prompt <= 128; ++prompt) {
+      const std::array jobs{submit(scheduler, text(140), 100), submit(scheduler, text(140), prompt)};
+      for (const auto& job : jobs) job->guesses.emplace(random());
+      run_all(scheduler);
+      for (const auto& job : jobs) BOOST_TEST((job->is_done() && has_the_bits_of(alone, *job)));
+    }
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_hybrid_drafts_for_a_hybrid_without_changing_its_text) {
