@@ -63,7 +63,7 @@ extern constinit const ck_backend backend_table{
     .abi_minor = CK_ABI_MINOR,
     .name = "hlir",
     .description = "Programs for Enflame's HLIR Builder, and StableHLO",
-    .flags = CK_BACKEND_NOT_AUTOMATIC,
+    .flags = CK_BACKEND_NOT_AUTOMATIC | CK_BACKEND_KNOWS_LEVELS,
     .emitter = &hlir::emitter};
 
 }  // namespace ck

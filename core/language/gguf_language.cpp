@@ -32,7 +32,12 @@ class Vocabulary {
 
   const std::vector<std::string_view>& tokens() const { return tokens_; }
   bool has(std::string_view token) const { return std::ranges::find(tokens_, token) != tokens_.end(); }
-  bool is_sentencepiece() const { return metadata_.string_or(ggml_key("model"), "") == "llama"; }
+  /// The kind of tokenizer. Ollama's files of Gemma 4 call theirs "llama".
+  std::string_view model() const {
+    const std::string_view stated = metadata_.string_or(ggml_key("model"), "none");
+    return stated == "llama" && metadata_.string_or(ggml_key("pre"), "") == "gemma4" ? "gemma4" : stated;
+  }
+  bool is_sentencepiece() const { return model() == "llama"; }
 
   /// `role` is such as "bos". Files say "none" with an id outside the vocabulary.
   std::optional<TokenId> id_of(std::string_view role) const {
@@ -187,7 +192,7 @@ TokenizerSpec byte_level_spec(const Metadata& metadata, const Vocabulary& vocabu
 }
 
 TokenizerSpec spec_of_model(const File& file, const Vocabulary& vocabulary) {
-  const std::string_view model = file.metadata.string_or(ggml_key("model"), "none");
+  const std::string_view model = vocabulary.model();
   if (model == "none" || model == "no_vocab") fail("it holds no tokenizer");
   if (model == "llama") return sentencepiece_spec(file.metadata, vocabulary);
   if (model == "gemma4") return gemma4_spec(file.metadata, vocabulary);

@@ -103,8 +103,9 @@ Decoder read_config(const Json& config) {
   Decoder decoder = family->read_config(text);
   constexpr std::string_view tie = "tie_word_embeddings";
   if (wrapper != nullptr)
-    decoder.tied_head = config.boolean_or(tie, text.boolean_or(tie, wrapper->tied_head));
-  decoder.tied_by_default = wrapper != nullptr && !config.find(tie) && !text.find(tie);
+    decoder.tied_head =
+        config.boolean_or(tie, text.boolean_or(tie, wrapper->tied_head && !wrapper->has_own_head));
+  decoder.may_tie_head = wrapper != nullptr && wrapper->tied_head && !config.find(tie) && !text.find(tie);
   decoder.family = family->name;
   decoder.parts = family->stored_parts(Format::safetensors);
   decoder.dtype = dtype_named(dtype_name(config, dtype_name(text, "")));

@@ -92,8 +92,8 @@ struct Decoder {
   /// In place of the one residual stream, and of the norms before the blocks and the head.
   std::optional<Streams> streams;
   bool tied_head = false;
-  /// The config does not say so, and a stored head is no surprise.
-  bool tied_by_default = false;
+  /// The config does not say, so the head is tied unless the checkpoint has one of its own.
+  bool may_tie_head = false;
   double logit_scale = 1;
   /// Logits become cap * tanh(logit / cap). 0 for none.
   double logit_cap = 0;

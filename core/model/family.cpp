@@ -60,6 +60,13 @@ std::vector<std::string> spellings_of(const std::string& name, std::string_view 
   return names;
 }
 
+void Family::add_missing_parts(std::span<const Part> usual) {
+  const size_t own = parts.size();
+  for (const Part& part : usual) {
+    if (std::ranges::count(std::span(parts).first(own), part.name, &Part::name) == 0) parts.push_back(part);
+  }
+}
+
 StoredParts Family::stored_parts(Format format) const {
   const bool is_gguf = format == Format::gguf;
   StoredParts stored;

@@ -50,6 +50,8 @@ struct Wrapper {
   std::string_view name;
   /// Where neither config says whether the head is tied.
   bool tied_head = false;
+  /// Published checkpoints have a head all the same.
+  bool has_own_head = false;
 };
 
 enum class Format { safetensors, gguf };
@@ -78,6 +80,8 @@ struct Family {
   std::vector<std::string_view> derived_tensors;
   std::vector<Dropout> dropouts;
 
+  /// Takes the rows of those parts that it does not name itself.
+  void add_missing_parts(std::span<const Part> usual);
   StoredParts stored_parts(Format format) const;
   /// The part that a safetensors tensor belongs to, or null.
   const Part* part_with(std::string_view tensor) const;

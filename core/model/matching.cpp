@@ -47,7 +47,7 @@ void settle_tied_head(Decoder& decoder, const std::string& head, const StoredTen
     decoder.parts.at("embedding") = decoder.parts.at("head");
   } else if (!checkpoint.identical(embedding, head)) {
     decoder.tied_head = false;
-    if (decoder.tied_by_default) return;
+    if (decoder.may_tie_head) return;
     warn("{}: tie_word_embeddings is true, but '{}' differs from '{}'; using both as stored",
          checkpoint.path().string(), head, embedding);
   }
@@ -86,6 +86,7 @@ std::string stored_name(const std::string& name, Families candidates, const Stor
 
 Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
   const std::string head = stored_matrix(decoder, "head", checkpoint);
+  decoder.tied_head |= decoder.may_tie_head;
   if (decoder.tied_head) settle_tied_head(decoder, head, checkpoint);
   const Families family = families_named(decoder.family);
   Graph graph = build_graph(decoder, [&](const std::string& name) {

@@ -53,13 +53,11 @@ Decoder read_variant(const Json& config, const llama::Variant& variant) {
 }
 
 Decoder read_gguf_variant(gguf::Settings& settings) {
-  Decoder decoder = settings.decoder();
-  decoder.norm = {Norm::Kind::rms, settings.epsilon("attention.layer_norm_rms_epsilon")};
+  Decoder decoder = settings.rms_decoder();
   for (int64_t layer = 0; layer < settings.layer_count(); ++layer) {
     Attention attention = settings.attention(layer);
     if (!settings.slides(layer, usual_period)) attention.window = 0;
-    Mlp mlp = settings.mlp("gelu_tanh", layer);
-    mlp.gated = true;
+    const Mlp mlp = settings.gated_mlp("gelu_tanh", layer);
     decoder.layers.push_back({attention, mlp});
   }
   add_norms_and_scales(decoder, settings.positive_or("final_logit_softcapping", 0));

@@ -22,7 +22,10 @@ void read_ropes(const Json& config, Decoder& decoder) {
   const Json scaling = config.find("rope_scaling").value_or(none);
   const bool is_nested = scaling.find("full_attention") || scaling.find("sliding_attention");
   const Json by_type = is_nested ? scaling : config.find("rope_parameters").value_or(none);
-  by_type.allow_only({"full_attention", "sliding_attention"});
+  // transformers may write the last two beside the others, where they have no effect.
+  by_type.allow_only({"full_attention", "sliding_attention", "rope_type", "rope_theta"});
+  if (!by_type.members().empty() && !by_type.find("full_attention") && !by_type.find("sliding_attention"))
+    by_type.reject("it must have a set of parameters for each layer type");
   const int64_t head_dim = std::get<Attention>(decoder.layers.front().mixer).head_dim;
   const auto read = [&](const Json& parameters, double theta) {
     return read_rope_parameters(parameters, parameters, head_dim, decoder, {.default_theta = theta});

@@ -54,6 +54,7 @@ Decoder read_gguf(gguf::Settings& settings) {
   // Older files do not say that YaRN's ends are not rounded.
   Decoder decoder = llama::read_gguf_variant(
       settings, {.rope = {.default_theta = rope.default_theta, .truncates_yarn = false}});
+  settings.at("attention.sliding_window").integer(1, max_positions);
   const auto& first = std::get<Attention>(decoder.layers.front().mixer);
   if (settings.positive_or("rope.freq_base_swa", first.rope->theta) != first.rope->theta)
     settings.at("rope.freq_base_swa")

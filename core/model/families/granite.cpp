@@ -19,8 +19,7 @@ FeedForward read_feed_forward(gguf::Settings& settings, int64_t layer) {
   }
   // Granite 4 without experts has the shared MLP alone.
   settings.find("expert_used_count");
-  Mlp mlp = settings.mlp("silu", layer);
-  mlp.gated = true;
+  Mlp mlp = settings.gated_mlp("silu", layer);
   return shared_width != 0 ? shared : mlp;
 }
 
@@ -53,9 +52,10 @@ void add_experts(const Json& config, int64_t shared_width, Decoder& decoder) {
   for (Layer& layer : decoder.layers) layer.feed_forward = experts;
 }
 
-Decoder read_gguf(gguf::Settings& settings) {
-  Decoder decoder = settings.decoder();
-  decoder.norm = {Norm::Kind::rms, settings.epsilon("attention.layer_norm_rms_epsilon")};
+Decoder read_gguf(gguf::Settings& settings) { return read_gguf_layers(settings, false); }
+
+Decoder read_gguf_layers(gguf::Settings& settings, bool may_lack_attention) {
+  Decoder decoder = settings.rms_decoder();
   decoder.embedding_scale = settings.positive_or("embedding_scale", 1);
   decoder.logit_scale = 1 / settings.positive_or("logit_scale", 1);
   // Granite 4 states Mamba's sizes even if no layer has it. The last key is for images.
@@ -63,7 +63,7 @@ Decoder read_gguf(gguf::Settings& settings) {
   std::shared_ptr<const Rope> rope;
   for (int64_t layer = 0; layer < settings.layer_count(); ++layer) {
     Attention attention;
-    if (settings.of_layer("attention.head_count_kv", layer, 1, 0) != 0) {
+    if (settings.of_layer("attention.head_count_kv", layer, 1, may_lack_attention ? 0 : 1) != 0) {
       attention = settings.attention(layer);
       attention.interleaved_qk = true;
       if (!rope) rope = settings.rope(attention.head_dim, decoder);

@@ -10,7 +10,8 @@ Decoder read_variant(const Json& config, const llama::Variant& variant);
 /// Puts the config's experts in the place of each layer's MLP. With a width, they get a shared MLP.
 void add_experts(const Json& config, int64_t shared_width, Decoder& decoder);
 
-/// A layer with 0 KV heads keeps an empty attention block, for the caller to replace.
+/// With `may_lack_attention`, a layer with 0 KV heads gets an empty block, for the caller to replace.
+Decoder read_gguf_layers(gguf::Settings& settings, bool may_lack_attention);
 Decoder read_gguf(gguf::Settings& settings);
 
 inline constexpr Part expert_parts[] = {

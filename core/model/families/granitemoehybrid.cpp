@@ -18,13 +18,19 @@ constexpr Part parts[] = {
      .lora = true},
 };
 constexpr Part mamba_parts[] = {
-    {"mamba_in", "model.layers.{}.mamba.in_proj", "blk.{}.ssm_in"},
+    {.name = "mamba_in",
+     .safetensors = "model.layers.{}.mamba.in_proj",
+     .gguf = "blk.{}.ssm_in",
+     .lora = true},
     {"mamba_conv", "model.layers.{}.mamba.conv1d", "blk.{}.ssm_conv1d"},
     {"mamba_step", "model.layers.{}.mamba.dt_bias", "blk.{}.ssm_dt.bias"},
     {"mamba_rate", "model.layers.{}.mamba.A_log", "blk.{}.ssm_a"},
     {"mamba_skip", "model.layers.{}.mamba.D", "blk.{}.ssm_d"},
     {"mamba_norm", "model.layers.{}.mamba.norm", "blk.{}.ssm_norm"},
-    {"mamba_out", "model.layers.{}.mamba.out_proj", "blk.{}.ssm_out"},
+    {.name = "mamba_out",
+     .safetensors = "model.layers.{}.mamba.out_proj",
+     .gguf = "blk.{}.ssm_out",
+     .lora = true},
 };
 
 void read_step_limits(const Json& limits, Mamba2& mamba) {
@@ -87,7 +93,7 @@ Decoder read_config(const Json& config) {
 }
 
 Decoder read_gguf(gguf::Settings& settings) {
-  Decoder decoder = granite::read_gguf(settings);
+  Decoder decoder = granite::read_gguf_layers(settings, true);
   for (int64_t i = 0; i < std::ssize(decoder.layers); ++i) {
     if (std::get<Attention>(decoder.layers[i].mixer).heads != 0) continue;
     const Mamba2 mamba{.width = settings.of_layer("ssm.inner_size", i),

@@ -7,16 +7,31 @@ namespace {
 
 constexpr Part parts[] = {
     {"attention_norm", "model.layers.{}.operator_norm", "blk.{}.attn_norm"},
-    {"conv_in", "model.layers.{}.conv.in_proj", "blk.{}.shortconv.in_proj"},
+    {.name = "conv_in",
+     .safetensors = "model.layers.{}.conv.in_proj",
+     .gguf = "blk.{}.shortconv.in_proj",
+     .lora = true},
     {"conv", "model.layers.{}.conv.conv", "blk.{}.shortconv.conv"},
-    {"conv_out", "model.layers.{}.conv.out_proj", "blk.{}.shortconv.out_proj"},
+    {.name = "conv_out",
+     .safetensors = "model.layers.{}.conv.out_proj",
+     .gguf = "blk.{}.shortconv.out_proj",
+     .lora = true},
     {"q_norm", "model.layers.{}.self_attn.q_layernorm", "blk.{}.attn_q_norm"},
     {"k_norm", "model.layers.{}.self_attn.k_layernorm", "blk.{}.attn_k_norm"},
-    {"attention_out", "model.layers.{}.self_attn.out_proj", "blk.{}.attn_output"},
+    {.name = "attention_out",
+     .safetensors = "model.layers.{}.self_attn.out_proj",
+     .gguf = "blk.{}.attn_output",
+     .lora = true},
     {"mlp_norm", "model.layers.{}.ffn_norm", "blk.{}.ffn_norm"},
-    {"gate", "model.layers.{}.feed_forward.w1", "blk.{}.ffn_gate"},
-    {"up", "model.layers.{}.feed_forward.w3", "blk.{}.ffn_up"},
-    {"down", "model.layers.{}.feed_forward.w2", "blk.{}.ffn_down"},
+    {.name = "gate",
+     .safetensors = "model.layers.{}.feed_forward.w1",
+     .gguf = "blk.{}.ffn_gate",
+     .lora = true},
+    {.name = "up", .safetensors = "model.layers.{}.feed_forward.w3", .gguf = "blk.{}.ffn_up", .lora = true},
+    {.name = "down",
+     .safetensors = "model.layers.{}.feed_forward.w2",
+     .gguf = "blk.{}.ffn_down",
+     .lora = true},
     {"final_norm", "model.embedding_norm", "token_embd_norm"},
 };
 
@@ -36,7 +51,8 @@ int64_t mlp_width(const Json& config) {
 
 Decoder read_config(const Json& config) {
   Decoder decoder = read_layers(config, variant_of());
-  for (Layer& layer : decoder.layers) std::get<Mlp>(layer.feed_forward).width = mlp_width(config);
+  const int64_t width = mlp_width(config);
+  for (Layer& layer : decoder.layers) std::get<Mlp>(layer.feed_forward).width = width;
   return decoder;
 }
 
@@ -88,13 +104,11 @@ Decoder read_layers(const Json& config, const llama::Variant& variant) {
 }
 
 Decoder read_gguf(gguf::Settings& settings) {
-  Decoder decoder = settings.decoder();
-  decoder.norm = {Norm::Kind::rms, settings.epsilon("attention.layer_norm_rms_epsilon")};
+  Decoder decoder = settings.rms_decoder();
   const int64_t taps = settings.of_layer("shortconv.l_cache", 0, {}, 1, max_taps);
   std::shared_ptr<const Rope> rope;
   for (int64_t layer = 0; layer < settings.layer_count(); ++layer) {
-    Mlp mlp = settings.mlp("silu", layer);
-    mlp.gated = true;
+    const Mlp mlp = settings.gated_mlp("silu", layer);
     if (settings.of_layer("attention.head_count_kv", layer, 1, 0) == 0) {
       decoder.layers.push_back({ShortConv{taps, settings.stores("conv", ".bias", layer)}, mlp});
       continue;
@@ -110,9 +124,7 @@ Decoder read_gguf(gguf::Settings& settings) {
 }
 
 Family with_layout(Family family) {
-  for (const Part& part : parts) {
-    if (std::ranges::count(family.parts, part.name, &Part::name) == 0) family.parts.push_back(part);
-  }
+  family.add_missing_parts(parts);
   return llama::with_layout(std::move(family));
 }
 

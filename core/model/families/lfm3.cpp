@@ -4,9 +4,15 @@ namespace ck::families::lfm3 {
 namespace {
 
 constexpr Part parts[] = {
-    {"attention_gate", "model.layers.{}.self_attn.g_proj", "blk.{}.attn_gate"},
+    {.name = "attention_gate",
+     .safetensors = "model.layers.{}.self_attn.g_proj",
+     .gguf = "blk.{}.attn_gate",
+     .lora = true},
     {"attention_gate", "model.layers.{}.self_attn.gate_proj"},
-    {"attention_out", "model.layers.{}.self_attn.o_proj", "blk.{}.attn_output"},
+    {.name = "attention_out",
+     .safetensors = "model.layers.{}.self_attn.o_proj",
+     .gguf = "blk.{}.attn_output",
+     .lora = true},
     {"attention_post_norm", "model.layers.{}.post_operator_norm", "blk.{}.post_attention_norm"},
     {"mlp_post_norm", "model.layers.{}.post_ffn_norm", "blk.{}.post_ffw_norm"},
     {"final_norm", "model.embedding_norm", "output_norm"},

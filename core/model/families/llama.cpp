@@ -107,8 +107,7 @@ Decoder read_variant(const Json& config, const Variant& variant) {
 }
 
 Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant) {
-  Decoder decoder = settings.decoder();
-  decoder.norm = {Norm::Kind::rms, settings.epsilon("attention.layer_norm_rms_epsilon")};
+  Decoder decoder = settings.rms_decoder();
   // All layers get the first one's attention, so these must be the same for all.
   for (const char* key : {"attention.head_count", "attention.head_count_kv"}) settings.size_or(key, 0);
   Attention attention = settings.attention();
@@ -120,17 +119,14 @@ Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant) 
       decoder.layers.push_back({attention, settings.experts(layer)});
       continue;
     }
-    Mlp mlp = settings.mlp("silu", layer);
-    mlp.gated = true;
+    const Mlp mlp = settings.gated_mlp("silu", layer);
     decoder.layers.push_back({attention, mlp});
   }
   return decoder;
 }
 
 Family with_layout(Family family) {
-  for (const Part& part : parts) {
-    if (std::ranges::count(family.parts, part.name, &Part::name) == 0) family.parts.push_back(part);
-  }
+  family.add_missing_parts(parts);
   family.body_prefix = "model.";
   // Older checkpoints store frequencies, which follow from the config. A GGUF file's become attributes.
   family.derived_tensors.insert(

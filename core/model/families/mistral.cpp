@@ -16,8 +16,9 @@ Decoder read_config(const Json& config) {
 
 // Its GGUF files have Llama's architecture, or Ministral 3's.
 Family describe() {
-  return llama::with_layout(
-      {.name = "mistral", .wrappers = {{"mistral3", true}}, .read_config = read_config});
+  return llama::with_layout({.name = "mistral",
+                             .wrappers = {{.name = "mistral3", .tied_head = true, .has_own_head = true}},
+                             .read_config = read_config});
 }
 
 }  // namespace ck::families::mistral

@@ -78,9 +78,7 @@ GatedDelta read_delta(gguf::Settings& settings) {
 
 FeedForward read_feed_forward(gguf::Settings& settings, int64_t layer) {
   if (!settings.stores("router", ".weight", layer)) {
-    Mlp mlp = settings.mlp("silu", layer);
-    mlp.gated = true;
-    return mlp;
+    return settings.gated_mlp("silu", layer);
   }
   Experts experts = settings.experts(layer);
   if (!settings.boolean_or("norm_top_k_prob", true)) experts.routing = "softmax";
@@ -145,8 +143,7 @@ Decoder read_gguf(gguf::Settings& settings) {
   for (const char* key : {"full_attention_interval", "attention.recurrent_layers", "rope.dimension_sections",
                           "rope.mrope_", "mrope_sections"})
     settings.ignore(key);
-  Decoder decoder = settings.decoder();
-  decoder.norm = {Norm::Kind::rms, settings.epsilon("attention.layer_norm_rms_epsilon")};
+  Decoder decoder = settings.rms_decoder();
   const GatedDelta delta = read_delta(settings);
   std::shared_ptr<const Rope> rope;
   for (int64_t layer = 0; layer < settings.layer_count(); ++layer) {
@@ -163,10 +160,7 @@ Decoder read_gguf(gguf::Settings& settings) {
 }
 
 Family with_layout(Family family) {
-  const std::vector<Part> own = family.parts;
-  for (const Part& part : llama::joined(hybrid_parts, llama::qk_norm_parts, llama::expert_parts)) {
-    if (std::ranges::count(own, part.name, &Part::name) == 0) family.parts.push_back(part);
-  }
+  family.add_missing_parts(llama::joined(hybrid_parts, llama::qk_norm_parts, llama::expert_parts));
   return llama::with_layout(std::move(family));
 }
 

@@ -1,15 +1,16 @@
-#include <algorithm>
+#include <set>
 
 #include "model/families/llama.hpp"
 
 namespace ck::families::qwen3_moe {
 namespace {
 
-bool has_experts(const Json& config, int64_t layer) {
-  const std::optional<Json> dense = config.find("mlp_only_layers");
-  const auto is_this = [&](const Json& number) { return number.integer() == layer; };
-  if (dense && std::ranges::any_of(dense->items(), is_this)) return false;
-  return (layer + 1) % read_size(config, "decoder_sparse_step", 1) == 0;
+std::set<int64_t> read_dense_layers(const Json& config) {
+  std::set<int64_t> layers;
+  if (const std::optional<Json> list = config.find("mlp_only_layers")) {
+    for (const Json& number : list->items()) layers.insert(number.integer());
+  }
+  return layers;
 }
 
 Decoder read_config(const Json& config) {
@@ -29,8 +30,10 @@ Decoder read_config(const Json& config) {
       read_experts(config, 128, 8).shaped_like(std::get<Mlp>(decoder.layers.front().feed_forward));
   experts.width = read_size(config, "moe_intermediate_size", 768);
   if (!config.boolean_or("norm_topk_prob", false)) experts.routing = "softmax";
-  for (int64_t index = 0; Layer & layer : decoder.layers) {
-    if (has_experts(config, index++)) layer.feed_forward = experts;
+  const std::set<int64_t> dense = read_dense_layers(config);
+  const int64_t step = read_size(config, "decoder_sparse_step", 1);
+  for (int64_t i = 0; i < std::ssize(decoder.layers); ++i) {
+    if (!dense.contains(i) && (i + 1) % step == 0) decoder.layers[i].feed_forward = experts;
   }
   return decoder;
 }

@@ -8,12 +8,16 @@ namespace {
 constexpr int64_t usual_interval = 4;
 
 // Despite its name, no_rope_layers has a 1 for each layer that has RoPE.
-bool has_rope(const Json& config, size_t layer) {
+std::vector<bool> layers_with_rope(const Json& config, size_t layers) {
   const std::optional<Json> list = config.find("no_rope_layers");
-  if (!list) return (layer + 1) % read_size(config, "no_rope_layer_interval", usual_interval) != 0;
-  const std::vector<Json> entries = list->items();
-  if (layer >= entries.size()) list->reject(fmt::format("it has no entry for layer {}", layer));
-  return entries[layer].integer(0, 1) == 1;
+  const std::vector<Json> entries = list ? list->items() : std::vector<Json>();
+  if (list && entries.size() < layers)
+    list->reject(fmt::format("{} entries for {} layers", entries.size(), layers));
+  const int64_t interval = read_size(config, "no_rope_layer_interval", usual_interval);
+  std::vector<bool> turns(layers);
+  for (size_t i = 0; i < layers; ++i)
+    turns[i] = list ? entries[i].integer(0, 1) == 1 : (i + 1) % interval != 0;
+  return turns;
 }
 
 Decoder read_config(const Json& config) {
@@ -32,9 +36,10 @@ Decoder read_config(const Json& config) {
                .rope = RopeOptions{.default_theta = 2e6},
                .attention = {.qkv_bias = bias, .out_bias = bias},
                .mlp = {.bias = config.boolean_or("mlp_bias", false)}});
+  const std::vector<bool> turns = layers_with_rope(config, decoder.layers.size());
   for (size_t index = 0; Layer & layer : decoder.layers) {
     auto& attention = std::get<Attention>(layer.mixer);
-    if (!has_rope(config, index++)) attention.rope.reset();
+    if (!turns[index++]) attention.rope.reset();
     if (attention.rope && !config.find("layer_types")) attention.window = 0;
   }
   return decoder;

@@ -37,6 +37,9 @@ Rope read_scaled_rope(Settings& settings, const Rope& plain, int64_t columns, co
   yarn.many_turns = settings.positive_or("rope.scaling.yarn_beta_fast", yarn.many_turns);
   yarn.few_turns = settings.positive_or("rope.scaling.yarn_beta_slow", yarn.few_turns);
   yarn.truncate = settings.boolean_or("rope.scaling.yarn_truncate", keys.truncates_yarn);
+  for (const char* key : {"rope.scaling.yarn_ext_factor", "rope.scaling.yarn_attn_factor"}) {
+    if (settings.positive_or(key, 1) != 1) settings.at(key).reject("this setting is not supported");
+  }
   Rope rope = blended_rope(yarn, plain.theta, columns);
   // transformers' mscale_all_dim. Its mscale is not stored, and llama.cpp takes it for 1.
   if (const double below = settings.positive_or("rope.scaling.yarn_log_multiplier", 0); below != 0)
@@ -113,13 +116,12 @@ double Settings::epsilon(const char* key) {
 int64_t Settings::of_layer(const char* key, int64_t layer, std::optional<int64_t> fallback, int64_t min,
                            int64_t max) {
   if (fallback && find(key) == nullptr) return *fallback;
-  Entry entry = at(key);
-  const int64_t size = size_of(entry.type);
-  if (entry.is_list && size != 0 && std::ssize(entry.bytes) != size) {
-    if (std::ssize(entry.bytes) < (layer + 1) * size)
-      entry.reject(fmt::format("it has no entry for layer {}", layer));
-    entry.bytes = entry.bytes.substr(layer * size, size);
-  }
+  const Entry& all = at(key);
+  const int64_t size = size_of(all.type);
+  const bool by_layer = all.is_list && size != 0 && std::ssize(all.bytes) != size;
+  if (by_layer && std::ssize(all.bytes) < (layer + 1) * size)
+    all.reject(fmt::format("it has no entry for layer {}", layer));
+  const Entry entry = by_layer ? Entry{all.key, all.type, false, all.bytes.substr(layer * size, size)} : all;
   return entry.type == ValueType::boolean ? int64_t{entry.is_off() ? 0 : 1} : entry.integer(min, max);
 }
 
@@ -162,6 +164,12 @@ Decoder Settings::decoder() {
   return model;
 }
 
+Decoder Settings::rms_decoder() {
+  Decoder model = decoder();
+  model.norm = {Norm::Kind::rms, epsilon("attention.layer_norm_rms_epsilon")};
+  return model;
+}
+
 int64_t Settings::layer_count() {
   const int64_t blocks = at("block_count").integer(1, max_layers);
   return blocks - of_layer("nextn_predict_layers", 0, 0, 0, blocks - 1);
@@ -200,6 +208,12 @@ Mlp Settings::mlp(const char* activation, int64_t layer) {
   return {.width = of_layer("feed_forward_length", layer),
           .activation = activation,
           .bias = stores("up", ".bias", layer)};
+}
+
+Mlp Settings::gated_mlp(const char* activation, int64_t layer) {
+  Mlp block = mlp(activation, layer);
+  block.gated = true;
+  return block;
 }
 
 Experts Settings::experts(int64_t layer) {

@@ -51,6 +51,8 @@ class Settings {
 
   /// Its sizes, and whether its head is tied. It has no layers yet.
   Decoder decoder();
+  /// The same with RMS norms.
+  Decoder rms_decoder();
   /// Without the blocks at the end that predict further tokens.
   int64_t layer_count();
   /// Whether there are biases or a fused projection is told by the tensors alone.
@@ -58,6 +60,7 @@ class Settings {
   /// By "attention.sliding_window_pattern". Without it, the last of each `default_period` layers is full.
   bool slides(int64_t layer, int64_t default_period);
   Mlp mlp(const char* activation, int64_t layer = 0);
+  Mlp gated_mlp(const char* activation, int64_t layer);
   /// Their sizes, with SiLU and the softmax of the chosen.
   Experts experts(int64_t layer = 0);
   /// Extends the model's window to match.
