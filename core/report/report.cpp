@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "ir/structure.hpp"
+#include "ops/precision.hpp"
 #include "report/sections.hpp"
 #include "report/style.hpp"
 
@@ -16,8 +17,9 @@ Html tile(std::string_view label, std::string_view value) {
 Html summary_of(const Graph& graph) {
   const auto parameters = static_cast<double>(parameter_count(graph));
   std::set<std::string_view> dtypes;
+  const ByName<ck_dtype_set> matrices = matrix_dtypes(graph);
   for (const Buffer& buffer : graph.buffers) {
-    if (buffer.role == Role::weight && buffer.shape.size() > 1) dtypes.insert(name_of(buffer.dtype));
+    if (matrices.contains(buffer.name)) dtypes.insert(name_of(buffer.dtype));
   }
   std::set<int> layers;
   for (const Node& node : graph.nodes) layers.insert(node.layer);

@@ -1,6 +1,7 @@
 // One suite for each built-in backend.
 #include "conformance/conformance.hpp"
 
+#include <ckernel/expert_ops.h>
 #include <ckernel/ops.h>
 
 #include "helpers/testing.hpp"
@@ -98,6 +99,7 @@ void check_invariant_kernels(const std::string& name) {
   BOOST_TEST(dtypes_of("embedding", CK_EMBEDDING_TABLE) == matrices);
   BOOST_TEST(dtypes_of("linear", CK_LINEAR_WEIGHT) == matrices);
   BOOST_TEST(dtypes_of("gated_linear", CK_GATED_GATE_WEIGHT) == matrices);
+  BOOST_TEST(dtypes_of("moe", CK_MOE_GATE) == matrices);
   BOOST_TEST(dtypes_of("qkv_linear", CK_QKV_WQ) == matrices);
 }
 

@@ -35,12 +35,11 @@ Activation add_mamba_scan(const Mamba2& mamba, GraphBuilder& builder, const Acti
 
 Activation add_mamba_norm(const Mamba2& mamba, GraphBuilder& builder, const Activation& input) {
   if (mamba.groups == 1) return add_norm(builder, "mamba_norm", input);
-  const Activation normed =
-      builder.unary("mamba_rms", "rms", input, {},
-                    {{"eps", builder.setting("rms_norm_eps", builder.decoder().norm.eps)},
-                     {"width", mamba.width / mamba.groups}});
-  // The groups of `rmsnorm` share their gains. One tap is a gain for every column.
-  return add_convolution(builder, "mamba_norm", normed, {.taps = 1});
+  // The groups of `rmsnorm` would share their gains.
+  return builder.unary("mamba_norm", "stream_norm", input,
+                       {{"gamma", builder.weight("mamba_norm", ".weight", {{input.width}})}},
+                       {{"eps", builder.setting("rms_norm_eps", builder.decoder().norm.eps)},
+                        {"width", mamba.width / mamba.groups}});
 }
 
 }  // namespace

@@ -109,7 +109,8 @@ BOOST_AUTO_TEST_CASE(options) {
 BOOST_AUTO_TEST_CASE(a_job_that_cannot_fit_says_what_it_needs) {
   const Words random{"--random-weights=1", "--dtype=fp32"};
   model = folder_with(R"("hidden_size": 65536, "vocab_size": 16777216)");
-  BOOST_TEST(exits_with(1, "the model needs 8.9 TB", Words{"ckrun", model, "--tokens=1"} + random));
+  // The embedding is only looked up, so it is not held.
+  BOOST_TEST(exits_with(1, "the model needs 4.5 TB", Words{"ckrun", model, "--tokens=1"} + random));
   BOOST_TEST(exits_with(1, "training needs 35.", command("out", random)));
 
   model = folder_with(R"("max_position_embeddings": 2147483647, "num_hidden_layers": 1000)");

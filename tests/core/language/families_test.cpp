@@ -185,6 +185,14 @@ BOOST_AUTO_TEST_CASE(gemma_4_gets_bos_even_if_the_file_says_no) {
   BOOST_TEST(language.encode("a") == (std::vector{*tokenizer.find("<bos>"), *tokenizer.find("a")}));
 }
 
+BOOST_AUTO_TEST_CASE(gemma_4_is_known_by_its_pre_in_ollamas_files) {
+  const Language ollamas = language_of(keys_of(
+      "gemma", "llama",
+      {{"tokenizer.ggml.pre", text_value("gemma4")}, {"tokenizer.ggml.add_bos_token", flag_value(false)}}));
+  const std::string text = "The theory\n\n\nof all things";
+  BOOST_TEST(ollamas.encode(text) == language_of(keys_of("gemma", "gemma4", {})).encode(text));
+}
+
 // In quadratic time, these lengths would take hours.
 BOOST_AUTO_TEST_CASE(gemma_4_takes_runs_of_newlines_and_one_very_long_line) {
   const Language language = language_of(keys_of("gemma", "gemma4", {}));
