@@ -39,8 +39,8 @@ struct Trial {
 };
 
 // The first run loads and warms everything, and counts the work that the plans really do.
-void warm_up(Trial& trial, Streams& streams, const Settings& settings) {
-  streams.set_length(settings.depth);
+void warm_up(Trial& trial, Streams& streams) {
+  streams.return_to_depth();
   Profile profile;
   streams.session().profile_into(&profile);
   trial.run();
@@ -55,7 +55,7 @@ void measure(std::vector<Trial>& trials, Streams& streams, const Settings& setti
   for (int64_t repeat = 0; repeat < settings.repeat; ++repeat) {
     for (Trial& trial : trials) {
       if (limits) trial.limits.push_back(((*limits).*trial.measure_limit)());
-      streams.set_length(settings.depth);
+      streams.return_to_depth();
       streams.session().profile_into(profile);
       trial.seconds.push_back(seconds_for(trial.run));
       streams.session().profile_into(nullptr);
@@ -83,7 +83,7 @@ void add_to_json(boost::json::object& result, const Trial& trial) {
 void run(const ModelArguments& model, const ComputeOptions& compute, const Settings& settings) {
   const LoadedModel loaded = load(model, compute);
   const int64_t context = settings.depth + std::max(settings.prompt, settings.generate);
-  Streams streams(*loaded.engine, compute.threads, settings.parallel, context);
+  Streams streams(*loaded.engine, compute.threads, settings.parallel, context, settings.depth);
   const auto prefill = [&] { streams.set_length(settings.depth + settings.prompt); };
   const auto decode = [&] { streams.decode_to(settings.depth + settings.generate); };
   std::vector<Trial> trials{{"prefill", settings.parallel * settings.prompt, prefill, &Profile::Row::flops,
@@ -91,7 +91,7 @@ void run(const ModelArguments& model, const ComputeOptions& compute, const Setti
                             {"decode", settings.parallel * settings.generate, decode, &Profile::Row::bytes,
                              "GB/s", "gb_s", &Limits::read_gb_s}};
   std::erase_if(trials, [](const Trial& trial) { return trial.tokens == 0; });
-  for (Trial& trial : trials) warm_up(trial, streams, settings);
+  for (Trial& trial : trials) warm_up(trial, streams);
   const int64_t memory = peak_memory();
 
   Profile profile;

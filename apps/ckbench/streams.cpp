@@ -7,11 +7,15 @@
 
 namespace ck::cli {
 
-Streams::Streams(Engine& engine, int threads, int64_t count, int64_t context)
+Streams::Streams(Engine& engine, int threads, int64_t count, int64_t context, int64_t depth)
     : batch_(engine, {.threads = threads,
                       .context = context,
                       .sequences = count,
-                      .cache_tokens = count * round_up(context, PageTable::slots)}) {
+                      .cache_tokens =
+                          count * round_up(context, PageTable::slots) + (depth > 0 ? PageTable::slots : 0),
+                      .keeps_texts = depth > 0,
+                      .most_snapshots = depth > 0 && count == 1 ? 1 : 0}),
+      depth_(depth) {
   if (batch_.sequences() < count) {
     fail("on these kernels a step of this model takes at most {} of the {} sequences", batch_.sequences(),
          count);
@@ -30,6 +34,8 @@ void Streams::add_piece(size_t stream, int64_t count) {
 void Streams::run_pieces(int64_t rows_of_logits) {
   if (!batch_.run(pieces_, rows_of_logits)) {
     for (CachedText& text : texts_) batch_.pages().cut(text, 0);
+    if (snapshot_) batch_.pages().cut(*snapshot_, 0);
+    snapshot_.reset();
   }
   pieces_.clear();
 }
@@ -46,6 +52,17 @@ void Streams::set_length(int64_t length) {
     add_piece(behind - texts_.begin(), std::min(rest, batch_.chunk()));
     run_pieces(rest <= batch_.chunk() ? 1 : 0);
   }
+}
+
+void Streams::return_to_depth() {
+  CachedText& text = texts_.front();
+  if (snapshot_) {
+    batch_.pages().cut(text, 0);
+    return batch_.pages().share(*snapshot_, depth_, text);
+  }
+  set_length(depth_);
+  if (batch_.snapshots() > 0)
+    batch_.pages().share(text, depth_, snapshot_.emplace(batch_.pages().empty_text(depth_)));
 }
 
 void Streams::decode_to(int64_t length) {

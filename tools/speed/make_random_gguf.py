@@ -112,6 +112,7 @@ def main() -> None:
         settings = json.loads((folder / "config.json").read_text())
         converter_class = conversion.get_model_class(settings["architectures"][0])
         converter_class.no_mtp = True
+        converter_class._SHARED_INPUT_MERGES = ()  # ik_llama.cpp cannot read Qwen3.5 with fused tensors.
         converter = converter_class(folder, gguf.LlamaFileType.MOSTLY_BF16, args.out)
         with patch.object(converter, "set_vocab"):
             converter.prepare_tensors()

@@ -25,7 +25,7 @@ void read_ropes(const Json& config, Decoder& decoder) {
   // transformers may write the last two beside the others, where they have no effect.
   by_type.allow_only({"full_attention", "sliding_attention", "rope_type", "rope_theta"});
   if (!by_type.members().empty() && !by_type.find("full_attention") && !by_type.find("sliding_attention"))
-    by_type.reject("it must have a set of parameters for each layer type");
+    by_type.reject("rope_theta and the rest must stand under each layer type");
   const int64_t head_dim = std::get<Attention>(decoder.layers.front().mixer).head_dim;
   const auto read = [&](const Json& parameters, double theta) {
     return read_rope_parameters(parameters, parameters, head_dim, decoder, {.default_theta = theta});

@@ -28,6 +28,8 @@ constexpr size_t quantized_count = 64;
 // Those after the first eight differ from them in little but how they are unpacked.
 constexpr size_t later_quantized_count = 20;
 constexpr size_t small_quantized_count = 3;
+// An op with several matrices, or with state, unpacks them as the plainer ops do.
+constexpr size_t share_in_compound_ops = 3;
 constexpr int mixed_count = 40;
 
 constexpr int64_t many_rows = 37;
@@ -73,9 +75,10 @@ class Lister {
       const bool quantized =
           std::ranges::any_of(dtypes, [](auto dtype) { return dtype && is_quantized(*dtype); });
       const bool later = std::ranges::any_of(dtypes, [](auto dtype) { return dtype > DType::q6_k; });
-      const size_t count = suite != Suite::small ? (later ? later_quantized_count : quantized_count)
-                           : quantized           ? small_quantized_count
-                                                 : small_count;
+      size_t count = suite != Suite::small ? (later ? later_quantized_count : quantized_count)
+                     : quantized           ? small_quantized_count
+                                           : small_count;
+      if (later && is_compound()) count /= share_in_compound_ops;
       if ((suite == Suite::small || quantized) && cases_.size() > first + count) {
         std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
         cases_.resize(first + count);
@@ -87,6 +90,11 @@ class Lister {
  private:
   ck_dtype_set taken(size_t arg) const {
     return arg < kernel_.arg_count ? kernel_.dtypes[arg] & spec_.args[arg].dtypes : 0;
+  }
+
+  bool is_compound() const {
+    const auto is_matrix = [](const ArgSpec& arg) { return (arg.dtypes & bit(DType::q4_0)) != 0; };
+    return spec_.state != StateKind::none || std::ranges::count_if(spec_.args, is_matrix) > 1;
   }
 
   // Every combination of one dtype for weights and state, one for other inputs, and one for outputs.

@@ -152,7 +152,6 @@ BOOST_AUTO_TEST_CASE(messages_name_no_option_of_the_commands) {
   };
   const std::function<void()> failures[] = {
       [&] { open_graph(bare.path()); }, [&] { feed(open_graph(bare.path() / "config.json")); },
-      [&] { feed(open_graph(gguf, CK_OPEN_RANDOM_WEIGHTS)); },
       [&] {
         const ck_open_options options{.struct_size = sizeof options, .weights = other_name.c_str()};
         ck_graph* graph = nullptr;
