@@ -59,7 +59,7 @@ def sweep_bench(job: Job, command: list[str]) -> Turn:
     arguments = [word for option in options.items() for word in option]
 
     def turn() -> dict[str, float]:
-        lines = output_of(*command, *arguments, "--output-format", "jsonl").splitlines()
+        lines = output_of(*command, *arguments, "--output-format", "jsonl", with_errors=True).splitlines()
         row = json.loads([line for line in lines if line.startswith('{"n_kv_max"')][-1])
         return {"prefill_tok_s": row["speed_pp"], "decode_tok_s": row["speed_tg"]}
 

@@ -11,11 +11,11 @@ CKBENCH = Path(__file__).resolve().parents[2] / "build/bin/ckbench"
 CORES = len(os.sched_getaffinity(0))
 
 
-def output_of(*command: object) -> str:
+def output_of(*command: object, with_errors: bool = False) -> str:
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
         raise RuntimeError(f"{command[0]} failed: {result.stderr}")
-    return result.stdout
+    return result.stdout + (result.stderr if with_errors else "")
 
 
 def json_from(*command: object) -> Any:
