@@ -74,11 +74,13 @@ struct ChosenAttention : Attention {
     return row<const int32_t>(chosen, t)[slot / block] * block + slot % block;
   }
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): kernels take the type as a template argument.
   int64_t end_slot(int64_t t) const { return Attention::end_slot(t) - dropped(t) * block; }
   bool follows(int64_t t) const { return dropped(t) == 0 && Attention::follows(t); }
   int64_t run_of(int64_t t, int64_t kv_head, int64_t slot) const {
     return Attention::run_of(t, kv_head, position_of(t, slot));
   }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   /// Which row of the index cache has a position of row t's sequence.
   int64_t index_row(int64_t t, int64_t position) const {

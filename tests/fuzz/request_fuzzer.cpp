@@ -44,7 +44,8 @@ void run(std::string_view input) {
   if (tokens.empty() || std::cmp_greater_equal(std::ranges::max(tokens), vocab)) return;
 
   Request request(language, prompt, settings,
-                  {std::ssize(tokens) + 16, std::make_unique<NgramDrafter>(), [] { return 1; }}, {});
+                  {std::ssize(tokens) + 16, std::make_unique<NgramDrafter>(), [] { return DraftBudget(1); }},
+                  {});
   std::vector<float> logits(vocab);
   for (size_t id = 0; id < vocab; ++id) logits[id] = static_cast<float>(split_mix(input.size(), id) % 64) / 8;
   request.take_prompt_logits(0, logits);

@@ -116,8 +116,9 @@ BOOST_AUTO_TEST_CASE(random_blocks_have_the_spread_that_is_asked_for_and_levels_
     ck_level_run run;
     ck_read_levels(static_cast<ck_dtype>(dtype), bytes.data(), 13, &run);
     for (int i = 0; i < CK_RUN_LENGTH; ++i) {
+      const int half = i / 16;
       BOOST_TEST(values[13 * CK_RUN_LENGTH + i] ==
-                 run.d * run.sub_scales[i / 16] * run.levels[i] - run.dmin * run.sub_minimums[i / 16]);
+                 run.d * run.sub_scales[half] * run.levels[i] - run.dmin * run.sub_minimums[half]);
     }
   }
 }

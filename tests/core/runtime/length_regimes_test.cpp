@@ -77,7 +77,7 @@ BOOST_AUTO_TEST_CASE(a_sequence_crosses_it_both_ways) {
 
 BOOST_AUTO_TEST_CASE(perplexity_and_a_single_run_go_by_the_whole_window) {
   use(small_model(DType::fp32), false);
-  for (const int64_t size : {limit, limit + 1}) {
+  for (const int64_t size : {int64_t{limit}, int64_t{limit + 1}}) {
     Engine& plain = size == limit ? *only_short : *only_long;
     const auto perplexity = [&](Engine& used) {
       Sequence sequence(used, {.context = size});

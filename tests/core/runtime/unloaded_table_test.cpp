@@ -122,8 +122,8 @@ BOOST_AUTO_TEST_CASE(a_step_that_could_not_read_one_leaves_no_trace_in_recurrent
   graph = with_convolution(std::move(graph));
   buffer_named(graph, "taps").source = Source{.tensor = "taps"};
   const auto engine = engine_for({.graph = graph, .weights = write_shards(file)}, "auto");
-  std::vector<int32_t> text;
-  for (size_t i = 0; i < 60; ++i) text.push_back(wanted_rows[i % 3]);
+  std::vector<int32_t> text(60);
+  for (size_t i = 0; i < text.size(); ++i) text[i] = wanted_rows[i % 3];
 
   Sequence sequence(*engine, {.snapshot_bytes = std::nullopt});
   sequence.feed(text);

@@ -115,10 +115,10 @@ BOOST_AUTO_TEST_CASE(the_gradients_of_a_gguf_model_have_its_layout) {
 
 BOOST_AUTO_TEST_CASE(runs_and_transforms_are_undone_and_pieces_are_refused) {
   const auto counting = [](Source source, Shape shape, float start) {
-    const FloatRows read = [=](int64_t first, int64_t rows, float* out) {
+    const auto read = [=](int64_t first, int64_t rows, float* out) {
       for (int64_t i = 0; i < rows; ++i) out[i] = start + static_cast<float>(first + i);
     };
-    return WeightValues{std::move(source), std::move(shape), [=] { return read; }};
+    return WeightValues{std::move(source), std::move(shape), [=] { return FloatRows(read); }};
   };
   const TempDir dir;
   const fs::path file = dir.path() / "w.safetensors";

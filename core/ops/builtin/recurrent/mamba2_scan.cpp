@@ -5,7 +5,7 @@ namespace {
 
 void refine(OpInstance& op) {
   refine_scan(op);
-  if (!(op.real(CK_MAMBA2_MIN_STEP) >= 0 && op.real(CK_MAMBA2_MAX_STEP) >= 0))
+  if (op.real(CK_MAMBA2_MIN_STEP) < 0 || op.real(CK_MAMBA2_MAX_STEP) < 0)
     fail("min_step and max_step must be at least 0");
 }
 
