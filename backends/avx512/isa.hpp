@@ -145,9 +145,11 @@ inline Words load_table(const void* from) { return Words(_mm512_broadcast_i32x4(
 inline Words look_up(Words table, Words places) {
   return Words(_mm512_shuffle_epi8(__m512i(table), __m512i(places)));
 }
-/// `table[index]` in each lane.
+/// `table[index]` in each lane. Bochs faults on some uses of the gather instruction, so this has plain loads.
 inline Words gather(const uint32_t* table, Words index) {
-  return Words(_mm512_i32gather_epi32(__m512i(index), table, sizeof *table));
+  Words found{};
+  for (int lane = 0; lane < lanes; ++lane) found[lane] = table[index[lane]];
+  return found;
 }
 /// The fp16 value in the low half of each lane. The high half must be zero.
 inline Vec low_fp16(Words value) { return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(__m512i(value))); }

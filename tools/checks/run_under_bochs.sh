@@ -13,7 +13,7 @@ seed=${2:-1}
 cpu=${3:-tigerlake}
 work=$build/bochs/$cpu
 kernel=$(realpath --canonicalize-missing "${CKERNEL_GUEST_KERNEL:-$work/vmlinuz}")
-time_limit=15m
+time_limit=25m
 
 fetch_kernel() {
   local package
