@@ -1,0 +1,3 @@
+ckernel_module(http_api
+  SOURCES *.cpp
+  PUBLIC ckernel_generate)
