@@ -1,5 +1,6 @@
 add_subdirectory(common)
 add_subdirectory(mpi)
+add_subdirectory(ckserve)
 
 ckernel_program(ckrun SOURCES ckrun/*.cpp LIBRARIES ckernel_common ckernel_generate ckernel_mpi)
 ckernel_program(cktrain SOURCES cktrain/main.cpp cktrain/options.cpp cktrain/signals.cpp
