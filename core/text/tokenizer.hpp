@@ -24,7 +24,16 @@ struct EncodeOptions {
   bool is_chat = false;
 };
 
-/// A BPE tokenizer that gives the results of Hugging Face's `tokenizers`. Any thread may use it.
+/// What an encoder reads: a text or a pair, with the tokenizer's own tokens around them.
+struct Encoding {
+  std::vector<TokenId> ids;
+  /// For each id. They are all 0 where `transformers` gives the model none.
+  std::vector<int32_t> types;
+  /// How many tokens did not fit.
+  int64_t cut = 0;
+};
+
+/// A tokenizer that gives the results of Hugging Face's `tokenizers`. Any thread may use it.
 class Tokenizer {
  public:
   static constexpr size_t max_text_bytes = 250'000'000;
@@ -38,6 +47,9 @@ class Tokenizer {
 
   /// Fails on invalid UTF-8.
   std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options = {}) const;
+  /// Cuts the texts, the longer first, until the whole has at most `max_length` tokens. 0 sets no limit.
+  Encoding encode_input(std::string_view first, std::optional<std::string_view> second,
+                        int64_t max_length) const;
   /// Skips special tokens and ids outside the vocabulary. Broken characters become U+FFFD.
   std::string decode(std::span<const TokenId> ids) const;
 
