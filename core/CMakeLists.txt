@@ -9,6 +9,6 @@ if(CKERNEL_FUZZING)
 endif()
 
 foreach(module support ir loops text chat ops formats hub host autodiff plan model runtime language generate
-    einsum train emit report api compat)
+    encode einsum train emit report api compat)
   add_subdirectory(${module})
 endforeach()

@@ -1,0 +1,2 @@
+ckernel_module(encode
+  PUBLIC ckernel_language ckernel_runtime)
