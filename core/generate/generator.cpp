@@ -41,16 +41,7 @@ void Generator::load_weights() {
 std::shared_ptr<const Request> Generator::submit(Prompt prompt, const RequestSettings& settings,
                                                  RequestListener listener, int64_t context) {
   context = context == 0 ? scheduler_.context() : std::min(context, scheduler_.context());
-  const int64_t size = std::ssize(prompt.tokens);
-  if (size > context) {
-    const int64_t most = context_for(model_.engine->graph(), 0);
-    fail(size <= most ? Remedy::lengthen_context : Remedy::none,
-         "the prompt has {} tokens, but the context holds {}, of the model's {}", size, context, most);
-  }
-  for (const SequenceBias& bias : settings.logit_bias) {
-    if (bias.tokens.back() >= scheduler_.vocab())
-      fail("logit_bias has token {}, but the model has only {}", bias.tokens.back(), scheduler_.vocab());
-  }
+  check_request(prompt, settings, {scheduler_.vocab(), context, context_for(model_.engine->graph(), 0)});
   Request::Surroundings surroundings{.context = context, .drafter = new_drafter(), .draft_budget = [this] {
                                        return DraftBudget(std::min(batch_, parallel_),
                                                           scheduler_.batch().is_recurrent());

@@ -9,7 +9,7 @@
 namespace ck {
 
 std::string_view name_of(Finish finish) {
-  constexpr std::array<std::string_view, 4> names{"stop", "length", "context", "interrupted"};
+  constexpr std::array<std::string_view, 5> names{"stop", "length", "context", "interrupted", "tool_calls"};
   return names.at(static_cast<size_t>(finish));
 }
 
@@ -41,6 +41,7 @@ Request::Request(const Language& language, Prompt prompt, const RequestSettings&
   result_.seed = sampling.seed;
   if (settings.logprobs) result_.scores.emplace();
   if (settings.prompt_logprobs) result_.prompt_scores.emplace();
+  for (const TokenId token : prompt.answer_so_far) take(token);
 }
 
 void Request::take_prompt_logits(int64_t position, std::span<const float> logits) {
@@ -75,6 +76,7 @@ std::optional<Finish> Request::take(TokenId token) {
   if (std::ranges::count(stop_ids_, token) != 0) return Finish::stop;
   if (stream_) {
     result_.text += cutter_.push(stream_->push(token));
+    result_.content = result_.text;
     // The stream holds back a run of byte tokens, which is how some vocabularies spell a newline.
     if (cutter_.stopped() || cutter_.would_stop(ReplyStream(*stream_).finish())) return Finish::stop;
   }
@@ -116,6 +118,7 @@ void Request::end(const Ending& ending) {
   try {
     if (stream_) result_.text += cutter_.push(stream_->finish());
     result_.text += cutter_.finish();
+    result_.content = result_.text;
   } catch (const std::bad_alloc&) {
     result_.error = std::current_exception();
   }

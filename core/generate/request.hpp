@@ -10,6 +10,7 @@
 #include "generate/drafter.hpp"
 #include "generate/job.hpp"
 #include "generate/settings.hpp"
+#include "language/reply.hpp"
 #include "language/reply_stream.hpp"
 #include "text/log_probabilities.hpp"
 #include "text/sampler.hpp"
@@ -18,16 +19,15 @@
 
 namespace ck {
 
-enum class Finish { stop, length, context, interrupted };
+/// `tool_calls` takes the place of `stop` in a reply that has calls. They are then whole.
+enum class Finish { stop, length, context, interrupted, tool_calls };
 std::string_view name_of(Finish finish);
 
 /// What a request has come to so far. Its lists and its text only grow.
-struct Generation {
+struct Generation : Reply {
   std::vector<TokenId> prompt;
   /// The new tokens, with the stop token if one came. `text` leaves that out.
   std::vector<TokenId> tokens;
-  /// Whole characters, without what may yet prove to be a stop string.
-  std::string text;
   /// If they were asked for: one for each new token, and one for each of the prompt's but the first.
   std::optional<std::vector<TokenScore>> scores;
   std::optional<std::vector<TokenScore>> prompt_scores;
@@ -42,6 +42,9 @@ struct Generation {
   int64_t cached = 0;
   int64_t drafted = 0;
   int64_t accepted = 0;
+  /// Tokens of the request's prediction that were drafted and then came, and those that did not.
+  int64_t accepted_prediction = 0;
+  int64_t rejected_prediction = 0;
   double prefill_seconds = 0;
   double decode_seconds = 0;
 };
@@ -72,7 +75,7 @@ class Request final : public Job {
 
   const Generation& result() const { return result_; }
 
-  std::span<const TokenId> prompt() const override { return result_.prompt; }
+  std::span<const TokenId> prompt() const override { return whole_; }
   bool wants_prompt_logits() const override { return result_.prompt_scores || listener_.on_prompt_logits; }
   void take_prompt_logits(int64_t position, std::span<const float> logits) override;
   void note_progress(int64_t tokens) override;

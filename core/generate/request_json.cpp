@@ -212,6 +212,12 @@ RequestSettings read_settings(const Json& request, RequestSettings settings) {
   return settings;
 }
 
+PreparedRequest read_request(const Json& request, const Language& language, RequestSettings defaults) {
+  if (request.is_array()) return {read_chat(request, language), std::move(defaults)};
+  RequestSettings settings = read_settings(request, std::move(defaults));
+  return {read_prompt(request, language), std::move(settings)};
+}
+
 json::object to_json(const Generation& result) {
   json::object fields{{"prompt_tokens", json::array(result.prompt.begin(), result.prompt.end())},
                       {"tokens", json::array(result.tokens.begin(), result.tokens.end())},

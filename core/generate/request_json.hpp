@@ -10,6 +10,13 @@ namespace ck {
 
 inline constexpr int64_t max_request_bytes = 64'000'000;
 
+/// Of an object in the form of OpenAI's chats or completions, or of a bare list of messages. Its settings are
+/// laid over `defaults`. A parameter of OpenAI's or of another engine's that would change the answer, and is
+/// not implemented, is refused. Any other key is the caller's own.
+/// All refusals but those of check_request() come from here, as a JsonError with the key at fault.
+/// Any thread may call it.
+PreparedRequest read_request(const Json& request, const Language& language, RequestSettings defaults = {});
+
 /// Of an object that has one of `messages`, `prompt` and `tokens`.
 Prompt read_prompt(const Json& request, const Language& language);
 /// A list of messages, or an object that has one as `messages`.

@@ -1,10 +1,27 @@
 #include "generate/settings.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <random>
 
 namespace ck {
+
+void check_request(const Prompt& prompt, const RequestSettings& settings, const ModelSizes& sizes) {
+  if (prompt.tokens.empty()) fail("the prompt is empty");
+  const int64_t size = std::ssize(prompt.tokens) + std::ssize(prompt.answer_so_far);
+  if (size > sizes.context) {
+    throw PromptTooLong(fmt::format("the prompt has {} tokens, but the context holds {}, of the model's {}",
+                                    size, sizes.context, sizes.window),
+                        size <= sizes.window ? Remedy::lengthen_context : Remedy::none);
+  }
+  for (const TokenId token : prompt.tokens) {
+    if (token < 0 || token >= sizes.vocab)
+      fail("input 'tokens' holds {}, but the model takes 0 to {}", token, sizes.vocab - 1);
+  }
+  for (const SequenceBias& bias : settings.logit_bias) {
+    if (bias.tokens.back() >= sizes.vocab)
+      fail("logit_bias has token {}, but the model has only {}", bias.tokens.back(), sizes.vocab);
+  }
+}
 
 SamplingOptions sampling_of(const GenerationConfig& config) {
   return {.temperature = config.do_sample ? config.temperature : 0,
@@ -46,7 +63,7 @@ int64_t max_tokens_of(const GenerationConfig& config, const RequestSettings& set
   constexpr int64_t default_continuation = 256;
   if (settings.max_tokens) return *settings.max_tokens;
   return config.max_tokens_after(std::ssize(prompt.tokens))
-      .value_or(prompt.is_chat ? std::numeric_limits<int32_t>::max() : default_continuation);
+      .value_or(prompt.is_chat ? RequestSettings::rest_of_context : default_continuation);
 }
 
 }  // namespace ck

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,11 +17,19 @@ struct Prompt {
   std::vector<TokenId> tokens;
   /// The answer is then a reply of its own. Otherwise it goes on from the prompt, and keeps a leading space.
   bool is_chat = false;
+  /// The tokens of an earlier request that ran out of context, from which this one goes on. They are the
+  /// start of its result, and count towards its `max_tokens`.
+  std::vector<TokenId> answer_so_far = {};
 };
+
+/// A request's tools, tool choice and schema, ready for use. read_request() makes it.
+struct ReplyPlan;
 
 /// What is absent comes from the model's generation settings.
 struct RequestSettings {
   static constexpr int64_t max_top_logprobs = 20;
+  /// As `max_tokens`, it leaves the model's own limit and the usual one aside.
+  static constexpr int64_t rest_of_context = INT32_MAX;
 
   std::optional<int64_t> max_tokens;
   std::optional<double> temperature;
@@ -37,11 +46,41 @@ struct RequestSettings {
   std::vector<std::string> stop;
   bool ignore_eos = false;
 
+  /// A JSON Schema for the answer. read_request() takes it where a request has no `response_format`.
+  std::optional<Json> schema;
+  /// Null if there is neither a tool nor a schema.
+  std::shared_ptr<const ReplyPlan> plan;
+  /// Tokens that much of the answer is expected to repeat.
+  std::vector<TokenId> prediction;
+  /// Only requests with the same salt share cached prefixes.
+  std::string cache_salt;
+
   bool logprobs = false;
   bool prompt_logprobs = false;
   /// How many of the likeliest tokens come with each log-probability.
   int64_t top_logprobs = 0;
 };
+
+struct PreparedRequest {
+  Prompt prompt;
+  RequestSettings settings;
+};
+
+/// The prompt alone is more than the context holds.
+class PromptTooLong : public Error {
+ public:
+  using Error::Error;
+};
+
+struct ModelSizes {
+  int64_t vocab = 0;
+  /// The most tokens of a request with its answer, and the most that the model allows for that.
+  int64_t context = 0;
+  int64_t window = 0;
+};
+
+/// The refusals that depend on the model's sizes, as Generator::submit() makes them. Any thread may call it.
+void check_request(const Prompt& prompt, const RequestSettings& settings, const ModelSizes& sizes);
 
 /// What the authors recommend, with the seed left at 0.
 SamplingOptions sampling_of(const GenerationConfig& config);

@@ -7,6 +7,7 @@
 #include <boost/json/value.hpp>
 
 #include "support/error.hpp"
+#include "support/json_error.hpp"
 #include "support/json_parser.hpp"
 #include "support/text_file.hpp"
 
@@ -147,9 +148,9 @@ void Json::allow_only(std::initializer_list<std::string_view> keys) const {
 
 void Json::reject(std::string_view cause, Remedy remedy) const {
   std::string place = place_of(value_, document_->root).value_or("");
-  if (place.empty()) fail(remedy, "{}: {}", document_->origin, cause);
   if (place.starts_with('.')) place.erase(0, 1);
-  fail(remedy, "{}: {}: {}", document_->origin, place, cause);
+  const std::string subject = place.empty() ? document_->origin : document_->origin + ": " + place;
+  throw JsonError(fmt::format("{}: {}", subject, cause), remedy, place, std::string(cause));
 }
 
 std::string Json::dump() const { return json::serialize(*value_); }
