@@ -8,7 +8,7 @@ if(CKERNEL_FUZZING)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-foreach(module support ir loops text chat ops formats hub host autodiff plan model runtime language generate
+foreach(module support ir loops text chat grammar ops formats hub host autodiff plan model runtime language generate
     encode einsum train emit report api compat)
   add_subdirectory(${module})
 endforeach()

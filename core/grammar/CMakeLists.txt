@@ -1,0 +1,1 @@
+ckernel_module(grammar PUBLIC ckernel_text)
