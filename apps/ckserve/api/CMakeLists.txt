@@ -1,3 +1,3 @@
 ckernel_module(http_api
   SOURCES *.cpp
-  PUBLIC ckernel_generate)
+  PUBLIC ckernel_encode ckernel_generate)

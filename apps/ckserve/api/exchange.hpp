@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "encode/encoder_job.hpp"
 #include "generate/request.hpp"
 
 namespace ck::http_api {
@@ -19,10 +20,7 @@ struct Response {
   std::string_view allow = {};
 };
 
-struct Submission {
-  Prompt prompt;
-  RequestSettings settings;
-};
+using Submission = PreparedRequest;
 
 /// One request for generated text. One thread uses it at a time, and no call blocks.
 ///
@@ -51,6 +49,15 @@ class Exchange {
   virtual bool done() const = 0;
   /// Once it is done: the whole answer, or the error. Of a stream that went well, only the status.
   virtual Response response() = 0;
+};
+
+/// One request for vectors or scores.
+struct EncoderExchange {
+  /// Its place in the list of models.
+  size_t model = 0;
+  EncoderJob job;
+  /// Takes the job, once it is finished. Any thread may call it.
+  std::function<Response(const EncoderJob&)> respond;
 };
 
 }  // namespace ck::http_api

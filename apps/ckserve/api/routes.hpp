@@ -11,7 +11,7 @@
 
 namespace ck::http_api {
 
-using Outcome = std::variant<Response, std::unique_ptr<Exchange>>;
+using Outcome = std::variant<Response, std::unique_ptr<Exchange>, std::unique_ptr<EncoderExchange>>;
 
 /// `target` is as it was sent, with its escapes and its query. Bad input gives a response, and so does an
 /// unknown path. Any thread may call it, and it may take a while: it renders, tokenises and compiles schemas.

@@ -3,11 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "encode/encoder_language.hpp"
 #include "generate/settings.hpp"
-
-namespace ck {
-class Encoder;
-}
 
 namespace ck::http_api {
 
@@ -17,7 +14,7 @@ struct ServedModel {
   /// For an adapter, the name of its base.
   std::string parent;
   const Language* language = nullptr;
-  const Encoder* encoder = nullptr;
+  const EncoderLanguage* encoder = nullptr;
   /// With a language: those of its scheduler, and what a request gets where it says nothing.
   int64_t context = 0;
   int64_t vocab = 0;
