@@ -37,7 +37,7 @@ constexpr std::string_view final_spaces = R"((?<!\s)\s+\z)";
 
 std::vector<WordSplit> word_splits() {
   return {
-      {{"gpt-2", "mpt", "olmo"}, {gpt2_words}},
+      {{"gpt-2", "mpt", "olmo", "modern-bert", "roberta-bpe"}, {gpt2_words}},
       {{"smollm", "refact", "starcoder", "command-r"}, {each_digit, gpt2_words}},
       {{"llama-bpe", "llama3", "llama-v3", "falcon3", "lfm2"}, {llama3_words}, true, true},
       {{"smaug-bpe"}, {llama3_words}, true},

@@ -5,12 +5,14 @@
 
 #include "support/utf8.hpp"
 #include "text/regex.hpp"
+#include "text/white_space.hpp"
+#include "text/word_patterns.hpp"
 
 namespace ck {
 namespace {
 
 bool is_word_character(std::string_view character) {
-  static const Regex word(R"([\p{Alphabetic}\p{L}\p{M}\d\p{Pc}\x{200C}\x{200D}])");
+  static const Regex word("[" + std::string(word_characters) + "]");
   bool found = false;
   word.for_each_match(character, [&](TextRange) { found = true; });
   return found;
@@ -21,24 +23,6 @@ bool touches_word(std::string_view text, TextRange range) {
   const std::string_view after = text.substr(range.end);
   return (!before.empty() && is_word_character(before.substr(before.size() - utf8::back(before).size))) ||
          (!after.empty() && is_word_character(after.substr(0, utf8::front(after).size)));
-}
-
-size_t skip_spaces_back(std::string_view text, size_t from, size_t limit) {
-  while (from > limit) {
-    const utf8::Character previous = utf8::back(text.substr(0, from));
-    if (!utf8::contains(utf8::white_space, previous.code)) break;
-    from -= previous.size;
-  }
-  return std::max(from, limit);
-}
-
-size_t skip_spaces(std::string_view text, size_t from) {
-  while (from < text.size()) {
-    const utf8::Character next = utf8::front(text.substr(from));
-    if (!utf8::contains(utf8::white_space, next.code)) break;
-    from += next.size;
-  }
-  return from;
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "text/normalizer.hpp"
+#include "text/marked_text.hpp"
 #include "text/tokenizer_spec.hpp"
 
 namespace ck {

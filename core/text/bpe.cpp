@@ -11,54 +11,35 @@
 
 namespace ck {
 
-Bpe::Bpe(BpeSpec spec)
-    : vocabulary_(std::move(spec.vocabulary)),
-      fuse_unknown_(spec.fuse_unknown),
-      ignore_merges_(spec.ignore_merges) {
-  if (vocabulary_.empty()) fail("the vocabulary is empty");
-  ids_.assign(std::bit_ceil(2 * vocabulary_.size()), none);
+Bpe::Bpe(const Vocabulary& vocabulary, const BpeSpec& spec)
+    : vocabulary_(vocabulary), fuse_unknown_(spec.fuse_unknown), ignore_merges_(spec.ignore_merges) {
   short_characters_.fill(none);
-  for (TokenId id = 0; id < std::ssize(vocabulary_); ++id) {
-    const std::string& token = vocabulary_[id];
+  for (TokenId id = 0; id < vocabulary_.size(); ++id) {
+    const std::string_view token = vocabulary_.spelling(id);
     if (token.empty()) continue;
-    ids_[id_slot(token)] = id;
     const utf8::Character first = utf8::front(token);
     if (first.size == token.size() && first.code < short_characters_.size()) {
       short_characters_[first.code] = id;
     }
   }
   for (size_t byte = 0; byte < fallback_bytes_.size(); ++byte) {
-    fallback_bytes_[byte] = spec.byte_fallback ? find(fmt::format("<0x{:02X}>", byte)).value_or(none) : none;
+    fallback_bytes_[byte] =
+        spec.byte_fallback ? vocabulary_.find_byte(static_cast<char>(byte)).value_or(none) : none;
   }
-  if (spec.unknown_token) unknown_ = about("unknown token", [&] { return require(*spec.unknown_token); });
+  if (spec.unknown_token)
+    unknown_ = about("unknown token", [&] { return vocabulary_.require(*spec.unknown_token); });
   about("merges", [&] {
     if (!spec.merge_order.empty()) return add_merges(ordered_merges(spec.merge_order));
     add_merges(spec.scores.empty() ? listed_merges(spec.merges) : scored_merges(spec.scores));
   });
 }
 
-std::optional<TokenId> Bpe::find(std::string_view token) const {
-  const TokenId id = ids_[id_slot(token)];
-  if (id == none) return std::nullopt;
-  return id;
-}
-
-std::string_view Bpe::spelling(TokenId id) const {
-  if (id < 0 || id >= std::ssize(vocabulary_)) return {};
-  return vocabulary_[id];
-}
-
-TokenId Bpe::require(std::string_view token) const {
-  if (const auto id = find(token)) return *id;
-  fail("\"{:.80}\" is not in the vocabulary", token);
-}
-
 std::vector<Bpe::Merge> Bpe::listed_merges(std::span<const std::pair<std::string, std::string>> pairs) const {
   std::vector<Merge> merges;
   merges.reserve(pairs.size());
   for (const auto& [left, right] : pairs) {
-    merges.push_back(
-        {require(left), require(right), require(left + right), static_cast<uint32_t>(merges.size())});
+    merges.push_back({vocabulary_.require(left), vocabulary_.require(right),
+                      vocabulary_.require(left + right), static_cast<uint32_t>(merges.size())});
   }
   return merges;
 }
@@ -91,13 +72,13 @@ std::vector<Bpe::Merge> Bpe::ordered_merges(std::span<const TokenId> order) cons
 }
 
 void Bpe::append_ways_to_make(TokenId id, uint32_t rank, std::vector<Merge>& merges) const {
-  constexpr size_t max_token_bytes = 1024;
-  const std::string_view token = spelling(id);
+  constexpr size_t max_token_bytes = Vocabulary::max_token_bytes;
+  const std::string_view token = vocabulary_.spelling(id);
   if (token.size() > max_token_bytes) fail("token {} is longer than {} bytes", id, max_token_bytes);
   for (size_t cut = 1; cut < token.size(); ++cut) {
     if (utf8::is_continuation(token[cut])) continue;
-    const std::optional<TokenId> left = find(token.substr(0, cut));
-    const std::optional<TokenId> right = left ? find(token.substr(cut)) : std::nullopt;
+    const std::optional<TokenId> left = vocabulary_.find(token.substr(0, cut));
+    const std::optional<TokenId> right = left ? vocabulary_.find(token.substr(cut)) : std::nullopt;
     if (right) merges.push_back({*left, *right, id, rank});
   }
 }
@@ -107,14 +88,6 @@ void Bpe::add_merges(std::span<const Merge> merges) {
   for (const Merge& entry : merges) {
     merges_[merge_slot(entry.left, entry.right)] = entry;
     seams_.set(seam(entry.left, entry.right));
-  }
-}
-
-// The slot that holds the token, or else the empty one where it belongs.
-size_t Bpe::id_slot(std::string_view token) const {
-  for (size_t probe = std::hash<std::string_view>{}(token);; ++probe) {
-    const size_t slot = probe & (ids_.size() - 1);
-    if (ids_[slot] == none || vocabulary_[ids_[slot]] == token) return slot;
   }
 }
 
@@ -128,14 +101,14 @@ size_t Bpe::merge_slot(TokenId left, TokenId right) const {
 }
 
 size_t Bpe::seam(TokenId left, TokenId right) const {
-  return static_cast<uint8_t>(vocabulary_[left].back()) << 8 |
-         static_cast<uint8_t>(vocabulary_[right].front());
+  return static_cast<uint8_t>(vocabulary_.spelling(left).back()) << 8 |
+         static_cast<uint8_t>(vocabulary_.spelling(right).front());
 }
 
 void Bpe::encode(std::string_view word, std::span<const TokenId> forbidden, Workspace& workspace,
                  std::vector<TokenId>& out) const {
   if (ignore_merges_) {
-    if (const auto id = find(word); id && !std::ranges::binary_search(forbidden, *id)) {
+    if (const auto id = vocabulary_.find(word); id && !std::ranges::binary_search(forbidden, *id)) {
       out.push_back(*id);
       return;
     }
@@ -159,8 +132,8 @@ void Bpe::look_up_characters(std::string_view word, std::vector<TokenId>& out) c
     const utf8::Character next = utf8::front(word);
     const std::string_view character = word.substr(0, next.size);
     word.remove_prefix(next.size);
-    const TokenId id =
-        next.code < short_characters_.size() ? short_characters_[next.code] : find(character).value_or(none);
+    const TokenId id = next.code < short_characters_.size() ? short_characters_[next.code]
+                                                            : vocabulary_.find(character).value_or(none);
     if (id != none) {
       if (std::exchange(unknown_waits, false)) out.push_back(unknown_);
       out.push_back(id);

@@ -18,7 +18,7 @@ using Spellings = std::set<std::string_view>;
 /// Adds tokens to a spec, whose vocabulary must stay as it is meanwhile.
 class TokenAdder {
  public:
-  explicit TokenAdder(TokenizerSpec& spec) : tokens_(spec.added_tokens), vocabulary_(spec.bpe.vocabulary) {
+  explicit TokenAdder(TokenizerSpec& spec) : tokens_(spec.added_tokens), vocabulary_(spec.vocabulary) {
     next_id_ = static_cast<TokenId>(std::ssize(vocabulary_) - std::ranges::count(vocabulary_, std::string()));
     for (size_t at = 0; at < tokens_.size(); ++at) {
       positions_[tokens_[at].content] = at;

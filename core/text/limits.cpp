@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.hpp"
+#include "text/character_map.hpp"
 
 namespace ck {
 namespace {
@@ -12,7 +13,18 @@ constexpr size_t max_added_token_bytes = 1024;
 constexpr int64_t max_added_bytes = 100'000'000;
 
 // The most bytes that a stage makes of one. A word or a text may be as short as that.
-double growth(const stage::Nfc& /*stage*/) { return 3; }
+double growth(const stage::UnicodeForm& stage) { return stage.compatible ? 11 : 3; }
+double growth(const stage::Lowercase& /*stage*/) { return 1.5; }
+double growth(const stage::SpaceIdeographs& /*stage*/) { return 2; }
+double growth(const stage::MapCharacters& /*stage*/) { return CharacterMap::max_growth; }
+double growth(const stage::ReplaceMatches& stage) {
+  return std::max(1.0, static_cast<double>(stage.to.size()));
+}
+double growth(const stage::StripMarks& /*stage*/) { return 1; }
+double growth(const stage::CleanText& /*stage*/) { return 1; }
+double growth(const stage::Strip& /*stage*/) { return 1; }
+double growth(const stage::SplitAtSpaces& /*stage*/) { return 1; }
+double growth(const stage::Punctuation& /*stage*/) { return 1; }
 double growth(const stage::Prepend& stage) { return 1 + static_cast<double>(stage.prefix.size()); }
 double growth(const stage::Replace& stage) {
   return std::max(1.0, static_cast<double>(stage.to.size()) / static_cast<double>(stage.from.size()));

@@ -1,134 +1,187 @@
 #include "text/normalizer.hpp"
 
-#include <algorithm>
-#include <map>
-#include <vector>
+#include <array>
+#include <utility>
 
 #include <utf8proc.h>
 
+#include "support/error.hpp"
 #include "support/utf8.hpp"
+#include "text/character_classes.hpp"
+#include "text/character_map.hpp"
+#include "text/regex.hpp"
+#include "text/unicode_forms.hpp"
+#include "text/white_space.hpp"
 
 namespace ck {
 namespace {
 
-// `tokenizers` normalises by Unicode 9, so it leaves these newer marks and composites alone.
-// U+11A7 never composes, but utf8proc 2.8 drops it after a Hangul syllable.
-constexpr utf8::Range inert_characters[] = {
-    {0x5C8, 0x5C9},     {0x7FD, 0x7FD},     {0x897, 0x89F},     {0x8CA, 0x8D3},     {0x9FE, 0x9FE},
-    {0xC3C, 0xC3C},     {0xD3B, 0xD3C},     {0xEBA, 0xEBA},     {0x11A7, 0x11A7},   {0x1715, 0x1715},
-    {0x1ABF, 0x1AF0},   {0x1DF6, 0x1DFA},   {0xA82C, 0xA82C},   {0x105C0, 0x105FF}, {0x10D24, 0x10D27},
-    {0x10D69, 0x10D6D}, {0x10EAB, 0x10EAC}, {0x10ECB, 0x10ECF}, {0x10EF0, 0x10EFB}, {0x10EFD, 0x10EFF},
-    {0x10F46, 0x10F50}, {0x10F82, 0x10F85}, {0x11070, 0x11070}, {0x1133B, 0x1133B}, {0x11380, 0x113FF},
-    {0x1145E, 0x1145E}, {0x11839, 0x1183A}, {0x11900, 0x1195F}, {0x119E0, 0x119E0}, {0x11A34, 0x11A34},
-    {0x11A47, 0x11A47}, {0x11A99, 0x11A99}, {0x11D42, 0x11D42}, {0x11D44, 0x11D45}, {0x11D97, 0x11D97},
-    {0x11F41, 0x11F42}, {0x16100, 0x1613F}, {0x16D40, 0x16D7F}, {0x16FF0, 0x16FF1}, {0x1D127, 0x1D128},
-    {0x1D250, 0x1D252}, {0x1D25B, 0x1D25C}, {0x1D25F, 0x1D25F}, {0x1D280, 0x1D281}, {0x1E08F, 0x1E08F},
-    {0x1E130, 0x1E136}, {0x1E2AE, 0x1E2AE}, {0x1E2EC, 0x1E2EF}, {0x1E4EC, 0x1E4EF}, {0x1E5EE, 0x1E5EF},
-    {0x1E6E3, 0x1E6E3}, {0x1E6E6, 0x1E6E6}, {0x1E6EE, 0x1E6EF}, {0x1E6F5, 0x1E6F5}};
+using NormalizerStep = std::function<MarkedText(MarkedView)>;
 
-bool is_inert(char32_t code) {
-  return code >= inert_characters[0].first && utf8::contains(inert_characters, code);
-}
+/// Copies a text, with some of its ranges replaced, from left to right.
+class Rewriter {
+ public:
+  explicit Rewriter(MarkedView input) : input_(input) {}
 
-bool attaches_to_previous(char32_t code) {
-  if (code < 0x300 || is_inert(code)) return false;
-  const bool hangul_vowel_or_final = code >= 0x1161 && code <= 0x11C2;
-  const utf8proc_category_t category = utf8proc_category(static_cast<int32_t>(code));
-  return hangul_vowel_or_final || category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_MC;
-}
-
-/// The end of the stretch from `begin` that normalises independently of what follows.
-size_t cluster_end(std::string_view text, size_t begin) {
-  size_t end = begin + utf8::front(text.substr(begin)).size;
-  while (end < text.size()) {
-    const utf8::Character next = utf8::front(text.substr(end));
-    if (!attaches_to_previous(next.code)) break;
-    end += next.size;
+  void replace(TextRange range, std::string_view text) {
+    result_.append(input_.slice({copied_, range.begin}));
+    result_.append(text, input_.slice(range).has_literal());
+    copied_ = range.end;
   }
-  return end;
-}
+  MarkedText finish() {
+    result_.append(input_.slice({copied_, input_.text.size()}));
+    return std::move(result_);
+  }
 
-int combining_class(int32_t code) { return utf8proc_get_property(code)->combining_class; }
+ private:
+  MarkedView input_;
+  MarkedText result_;
+  size_t copied_ = 0;
+};
 
-// utf8proc's own ordering takes quadratic time on a long run of marks.
-void order_marks(std::vector<int32_t>& codes) {
-  for (auto first = codes.begin(); first != codes.end();) {
-    first = std::ranges::find_if(first, codes.end(), combining_class);
-    const auto last = std::ranges::find(first, codes.end(), 0, combining_class);
-    if (!std::ranges::is_sorted(first, last, {}, combining_class)) {
-      std::multimap<int, int32_t> by_class;  // Keeps the order within a class.
-      for (auto mark = first; mark != last; ++mark) by_class.emplace(combining_class(*mark), *mark);
-      for (const auto& entry : by_class) *first++ = entry.second;
+/// `edit` takes a character's code and spelling, and a function to call with its replacement, if it has one.
+NormalizerStep for_each_character(auto edit) {
+  return [edit](MarkedView input) {
+    Rewriter rewriter(input);
+    for (size_t at = 0; at < input.text.size();) {
+      const utf8::Character next = utf8::front(input.text.substr(at));
+      edit(next.code, input.text.substr(at, next.size),
+           [&](std::string_view text) { rewriter.replace({at, at + next.size}, text); });
+      at += next.size;
     }
-    first = last;
-  }
+    return rewriter.finish();
+  };
 }
 
-/// The result lives in `codes`.
-std::string_view compose(std::string_view cluster, std::vector<int32_t>& codes) {
-  constexpr auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
-  codes.clear();
-  while (!cluster.empty()) {
-    const utf8::Character next = utf8::front(cluster);
-    int32_t parts[4];  // The longest canonical decomposition.
-    const auto count = utf8proc_decompose_char(static_cast<int32_t>(next.code), parts, 4, options, nullptr);
-    codes.insert(codes.end(), parts, parts + count);
-    cluster.remove_prefix(next.size);
-  }
-  order_marks(codes);
-  codes.push_back(0);  // Room for the terminator that utf8proc writes.
-  const auto size = utf8proc_reencode(codes.data(), std::ssize(codes) - 1, options);
-  return {reinterpret_cast<const char*>(codes.data()), static_cast<size_t>(size)};
+NormalizerStep step_of(const stage::UnicodeForm& stage) { return std::bind_front(to_form, stage); }
+
+NormalizerStep step_of(const stage::Prepend& stage) {
+  return [stage](MarkedView input) {
+    Rewriter rewriter(input);
+    if (!input.text.empty()) rewriter.replace({0, 0}, stage.prefix);
+    return rewriter.finish();
+  };
 }
 
-MarkedText run(const stage::Nfc& /*stage*/, MarkedView input) {
-  MarkedText result;
-  std::vector<int32_t> codes;
-  size_t copied = 0;
-  for (size_t begin = 0, end = 0; begin < input.text.size(); begin = end) {
-    const utf8::Character first = utf8::front(input.text.substr(begin));
-    end = is_inert(first.code) ? begin + first.size : cluster_end(input.text, begin);
-    if (end == begin + 1 || is_inert(first.code)) continue;
-    const MarkedView cluster = input.slice({begin, end});
-    const std::string_view composed = compose(cluster.text, codes);
-    if (composed == cluster.text) continue;
-    result.append(input.slice({copied, begin}));
-    result.append(composed, cluster.has_literal());
-    copied = end;
-  }
-  result.append(input.slice({copied, input.text.size()}));
-  return result;
+NormalizerStep step_of(const stage::Replace& stage) {
+  return [stage](MarkedView input) {
+    Rewriter rewriter(input);
+    for (size_t at = input.text.find(stage.from); at != std::string_view::npos;
+         at = input.text.find(stage.from, at + stage.from.size())) {
+      if (stage.only_at_start && at > 0) break;
+      rewriter.replace({at, at + stage.from.size()}, stage.to);
+    }
+    return rewriter.finish();
+  };
 }
 
-MarkedText run(const stage::Prepend& stage, MarkedView input) {
-  MarkedText result;
-  if (!input.text.empty()) result.append(stage.prefix, false);
-  result.append(input);
-  return result;
+NormalizerStep step_of(const stage::ReplaceMatches& stage) {
+  return [stage, regex = Regex(stage.pattern)](MarkedView input) {
+    Rewriter rewriter(input);
+    regex.for_each_match(input.text, [&](TextRange match) {
+      if (match.begin == match.end && !stage.to.empty())
+        fail("the normalizer's pattern \"{:.80}\" matches an empty text, which is not supported",
+             stage.pattern);
+      rewriter.replace(match, stage.to);
+    });
+    return rewriter.finish();
+  };
 }
 
-MarkedText run(const stage::Replace& stage, MarkedView input) {
-  MarkedText result;
-  size_t copied = 0;
-  for (size_t at = input.text.find(stage.from); at != std::string_view::npos;
-       at = input.text.find(stage.from, copied)) {
-    if (stage.only_at_start && at > 0) break;
-    result.append(input.slice({copied, at}));
-    copied = at + stage.from.size();
-    result.append(stage.to, input.slice({at, copied}).has_literal());
+NormalizerStep step_of(const stage::Strip& stage) {
+  return [stage](MarkedView input) {
+    const size_t begin = stage.left ? skip_spaces(input.text, 0) : 0;
+    const size_t end =
+        stage.right ? skip_spaces_back(input.text, input.text.size(), begin) : input.text.size();
+    MarkedText result;
+    result.append(input.slice({begin, end}));
+    return result;
+  };
+}
+
+NormalizerStep step_of(const stage::Lowercase& /*stage*/) {
+  return for_each_character([](char32_t code, std::string_view /*spelling*/, const auto& replace) {
+    // The only capital that becomes two characters.
+    if (code == U'İ') return replace("i\u0307");
+    const int32_t lower = utf8proc_tolower(static_cast<int32_t>(code));
+    if (lower == static_cast<int32_t>(code)) return;
+    std::array<uint8_t, 4> bytes{};
+    const auto size = static_cast<size_t>(utf8proc_encode_char(lower, bytes.data()));
+    replace({reinterpret_cast<const char*>(bytes.data()), size});
+  });
+}
+
+NormalizerStep step_of(const stage::StripMarks& stage) {
+  const auto is_stripped = stage.only_nonspacing ? characters::is_nonspacing_mark : characters::is_mark;
+  return for_each_character([is_stripped](char32_t code, std::string_view /*spelling*/, const auto& replace) {
+    if (code >= 0x300 && is_stripped(code)) replace("");
+  });
+}
+
+NormalizerStep step_of(const stage::CleanText& /*stage*/) {
+  return for_each_character([](char32_t code, std::string_view /*spelling*/, const auto& replace) {
+    if (code >= ' ' && code <= '~') return;
+    if (code == '\t' || code == '\n' || code == '\r') return replace(" ");
+    if (code == 0xFFFD || characters::is_control(code)) return replace("");
+    if (utf8::contains(utf8::white_space, code)) replace(" ");
+  });
+}
+
+NormalizerStep step_of(const stage::SpaceIdeographs& /*stage*/) {
+  return for_each_character([](char32_t code, std::string_view spelling, const auto& replace) {
+    if (characters::is_ideograph(code)) replace(" " + std::string(spelling) + " ");
+  });
+}
+
+size_t grapheme_size(std::string_view text) {
+  int32_t state = 0;
+  utf8::Character last = utf8::front(text);
+  size_t size = last.size;
+  while (size < text.size()) {
+    const utf8::Character next = utf8::front(text.substr(size));
+    if (utf8proc_grapheme_break_stateful(static_cast<int32_t>(last.code), static_cast<int32_t>(next.code),
+                                         &state))
+      break;
+    size += next.size;
+    last = next;
   }
-  result.append(input.slice({copied, input.text.size()}));
-  return result;
+  return size;
+}
+
+// As in `tokenizers`, a short grapheme is replaced whole if any key begins it, and others by their
+// characters.
+NormalizerStep step_of(const stage::MapCharacters& stage) {
+  return [map = CharacterMap(stage.map)](MarkedView input) {
+    constexpr size_t max_whole_bytes = 5;
+    Rewriter rewriter(input);
+    const auto try_to_replace = [&](size_t at, size_t size) {
+      const std::optional<std::string_view> replacement = map.find(input.text.substr(at, size));
+      if (replacement) rewriter.replace({at, at + size}, *replacement);
+      return replacement.has_value();
+    };
+    for (size_t begin = 0, end = 0; begin < input.text.size(); begin = end) {
+      end = begin + grapheme_size(input.text.substr(begin));
+      if (end - begin <= max_whole_bytes && try_to_replace(begin, end - begin)) continue;
+      for (size_t at = begin, size = 0; at < end; at += size) {
+        size = utf8::front(input.text.substr(at)).size;
+        if (size < end - begin) try_to_replace(at, size);
+      }
+    }
+    return rewriter.finish();
+  };
 }
 
 }  // namespace
 
-MarkedText normalize(MarkedView input, std::span<const NormalizerStage> stages) {
+Normalizer::Normalizer(std::span<const NormalizerStage> stages) {
+  for (const NormalizerStage& stage : stages)
+    steps_.push_back(std::visit([](const auto& chosen) { return step_of(chosen); }, stage));
+}
+
+MarkedText Normalizer::operator()(MarkedView input) const {
   MarkedText result;
   result.append(input);
-  for (const NormalizerStage& stage : stages) {
-    result = std::visit([&](const auto& chosen) { return run(chosen, result.view()); }, stage);
-  }
+  for (const NormalizerStep& step : steps_) result = step(result.view());
   return result;
 }
 

@@ -1,41 +1,23 @@
 #pragma once
 
+#include <functional>
 #include <span>
-#include <string>
-#include <string_view>
+#include <vector>
 
+#include "text/marked_text.hpp"
 #include "text/tokenizer_spec.hpp"
 
 namespace ck {
 
-/// Text with one mark for each byte, which says whether the byte is literal. Marks follow their bytes
-/// through normalisation.
-struct MarkedView {
-  static constexpr char plain = '-', literal = 'L';
+/// Changes a text's characters before it is cut into words.
+class Normalizer {
+ public:
+  explicit Normalizer(std::span<const NormalizerStage> stages);
 
-  std::string_view text, marks;
+  MarkedText operator()(MarkedView input) const;
 
-  MarkedView slice(TextRange range) const {
-    const size_t size = range.end - range.begin;
-    return {text.substr(range.begin, size), marks.substr(range.begin, size)};
-  }
-  bool has_literal() const { return marks.find(literal) != std::string_view::npos; }
+ private:
+  std::vector<std::function<MarkedText(MarkedView)>> steps_;
 };
-
-struct MarkedText {
-  std::string text, marks;
-
-  MarkedView view() const { return {text, marks}; }
-  void append(MarkedView part) {
-    text += part.text;
-    marks += part.marks;
-  }
-  void append(std::string_view part, bool literal) {
-    text += part;
-    marks.append(part.size(), literal ? MarkedView::literal : MarkedView::plain);
-  }
-};
-
-MarkedText normalize(MarkedView input, std::span<const NormalizerStage> stages);
 
 }  // namespace ck

@@ -6,6 +6,7 @@
 
 #include "support/utf8.hpp"
 #include "text/byte_alphabet.hpp"
+#include "text/character_classes.hpp"
 #include "text/regex.hpp"
 #include "text/word_patterns.hpp"
 
@@ -36,6 +37,30 @@ bool cuts_between(Behavior behavior, bool left_matches, bool right_matches) {
   if (behavior == Behavior::merged_with_previous) return left_matches || !right_matches;
   if (behavior == Behavior::merged_with_next) return !left_matches || right_matches;
   return behavior != Behavior::contiguous || left_matches != right_matches;
+}
+
+/// Cuts around each character of a class, which is dropped or is a word of its own.
+void add_cuts_around(bool (*belongs)(char32_t), bool dropped, Steps& steps) {
+  steps.emplace_back([belongs, dropped](Word word, const Sink& sink) {
+    Cutter cutter{word, sink};
+    for (size_t at = 0; at < word.text.size();) {
+      const utf8::Character next = utf8::front(word.text.substr(at));
+      at += next.size;
+      if (!belongs(next.code)) continue;
+      cutter.cut_at(at - next.size);
+      if (dropped) cutter.done = at;
+      cutter.cut_at(at);
+    }
+    cutter.cut_at(word.text.size());
+  });
+}
+
+void add_steps(const stage::SplitAtSpaces& /*stage*/, Steps& steps) {
+  add_cuts_around([](char32_t code) { return utf8::contains(utf8::white_space, code); }, true, steps);
+}
+
+void add_steps(const stage::Punctuation& /*stage*/, Steps& steps) {
+  add_cuts_around(characters::is_punctuation, false, steps);
 }
 
 void add_steps(const stage::Split& stage, Steps& steps) {

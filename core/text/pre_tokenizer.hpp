@@ -9,7 +9,7 @@
 
 namespace ck {
 
-/// Cuts text into the words that BPE encodes one by one, and spells them as the vocabulary does.
+/// Cuts text into the words that are encoded one by one, and spells them as the vocabulary does.
 class PreTokenizer {
  public:
   struct Word {

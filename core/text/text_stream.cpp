@@ -54,7 +54,12 @@ std::string TextStream::push(TokenId id) {
   if (decoder.bytes == Bytes::fallback) {
     if (const auto byte = fallback_byte(token)) return strip_start(push_fallback_byte(*byte));
   }
-  return strip_start(release_held() + (first ? "" : decoder.separator) + token);
+  if (!first) {
+    const bool continues = !decoder.continuation.empty() && token.starts_with(decoder.continuation);
+    token = continues ? token.substr(decoder.continuation.size()) : decoder.separator + token;
+  }
+  for (const stage::Replace& edit : decoder.clean_up) token = utf8::replace_all(token, edit.from, edit.to);
+  return strip_start(release_held() + token);
 }
 
 std::string TextStream::finish() { return strip_start(release_held()); }

@@ -7,11 +7,14 @@
 #include "support/text_file.hpp"
 #include "text/added_tokens.hpp"
 #include "text/bpe.hpp"
+#include "text/frames.hpp"
 #include "text/limits.hpp"
 #include "text/normalizer.hpp"
 #include "text/pre_tokenizer.hpp"
 #include "text/text_stream.hpp"
 #include "text/tokenizer_json.hpp"
+#include "text/unigram.hpp"
+#include "text/word_piece.hpp"
 
 namespace ck {
 namespace {
@@ -34,15 +37,27 @@ std::string mark_literal(size_t size, std::span<const TextRange> literal) {
   return marks;
 }
 
+using WordModel = std::variant<Bpe, WordPiece, Unigram>;
+
+WordModel word_model(const Vocabulary& vocabulary, TokenizerSpec& spec) {
+  if (const auto* bpe = std::get_if<BpeSpec>(&spec.model)) return Bpe(vocabulary, *bpe);
+  if (const auto* pieces = std::get_if<WordPieceSpec>(&spec.model)) return WordPiece(vocabulary, *pieces);
+  return Unigram(vocabulary, std::get<UnigramSpec>(std::move(spec.model)));
+}
+
 }  // namespace
 
 struct Tokenizer::Parts {
   explicit Parts(TokenizerSpec spec)
-      : normalizer(std::move(spec.normalizer)),
+      : normalize(spec.normalizer),
         pre_tokenizer(spec.pre_tokenizer),
-        bpe(std::move(spec.bpe)),
-        prefix(std::move(spec.prefix)),
-        suffix(std::move(spec.suffix)),
+        vocabulary(std::move(spec.vocabulary)),
+        model(word_model(vocabulary, spec)),
+        single(std::move(spec.single)),
+        pair(std::move(spec.pair)),
+        prefix(opening_of(single)),
+        gives_types(spec.gives_types),
+        cuts_from_left(spec.cuts_from_left),
         decoder(std::move(spec.decoder)),
         split_special_tokens(spec.split_special_tokens) {
     add_tokens(std::move(spec.added_tokens), spec.chat_markers);
@@ -55,42 +70,57 @@ struct Tokenizer::Parts {
       added_ids[token.content] = token.id;
       if (token.special) special_ids.push_back(token.id);
       if (token.normalized) {
-        token.content = normalize({token.content, mark_literal(token.content.size(), {})}, normalizer).text;
+        token.content = normalize({token.content, mark_literal(token.content.size(), {})}).text;
       }
       added_spellings[token.id] = token.special ? "" : token.content;
       (token.normalized ? normalized : raw).push_back(std::move(token));
     }
     std::ranges::sort(special_ids);
     raw_tokens = AddedTokenFinder(raw);
-    for (const TokenId id : chat_markers) raw.push_back({id, std::string(bpe.spelling(id)), true});
+    for (const TokenId id : chat_markers) raw.push_back({id, std::string(vocabulary.spelling(id)), true});
     raw_chat_tokens = AddedTokenFinder(std::move(raw));
     normalized_tokens = AddedTokenFinder(std::move(normalized));
   }
 
-  void encode(MarkedView input, bool is_chat, std::vector<TokenId>& ids) const {
+  /// Without the frame.
+  std::vector<TokenId> encode(std::string_view text, const EncodeOptions& options) const {
+    check_encodable(text);
+    std::string marks = mark_literal(text.size(), options.literal);
+    if (split_special_tokens) std::ranges::fill(marks, MarkedView::literal);
+    return std::visit([&](const auto& chosen) { return encode(chosen, {text, marks}, options.is_chat); },
+                      model);
+  }
+
+  template <class Model>
+  std::vector<TokenId> encode(const Model& words, MarkedView input, bool is_chat) const {
+    std::vector<TokenId> ids;
     // A vocabulary may be able to build a special token by merges, which would undo keeping it as text.
     const auto forbidden = std::span(special_ids).first(input.has_literal() ? special_ids.size() : 0);
-    Bpe::Workspace workspace;
+    typename Model::Workspace workspace;
     const PreTokenizer::Sink add_words = pre_tokenizer.feeding(
-        [&](PreTokenizer::Word word) { bpe.encode(word.text, forbidden, workspace, ids); });
+        [&](PreTokenizer::Word word) { words.encode(word.text, forbidden, workspace, ids); });
     const auto add_token = [&](TokenId id) { ids.push_back(id); };
     const auto add_raw_text = [&](TextRange raw) {
-      const MarkedText normalized = normalize(input.slice(raw), normalizer);
+      const MarkedText normalized = normalize(input.slice(raw));
       const auto add_text = [&](TextRange range) {
         add_words({normalized.view().slice(range).text, raw.begin == 0 && range.begin == 0});
       };
       normalized_tokens.split(normalized.view(), add_text, add_token);
     };
     (is_chat ? raw_chat_tokens : raw_tokens).split(input, add_raw_text, add_token);
+    return ids;
   }
 
   // In the order of use.
   AddedTokenFinder raw_tokens, raw_chat_tokens;
-  std::vector<NormalizerStage> normalizer;
+  Normalizer normalize;
   AddedTokenFinder normalized_tokens;
   PreTokenizer pre_tokenizer;
-  Bpe bpe;
-  std::vector<TokenId> prefix, suffix;
+  Vocabulary vocabulary;
+  WordModel model;
+  Frame single, pair;
+  std::vector<TokenId> prefix;
+  bool gives_types, cuts_from_left;
   DecoderSpec decoder;
   bool split_special_tokens;
 
@@ -114,14 +144,18 @@ Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
 Tokenizer::~Tokenizer() = default;
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
-  check_encodable(text);
-  std::vector<TokenId> ids;
-  if (options.add_special_tokens) ids = parts_->prefix;
-  std::string marks = mark_literal(text.size(), options.literal);
-  if (parts_->split_special_tokens) std::ranges::fill(marks, MarkedView::literal);
-  parts_->encode({text, marks}, options.is_chat, ids);
-  if (options.add_special_tokens) ids.insert(ids.end(), parts_->suffix.begin(), parts_->suffix.end());
-  return ids;
+  std::vector<TokenId> ids = parts_->encode(text, options);
+  if (!options.add_special_tokens) return ids;
+  return fill_frame(parts_->single, ids, {}, 0, false).ids;
+}
+
+Encoding Tokenizer::encode_input(std::string_view first, std::optional<std::string_view> second,
+                                 int64_t max_length) const {
+  if (second && parts_->pair.empty()) fail("the tokenizer does not say how to put two texts together");
+  Encoding input = fill_frame(second ? parts_->pair : parts_->single, parts_->encode(first, {}),
+                              parts_->encode(second.value_or(""), {}), max_length, parts_->cuts_from_left);
+  if (!parts_->gives_types) std::ranges::fill(input.types, 0);
+  return input;
 }
 
 std::string Tokenizer::decode(std::span<const TokenId> ids) const {
@@ -134,7 +168,7 @@ std::string Tokenizer::decode(std::span<const TokenId> ids) const {
 
 std::optional<TokenId> Tokenizer::find(std::string_view token) const {
   const auto added = parts_->added_ids.find(token);
-  return added != parts_->added_ids.end() ? added->second : parts_->bpe.find(token);
+  return added != parts_->added_ids.end() ? added->second : parts_->vocabulary.find(token);
 }
 
 std::vector<std::string> Tokenizer::special_tokens() const {
@@ -149,7 +183,7 @@ std::span<const TokenId> Tokenizer::prefix() const { return parts_->prefix; }
 
 std::string_view Tokenizer::visible_spelling(TokenId id) const {
   const auto added = parts_->added_spellings.find(id);
-  return added != parts_->added_spellings.end() ? added->second : parts_->bpe.spelling(id);
+  return added != parts_->added_spellings.end() ? added->second : parts_->vocabulary.spelling(id);
 }
 
 const DecoderSpec& Tokenizer::decoder() const { return parts_->decoder; }

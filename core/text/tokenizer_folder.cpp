@@ -5,6 +5,8 @@
 #include "support/error.hpp"
 #include "support/optional_file.hpp"
 #include "text/declared_tokens.hpp"
+#include "text/encoder_stages.hpp"
+#include "text/frames.hpp"
 #include "text/older_tokenizers.hpp"
 #include "text/tokenizer_json.hpp"
 #include "text/tokenizer_settings.hpp"
@@ -14,7 +16,8 @@ namespace ck {
 namespace {
 
 bool is_byte_level_class(TokenizerClass kind) {
-  return kind == TokenizerClass::gpt2 || kind == TokenizerClass::qwen2 || kind == TokenizerClass::qwen3_5;
+  return kind == TokenizerClass::gpt2 || kind == TokenizerClass::roberta || kind == TokenizerClass::qwen2 ||
+         kind == TokenizerClass::qwen3_5;
 }
 
 void use_llama_stages(const Json& config, TokenizerSpec& spec) {
@@ -36,11 +39,11 @@ void use_gemma_stages(TokenizerSpec& spec) {
 }
 
 void use_byte_level_stages(const TokenizerSettings& settings, TokenizerSpec& spec) {
-  const bool qwen = settings.kind != TokenizerClass::gpt2;
+  const bool qwen = settings.kind == TokenizerClass::qwen2 || settings.kind == TokenizerClass::qwen3_5;
   spec.normalizer.clear();
   spec.pre_tokenizer.clear();
   if (qwen) {
-    spec.normalizer.emplace_back(stage::Nfc{});
+    spec.normalizer.emplace_back(stage::UnicodeForm{});
     spec.pre_tokenizer.emplace_back(
         stage::Split{std::string(settings.kind == TokenizerClass::qwen2 ? qwen2_words : qwen35_words)});
   }
@@ -70,7 +73,7 @@ void apply_mistral_pattern(const TokenizerSettings& settings, TokenizerSpec& spe
   const std::string_view type = settings.model.string_or("model_type", "");
   if (settings.config.boolean_or("fix_mistral_regex", false) && version.starts_with("4.") &&
       (type == "mistral" || type == "mistral3" || type == "ministral") &&
-      spec.bpe.vocabulary.size() > large_vocabulary && spec.pre_tokenizer.size() > 1) {
+      spec.vocabulary.size() > large_vocabulary && spec.pre_tokenizer.size() > 1) {
     spec.pre_tokenizer[0] = stage::Split{std::string(tekken_words)};
   }
 }
@@ -85,14 +88,67 @@ void refuse_unsupported_settings(const Json& config) {
     forced->reject(cause);
 }
 
-std::vector<TokenId> framing_token(const TokenizerSettings& settings, const TokenizerSpec& spec,
-                                   std::string_view name) {
-  const std::optional<Json> wanted = settings.config.find(fmt::format("add_{}", name));
+TokenId id_of_role(const fs::path& folder, const TokenizerSettings& settings, const TokenizerSpec& spec,
+                   std::string_view name) {
   const NamedToken* role = settings.find(name);
-  if (!wanted || !wanted->boolean() || role == nullptr) return {};
-  const auto token = std::ranges::find(spec.added_tokens, role->token.content, &AddedToken::content);
-  if (token == spec.added_tokens.end()) wanted->reject(fmt::format("{} is empty", name));
-  return {token->id};
+  const auto token =
+      std::ranges::find(spec.added_tokens, role != nullptr ? role->token.content : "", &AddedToken::content);
+  if (token == spec.added_tokens.end())
+    fail("{}: {} is empty", (folder / tokenizer_files::config).string(), name);
+  return token->id;
+}
+
+void frame_as_stated(const fs::path& folder, const TokenizerSettings& settings, TokenizerSpec& spec) {
+  const auto wanted = [&](std::string_view name) -> std::optional<TokenId> {
+    if (!settings.config.boolean_or(fmt::format("add_{}", name), false) || settings.find(name) == nullptr)
+      return std::nullopt;
+    return id_of_role(folder, settings, spec, name);
+  };
+  frame_each_text(wanted("bos_token"), wanted("eos_token"), spec);
+}
+
+// The encoders' classes keep little of a tokenizer.json but its vocabulary, if that is of their kind.
+void apply_encoder_class(const fs::path& folder, const TokenizerSettings& settings, TokenizerSpec& spec) {
+  const Json& config = settings.config;
+  const auto id_of = [&](std::string_view role) { return id_of_role(folder, settings, spec, role); };
+  if (settings.kind == TokenizerClass::bert && std::holds_alternative<WordPieceSpec>(spec.model)) {
+    const bool lowercase = config.boolean_or("do_lower_case", true);
+    use_bert_stages({.space_ideographs = config.boolean_or("tokenize_chinese_chars", true),
+                     .strip_accents = config.boolean_or("strip_accents", lowercase),
+                     .lowercase = lowercase},
+                    spec);
+    spec.model = WordPieceSpec{.unknown_token = std::get<WordPieceSpec>(spec.model).unknown_token};
+    frame_as_bert(id_of("cls_token"), id_of("sep_token"), spec);
+  } else if (settings.kind == TokenizerClass::xlm_roberta &&
+             std::holds_alternative<UnigramSpec>(spec.model)) {
+    use_xlm_roberta_stages(config.boolean_or("add_prefix_space", true), spec);
+    frame_as_roberta(id_of("bos_token"), id_of("eos_token"), spec);
+  } else if (settings.kind == TokenizerClass::roberta) {
+    frame_as_roberta(id_of("cls_token"), id_of("sep_token"), spec);
+  }
+}
+
+bool gives_types(const TokenizerSettings& settings, const TokenizerSpec& spec) {
+  const std::optional<Json> inputs = settings.config.find("model_input_names");
+  if (inputs)
+    return std::ranges::any_of(inputs->items(),
+                               [](const Json& name) { return name.string() == "token_type_ids"; });
+  return settings.kind == TokenizerClass::bert ||
+         (settings.kind == TokenizerClass::other && std::holds_alternative<WordPieceSpec>(spec.model));
+}
+
+void apply_general_settings(const TokenizerSettings& settings, TokenizerSpec& spec) {
+  spec.split_special_tokens = settings.config.boolean_or("split_special_tokens", false);
+  spec.gives_types = gives_types(settings, spec);
+  if (const auto side = settings.config.find("truncation_side"))
+    spec.cuts_from_left = side->string() == "left";
+}
+
+/// The file to blame for a tokenizer that cannot be built.
+const char* main_file(const fs::path& folder, TokenizerClass kind) {
+  if (is_present(folder / tokenizer_files::whole)) return tokenizer_files::whole;
+  if (kind == TokenizerClass::bert) return tokenizer_files::word_pieces;
+  return is_byte_level_class(kind) ? tokenizer_files::merges : tokenizer_files::sentencepiece;
 }
 
 /// Beside tokenizer.json, `transformers` ignores add_bos_token and add_eos_token.
@@ -105,28 +161,29 @@ TokenizerSpec read_whole_form(const fs::path& folder, const TokenizerSettings& s
 }
 
 TokenizerSpec read_older_form(const fs::path& folder, TokenizerSettings settings) {
-  if (settings.kind == TokenizerClass::other) {
+  if (settings.kind == TokenizerClass::other || settings.kind == TokenizerClass::xlm_roberta) {
     fail("{}: there is no {}, without which the tokenizer_class \"{:.80}\" is not supported", folder.string(),
          tokenizer_files::whole, settings.class_name);
   }
   NumberedTokens numbered = read_numbered_tokens(folder, settings, {});
   TokenizerSpec spec;
   if (is_byte_level_class(settings.kind)) {
-    spec.bpe = read_vocabulary_and_merges(folder);
+    spec = read_vocabulary_and_merges(folder);
     use_byte_level_stages(settings, spec);
+  } else if (settings.kind == TokenizerClass::bert) {
+    spec = read_word_pieces(folder, settings);
   } else if (is_present(folder / tokenizer_files::sentencepiece)) {
     spec = read_sentencepiece(folder, settings, numbered);
     if (settings.kind == TokenizerClass::llama) use_llama_stages(settings.config, spec);
     if (settings.kind == TokenizerClass::gemma) use_gemma_stages(spec);
   } else {
     fail(
-        "{}: {} does not say how text is split: it needs the tokenizer_class GPT2Tokenizer or Qwen2Tokenizer "
-        "and a model that uses it, or else {}",
-        folder.string(), tokenizer_files::vocabulary, tokenizer_files::whole);
+        "{}: the vocabulary does not say how text is split: it needs {}, or else the tokenizer_class "
+        "GPT2Tokenizer, Qwen2Tokenizer, RobertaTokenizer or BertTokenizer and a model that uses it",
+        folder.string(), tokenizer_files::whole);
   }
   add_declared_tokens(folder, numbered, settings, spec);
-  spec.prefix = framing_token(settings, spec, "bos_token");
-  spec.suffix = framing_token(settings, spec, "eos_token");
+  frame_as_stated(folder, settings, spec);
   return spec;
 }
 
@@ -134,7 +191,8 @@ TokenizerSpec read_older_form(const fs::path& folder, TokenizerSettings settings
 
 bool has_tokenizer(const fs::path& folder) {
   return is_present(folder / tokenizer_files::whole) || is_present(folder / tokenizer_files::sentencepiece) ||
-         is_present(folder / tokenizer_files::vocabulary);
+         is_present(folder / tokenizer_files::vocabulary) ||
+         is_present(folder / tokenizer_files::word_pieces);
 }
 
 Tokenizer load_tokenizer(const fs::path& folder) {
@@ -149,10 +207,9 @@ Tokenizer load_tokenizer(const fs::path& folder) {
   refuse_unsupported_settings(settings.config);
   const bool whole = is_present(folder / tokenizer_files::whole);
   TokenizerSpec spec = whole ? read_whole_form(folder, settings) : read_older_form(folder, settings);
-  spec.split_special_tokens = settings.config.boolean_or("split_special_tokens", false);
-  const char* older =
-      is_byte_level_class(settings.kind) ? tokenizer_files::merges : tokenizer_files::sentencepiece;
-  return about((folder / (whole ? tokenizer_files::whole : older)).string(),
+  apply_encoder_class(folder, settings, spec);
+  apply_general_settings(settings, spec);
+  return about((folder / main_file(folder, settings.kind)).string(),
                [&] { return Tokenizer(std::move(spec)); });
 }
 

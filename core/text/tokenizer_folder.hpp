@@ -16,15 +16,16 @@ inline constexpr const char* added_tokens = "added_tokens.json";
 inline constexpr const char* sentencepiece = "tokenizer.model";
 inline constexpr const char* vocabulary = "vocab.json";
 inline constexpr const char* merges = "merges.txt";
+inline constexpr const char* word_pieces = "vocab.txt";
 /// Mistral's own format, which is not read.
 inline constexpr const char* tekken = "tekken.json";
 
 /// Read only in a folder without `whole`.
-inline constexpr std::array older{sentencepiece, vocabulary, merges};
+inline constexpr std::array older{sentencepiece, vocabulary, merges, word_pieces};
 /// Read beside either form.
 inline constexpr std::array settings{config, special_tokens, added_tokens};
 inline constexpr std::array all{whole,         config,     special_tokens, added_tokens,
-                                sentencepiece, vocabulary, merges};
+                                sentencepiece, vocabulary, merges,         word_pieces};
 }  // namespace tokenizer_files
 
 /// Whether the folder has a vocabulary in any form. It may still fail to load.

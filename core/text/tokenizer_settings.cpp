@@ -25,9 +25,12 @@ struct RegisteredClass {
 std::vector<RegisteredClass> registered_classes() {
   return {{TokenizerClass::generic,
            {"granite", "granitemoe", "granitemoehybrid", "granitemoeshared", "ministral", "ministral3",
-            "mistral", "mistral3", "mixtral", "phi3"},
+            "mistral", "mistral3", "mixtral", "modernbert", "phi3"},
            {}},
           {TokenizerClass::gemma, {}, {"gemma", "gemma2", "gemma3", "gemma3_text"}},
+          {TokenizerClass::bert, {}, {"bert", "nomic_bert"}},
+          {TokenizerClass::roberta, {}, {"roberta"}},
+          {TokenizerClass::xlm_roberta, {}, {"xlm-roberta"}},
           {TokenizerClass::gpt2, {}, {"gpt2"}},
           {TokenizerClass::qwen2, {"qwen2"}, {"qwen3", "qwen3_moe", "qwen3_vl", "qwen3_vl_moe"}},
           {TokenizerClass::qwen3_5,
@@ -42,6 +45,9 @@ TokenizerClass class_named(std::string_view name) {
   if (name == "Qwen2Tokenizer") return TokenizerClass::qwen2;
   if (name == "Qwen3_5Tokenizer") return TokenizerClass::qwen3_5;
   if (name == "GemmaTokenizer") return TokenizerClass::gemma;
+  if (name == "BertTokenizer") return TokenizerClass::bert;
+  if (name == "RobertaTokenizer") return TokenizerClass::roberta;
+  if (name == "XLMRobertaTokenizer") return TokenizerClass::xlm_roberta;
   const bool generic = name.empty() || name == "PreTrainedTokenizer" || name == "TokenizersBackend";
   return generic ? TokenizerClass::generic : TokenizerClass::other;
 }
@@ -78,6 +84,17 @@ std::map<std::string_view, std::string> class_tokens(const fs::path& folder, Tok
             {"unk_token", "<unk>"},
             {"pad_token", "<pad>"},
             {"mask_token", "<mask>"}};
+  }
+  if (kind == TokenizerClass::bert) {
+    return {{"unk_token", "[UNK]"},
+            {"sep_token", "[SEP]"},
+            {"pad_token", "[PAD]"},
+            {"cls_token", "[CLS]"},
+            {"mask_token", "[MASK]"}};
+  }
+  if (kind == TokenizerClass::roberta || kind == TokenizerClass::xlm_roberta) {
+    return {{"bos_token", "<s>"},   {"eos_token", "</s>"}, {"unk_token", "<unk>"},  {"sep_token", "</s>"},
+            {"pad_token", "<pad>"}, {"cls_token", "<s>"},  {"mask_token", "<mask>"}};
   }
   if (kind == TokenizerClass::qwen2 || kind == TokenizerClass::qwen3_5)
     return {{"eos_token", end_of_text}, {"pad_token", end_of_text}, {"unk_token", end_of_text}};

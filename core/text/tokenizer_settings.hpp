@@ -12,7 +12,7 @@
 namespace ck {
 
 /// The class that AutoTokenizer picks. `generic` takes the stages from the tokenizer's file.
-enum class TokenizerClass { generic, llama, gemma, gpt2, qwen2, qwen3_5, other };
+enum class TokenizerClass { generic, llama, gemma, gpt2, qwen2, qwen3_5, bert, roberta, xlm_roberta, other };
 
 /// A special token with a role.
 struct NamedToken {

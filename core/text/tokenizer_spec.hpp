@@ -14,7 +14,6 @@ namespace ck {
 constexpr TokenId max_token_id = 2'000'000;
 
 struct BpeSpec {
-  std::vector<std::string> vocabulary;                      ///< By id. An unused id is empty.
   std::vector<std::pair<std::string, std::string>> merges;  ///< The first has the highest priority.
   /// By id, in place of `merges`: as in SentencePiece, any two tokens merge if they spell a third,
   /// the one with the highest score first.
@@ -26,6 +25,18 @@ struct BpeSpec {
   bool fuse_unknown = false;                 ///< One token for a run of unknown characters.
   bool byte_fallback = false;                ///< Spell unknown characters as <0xNN> tokens.
   bool ignore_merges = false;                ///< A word in the vocabulary is one token.
+};
+
+struct WordPieceSpec {
+  std::string unknown_token = "[UNK]";  ///< For a word that cannot be spelt, or is too long.
+  std::string continuation = "##";      ///< Begins each token that is not a word's first.
+  int64_t max_word_characters = 100;
+};
+
+struct UnigramSpec {
+  std::vector<double> scores;  ///< By id.
+  std::optional<TokenId> unknown_id;
+  bool byte_fallback = false;
 };
 
 /// A token that is found in the text before the text is split into words.
@@ -41,7 +52,32 @@ struct AddedToken {
 
 namespace stage {
 
-struct Nfc {};
+/// By default NFC.
+struct UnicodeForm {
+  bool composed = true;
+  bool compatible = false;
+};
+
+struct Lowercase {};
+
+struct StripMarks {
+  bool only_nonspacing = false;
+};
+
+/// Drops control characters, and makes all white space a space.
+struct CleanText {};
+
+/// Puts spaces around each Chinese character.
+struct SpaceIdeographs {};
+
+struct MapCharacters {
+  std::string map;  ///< The bytes of a CharacterMap, which are not text.
+};
+
+/// Drops the white space at the ends.
+struct Strip {
+  bool left = true, right = true;
+};
 
 struct Prepend {
   std::string prefix;
@@ -51,6 +87,16 @@ struct Replace {
   std::string from, to;
   bool only_at_start = false;  ///< For a normaliser.
 };
+
+struct ReplaceMatches {
+  std::string pattern, to;
+};
+
+/// Keeps what lies between white space.
+struct SplitAtSpaces {};
+
+/// Makes each punctuation mark a word.
+struct Punctuation {};
 
 /// Cuts a text at the matches of a regular expression, in Oniguruma's syntax.
 struct Split {
@@ -83,8 +129,11 @@ struct Metaspace {
 
 }  // namespace stage
 
-using NormalizerStage = std::variant<stage::Nfc, stage::Prepend, stage::Replace>;
-using PreTokenizerStage = std::variant<stage::Split, stage::Digits, stage::ByteLevel, stage::Metaspace>;
+using NormalizerStage = std::variant<stage::UnicodeForm, stage::Lowercase, stage::StripMarks,
+                                     stage::CleanText, stage::SpaceIdeographs, stage::MapCharacters,
+                                     stage::Strip, stage::Prepend, stage::Replace, stage::ReplaceMatches>;
+using PreTokenizerStage = std::variant<stage::SplitAtSpaces, stage::Punctuation, stage::Split, stage::Digits,
+                                       stage::ByteLevel, stage::Metaspace>;
 
 /// From tokens back to text. The members apply in order.
 struct DecoderSpec {
@@ -94,16 +143,32 @@ struct DecoderSpec {
   std::vector<stage::Replace> replacements;  ///< Within each token.
   Bytes bytes = Bytes::none;                 ///< How tokens spell raw bytes.
   std::string separator;                     ///< Between tokens.
+  std::string continuation;                  ///< A token that begins with it loses it, and has no separator.
+  std::vector<stage::Replace> clean_up;      ///< Within each token and its separator.
   std::string strip;                         ///< A character to remove from the start of the text,
   int64_t strip_count = 0;                   ///< at most this many times.
 };
+
+/// One piece of an encoder's input, and the token type of that piece.
+struct FramePart {
+  enum class Kind { token, first_text, second_text };
+
+  Kind kind = Kind::token;
+  TokenId token = 0;
+  int32_t type = 0;
+};
+using Frame = std::vector<FramePart>;
 
 struct TokenizerSpec {
   std::vector<AddedToken> added_tokens;
   std::vector<NormalizerStage> normalizer;
   std::vector<PreTokenizerStage> pre_tokenizer;
-  BpeSpec bpe;
-  std::vector<TokenId> prefix, suffix;  ///< Put around each text, such as BOS and EOS.
+  std::vector<std::string> vocabulary;  ///< By id. An unused id is empty.
+  std::variant<BpeSpec, WordPieceSpec, UnigramSpec> model;
+  Frame single{{FramePart::Kind::first_text}};  ///< What is put around a text, such as BOS and EOS.
+  Frame pair{{FramePart::Kind::first_text}, {FramePart::Kind::second_text, 0, 1}};
+  bool gives_types = true;
+  bool cuts_from_left = false;
   DecoderSpec decoder;
   /// Tokens of the vocabulary that are found whole in a chat template's own text, and nowhere else.
   std::vector<TokenId> chat_markers;

@@ -31,4 +31,7 @@ constexpr std::string_view gpt4o_words =
     R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
     R"(|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
+/// What \w means in Rust, to be put within brackets.
+inline constexpr std::string_view word_characters = R"(\p{Alphabetic}\p{L}\p{M}\d\p{Pc}\x{200C}\x{200D})";
+
 }  // namespace ck

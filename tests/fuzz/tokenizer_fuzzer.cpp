@@ -9,6 +9,7 @@ namespace {
 
 /// Keeps only the merges of two characters, and drops the tokens that the others make.
 void shorten(json::object& model) {
+  if (!model.contains("merges")) return;
   json::array kept;
   for (const json::value& merge : model.at("merges").as_array()) {
     std::string token = lines_of(merge);

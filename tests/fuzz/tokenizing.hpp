@@ -18,6 +18,8 @@ inline void exercise(const Tokenizer& tokenizer, std::string text) {
   for (const std::string& token : tokenizer.special_tokens()) text += " " + token;
   for (const EncodeOptions& options : {EncodeOptions(), EncodeOptions{false, {{0, text.size() / 2}}}})
     std::ranges::copy(tokenizer.encode(text, options), std::back_inserter(ids));
+  const Encoding input = tokenizer.encode_input(text, sample_text, 2000);
+  require(input.ids.size() <= 2000 && input.types.size() == input.ids.size(), "an input keeps to its length");
   const std::string decoded = tokenizer.decode(ids);
   require(utf8::valid_size(decoded) == decoded.size(), "decoded text is UTF-8");
 }

@@ -10,6 +10,7 @@
 #include "language/language.hpp"
 #include "language/reply_stream.hpp"
 #include "support/json.hpp"
+#include "text/frames.hpp"
 #include "text/tokenizer_json.hpp"
 
 namespace ck::test {
@@ -33,10 +34,9 @@ std::string list_value(const std::vector<std::string>& texts) {
   return bytes;
 }
 
-std::string list_value(const std::vector<int32_t>& numbers) {
-  std::string bytes =
-      bytes_of(ValueType::array) + bytes_of(ValueType::i32) + bytes_of<uint64_t>(numbers.size());
-  for (const int32_t number : numbers) bytes += bytes_of(number);
+std::string list_value(ValueType type, const auto& numbers) {
+  std::string bytes = bytes_of(ValueType::array) + bytes_of(type) + bytes_of<uint64_t>(numbers.size());
+  for (const auto number : numbers) bytes += bytes_of(number);
   return bytes;
 }
 
@@ -45,7 +45,7 @@ fs::path whole_tokenizer(const std::string& name) { return fixture("tokenizers")
 /// The vocabulary of one of the small tokenizers, as a converter writes it.
 Keys keys_of(const std::string& name, std::string_view model, Keys keys) {
   const TokenizerSpec spec = read_tokenizer_json(whole_tokenizer(name));
-  std::vector<std::string> tokens = spec.bpe.vocabulary;
+  std::vector<std::string> tokens = spec.vocabulary;
   std::vector<int32_t> types(tokens.size(), 1);
   for (const AddedToken& token : spec.added_tokens) {
     tokens.resize(std::max<size_t>(tokens.size(), token.id + 1));
@@ -53,17 +53,28 @@ Keys keys_of(const std::string& name, std::string_view model, Keys keys) {
     tokens[token.id] = token.content;
     types[token.id] = token.special ? 3 : 4;
   }
-  std::vector<int32_t> scores(tokens.size());
-  for (int32_t id = 0; id < std::ssize(scores); ++id) scores[id] = -id;
+  const auto* unigram = std::get_if<UnigramSpec>(&spec.model);
+  std::vector<float> scores(tokens.size());
+  for (int32_t id = 0; id < std::ssize(scores); ++id) {
+    scores[id] = static_cast<float>(unigram != nullptr ? unigram->scores[id] : -id);
+    if (model == "bert" && types[id] == 1)
+      tokens[id] = tokens[id].starts_with("##") ? tokens[id].substr(2) : "▁" + tokens[id];
+  }
+  if (unigram != nullptr) {
+    keys.emplace("tokenizer.ggml.precompiled_charsmap",
+                 list_value(ValueType::u8, std::get<stage::MapCharacters>(spec.normalizer[0]).map));
+  }
   std::vector<std::string> merges;
-  merges.reserve(spec.bpe.merges.size());
-  for (const auto& [left, right] : spec.bpe.merges) merges.push_back(fmt::format("{} {}", left, right));
+  if (const auto* bpe = std::get_if<BpeSpec>(&spec.model)) {
+    for (const auto& [left, right] : bpe->merges) merges.push_back(fmt::format("{} {}", left, right));
+  }
   keys.insert({{"tokenizer.ggml.model", text_value(model)},
                {"tokenizer.ggml.tokens", list_value(tokens)},
-               {"tokenizer.ggml.token_type", list_value(types)},
-               {"tokenizer.ggml.scores", list_value(scores)},
+               {"tokenizer.ggml.token_type", list_value(ValueType::i32, types)},
+               {"tokenizer.ggml.scores", list_value(ValueType::f32, scores)},
                {"tokenizer.ggml.merges", list_value(merges)}});
-  if (!spec.prefix.empty()) keys.emplace("tokenizer.ggml.bos_token_id", id_value(spec.prefix[0]));
+  for (const TokenId bos : opening_of(spec.single))
+    keys.emplace("tokenizer.ggml.bos_token_id", id_value(bos));
   return keys;
 }
 
@@ -92,6 +103,12 @@ void check_against_source(const std::string& name, std::string_view model, const
   BOOST_TEST_REQUIRE(language.tokenizer_problem() == "");
   int checked = 0;
   for (const Json& entry : Json::load(fixture("tokenizers") / name / "cases.json").items()) {
+    if (const auto second = entry.find("second")) {
+      const Encoding pair = language.tokenizer()->encode_input(entry.at("first").string(), second->string(),
+                                                               entry.at("max_length").integer());
+      BOOST_TEST(as_json(pair.ids) + as_json(pair.types) ==
+                 entry.at("ids").dump() + entry.at("types").dump());
+    }
     const std::optional<Json> text = entry.find("text");
     if (!text) continue;
     BOOST_TEST_INFO_SCOPE(name << ": " << text->dump());
@@ -154,6 +171,9 @@ BOOST_AUTO_TEST_CASE(each_word_split_gives_the_ids_of_llama_cpp) {
 }
 
 BOOST_AUTO_TEST_CASE(a_gguf_file_gives_the_ids_of_the_tokenizer_that_it_was_made_from) {
+  const Keys::value_type eos{"tokenizer.ggml.eos_token_id", id_value(2)};
+  check_against_source("bert", "bert", {{"tokenizer.ggml.normalizer.lowercase", flag_value(true)}});
+  check_against_source("xlm_roberta", "t5", {eos, {"tokenizer.ggml.unknown_token_id", id_value(3)}});
   check_against_source("gemma", "gemma4", {});
   check_against_source("gpt_oss", "gpt2", {pre("gpt-4o")});
   check_against_source("phi3", "llama", {architecture("phi3")});
@@ -224,8 +244,9 @@ BOOST_AUTO_TEST_CASE(a_gguf_file_stops_at_the_ends_of_its_familys_turns) {
 }
 
 BOOST_AUTO_TEST_CASE(a_gguf_file_may_suppress_tokens) {
-  const Language language = language_of(keys_of(
-      "gemma", "gemma4", {{"tokenizer.ggml.suppress_tokens", list_value(std::vector{7, -1, 9, 9999})}}));
+  const Language language = language_of(
+      keys_of("gemma", "gemma4",
+              {{"tokenizer.ggml.suppress_tokens", list_value(ValueType::i32, std::vector{7, -1, 9, 9999})}}));
   BOOST_TEST(language.tokenizer_problem() == "");
   BOOST_TEST(language.config().rules.suppress_tokens == (std::vector{7, 9}));
 }

@@ -38,7 +38,8 @@ BOOST_AUTO_TEST_CASE(ids_and_text_are_those_of_the_tokenizer_that_the_file_was_m
 
 BOOST_AUTO_TEST_CASE(the_best_score_merges_first_and_the_leftmost_among_equals) {
   const auto encode = [](std::vector<double> scores) {
-    return Tokenizer({.bpe = {.vocabulary = {"a", "b", "c", "bc", "ab"}, .scores = std::move(scores)}})
+    return Tokenizer(
+               {.vocabulary = {"a", "b", "c", "bc", "ab"}, .model = BpeSpec{.scores = std::move(scores)}})
         .encode("abc");
   };
   BOOST_TEST(encode({0, 0, 0, -1, -2}) == (Ids{0, 3}));
@@ -118,7 +119,7 @@ BOOST_AUTO_TEST_CASE(another_tokenizer_is_refused_by_name_once_text_is_given) {
   const TempDir dir;
   for (const auto& [from, to, message] :
        {std::tuple("smollm", "viking", "tokenizer.ggml.pre: \"viking\" is not supported"),
-        {"gpt2", "bert", "tokenizer.ggml.model: \"bert\" is not supported"},
+        {"gpt2", "rwkv", "tokenizer.ggml.model: \"rwkv\" is not supported"},
         {"gpt2", "none", "it holds no tokenizer"},
         {"<|im_start", "<|im_star\xFF", "is not valid UTF-8"}}) {
     std::string content = content_of(vocabulary("smollm2"));

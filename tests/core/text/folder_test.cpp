@@ -3,6 +3,7 @@
 
 #include "helpers/testing.hpp"
 #include "support/json.hpp"
+#include "support/utf8.hpp"
 #include "text/tokenizer_folder.hpp"
 #include "text/tokenizer_settings.hpp"
 
@@ -34,6 +35,11 @@ void check_folder(const Json& entry, const std::vector<Json>& texts) {
     const std::vector<TokenId> ids = tokenizer.encode(texts[at].string());
     BOOST_TEST(fmt::format("[{}]", fmt::join(ids, ",")) == entry.at("ids").items()[at].dump());
     BOOST_TEST(tokenizer.decode(ids) == entry.at("decoded").items()[at].string());
+  }
+  if (const auto pair = entry.find("pair")) {
+    const Encoding input = tokenizer.encode_input(texts[2].string(), texts[1].string(), 16);
+    BOOST_TEST(fmt::format("[[{}],[{}]]", fmt::join(input.ids, ","), fmt::join(input.types, ",")) ==
+               pair->dump());
   }
   Files roles;
   for (const auto& [name, spelling] : entry.at("roles").members())
@@ -68,6 +74,15 @@ BOOST_AUTO_TEST_CASE(without_a_setting_that_changes_them_the_stages_are_those_of
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_list_of_word_pieces_may_come_from_an_editor) {
+  const Files::value_type bert{"config.json", R"({"model_type": "bert"})"};
+  const std::string list = older_file("vocab.txt");
+  const std::vector<TokenId> ids = tokenizer_of({bert, {"vocab.txt", list}}).encode("[PAD] The cats");
+  for (const std::string& saved :
+       {"\xEF\xBB\xBF" + utf8::replace_all(list, "\n", "\r\n"), list.substr(0, list.size() - 1)})
+    BOOST_TEST(tokenizer_of({bert, {"vocab.txt", saved}}).encode("[PAD] The cats") == ids);
+}
+
 BOOST_AUTO_TEST_CASE(mistrals_pattern_is_mended_on_request) {
   std::string file = whole_file("llama3");
   file.insert(file.find(R"("vocab":{)") + 9, R"("last":100001,)");
@@ -95,14 +110,15 @@ BOOST_AUTO_TEST_CASE(what_cannot_be_followed_is_refused_by_name) {
       {"added_tokens.json: a: expected", {whole, {"added_tokens.json", R"({"a": "b"})"}}},
       {"fast_tokenizer_files: this setting",
        {whole, config(R"({"fast_tokenizer_files": ["tokenizer.4.json"]})")}},
-      {"needs the tokenizer_class", {vocabulary}},
+      {"or else the tokenizer_class", {vocabulary}},
       {"merges.txt", {vocabulary, gpt2}},
       {"merges.txt: line 3: expected two tokens",
        {vocabulary, gpt2, {"merges.txt", "#version\r\na a\r\nb\r\n"}}},
       {"merges.txt: merges: \"qq\" is not in the vocabulary", {vocabulary, gpt2, {"merges.txt", "q q"}}},
       {"\"T5Tokenizer\" is not supported", {pieces, config(R"({"tokenizer_class": "T5Tokenizer"})")}},
       {"tekken.json is not read", {{"tekken.json", "{}"}}},
-      {"add_bos_token: bos_token is empty", {pieces, config(R"({"add_bos_token": true, "bos_token": ""})")}},
+      {"tokenizer_config.json: bos_token is empty",
+       {pieces, config(R"({"add_bos_token": true, "bos_token": ""})")}},
       {"tokenizer.model: only BPE is supported", {{"tokenizer.model", older_file("unigram.model")}}},
       {"tokenizer.model: it is not a SentencePiece model", {{"tokenizer.model", "IQ== 0\nIg== 1\n"}}},
       {"Git LFS pointer", {{"tokenizer.model", "version https://git-lfs.github.com/spec/v1"}}}};

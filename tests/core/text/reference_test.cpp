@@ -35,7 +35,18 @@ void expect_ids(const Ids& ids, const Json& expected) {
       fmt::format("from index {} the ids are {:.80}", ids.size() - rest.size(), fmt::format("{}", rest)));
 }
 
+void check_input(const Tokenizer& tokenizer, const Json& entry) {
+  const std::optional<Json> second = entry.find("second");
+  const Encoding input = tokenizer.encode_input(entry.at("first").string(),
+                                                second ? std::optional(second->string()) : std::nullopt,
+                                                entry.at("max_length").integer());
+  expect_ids(input.ids, entry.at("ids"));
+  expect_ids(input.types, entry.at("types"));
+  if (input.cut != entry.at("cut").integer()) entry.reject(fmt::format("cuts {} tokens", input.cut));
+}
+
 void check_case(const Tokenizer& tokenizer, const Json& entry) {
+  if (entry.find("first")) return check_input(tokenizer, entry);
   const std::string_view text = entry.string_or("text", "");
   if (entry.find("text")) {
     expect_ids(tokenizer.encode(text), entry.at("ids"));
@@ -100,7 +111,7 @@ boost::test_tools::assertion_result cases_are_named(boost::unit_test::test_unit_
 BOOST_AUTO_TEST_SUITE(reference)
 
 BOOST_AUTO_TEST_CASE(small_tokenizers_of_every_style) {
-  BOOST_TEST(check_folders(fixture("tokenizers")) == 13);
+  BOOST_TEST(check_folders(fixture("tokenizers")) == 19);
 }
 
 BOOST_AUTO_TEST_CASE(split_in_every_mode) {

@@ -29,7 +29,8 @@ Tokenizer load_json(std::string_view members, std::string_view model = small_mod
 
 Tokenizer splitting_on(const std::string& pattern) {
   return Tokenizer({.pre_tokenizer = {stage::Split{pattern}},
-                    .bpe = {.vocabulary = {"a", "b", "ab"}, .merges = {{"a", "b"}}}});
+                    .vocabulary = {"a", "b", "ab"},
+                    .model = BpeSpec{.merges = {{"a", "b"}}}});
 }
 
 Ids ids_of(const Tokenizer& tokenizer, const Strings& tokens) {
@@ -104,8 +105,8 @@ BOOST_AUTO_TEST_CASE(special_tokens_that_overlap_a_literal_range_stay_text) {
   for (const bool normalized : {false, true}) {
     const Tokenizer tokenizer(
         {.added_tokens = {{.id = 9, .content = "<s>", .special = true, .normalized = normalized}},
-         .normalizer = {stage::Nfc{}, stage::Replace{" ", "▁"}},
-         .bpe = {.vocabulary = {"<", "s", ">", "▁", "\u00E9"}}});
+         .normalizer = {stage::UnicodeForm{}, stage::Replace{" ", "▁"}},
+         .vocabulary = {"<", "s", ">", "▁", "\u00E9"}});
     const std::string text = "e\u0301  <s><s><s>";
     const Ids middle_as_text{4, 3, 3, 9, 0, 1, 2, 9};
     for (const TextRange range : {TextRange{8, 11}, {8, 9}, {10, 11}}) {
@@ -144,26 +145,43 @@ BOOST_AUTO_TEST_CASE(invalid_utf8_is_refused_with_its_place) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(what_cannot_be_encoded_is_an_error_and_not_a_loss) {
+  const Tokenizer without_unknown = load_json("", R"("vocab": [["a", -1]])");
+  BOOST_TEST(fails_with("has no unknown token", [&] { without_unknown.encode("ab"); }));
+  BOOST_TEST(fails_with("leaves no room for text", [&] { load_style("bert").encode_input("a", "b", 3); }));
+  const Tokenizer without_pairs = load_json(
+      R"("post_processor": {"type": "TemplateProcessing", "single": [{"Sequence": {"id": "A"}}], "pair": []})");
+  BOOST_TEST(fails_with("two texts", [&] { without_pairs.encode_input("a", "b", 0); }));
+}
+
 BOOST_AUTO_TEST_CASE(what_is_not_implemented_is_refused_by_name) {
   const std::pair<std::string_view, std::string_view> stages[] = {
-      {R"("normalizer": {"type": "Sequence", "normalizers": [{"type": "NFKC"}]})",
-       R"(tokenizer.json: normalizer.normalizers[0].type: "NFKC" is not supported)"},
-      {R"("normalizer": {"type": "Replace", "pattern": {"Regex": " +"}, "content": ""})", "Regex"},
+      {R"("normalizer": {"type": "Sequence", "normalizers": [{"type": "Nmt"}]})",
+       R"(tokenizer.json: normalizer.normalizers[0].type: "Nmt" is not supported)"},
+      {R"("normalizer": {"type": "Replace", "pattern": {"Regex": "\\w"}, "content": ""})", "\\w"},
+      {R"("normalizer": {"type": "Precompiled", "precompiled_charsmap": "a?=="})", "expected Base64"},
+      {R"("normalizer": {"type": "Precompiled", "precompiled_charsmap": "CAAAAAAA"})", "charsmap is damaged"},
       {R"("normalizer": {"type": "Replace", "pattern": {"String": ""}, "content": "a"})", "pattern"},
-      {R"("pre_tokenizer": {"type": "Whitespace"})", "Whitespace"},
+      {R"("pre_tokenizer": {"type": "UnicodeScripts"})", "UnicodeScripts"},
+      {R"("pre_tokenizer": {"type": "Punctuation", "behavior": "Removed"})", "Removed"},
       {R"("pre_tokenizer": {"type": "ByteLevel", "reverse": true})", "reverse: unknown key"},
       {R"("pre_tokenizer": {"type": "Split", "pattern": {"Regex": "a"}, "behavior": "Doubled"})", "Doubled"},
       {R"("pre_tokenizer": {"type": "Metaspace", "replacement": "_", "prepend_scheme": "last"})", "last"},
       {R"("pre_tokenizer": {"type": "Metaspace", "replacement": ""})", "expected one character"},
-      {R"("post_processor": {"type": "RobertaProcessing"})", "RobertaProcessing"},
+      {R"("post_processor": {"type": "RobertaProcessing", "cls": ["a"], "sep": ["a"]})",
+       "a token and its id"},
       {R"("post_processor": {"type": "TemplateProcessing", "single": []})", "exactly once"},
-      {R"("decoder": {"type": "WordPiece"})", "WordPiece"},
+      {R"("decoder": {"type": "CTC"})", "CTC"},
       {R"("decoder": {"type": "Strip", "content": " ", "start": 1, "stop": 0})", "Strip"},
   };
   for (const auto& entry : stages) BOOST_TEST(fails_with(entry.second, [&] { load_json(entry.first); }));
 
   const std::pair<std::string_view, std::string_view> models[] = {
-      {R"("type": "Unigram", "vocab": [])", "Unigram"},
+      {R"("type": "WordLevel", "vocab": {})", "WordLevel"},
+      {R"("vocab": [["a", 0]], "unk_id": 1)", "unknown token 1 is not in the vocabulary"},
+      {R"("vocab": [["a"]])", "vocab[0]: expected a token and its score"},
+      {R"("vocab": {"a": 0}, "unk_token": "?", "continuing_subword_prefix": "", "max_input_chars_per_word": 9)",
+       R"("?" is not in the vocabulary)"},
       {R"("vocab": {"a": 0})", "only BPE"},
       {R"("vocab": {"a": 0}, "merges": [], "dropout": 0.1)", "dropout"},
       {R"("vocab": {"a": 0}, "merges": [], "end_of_word_suffix": "</w>")", "end_of_word_suffix"},
