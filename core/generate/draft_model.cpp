@@ -45,10 +45,12 @@ class GuessingJob final : public Job {
  public:
   using Take = std::function<std::optional<TokenId>(std::span<const float> logits)>;
 
-  GuessingJob(std::span<const TokenId> tokens, Take take) : tokens_(tokens), take_(std::move(take)) {}
+  GuessingJob(std::span<const TokenId> tokens, std::string_view salt, Take take)
+      : tokens_(tokens), salt_(salt), take_(std::move(take)) {}
 
   std::span<const TokenId> prompt() const override { return tokens_; }
   bool prompt_will_grow() const override { return true; }
+  std::string_view cache_salt() const override { return salt_; }
   std::optional<TokenId> choose(std::span<const TokenId> /*tokens*/, std::span<const float> logits) override {
     return take_(logits);
   }
@@ -57,13 +59,14 @@ class GuessingJob final : public Job {
 
  private:
   std::span<const TokenId> tokens_;
+  std::string_view salt_;
   Take take_;
 };
 
 class ModelDrafter final : public Drafter {
  public:
-  ModelDrafter(Scheduler& scheduler, int64_t vocab, double effort, bool ngrams)
-      : scheduler_(scheduler), vocab_(vocab), effort_(effort) {
+  ModelDrafter(Scheduler& scheduler, int64_t vocab, double effort, bool ngrams, std::string salt)
+      : scheduler_(scheduler), vocab_(vocab), effort_(effort), salt_(std::move(salt)) {
     if (ngrams) ngrams_.emplace();
   }
 
@@ -92,7 +95,7 @@ class ModelDrafter final : public Drafter {
       if (count == room.size() || !budget.pays(overall_.value(), effort_)) return std::nullopt;
       return guess.token;
     };
-    scheduler_.submit(std::make_shared<GuessingJob>(tokens, take));
+    scheduler_.submit(std::make_shared<GuessingJob>(tokens, salt_, take));
     while (scheduler_.step()) {
     }
     return count;
@@ -130,6 +133,7 @@ class ModelDrafter final : public Drafter {
   Scheduler& scheduler_;
   int64_t vocab_;
   double effort_;
+  std::string salt_;
   std::optional<NgramDrafter> ngrams_;
   /// Those that no new token has judged yet.
   std::vector<Guess> guesses_;
@@ -152,8 +156,8 @@ DraftModel::DraftModel(TextModel draft, TextModel target, int64_t target_vocab,
   effort_ = std::min(most_effort, effort_);
 }
 
-std::unique_ptr<Drafter> DraftModel::new_drafter(bool ngrams) {
-  return std::make_unique<ModelDrafter>(scheduler_, shared_vocab_, effort_, ngrams);
+std::unique_ptr<Drafter> DraftModel::new_drafter(bool ngrams, std::string cache_salt) {
+  return std::make_unique<ModelDrafter>(scheduler_, shared_vocab_, effort_, ngrams, std::move(cache_salt));
 }
 
 }  // namespace ck

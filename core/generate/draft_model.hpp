@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "generate/drafter.hpp"
 #include "generate/scheduler.hpp"
@@ -22,7 +23,7 @@ class DraftModel {
 
   void load_weights() { scheduler_.load_weights(); }
   /// For one request. With `ngrams`, a likely match in the context saves running the model.
-  std::unique_ptr<Drafter> new_drafter(bool ngrams);
+  std::unique_ptr<Drafter> new_drafter(bool ngrams, std::string cache_salt = {});
 
  private:
   Scheduler scheduler_;

@@ -4,6 +4,7 @@
 #include <exception>
 #include <optional>
 #include <span>
+#include <string_view>
 
 namespace ck {
 
@@ -39,6 +40,8 @@ class Job {
   virtual bool wants_prompt_logits() const { return false; }
   /// And this: later prompts will hold all of this one and more, so its snapshot belongs at its very end.
   virtual bool prompt_will_grow() const { return false; }
+  /// Jobs share what the cache holds only if their salts are equal. It must not change.
+  virtual std::string_view cache_salt() const { return {}; }
   /// The logits that follow the prompt's token at `position`: once for each and in order, the last too.
   virtual void take_prompt_logits(int64_t /*position*/, std::span<const float> /*logits*/) {}
   /// After each step that has computed a piece of the prompt: how much of it the cache now holds.

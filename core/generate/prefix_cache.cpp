@@ -14,8 +14,8 @@ int64_t common_prefix(std::span<const int32_t> a, std::span<const int32_t> b) {
 }
 
 int64_t PrefixCache::reusable(const CachedText& source, std::span<const int32_t> tokens,
-                              int64_t regime) const {
-  if (source.regime != regime) return 0;
+                              const CachedText& taker) const {
+  if (!taker.may_share_with(source)) return 0;
   const int64_t length = common_prefix(source.tokens, tokens);
   return batch_.can_resume(source, length) ? length : 0;
 }
@@ -24,13 +24,13 @@ void PrefixCache::keep(const CachedText& text, int64_t length) {
   if (length == 0) return;
   const std::span<const int32_t> tokens = std::span(text.tokens).first(length);
   const auto covering = std::ranges::find(
-      kept_, length, [&](const CachedText& other) { return reusable(other, tokens, text.regime); });
+      kept_, length, [&](const CachedText& other) { return reusable(other, tokens, text); });
   if (covering != kept_.end()) return kept_.splice(kept_.end(), kept_, covering);
 
   CachedText added = batch_.pages().empty_text(length);
   batch_.pages().share(text, length, added);
   for (CachedText& other : kept_) {
-    if (reusable(added, other.tokens, other.regime) == other.length()) batch_.pages().cut(other, 0);
+    if (reusable(added, other.tokens, other) == other.length()) batch_.pages().cut(other, 0);
   }
   kept_.remove_if([](const CachedText& other) { return other.tokens.empty(); });
   kept_.push_back(std::move(added));
@@ -46,7 +46,7 @@ void PrefixCache::resume(std::span<const int32_t> tokens, std::span<const Cached
   const CachedText* best = nullptr;
   int64_t longest = 0;
   const auto consider = [&](const CachedText& source) {
-    if (const int64_t length = reusable(source, tokens, text.regime); length > longest) {
+    if (const int64_t length = reusable(source, tokens, text); length > longest) {
       best = &source;
       longest = length;
     }

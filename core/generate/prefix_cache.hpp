@@ -17,8 +17,8 @@ class PrefixCache {
 
   /// Keeps the first `length` tokens, from which the text must be able to resume.
   void keep(const CachedText& text, int64_t length);
-  /// Makes `text`, which must be empty, the longest start of `tokens` in its regime that is kept or is in
-  /// `running`.
+  /// Makes `text`, which must be empty, the longest start of `tokens` that it may share with a text that is
+  /// kept or is in `running`.
   void resume(std::span<const int32_t> tokens, std::span<const CachedText* const> running, CachedText& text);
   /// Takes the last page from the text that has been unused for longest. False if there is none.
   bool shrink();
@@ -26,8 +26,8 @@ class PrefixCache {
   const std::list<CachedText>& texts() const { return kept_; }
 
  private:
-  /// How much of `tokens` a text could take over from `source`.
-  int64_t reusable(const CachedText& source, std::span<const int32_t> tokens, int64_t regime) const;
+  /// How much of `tokens` `taker` could take over from `source`.
+  int64_t reusable(const CachedText& source, std::span<const int32_t> tokens, const CachedText& taker) const;
   void drop_longer_than(int64_t length);
 
   TextBatch& batch_;

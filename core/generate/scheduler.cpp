@@ -22,17 +22,20 @@ class Scheduler::Steps {
                        .cache_tokens = options.cache_tokens,
                        .keeps_texts = true,
                        .most_snapshots = options.has_one_job ? 1 : options.most_snapshots,
-                       .snapshot_bytes = options.snapshot_bytes}),
+                       .snapshot_bytes = options.snapshot_bytes,
+                       .later_caches = options.later_caches}),
         budget_(options.step_seconds, batch.chunk()),
         keeps_snapshots_(batch.snapshots() > 0 && !options.has_one_job) {}
 
   void submit(std::shared_ptr<Job> job);
   void cancel(const Job& job);
   int64_t jobs() const { return std::ssize(running_) + std::ssize(waiting_); }
+  int64_t waiting() const { return std::ssize(waiting_); }
   void step();
 
   TextBatch batch;
   Totals totals;
+  bool others_wait = false;
 
  private:
   using Entry = ScheduledJob;
@@ -134,6 +137,7 @@ void Scheduler::Steps::resume(Entry& entry) {
   }
   entry.text = batch.pages().empty_text(batch.context());
   entry.text.regime = batch.regimes().of(entry.size());
+  entry.text.salt = entry.job->cache_salt();
   entry.before_drafts = batch.pages().empty_text(batch.snapshots() > 0 ? batch.context() : 0);
   kept_.resume(entry.reusable(), texts, entry.text);
 }
@@ -147,7 +151,7 @@ bool Scheduler::Steps::waits_for_prefix(const Entry& entry) {
       return length > other.text.length() && length >= entry.text.length() + worth_waiting;
     };
     const int64_t common = common_prefix(other.tokens, entry.reusable());
-    if (other.text.regime != entry.text.regime || !is_coming(common)) continue;
+    if (!other.text.may_share_with(entry.text) || !is_coming(common)) continue;
     if (!batch.is_recurrent() || is_coming(stop_near(other, common))) return true;
   }
   return false;
@@ -157,10 +161,12 @@ std::vector<int64_t> Scheduler::Steps::partings_of(const Entry& entry) const {
   constexpr int64_t look_ahead = 64;
   std::vector<int64_t> partings;
   const auto add = [&](const Entry& other) {
-    if (&other != &entry) partings.push_back(common_prefix(other.reusable(), entry.reusable()));
+    if (&other != &entry && other.job->cache_salt() == entry.text.salt)
+      partings.push_back(common_prefix(other.reusable(), entry.reusable()));
   };
-  for (const CachedText& text : kept_.texts())
-    partings.push_back(common_prefix(text.tokens, entry.reusable()));
+  for (const CachedText& text : kept_.texts()) {
+    if (text.salt == entry.text.salt) partings.push_back(common_prefix(text.tokens, entry.reusable()));
+  }
   std::ranges::for_each(running_, add);
   std::for_each_n(waiting_.begin(), std::min(look_ahead, std::ssize(waiting_)), add);
   return partings;
@@ -247,7 +253,8 @@ void Scheduler::Steps::share_out_rows() {
     if (entry.rows == 0) order_.push_back(&entry);
   }
   if (!order_.empty()) {
-    const int64_t rows = decodes == 0 ? batch.chunk() : budget_.rows(decodes);
+    const int64_t rows =
+        decodes == 0 && !others_wait ? batch.chunk() : budget_.rows(decodes, std::ssize(order_));
     return share_among_prompts(std::max<int64_t>(rows - decodes, 1), TextBatch::most_rows_of_logits);
   }
   if (batch.is_recurrent() && !can_spare_snapshot()) return;
@@ -435,6 +442,8 @@ void Scheduler::load_weights() { steps_->batch.load_weights(); }
 void Scheduler::submit(std::shared_ptr<Job> job) { steps_->submit(std::move(job)); }
 void Scheduler::cancel(const Job& job) { steps_->cancel(job); }
 int64_t Scheduler::jobs() const { return steps_->jobs(); }
+int64_t Scheduler::waiting() const { return steps_->waiting(); }
+void Scheduler::set_others_wait(bool wait) { steps_->others_wait = wait; }
 const Scheduler::Totals& Scheduler::totals() const { return steps_->totals; }
 
 bool Scheduler::step() {

@@ -20,13 +20,16 @@ struct SchedulerOptions {
   int64_t cache_tokens = 0;
   /// The most rows of one step.
   int64_t chunk = 512;
-  /// About how long pieces of prompts may hold up the jobs that decode. 0 sets no limit.
+  /// About how long pieces of prompts may hold up the jobs that decode, for each of up to four prompts.
+  /// 0 sets no limit.
   double step_seconds = 0.25;
   /// The memory for snapshots of recurrent state. Absent asks for a usual amount.
   std::optional<int64_t> snapshot_bytes;
   int64_t most_snapshots = 1024;
   /// No job will follow the first, so no prompt is cut or copied for a snapshot.
   bool has_one_job = false;
+  /// As in TextBatchOptions.
+  int64_t later_caches = 0;
 };
 
 /// Runs many jobs on one KV cache, a step at a time: see docs/batching.md. One thread uses it at a time.
@@ -59,6 +62,10 @@ class Scheduler {
   void cancel(const Job& job);
   /// Those that have not ended.
   int64_t jobs() const;
+  /// Those of them that have no place in the steps yet.
+  int64_t waiting() const;
+  /// While other work waits for the cores, steps of prompts alone keep to `step_seconds` too.
+  void set_others_wait(bool wait);
   /// Runs one step if there is a job, and says whether any is left. If the step itself fails, as for lack
   /// of memory, its jobs end with that error.
   bool step();

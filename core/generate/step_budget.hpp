@@ -14,10 +14,13 @@ class StepBudget {
 
   StepBudget(double seconds, int64_t chunk) : seconds_(seconds), chunk_(chunk) {}
 
-  /// Prompts always get some of them, however slow the machine is.
-  int64_t rows(int64_t decodes) const {
+  /// Prompts always get some of them, however slow the machine is. Each step's decodes put off the first
+  /// token of every prompt, so the more of those there are, the fewer and longer the steps.
+  int64_t rows(int64_t decodes, int64_t prompts) const {
     if (seconds_ == 0) return chunk_;
-    const double in_time = seconds_per_row_ > 0 ? seconds_ / seconds_per_row_ : 0;
+    constexpr int64_t most_stretch = 4;
+    const double seconds = seconds_ * static_cast<double>(std::min(prompts, most_stretch));
+    const double in_time = seconds_per_row_ > 0 ? seconds / seconds_per_row_ : 0;
     const auto affordable = static_cast<int64_t>(std::min(in_time, static_cast<double>(chunk_)));
     // Powers of two and their halfway marks, so that a wavering estimate makes few plans.
     const auto wanted = static_cast<uint64_t>(std::max(affordable, decodes + cheap_rows));

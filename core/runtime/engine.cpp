@@ -20,4 +20,16 @@ Engine::Engine(Graph graph, const std::shared_ptr<const WeightSource>& weights, 
   }
 }
 
+void Engine::share_weights_of(Engine& base) {
+  const BufferIndex theirs(base.graph_);
+  WeightStore::Names alike;
+  for (const Buffer& buffer : graph_.buffers) {
+    const Buffer* other = theirs.find(buffer.name);
+    if (buffer.role != Role::weight || reads_adapter(buffer) || other == nullptr) continue;
+    if (*other == buffer && base.graph_.shape_of(*other) == graph_.shape_of(buffer))
+      alike.insert(buffer.name);
+  }
+  weights_.borrow(std::move(alike), base.weights_);
+}
+
 }  // namespace ck

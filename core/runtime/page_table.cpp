@@ -67,6 +67,7 @@ bool PageTable::can_resume(const CachedText& text, int64_t length) const {
 void PageTable::share(const CachedText& from, int64_t length, CachedText& to) {
   to.tokens.assign(from.tokens.begin(), from.tokens.begin() + length);
   to.regime = from.regime;
+  to.salt = from.salt;
   if (length == from.length() && from.state_slot != CachedText::no_page) {
     to.state_slot = from.state_slot;
     ++state_slots_.holders[to.state_slot];

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include <ckernel/ops.h>
@@ -23,7 +24,10 @@ struct CachedText {
   int32_t state_slot = no_page;
   /// What its tokens are computed for: see LengthRegimes. Texts of two regimes share nothing.
   int64_t regime = 0;
+  /// Nor do texts of two salts, so that the time of one user's request tells nothing of another's.
+  std::string salt;
 
+  bool may_share_with(const CachedText& other) const { return regime == other.regime && salt == other.salt; }
   int64_t length() const { return std::ssize(tokens); }
   bool holds_nothing() const { return tokens.empty() && pages.empty() && state_slot == no_page; }
 };

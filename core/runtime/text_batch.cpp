@@ -29,6 +29,7 @@ TextBatch::TextBatch(Engine& engine, const TextBatchOptions& options)
       chunk_(engine.graph().mode == Mode::decode ? 1 : options.chunk),
       vocab_(vocab_of(engine.graph())),
       token_limit_(token_limit_of(engine.graph(), engine.planner().ops())),
+      later_caches_(options.later_caches),
       regimes_(engine.graph(), engine.planner().ops()),
       session_(engine, options.threads, {{names::context, context_}}) {
   std::optional<PagedGraph> form = engine.planner().paged_form(engine.graph());
@@ -92,12 +93,11 @@ void TextBatch::size_state(Graph& form, int64_t pages, bool keeps_texts) {
   if (!slots_.buffers.empty()) form.dimensions[slots_.slot_count] = state_slots() + spare_pages();
 }
 
-// The cache takes at most half of what the weights leave.
 bool TextBatch::leaves_memory() const {
   const Plan plan = session_.plan(lowering_for(1, 1));
   try {
     check_that_it_fits("the model", {{"weights", session_.engine().weights().missing_bytes(plan)},
-                                     {"KV cache", 2 * plan.memory.total(Arena::state)}});
+                                     {"KV cache", (2 + later_caches_) * plan.memory.total(Arena::state)}});
   } catch (const OutOfMemory&) {
     return false;
   }

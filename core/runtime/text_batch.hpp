@@ -28,6 +28,8 @@ struct TextBatchOptions {
   /// that they get a usual amount, as far as memory allows.
   int64_t most_snapshots = 0;
   std::optional<int64_t> snapshot_bytes;
+  /// So many other models are still to get a cache, and as much memory is left for each.
+  int64_t later_caches = 0;
 };
 
 /// Runs steps of a text model, whose rows come from several texts in one paged KV cache, each with
@@ -69,6 +71,9 @@ class TextBatch {
   /// The step of so many rows, whose last `rows_of_logits` get logits.
   Lowering lowering_for(int64_t rows, int64_t rows_of_logits) const;
 
+  /// Before load_weights(): whether the cache takes at most its share of what the weights leave. That is
+  /// half, if no other cache follows. It shrinks to that as far as it can, but always holds one context.
+  bool leaves_memory() const;
   /// Fails if the model and its cache do not fit. It must come before all that follows.
   void load_weights();
   PageTable& pages() { return *pages_; }
@@ -107,7 +112,6 @@ class TextBatch {
   void use_form(PagedGraph form, const TextBatchOptions& options);
   void count_snapshots(const Graph& form, const TextBatchOptions& options);
   void size_state(Graph& form, int64_t pages, bool keeps_texts);
-  bool leaves_memory() const;
   void copy_page(size_t pool, int32_t from, int32_t to);
   void copy_slot(int32_t from, int32_t to);
   void note_state_of(const Plan& plan);
@@ -123,6 +127,7 @@ class TextBatch {
   int64_t chunk_;
   int64_t vocab_;
   int64_t token_limit_;
+  int64_t later_caches_;
   LengthRegimes regimes_;
   int64_t sequences_ = 1;
   Session session_;

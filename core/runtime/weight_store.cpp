@@ -56,37 +56,52 @@ void load_weight(const Resident& weight, const RowReader& read, std::byte* targe
 
 }  // namespace
 
+void WeightStore::borrow(Names names, WeightStore& lender) {
+  borrowed_ = std::move(names);
+  lender_ = &lender;
+}
+
 bool WeightStore::lacks(const Resident& resident) const {
   const Operand& operand = resident.operand;
   return operand.role == Role::weight && !loaded_.contains({operand.buffer, operand.dtype, resident.layout});
 }
 
 int64_t WeightStore::missing_bytes(const Plan& plan) const {
-  const std::lock_guard lock(mutex_);
   int64_t total = 0;
-  for (const Resident& resident : plan.residents) total += lacks(resident) ? resident.bytes : 0;
+  for (const Resident& resident : plan.residents) {
+    const WeightStore& home = is_borrowed(resident.operand) ? *lender_ : *this;
+    const std::lock_guard lock(home.mutex_);
+    total += home.lacks(resident) ? resident.bytes : 0;
+  }
   return total;
 }
 
 void WeightStore::load(const Plan& plan, const Workers& workers) {
+  std::vector<const Resident*> own;
+  std::vector<const Resident*> borrowed;
+  for (const Resident& resident : plan.residents)
+    (is_borrowed(resident.operand) ? borrowed : own).push_back(&resident);
+  if (!borrowed.empty()) lender_->load(plan.graph, std::move(borrowed), workers);
+  load(plan.graph, std::move(own), workers);
+}
+
+void WeightStore::load(const Graph& graph, std::vector<const Resident*> wanted, const Workers& workers) {
   const std::lock_guard lock(mutex_);
-  const BufferIndex buffers(plan.graph);
-  std::vector<const Resident*> missing;
+  std::erase_if(wanted, [&](const Resident* resident) { return !lacks(*resident); });
+  if (wanted.empty()) return;
+  const BufferIndex buffers(graph);
   int64_t total = 0;
-  for (const Resident& weight : plan.residents) {
-    const Operand& operand = weight.operand;
-    if (!lacks(weight)) continue;
+  for (const Resident* weight : wanted) {
+    const Operand& operand = weight->operand;
     if (!source_) fail(Remedy::give_weights, "the model has no checkpoint");
     source_->check(buffers.at(operand.buffer), operand.shape);
-    missing.push_back(&weight);
-    total += round_up(weight.bytes, MemoryPlan::alignment);
+    total += round_up(weight->bytes, MemoryPlan::alignment);
   }
-  if (missing.empty()) return;
 
   std::byte* const arena = arenas_.emplace_back(total, Pages::Size::huge).data();
   Progress progress("Loading weights", total, Progress::Unit::bytes);
   int64_t offset = 0;
-  for (const Resident* weight : missing) {
+  for (const Resident* weight : wanted) {
     const Operand& operand = weight->operand;
     load_weight(*weight, source_->open(buffers.at(operand.buffer), operand.shape), arena + offset, workers);
     loaded_[{operand.buffer, operand.dtype, weight->layout}] = arena + offset;
@@ -96,6 +111,7 @@ void WeightStore::load(const Plan& plan, const Workers& workers) {
 }
 
 std::byte* WeightStore::find(const Operand& weight, const ck_layout* layout) const {
+  if (is_borrowed(weight)) return lender_->find(weight, layout);
   const std::lock_guard lock(mutex_);
   return loaded_.at({weight.buffer, weight.dtype, layout});
 }

@@ -3,6 +3,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <string>
 #include <tuple>
 #include <vector>
 
@@ -17,8 +19,13 @@ namespace ck {
 /// threads.
 class WeightStore {
  public:
+  using Names = std::set<std::string, std::less<>>;
+
   /// `source` may be null for a graph without weights.
   explicit WeightStore(std::shared_ptr<const WeightSource> source) : source_(std::move(source)) {}
+
+  /// These weights are loaded into `lender`, and found there. It must come before all that follows.
+  void borrow(Names names, WeightStore& lender);
 
   /// What load() would allocate.
   int64_t missing_bytes(const Plan& plan) const;
@@ -27,9 +34,13 @@ class WeightStore {
   std::byte* find(const Operand& weight, const ck_layout* layout) const;
 
  private:
+  bool is_borrowed(const Operand& weight) const { return borrowed_.contains(weight.buffer); }
   bool lacks(const Resident& resident) const;
+  void load(const Graph& graph, std::vector<const Resident*> wanted, const Workers& workers);
 
   std::shared_ptr<const WeightSource> source_;
+  Names borrowed_;
+  WeightStore* lender_ = nullptr;
   mutable std::mutex mutex_;
   std::vector<Pages> arenas_;
   /// A backward step may take a weight in a wider dtype than the others do.

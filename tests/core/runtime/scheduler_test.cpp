@@ -102,6 +102,62 @@ BOOST_AUTO_TEST_CASE(a_long_prompt_stalls_nobody_and_alone_runs_in_whole_chunks)
   BOOST_TEST(reader->choices == 0);
 }
 
+BOOST_AUTO_TEST_CASE(while_others_wait_a_prompt_alone_keeps_to_the_budget) {
+  SmallEngine small;
+  Scheduler scheduler(*small.engine, {.context = 256, .step_seconds = 1e-9});
+  submit(scheduler, small.text(200), 200);
+  scheduler.set_others_wait(true);
+  scheduler.step();
+  BOOST_TEST(scheduler.totals().rows == 16);
+  scheduler.set_others_wait(false);
+  BOOST_TEST(!scheduler.step());
+}
+
+BOOST_AUTO_TEST_CASE(jobs_of_two_salts_share_nothing_together_or_in_turn) {
+  SmallEngine small;
+  Scheduler scheduler(*small.engine, {.context = 256, .parallel = 4});
+  const std::vector<int32_t> text = small.text(200);
+  const auto cached = [&](std::initializer_list<const char*> salts) {
+    std::vector<std::shared_ptr<ScriptedJob>> jobs;
+    for (const char* salt : salts) {
+      jobs.emplace_back(std::make_shared<ScriptedJob>(text, 190))->salt = salt;
+      scheduler.submit(jobs.back());
+    }
+    run_all(scheduler);
+    std::string counts;
+    for (const auto& job : jobs) counts += fmt::format("{} ", job->ending->cached);
+    return counts;
+  };
+  BOOST_TEST(cached({"a", "b", "a"}) == "0 0 189 ");
+  BOOST_TEST(cached({"", "b", "c", "a"}) == "0 189 0 189 ");
+}
+
+BOOST_AUTO_TEST_CASE(an_adapter_on_its_bases_weights_loads_less_and_has_the_same_bits) {
+  const auto open = [](const std::string& adapter) {
+    const std::string folder = adapter.empty() ? "" : (fixture("adapters") / adapter).string();
+    return engine_for(open_model(fixture("models/llama"), {.adapter = folder}), "auto");
+  };
+  const auto missing = [](Scheduler& scheduler) {
+    Session& session = scheduler.session();
+    return session.engine().weights().missing_bytes(session.plan(scheduler.batch().lowering_for(1, 1)));
+  };
+  for (const char* adapter : {"all_linear", "saved_embedding"}) {
+    const auto base = open("");
+    const auto sharing = open(adapter);
+    const auto apart = open(adapter);
+    sharing->share_weights_of(*base);
+    Scheduler plain(*base, {});
+    Scheduler adapted(*sharing, {});
+    const int64_t all = missing(adapted);
+    plain.load_weights();
+    BOOST_TEST((0 < missing(adapted) && missing(adapted) < all), adapter);
+    const auto job = submit(adapted, {1, 2, 3, 4, 5, 6}, 4);
+    run_all(adapted);
+    Sequence alone(*apart, {});
+    BOOST_TEST((job->is_done() && has_the_bits_of(alone, *job)), adapter);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(in_a_full_cache_jobs_take_turns) {
   SmallEngine small;
   Scheduler scheduler(*small.engine, {.context = 384, .parallel = 4, .cache_tokens = 384});

@@ -35,6 +35,7 @@ struct ScriptedJob : Job {
 
   std::span<const int32_t> prompt() const override { return std::span(script).first(prompt_size); }
   bool wants_prompt_logits() const override { return echoes; }
+  std::string_view cache_salt() const override { return salt; }
   void take_prompt_logits(int64_t position, std::span<const float> row) override {
     in_order = in_order && position == prompt_rows++;
     if (position + 1 < std::ssize(prompt())) logits.insert(logits.end(), row.begin(), row.end());
@@ -65,6 +66,7 @@ struct ScriptedJob : Job {
   std::vector<int32_t> script;
   size_t prompt_size;
   bool echoes = false;
+  std::string salt;
   /// With it the job drafts, and is often wrong.
   std::optional<std::minstd_rand> guesses;
 
