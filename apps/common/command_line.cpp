@@ -46,6 +46,7 @@ struct CommandLine::Options {
   std::string summary;
   std::deque<po::options_description> sections;
   std::vector<std::string*> positionals;
+  Arguments* further_positionals = nullptr;
 };
 
 CommandLine::CommandLine(std::string usage, std::string summary)
@@ -81,6 +82,7 @@ void CommandLine::repeated(const char* name, const char* placeholder,
 }
 
 void CommandLine::positional(std::string& value) { options_->positionals.push_back(&value); }
+void CommandLine::positionals(Arguments& values) { options_->further_positionals = &values; }
 
 void CommandLine::text(const char* name, const char* placeholder, std::string& value, const char* help) {
   option(name, placeholder, [&value](const std::string& given) { value = not_empty(given); }, help);
@@ -141,9 +143,13 @@ bool CommandLine::parse(const Arguments& arguments) {
     return false;
   }
   for (size_t i = 0; i < positionals.size(); ++i) {
-    if (i == options_->positionals.size())
+    if (i < options_->positionals.size()) {
+      *options_->positionals[i] = positionals[i];
+    } else if (options_->further_positionals != nullptr) {
+      options_->further_positionals->push_back(positionals[i]);
+    } else {
       throw UsageError(fmt::format("unexpected argument \"{}\"", positionals[i]));
-    *options_->positionals[i] = positionals[i];
+    }
   }
   return true;
 }

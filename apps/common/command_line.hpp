@@ -42,6 +42,8 @@ class CommandLine {
   void repeated(const char* name, const char* placeholder, std::function<void(const std::string&)> take,
                 const char* help);
   void positional(std::string& value);
+  /// Takes all that are left.
+  void positionals(Arguments& values);
 
   /// A name or a path, which an unset shell variable must not turn into "absent".
   void text(const char* name, const char* placeholder, std::string& value, const char* help);

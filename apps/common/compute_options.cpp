@@ -26,10 +26,14 @@ void ComputeOptions::add_threads_and_json_to(CommandLine& line) {
 
 void ModelArguments::add_to(CommandLine& line, const char* dtype_help) {
   line.positional(name);
+  add_weight_options_to(line, dtype_help);
+  line.text("adapter", "DIR", options.adapter, "Apply this PEFT LoRA adapter: a folder or hf:ORG/NAME");
+}
+
+void ModelArguments::add_weight_options_to(CommandLine& line, const char* dtype_help) {
   line.section("Model");
   line.dtype("dtype", options.dtype, conversion_targets, dtype_help);
   line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
-  line.text("adapter", "DIR", options.adapter, "Apply this PEFT LoRA adapter: a folder or hf:ORG/NAME");
   line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
 }
 

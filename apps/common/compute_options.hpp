@@ -31,8 +31,12 @@ struct ModelArguments {
   std::string name;
   ModelOptions options;
 
-  void add_to(CommandLine& line,
-              const char* dtype_help = "Of the weights: fp32, bf16, fp16, q8_0 or q4_0. Default: as stored");
+  static constexpr const char* usual_dtype_help =
+      "Of the weights: fp32, bf16, fp16, q8_0 or q4_0. Default: as stored";
+
+  void add_to(CommandLine& line, const char* dtype_help = usual_dtype_help);
+  /// For a command that takes its models and adapters in its own way.
+  void add_weight_options_to(CommandLine& line, const char* dtype_help = usual_dtype_help);
   Model open() const;
 };
 
