@@ -18,6 +18,7 @@ extern const ck_kernel linear, gated_linear, qkv_linear, moe;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel stream_norm, mix_streams, add_to_streams, match_streams;
 extern const ck_kernel ngram_embedding, indexed_attention, paged_indexed_attention;
+extern const ck_kernel encoder_attention, pool, l2_normalize, gain_layernorm;
 extern const ck_kernel tensor_op;
 extern const ck_kernel attention, paged_attention, shared_attention, paged_shared_attention;
 extern const ck_kernel causal_conv, gated_delta, mamba2_scan;

@@ -25,12 +25,12 @@ Moments moments_of(const ck_tensor* input, int64_t start, int64_t size, double e
   return {mean, 1 / std::sqrt(squares / static_cast<double>(size) + eps)};
 }
 
-template <bool Centred>
+template <bool Centred, bool Shifted = Centred>
 void run_norm(const ck_call* call) {
   const auto* args = call->node->args;
   const ck_tensor* input = args[CK_NORM_INPUT];
   const float* gamma = row(args[CK_NORM_GAMMA]);
-  const float* beta = Centred ? row(args[CK_NORM_BETA]) : nullptr;
+  const float* beta = Shifted ? row(args[CK_NORM_BETA]) : nullptr;
   const int64_t size = columns(args[CK_NORM_GAMMA]);
   const int64_t width = columns(input);
 
@@ -39,7 +39,7 @@ void run_norm(const ck_call* call) {
     for (int64_t i = 0; i < size; ++i) {
       const double normalised = moments.normalise(element(input, start + i));
       set_element(args[CK_NORM_OUT], start + i,
-                  static_cast<float>(normalised * gamma[i] + (Centred ? beta[i] : 0)));
+                  static_cast<float>(normalised * gamma[i] + (Shifted ? beta[i] : 0)));
     }
   }
 }
@@ -53,6 +53,18 @@ void run_rms(const ck_call* call) {
     const Moments moments = moments_of<false>(input, start, size, call->node->attrs[CK_NORM_EPS]->real);
     for (int64_t i = start; i < start + size; ++i)
       row(call->node->args[CK_NORM_OUT])[i] = static_cast<float>(moments.normalise(row(input)[i]));
+  }
+}
+
+void run_l2_normalize(const ck_call* call) {
+  const int64_t width = columns(call->node->args[CK_NORM_INPUT]);
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    const float* x = row(call->node->args[CK_NORM_INPUT], t);
+    double squares = 0;
+    for (int64_t i = 0; i < width; ++i) squares += static_cast<double>(x[i]) * x[i];
+    const double length = std::max(std::sqrt(squares), call->node->attrs[CK_NORM_EPS]->real);
+    for (int64_t i = 0; i < width; ++i)
+      row(call->node->args[CK_NORM_OUT], t)[i] = static_cast<float>(x[i] / length);
   }
 }
 
@@ -139,6 +151,12 @@ constexpr ck_kernel backward{
 
 constinit const ck_kernel rms =
     describe("rms", takes<fp32, fp32>, {.attr_count = 2, .run = run_rms, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel gain_layernorm =
+    describe("gain_layernorm", takes<fp32, fp32, fp32>,
+             {.attr_count = 1, .run = run_norm<true, false>, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel l2_normalize =
+    describe("l2_normalize", takes<fp32, fp32>,
+             {.attr_count = 1, .run = run_l2_normalize, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel rmsnorm =
     describe("rmsnorm", takes<fp32 | bf16, fp32 | bf16, fp32>,
              {.attr_count = 1, .run = run_norm<false>, .flags = CK_KERNEL_BATCH_INVARIANT});

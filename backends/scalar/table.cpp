@@ -13,6 +13,7 @@ constexpr std::array row_wise{
 constexpr std::array recurrent{&causal_conv, &gated_delta, &mamba2_scan};
 constexpr std::array streams{&stream_norm, &mix_streams, &add_to_streams, &match_streams};
 constexpr std::array sparse{&ngram_embedding, &indexed_attention, &paged_indexed_attention};
+constexpr std::array encoders{&encoder_attention, &pool, &l2_normalize, &gain_layernorm};
 constexpr std::array training{&cast,
                               &packed_attention,
                               &packed_attention_backward,
@@ -26,7 +27,7 @@ constexpr std::array training{&cast,
                               &layernorm_backward,
                               &sum_of_squares,
                               &adamw};
-constexpr auto kernels = join(inference, row_wise, recurrent, streams, sparse, training);
+constexpr auto kernels = join(inference, row_wise, recurrent, streams, sparse, encoders, training);
 
 }  // namespace
 

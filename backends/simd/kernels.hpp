@@ -34,6 +34,7 @@ extern const ck_kernel causal_conv, gated_delta, mamba2_scan;
 extern const ck_kernel moe;
 extern const ck_kernel stream_norm, mix_streams, add_to_streams, match_streams;
 extern const ck_kernel ngram_embedding, indexed_attention, paged_indexed_attention;
+extern const ck_kernel encoder_attention, pool, l2_normalize, gain_layernorm;
 extern const ck_kernel tensor_op;
 
 /// Of two kernels for an op, the first is asked first.
@@ -45,6 +46,7 @@ inline constexpr auto kernels =
                     &paged_shared_attention},
          std::array{&causal_conv, &gated_delta, &mamba2_scan},
          std::array{&stream_norm, &mix_streams, &add_to_streams, &match_streams},
+         std::array{&encoder_attention, &pool, &l2_normalize, &gain_layernorm},
          std::array{&ngram_embedding, &indexed_attention, &paged_indexed_attention}, training_products.all(),
          std::array{&cast, &packed_attention, &packed_attention_backward, &bias_backward, &embedding_backward,
                     &activation_backward, &rmsnorm_backward, &layernorm_backward, &sum_of_squares, &adamw});

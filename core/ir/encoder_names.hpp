@@ -17,9 +17,12 @@ inline constexpr const char* scores = "scores";            // output, in its pla
 }  // namespace names
 
 inline bool is_encoder(const Graph& graph) {
-  return std::ranges::any_of(graph.buffers, [](const Buffer& buffer) {
-    return buffer.role == Role::input && buffer.name == names::spans;
-  });
+  const auto has = [&](Role role, std::string_view name) {
+    return std::ranges::any_of(
+        graph.buffers, [&](const Buffer& buffer) { return buffer.role == role && buffer.name == name; });
+  };
+  return graph.dimensions.contains(names::texts) && has(Role::input, names::spans) &&
+         (has(Role::output, names::embeddings) || has(Role::output, names::scores));
 }
 
 }  // namespace ck

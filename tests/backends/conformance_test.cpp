@@ -89,6 +89,10 @@ void check_invariant_kernels(const std::string& name) {
                          "mix_streams",
                          "add_to_streams",
                          "match_streams",
+                         "encoder_attention",
+                         "pool",
+                         "l2_normalize",
+                         "gain_layernorm",
                          "ngram_embedding",
                          "indexed_attention",
                          "paged_indexed_attention"}) {

@@ -26,6 +26,13 @@ bool can_cut(const CaseNode& node) {
   return takes_rows && !falls;
 }
 
+// With no state to keep a text's other rows, they must all be in one step.
+bool has_whole_texts(const CaseNode& node) {
+  const OpSpec& spec = *node.op.spec;
+  return spec.rows == RowUse::any && !node.op.has_state() && row_axis(spec) == 't' &&
+         spec.find_arg("positions") != nullptr && !node.indices.empty();
+}
+
 RowCut rows_of(const OpInstance& op, const Inputs& inputs, int64_t first, int64_t end) {
   const int64_t all = op.extents.at(row_axis(*op.spec));
   RowCut cut{first, end - first, op, inputs};
@@ -55,6 +62,12 @@ std::vector<RowCut> cut_rows(const CaseNode& node, const Inputs& inputs, Random&
     const std::vector<int32_t>& sequences = node.other_indices.at("sequences");
     for (int64_t t = 1; t < rows; ++t) {
       if (sequences[t] != sequences[t - 1]) ends.insert(t);
+    }
+  }
+  if (has_whole_texts(node)) {
+    ends = {rows};
+    for (int64_t t = 1; t < rows; ++t) {
+      if (node.indices[t] == 0) ends.insert(t);
     }
   }
   std::vector<RowCut> cuts;

@@ -16,7 +16,7 @@ struct RowCut {
 };
 
 /// In order: some rows, one row alone, and the rest. With state by sequence, no two sequences share a cut.
-/// Empty if the step cannot be cut.
+/// An op on whole texts is cut into those. Empty if the step cannot be cut.
 std::vector<RowCut> cut_rows(const CaseNode& node, const Inputs& inputs, Random& random);
 
 }  // namespace ck::conformance

@@ -1,6 +1,8 @@
 // RoPE, and attention with caches and without.
 #include <algorithm>
 
+#include <ckernel/encoder_ops.h>
+
 #include "conformance/references/parts.hpp"
 
 namespace ck::conformance::references {
@@ -234,6 +236,33 @@ void shared_attention(const Problem& in, Solution& out) { only_attend(in, {}, {}
 void paged_shared_attention(const Problem& in, Solution& out) {
   only_attend(in, Row(in.args[CK_SHARED_SEQUENCES]).last(extent(in, 't')), in.args[CK_SHARED_PAGE_TABLE],
               out);
+}
+
+void encoder_attention(const Problem& in, Solution& out) {
+  const int64_t width = in.op.integer(CK_ATTENTION_HEAD_DIM);
+  const int64_t window = in.op.integer(CK_ATTENTION_WINDOW);
+  const bool causal = in.op.integer(CK_ENCODER_ATTENTION_CAUSAL) == 1;
+  const int64_t heads = extent(in, 'h');
+  const int64_t kv_heads = extent(in, 'u') / width;
+  std::vector<int64_t> text_of;
+  for (int64_t text = 0; const double position : in.args[CK_ATTENTION_POSITIONS])
+    text_of.push_back(position == 0 ? ++text : text);
+
+  for (int64_t run = 0; run < extent(in, 't') * heads; ++run) {
+    const int64_t t = run / heads;
+    const auto seen = [&](int arg) {
+      Values rows;
+      for (int64_t s = 0; s < (causal ? t + 1 : std::ssize(text_of)); ++s) {
+        if (text_of[s] != text_of[t] || (window != 0 && std::abs(s - t) >= window)) continue;
+        const Row one = run_of(in.args[arg], s * kv_heads + run % heads * kv_heads / heads, width);
+        rows.insert(rows.end(), one.begin(), one.end());
+      }
+      return rows;
+    };
+    const Row query = run_of(in.args[CK_ATTENTION_Q], run, width);
+    mix(softmax(query, seen(CK_ATTENTION_K), attention_scale(in.op), false), seen(CK_ATTENTION_V), {},
+        std::span(out[CK_ATTENTION_OUT]).subspan(run * width, width));
+  }
 }
 
 void packed_attention(const Problem& in, Solution& out) {

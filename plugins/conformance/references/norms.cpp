@@ -25,7 +25,7 @@ Moments moments_of(Row x, bool centred, double eps) {
   return {mean, {inverse, inverse * (variance.error / variance.value / 2 + 4 * fp32_unit)}};
 }
 
-template <bool Centred>
+template <bool Centred, bool Shifted = Centred>
 void norm(const Problem& in, Solution& out) {
   const Values& gamma = in.args[CK_NORM_GAMMA];
   const int64_t length = std::ssize(gamma);
@@ -34,7 +34,7 @@ void norm(const Problem& in, Solution& out) {
     const Moments moments = moments_of(x, Centred, in.op.real(CK_NORM_EPS));
     for (int64_t i = 0; i < length; ++i) {
       const Estimate scaled = moments.normalise(x[i]) * Estimate{gamma[i]};
-      out[CK_NORM_OUT][run * length + i] = Centred ? scaled + Estimate{in.args[CK_NORM_BETA][i]} : scaled;
+      out[CK_NORM_OUT][run * length + i] = Shifted ? scaled + Estimate{in.args[CK_NORM_BETA][i]} : scaled;
     }
   }
 }
@@ -84,6 +84,18 @@ void rms(const Problem& in, Solution& out) {
   }
 }
 
+void l2_normalize(const Problem& in, Solution& out) {
+  const double eps = in.op.real(CK_NORM_EPS);
+  auto to = out[CK_NORM_OUT].begin();
+  for (int64_t t = 0; t < extent(in, 't'); ++t) {
+    const Row x = run_of(in.args[CK_NORM_INPUT], t, extent(in, 'e'));
+    const Estimate squares = dot(x, x);
+    const Estimate scale = inverse_root({std::max(squares.value, eps * eps), squares.error});
+    for (const double value : x) *to++ = Estimate{value} * scale;
+  }
+}
+
+void gain_layernorm(const Problem& in, Solution& out) { norm<true, false>(in, out); }
 void rmsnorm(const Problem& in, Solution& out) { norm<false>(in, out); }
 void layernorm(const Problem& in, Solution& out) { norm<true>(in, out); }
 void rmsnorm_backward(const Problem& in, Solution& out) { norm_backward<false>(in, out); }
