@@ -10,6 +10,7 @@
 #include "hub/environment.hpp"
 #include "hub/name.hpp"
 #include "support/error.hpp"
+#include "support/interruption.hpp"
 #include "support/json.hpp"
 
 namespace ck::hub {
@@ -93,7 +94,7 @@ std::unique_ptr<const GrowingFile> take_lock(const fs::path& path, std::string_v
   auto lock = std::make_unique<const GrowingFile>(path);
   if (!lock->try_lock()) {
     notify(fmt::format("waiting for another download of {}", file));
-    lock->lock();
+    while (!lock->try_lock()) sleep_unless_interrupted(std::chrono::milliseconds(100));
   }
   return lock;
 } catch (const Error&) {

@@ -1,5 +1,7 @@
 #include "hub/http.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -10,6 +12,7 @@
 #include <curl/curl.h>
 
 #include "support/error.hpp"
+#include "support/interruption.hpp"
 
 namespace ck::hub {
 namespace {
@@ -65,11 +68,25 @@ struct Exchange {
     }
   }
 
+  // libcurl calls it at least once a second, also while a server says nothing.
+  static int on_tick(void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) noexcept {
+    try {
+      check_interruption();
+      return 0;
+    } catch (...) {
+      static_cast<Exchange*>(context)->exception = std::current_exception();
+      return 1;
+    }
+  }
+
   void perform() {
     std::array<char, CURL_ERROR_SIZE> detail{};
     curl_easy_setopt(curl, CURLOPT_NOBODY, receive == nullptr ? 1L : 0L);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_tick);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, this);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
     const CURLcode code = curl_easy_perform(curl);
     read_headers();
@@ -84,6 +101,19 @@ struct Exchange {
   }
 };
 
+/// A wheel takes its libcurl to other distributions, where the file that it was built for is missing.
+/// Null if that is in place, or no other is.
+const char* other_ca_bundle() {
+  constexpr std::array usual{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem",
+                             "/etc/ssl/cert.pem"};
+  const auto is_readable = [](const char* path) { return access(path, R_OK) == 0; };
+  const char* built_for = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (built_for == nullptr || is_readable(built_for)) return nullptr;
+  const auto* found = std::ranges::find_if(usual, is_readable);
+  return found == usual.end() ? nullptr : *found;
+}
+
 void apply(const HttpOptions& options, CURL* curl) {
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "ckernel");
   // Sizes and ranges must be those of the file itself.
@@ -94,7 +124,8 @@ void apply(const HttpOptions& options, CURL* curl) {
   curl_easy_setopt(curl, CURLOPT_TIMEOUT, options.total_seconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, options.stall_seconds);
-  if (!options.ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, options.ca_bundle.c_str());
+  if (const char* bundle = options.ca_bundle.empty() ? other_ca_bundle() : options.ca_bundle.c_str())
+    curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
 }
 
 /// The scheme, host and port.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <string>
-#include <thread>
 
 #include "support/error.hpp"
+#include "support/interruption.hpp"
 
 namespace ck::hub {
 namespace {
@@ -49,7 +49,7 @@ bool Retries::pause(std::string_view cause, const Response& response) {
   if (used_ == count_ || wait.count() > longest_pause) return false;
   ++used_;
   notify(fmt::format("{}; trying again in {} s ({} of {})", cause, wait.count(), used_, count_));
-  other_sleep ? other_sleep(wait) : std::this_thread::sleep_for(wait);
+  other_sleep ? other_sleep(wait) : sleep_unless_interrupted(wait);
   return true;
 }
 

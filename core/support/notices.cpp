@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "support/interruption.hpp"
+
 namespace ck {
 namespace {
 
@@ -17,6 +19,16 @@ Listener& listener() {
   return *only;
 }
 
+thread_local NoticeHandlers thread_handlers;
+
+// It calls a copy, as a handler may set another.
+template <class Handler>
+void hand_to(Handler NoticeHandlers::* kind, const auto&... arguments) {
+  if (const Handler own = thread_handlers.*kind) return own(arguments...);
+  const std::lock_guard lock(listener().mutex);
+  if (const Handler shared = listener().handlers.*kind) shared(arguments...);
+}
+
 }  // namespace
 
 void set_notice_handlers(NoticeHandlers handlers) {
@@ -24,23 +36,21 @@ void set_notice_handlers(NoticeHandlers handlers) {
   listener().handlers = std::move(handlers);
 }
 
-void notify(const std::string& line, Remedy remedy) {
-  const std::lock_guard lock(listener().mutex);
-  // A copy, as a handler may set another.
-  if (const auto handler = listener().handlers.on_notice) handler(line, remedy);
-}
+void set_thread_notice_handlers(NoticeHandlers handlers) { thread_handlers = std::move(handlers); }
+
+void notify(const std::string& line, Remedy remedy) { hand_to(&NoticeHandlers::on_notice, line, remedy); }
 
 void Progress::send(std::string_view note, bool ended) const {
-  const std::lock_guard lock(listener().mutex);
-  if (!listener().handlers.on_progress) return;
-  listener().handlers.on_progress({.label = label_,
-                                   .unit = unit_,
-                                   .total = total_,
-                                   .done_before = done_before_,
-                                   .done = done_,
-                                   .seconds = std::chrono::duration<double>(Clock::now() - start_).count(),
-                                   .note = note,
-                                   .ended = ended});
+  hand_to(&NoticeHandlers::on_progress,
+          ProgressReport{.label = label_,
+                         .unit = unit_,
+                         .total = total_,
+                         .done_before = done_before_,
+                         .done = done_,
+                         .seconds = std::chrono::duration<double>(Clock::now() - start_).count(),
+                         .note = note,
+                         .ended = ended});
+  if (!ended) check_interruption();
 }
 
 }  // namespace ck

@@ -17,5 +17,7 @@ struct NoticeHandlers {
 };
 
 void set_notice_handlers(NoticeHandlers handlers);
+/// For the calling thread's work, each of these that is not null takes the place of the program's.
+void set_thread_notice_handlers(NoticeHandlers handlers);
 
 }  // namespace ck
