@@ -1,5 +1,7 @@
 #include "common/command_line.hpp"
 
+#include <unistd.h>
+
 #include <charconv>
 #include <cmath>
 #include <csignal>
@@ -13,6 +15,7 @@
 #include <boost/program_options/variables_map.hpp>
 
 #include "common/messages.hpp"
+#include "common/terminal_text.hpp"
 #include "host/discovery.hpp"
 
 namespace ck::cli {
@@ -196,11 +199,15 @@ int run_main(const char* program, int argc, char** argv, const Command& command)
 }
 
 void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  const std::string shown = shown_on(STDOUT_FILENO, text);
+  if (std::fwrite(shown.data(), 1, shown.size(), stdout) != shown.size() || std::fflush(stdout) != 0) {
     fail("cannot write to standard output: {}", std::generic_category().message(errno));
   }
 }
 
-void report(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+void report(std::string_view text) {
+  const std::string shown = shown_on(STDERR_FILENO, text);
+  std::fwrite(shown.data(), 1, shown.size(), stderr);
+}
 
 }  // namespace ck::cli

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "common/terminal_text.hpp"
 #include "support/file.hpp"
 #include "support/notices.hpp"
 
@@ -73,7 +74,7 @@ class StandardError {
  public:
   void write(const std::string& line) {
     erase_bar();
-    std::fprintf(stderr, "%s\n", line.c_str());
+    std::fprintf(stderr, "%s\n", shown_on(STDERR_FILENO, line).c_str());
   }
 
   void draw(const ProgressReport& work) {
@@ -82,7 +83,7 @@ class StandardError {
       next_draw_ = first_draw;
     } else if (work.seconds >= next_draw_ && work.done > work.done_before) {
       next_draw_ = work.seconds + (terminal_ ? 0.1 : 5);
-      std::fprintf(stderr, terminal_ ? "\r%s\033[K" : "%s\n", bar_for(work).c_str());
+      std::fprintf(stderr, terminal_ ? "\r%s\033[K" : "%s\n", shown_on(STDERR_FILENO, bar_for(work)).c_str());
       shows_bar_ = terminal_;
     }
   }

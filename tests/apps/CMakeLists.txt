@@ -2,6 +2,9 @@ ckernel_test(apps SOURCES ckbench/*.cpp ckgraph/*.cpp ckrun/*.cpp LIBRARIES cker
 target_compile_definitions(test_apps PRIVATE CKERNEL_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_apps programs)
 
+ckernel_test(conversation SOURCES conversation/*.cpp LIBRARIES ckernel_text)
+add_dependencies(test_conversation ckrun cktrain)
+
 # What the commands have in common is tested on cktrain too.
 ckernel_test(cktrain SOURCES cktrain/*.cpp common/*.cpp LIBRARIES ckernel_train Boost::json)
 target_include_directories(test_cktrain PRIVATE .)
