@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "model/config/quantization.hpp"
+#include "model/config/readout.hpp"
 #include "model/family.hpp"
 
 namespace ck {
@@ -28,16 +29,6 @@ void refuse_unsupported_options(const Json& config, bool reads_per_layer_config)
     const std::optional<Json> option = config.find(key);
     if (option && option->dump() != "false" && option->dump() != "{}") option->reject(cause);
   }
-  if (!config.boolean_or("is_causal", true)) {
-    config.at("is_causal").reject("bidirectional attention is not supported");
-  }
-}
-
-std::string_view kind_of_model(const Json& config, std::string_view model_type) {
-  if (config.boolean_or("is_encoder_decoder", false)) return "an encoder-decoder model, which is ";
-  const bool encoder =
-      model_type.find("bert") != std::string_view::npos || model_type == "electra" || model_type == "mpnet";
-  return encoder ? "an encoder model, which is " : "";
 }
 
 bool has_name(const Family& family, std::string_view type) {
@@ -80,8 +71,9 @@ TextModelConfig text_model_of(const Json& config) {
     known.insert(family.name);
     for (const Wrapper& wrapper : family.wrappers) known.insert(wrapper.name);
   }
-  type->reject(fmt::format("{} is {}not supported; ckernel runs these decoders: {}", type->dump(),
-                           kind_of_model(config, type->string()), fmt::join(known, ", ")));
+  const bool has_both = config.boolean_or("is_encoder_decoder", false);
+  type->reject(fmt::format("{} is {}not supported; ckernel runs these: {}", type->dump(),
+                           has_both ? "an encoder-decoder model, which is " : "", fmt::join(known, ", ")));
 }
 
 // transformers 5 renamed the key.
@@ -101,13 +93,18 @@ Decoder read_config(const Json& config) {
   refuse_unsupported_options(config, family->reads_per_layer_config);
   refuse_unsupported_options(text, family->reads_per_layer_config);
   Decoder decoder = family->read_config(text);
+  for (const Json& level : {config, text}) {
+    if (!decoder.is_two_way() && !level.boolean_or("is_causal", true))
+      level.at("is_causal").reject("bidirectional attention is not supported in this family");
+  }
+  decoder.can_encode = family->read_classifier != nullptr && (wrapper == nullptr || decoder.is_two_way());
+  if (decoder.can_encode) decoder.readout = read_readout(text, *family, decoder);
   constexpr std::string_view tie = "tie_word_embeddings";
   if (wrapper != nullptr)
     decoder.tied_head =
         config.boolean_or(tie, text.boolean_or(tie, wrapper->tied_head && !wrapper->has_own_head));
   decoder.may_tie_head = wrapper != nullptr && wrapper->tied_head && !config.find(tie) && !text.find(tie);
-  decoder.family = family->name;
-  decoder.parts = family->stored_parts(Format::safetensors);
+  family->claim(decoder, Format::safetensors);
   decoder.dtype = dtype_named(dtype_name(config, dtype_name(text, "")));
   return decoder;
 }

@@ -1,5 +1,6 @@
 #include "model/decoder.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "model/blocks/builder.hpp"
@@ -13,6 +14,7 @@ namespace {
 struct Branch {
   bool norm_before;
   bool norm_after;
+  bool norm_of_sum;
   double scale;
 };
 
@@ -31,7 +33,8 @@ Activation add_branch(GraphBuilder& builder, const Blocks& blocks, const Branch&
             block.add_nodes(builder, branch.norm_before ? add_norm(builder, name + "_norm", hidden) : hidden);
         if (branch.norm_after) out = add_norm(builder, name + "_post_norm", out);
         out = builder.scaled(name + "_scaled", out, "residual_multiplier", branch.scale);
-        return builder.binary(name + "_residual", "add", hidden, out);
+        out = builder.binary(name + "_residual", "add", hidden, out);
+        return branch.norm_of_sum ? add_norm(builder, name + "_sum_norm", out) : out;
       },
       blocks);
 }
@@ -52,12 +55,19 @@ std::vector<std::string> StoredPart::names_in_layer(int layer) const {
   return names;
 }
 
+bool Decoder::is_two_way() const {
+  return std::ranges::any_of(layers, [](const Layer& layer) {
+    const auto* attention = std::get_if<Attention>(&layer.mixer);
+    return attention != nullptr && attention->two_way;
+  });
+}
+
 Graph build_graph(const Decoder& decoder, const FindTensor& stored) {
   GraphBuilder builder(decoder, stored);
   Graph& graph = builder.graph();
   graph.meta["family"] = decoder.family;
   graph.config["num_layers"] = std::ssize(decoder.layers);
-  builder.dimension(names::context, decoder.context_window, "context_window");
+  if (!decoder.readout) builder.dimension(names::context, decoder.context_window, "context_window");
 
   Activation hidden = add_embedding(builder);
   for (const Layer& layer : decoder.layers)
@@ -70,9 +80,11 @@ Graph build_graph(const Decoder& decoder, const FindTensor& stored) {
     if (layer.ngrams) hidden = layer.ngrams->add_nodes(builder, hidden);
     const NormPlacement& norms = layer.norms;
     hidden =
-        add_branch(builder, layer.mixer, {norms.before_mixer, norms.after_mixer, layer.branch_scale}, hidden);
-    hidden = add_branch(builder, layer.feed_forward,
-                        {norms.before_feed_forward, norms.after_feed_forward, layer.branch_scale}, hidden);
+        add_branch(builder, layer.mixer,
+                   {norms.before_mixer, norms.after_mixer, norms.after_sums, layer.branch_scale}, hidden);
+    hidden = add_branch(
+        builder, layer.feed_forward,
+        {norms.before_feed_forward, norms.after_feed_forward, norms.after_sums, layer.branch_scale}, hidden);
     if (inputs) hidden = inputs->add_nodes(builder, all_inputs, hidden);
     if (layer.gain && builder.stores("layer_gain", true)) {
       hidden =
@@ -81,7 +93,12 @@ Graph build_graph(const Decoder& decoder, const FindTensor& stored) {
     }
   }
   builder.enter_layer(no_layer);
-  add_head(builder, hidden);
+  if (decoder.readout) {
+    if (!decoder.layers.back().norms.after_sums) hidden = add_norm(builder, "final_norm", hidden);
+    decoder.readout->add_nodes(builder, hidden);
+  } else {
+    add_head(builder, hidden);
+  }
   set_weight_dtype(graph, decoder.dtype);
   return std::move(graph);
 }

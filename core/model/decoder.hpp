@@ -1,4 +1,5 @@
-// A transformer decoder, described apart from any file format, and the graph that computes it.
+// A transformer decoder, described apart from any file format, and the graph that computes it. With a readout
+// in place of its head, it is an encoder.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +20,7 @@
 #include "model/blocks/mlp_and_experts.hpp"
 #include "model/blocks/ngrams.hpp"
 #include "model/blocks/norm.hpp"
+#include "model/blocks/readout.hpp"
 #include "model/blocks/short_conv.hpp"
 #include "model/blocks/streams.hpp"
 
@@ -45,6 +47,9 @@ struct NormPlacement {
   /// Of the block's output, before it is added. The part is the block's name and "_post_norm".
   bool after_mixer = false;
   bool after_feed_forward = false;
+  /// Of the residual stream, once a block has added to it. The part is the block's name and "_sum_norm".
+  /// The model then has no final norm.
+  bool after_sums = false;
 };
 
 /// Each of its two blocks adds to the residual stream.
@@ -83,9 +88,15 @@ struct Decoder {
   int64_t context_window = 0;
   /// The window as the model states it, before RoPE scaling extends it.
   int64_t stated_window = 0;
-  /// A table of positions is added to the embedding.
+  /// An encoder's texts cannot be longer than the window, even if its settings ask for that.
+  bool firm_window = false;
+  /// A table of positions is added to the embedding. It is stored with `first_position` rows before them.
   bool learned_positions = false;
+  int64_t first_position = 0;
+  /// The rows of a table that is added too, and tells the texts of a pair apart. 0 for none.
+  int64_t token_types = 0;
   double embedding_scale = 1;
+  bool embedding_norm = false;
   std::vector<Layer> layers;
   std::optional<LayerInputs> layer_inputs;
   Norm norm;
@@ -99,12 +110,19 @@ struct Decoder {
   double logit_cap = 0;
   /// The token whose embedding gets no gradient from being looked up.
   std::optional<int64_t> padding_id;
+  /// An encoder has it in place of a head and of caches.
+  std::optional<Readout> readout;
+  /// It has a readout, or could be given one.
+  bool can_encode = false;
 
   StoredParts parts;
   /// The starts of the names of tensors that a checkpoint may hold, and that this model does not need.
   std::vector<std::string> idle_tensors;
   /// Of the matrices.
   DType dtype = DType::fp32;
+
+  /// Whether tokens see those after them.
+  bool is_two_way() const;
 };
 
 /// A checkpoint's tensor of that name in any spelling, or null.

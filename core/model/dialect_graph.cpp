@@ -56,8 +56,9 @@ bool fits_the_dialect(const Decoder& decoder) {
     return is_swiglu_layer(layer) && std::get<Attention>(layer.mixer).rope == attention_of(decoder).rope &&
            layer.branch_scale == 1 && !layer.norms.after_mixer;
   };
-  return decoder.norm.kind == Norm::Kind::rms && std::ranges::all_of(decoder.layers, fits) &&
-         attention_of(decoder).rope != nullptr && decoder.embedding_scale == 1 && decoder.logit_scale == 1;
+  return !decoder.readout && decoder.norm.kind == Norm::Kind::rms &&
+         std::ranges::all_of(decoder.layers, fits) && attention_of(decoder).rope != nullptr &&
+         decoder.embedding_scale == 1 && decoder.logit_scale == 1;
 }
 
 StoredParts parts_of(std::string_view family) {

@@ -11,8 +11,10 @@
 #include "hub/gguf_choice.hpp"
 #include "hub/repository.hpp"
 #include "model/adapter/adapter.hpp"
+#include "model/config.hpp"
 #include "model/folder.hpp"
 #include "model/gguf_preview.hpp"
+#include "model/sentence_transformers.hpp"
 #include "support/error.hpp"
 #include "text/tokenizer_folder.hpp"
 
@@ -100,6 +102,33 @@ void fetch_text_files(Repository& repository, Occurrence occurrence) {
   }
 }
 
+/// How usual modules.json is beside this config. None if it would not be read.
+std::optional<Occurrence> occurrence_of_modules(const fs::path& config) try {
+  const Decoder model = read_config(Json::load(config));
+  if (!model.can_encode) return std::nullopt;
+  return model.readout ? Occurrence::common : Occurrence::rare;
+} catch (const Error&) {
+  return std::nullopt;  // Whoever needs the config says what is wrong with it.
+}
+
+/// The settings of sentence-transformers. Returns the files with its modules' weights.
+std::vector<std::string> fetch_modules(Repository& repository) {
+  namespace library = sentence_transformers;
+  const std::optional<Occurrence> occurrence = occurrence_of_modules(repository.folder() / files::config);
+  if (!occurrence || !repository.fetch_optional(library::modules_file, *occurrence)) return {};
+  repository.fetch_optional(library::model_settings_file, Occurrence::common);
+  for (const char* file : library::text_settings_files) {
+    if (repository.fetch_optional(file, Occurrence::common)) break;
+  }
+  std::vector<std::string> weights;
+  for (const library::Module& module : library::list_modules(repository.folder())) {
+    if (module.path.empty()) continue;
+    repository.fetch_optional(module.file(files::config), Occurrence::rare);
+    if (module.has_weights()) weights.push_back(module.file(files::weights));
+  }
+  return weights;
+}
+
 /// False if there is none.
 bool fetch_adapter(Repository& repository, bool needed) {
   if (!(needed ? repository.fetch(files::adapter_config)
@@ -161,6 +190,8 @@ void fetch_folder(Repository& repository, HubFiles wanted, const HubChecks& chec
   }
   if (wanted == HubFiles::tokenizer || wanted == HubFiles::adapter) return;
 
+  const std::vector<std::string> module_weights =
+      has_config ? fetch_modules(repository) : std::vector<std::string>();
   const bool has_adapter = fetch_adapter(repository, false);
   if (wanted == HubFiles::without_weights || !has_config || (has_adapter && lacks_weights(repository)))
     return;
@@ -169,6 +200,9 @@ void fetch_folder(Repository& repository, HubFiles wanted, const HubChecks& chec
   if (checks.before_weights && !has_cached_weights(repository) &&
       (!has_adapter || has_cached_vocabulary(repository))) {
     checks.before_weights(repository.folder());
+  }
+  for (const std::string& file : module_weights) {
+    if (!repository.fetch(file)) fail("it has no {}; pytorch_model.bin is not read", file);
   }
   if (!fetch_weights(repository, checks) && !has_adapter) {
     fail("it has no {} or {}; pytorch_model.bin is not read, and a GGUF file is named hf:ORG/NAME/FILE.gguf",

@@ -11,7 +11,8 @@
 
 namespace ck {
 
-/// The config, generation, tokenizer and template files are always fetched, if there are any.
+/// The config, generation, tokenizer and template files are always fetched, if there are any. So are the
+/// settings of sentence-transformers, for a model that can be an encoder.
 enum class HubFiles {
   /// The repository need hold nothing else.
   tokenizer,

@@ -19,7 +19,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> wrapped_s
 
 /// The tensor's name as a `Part` would give it.
 std::string part_pattern(std::string_view tensor) {
-  for (const std::string_view suffix : {".weight", ".bias"}) {
+  for (const std::string_view suffix : {".weight", ".bias", ".gamma", ".beta"}) {
     if (tensor.ends_with(suffix)) tensor.remove_suffix(suffix.size());
   }
   std::string pattern = unwrapped_name(tensor);
@@ -56,6 +56,8 @@ std::vector<std::string> spellings_of(const std::string& name, std::string_view 
     const std::string stem = whole.substr(0, whole.rfind('.'));
     if (whole.ends_with(".weight")) names.push_back(stem);
     if (whole.ends_with(".bias")) names.push_back(stem + "_bias");
+    // The first BERTs have TensorFlow's names.
+    if (stem.ends_with("LayerNorm")) names.push_back(stem + (whole.ends_with(".bias") ? ".beta" : ".gamma"));
   }
   return names;
 }
@@ -79,11 +81,22 @@ StoredParts Family::stored_parts(Format format) const {
   return stored;
 }
 
+void Family::claim(Decoder& decoder, Format format) const {
+  decoder.family = name;
+  decoder.parts = stored_parts(format);
+  for (const std::string_view head : other_heads) {
+    decoder.idle_tensors.emplace_back(head);
+    decoder.idle_tensors.push_back(std::string(body_prefix).append(head));
+  }
+}
+
 const Part* Family::part_with(std::string_view tensor) const {
   const std::string pattern = part_pattern(tensor);
   const std::string prefixed = std::string(body_prefix) + pattern;
+  const std::string bare = pattern.substr(pattern.starts_with(body_prefix) ? body_prefix.size() : 0);
   const auto found = std::ranges::find_if(parts, [&](const Part& part) {
-    return !part.safetensors.empty() && (part.safetensors == pattern || part.safetensors == prefixed);
+    return !part.safetensors.empty() &&
+           (part.safetensors == bare || part.safetensors == pattern || part.safetensors == prefixed);
   });
   return found == parts.end() ? nullptr : &*found;
 }

@@ -69,20 +69,31 @@ struct Family {
   bool reads_per_layer_config = false;
   /// Both are empty if its GGUF files pass for another family's.
   std::string_view gguf_architecture;
+  /// One more that `read_gguf` reads.
+  std::string_view other_gguf_architecture;
   /// Where families share an architecture: the key under it that only this one's files turn on.
   std::string_view gguf_mark;
   Decoder (*read_gguf)(gguf::Settings& settings) = nullptr;
+  /// Its head for sequence classification. Null for a family whose models cannot be encoders.
+  Readout (*read_classifier)(const Json& config, const Decoder& model, int64_t labels) = nullptr;
+  /// As in `EncoderSettings`, for its rerankers.
+  std::string_view pair_template;
+  std::string_view pair_prompt;
 
   std::vector<Part> parts;
-  /// transformers puts this before all tensors but the head. A checkpoint may leave it out.
+  /// transformers puts this before all tensors but the head. A checkpoint or a part may leave it out.
   std::string_view body_prefix;
   /// The ends of the names of tensors that may be stored, and are no weights.
   std::vector<std::string_view> derived_tensors;
+  /// The starts of the names of heads that an encoder's checkpoint may hold, whether or not they are used.
+  std::vector<std::string_view> other_heads;
   std::vector<Dropout> dropouts;
 
   /// Takes the rows of those parts that it does not name itself.
   void add_missing_parts(std::span<const Part> usual);
   StoredParts stored_parts(Format format) const;
+  /// Gives a model that one of its readers has described the family's name and tensors.
+  void claim(Decoder& decoder, Format format) const;
   /// The part that a safetensors tensor belongs to, or null.
   const Part* part_with(std::string_view tensor) const;
 };

@@ -6,6 +6,7 @@
 #include "formats/gguf/file.hpp"
 #include "formats/safetensors.hpp"
 #include "model/config/quantization.hpp"
+#include "model/sentence_transformers.hpp"
 #include "support/error.hpp"
 #include "support/optional_file.hpp"
 
@@ -73,6 +74,7 @@ std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path) {
     if (!block) block = fp8_block(load_or_empty(file.parent_path() / files::config));
     return *block;
   });
+  tensors.merge(sentence_transformers::list_module_tensors(file.parent_path()));
   return std::make_shared<const StoredTensors>(file, std::move(tensors));
 }
 

@@ -85,9 +85,9 @@ std::string stored_name(const std::string& name, Families candidates, const Stor
 }
 
 Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
-  const std::string head = stored_matrix(decoder, "head", checkpoint);
+  const std::string head = decoder.parts.contains("head") ? stored_matrix(decoder, "head", checkpoint) : "";
   decoder.tied_head |= decoder.may_tie_head;
-  if (decoder.tied_head) settle_tied_head(decoder, head, checkpoint);
+  if (decoder.tied_head && !head.empty()) settle_tied_head(decoder, head, checkpoint);
   const Families family = families_named(decoder.family);
   Graph graph = build_graph(decoder, [&](const std::string& name) {
     return find_tensor(stored_name(name, family, checkpoint), checkpoint);
@@ -97,7 +97,11 @@ Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
 
   std::vector<std::string> unused = unused_tensors(graph, checkpoint);
   std::erase(unused, head);  // A copy of the embedding.
-  std::erase_if(unused, [&](const std::string& name) { return starts_with_any(name, decoder.idle_tensors); });
+  std::erase_if(unused, [&](const std::string& name) {
+    // A model that generates leaves out the modules, whose tensors are named by their folders.
+    const bool in_module = name.find('/') != std::string::npos;
+    return starts_with_any(name, decoder.idle_tensors) || (in_module && !decoder.readout);
+  });
   if (!unused.empty()) {
     fail("{}: the config leaves tensor {} unused, so it describes another model", checkpoint.path().string(),
          summarise(unused));

@@ -1,5 +1,6 @@
 #include "model/model.hpp"
 
+#include "ir/encoder_names.hpp"
 #include "ir/graph_json.hpp"
 #include "ir/structure.hpp"
 #include "model/adapter/adapter.hpp"
@@ -11,6 +12,7 @@
 #include "model/footprint.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/matching.hpp"
+#include "model/purpose.hpp"
 #include "model/random_weights.hpp"
 #include "ops/tables.hpp"
 #include "support/error.hpp"
@@ -64,7 +66,7 @@ bool uses_own_weights(const ModelOptions& options) {
 
 /// `home` is the folder of `config`.
 Model open_config(const fs::path& config, const Location& home, const ModelOptions& options) {
-  const Decoder decoder = read_config(Json::load(config));
+  const Decoder decoder = read_folder(config, home.path, home.name, options.task);
   std::optional<Location> weights;
   if (!options.weights.empty())
     weights = locate_weights(options.weights, options, [&] { return build_graph(decoder); });
@@ -83,7 +85,7 @@ Model open_gguf(const Location& location, const ModelOptions& options) {
   if (!options.weights.empty())
     fail("{}: a GGUF file brings its own weights, so no others can be given", location.name);
   const gguf::File file = gguf::File::read(location.path);
-  const Decoder decoder = gguf::read_decoder(file);
+  const Decoder decoder = gguf::read_decoder(file, options.task);
   const std::shared_ptr<const StoredTensors> checkpoint = gguf::checkpoint_of(file);
   Model model{build_graph(decoder, *checkpoint), checkpoint, location.path};
   model.graph.checkpoint = location.name;
@@ -116,8 +118,16 @@ Model open_hub_model(const std::string& name, ModelOptions& options) {
   // A model that would be refused is not worth downloading.
   std::optional<Decoder> decoder;
   const HubChecks checks{
-      .config = [&](const fs::path& config) { decoder = read_config(Json::load(config)); },
-      .before_weights = options.check_tokenizer,
+      .config =
+          [&](const fs::path& config) {
+            decoder = read_config(Json::load(config));
+            check_task(*decoder, options.task);
+          },
+      .before_weights =
+          [&](const fs::path& folder) {
+            decoder = read_folder(folder / files::config, folder, name, options.task);
+            if (options.check_tokenizer) options.check_tokenizer(folder);
+          },
       .size =
           [&](int64_t bytes) { check_that_weights_fit(build_graph(decoder.value()), options.dtype, bytes); },
       .gguf = [&](const fs::path& file) { check_gguf(file, options); }};
@@ -288,6 +298,7 @@ Model open_model(const std::string& name, const ModelOptions& options) {
   }
   ModelOptions settled = options;
   Model model = open_by_kind(name, settled);
+  about(name, [&] { check_task(is_encoder(model.graph), options.task); });
   add_adapter(model, settled);
   if (options.random_weights) model.weights = std::make_shared<RandomWeights>(*options.random_weights);
   if (options.dtype) about(name, [&] { set_dtype_of_loaded_weights(model.graph, *options.dtype); });

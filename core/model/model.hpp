@@ -8,6 +8,7 @@
 
 #include "ir/graph.hpp"
 #include "ir/weight_source.hpp"
+#include "model/task.hpp"
 #include "support/file.hpp"
 
 namespace ck {
@@ -27,9 +28,11 @@ struct ModelOptions {
   std::string adapter;
   /// Adds an adapter into the matrices, which all become fp32. The nodes of a graph file stay nodes.
   bool merge_adapter = false;
+  Task task = Task::stated;
 };
 
 struct Model {
+  /// is_encoder() tells whether it embeds or scores texts.
   Graph graph;
   /// Null when there is no checkpoint, as for a bare config.json.
   std::shared_ptr<const WeightSource> weights;

@@ -4,6 +4,7 @@
 
 #include "model/blocks/builder.hpp"
 #include "model/derived_numbers.hpp"
+#include "support/error.hpp"
 
 namespace ck {
 namespace {
@@ -79,6 +80,12 @@ Activation attend(const Attention& attention, GraphBuilder& builder, const Activ
   }
   if (attention.window != 0) attrs["window"] = builder.setting("sliding_window", attention.window);
   const auto& [q, k, v, gate] = projected;
+  if (builder.decoder().readout) {
+    if (!attention.two_way) attrs["causal"] = int64_t{1};
+    return builder.node({"attention", q.rows, q.width}, "encoder_attention",
+                        {{"q", q.buffer}, {"k", k.buffer}, {"v", v.buffer}, {"positions", names::positions}},
+                        std::move(attrs));
+  }
   if (attention.cache_layer) {
     return builder.node({"attention", q.rows, q.width}, "shared_attention",
                         {{"q", q.buffer},
@@ -126,6 +133,7 @@ void Attention::add_shared_nodes(GraphBuilder& builder) const {
   record_divisors(builder.graph(), *rope);
   std::vector<Binding> bindings{{"positions", names::positions}, {"cos", table.cos}, {"sin", table.sin}};
   if (!rope->long_divisors.empty()) {
+    if (builder.decoder().readout) fail("LongRoPE is not supported in an encoder");
     attrs["long_from"] = rope->long_from;
     attrs["long_divisors"] = rope->long_divisors;
     bindings.push_back({"lengths", builder.token_input("lengths")});

@@ -12,7 +12,10 @@ namespace ck {
 struct Activation;
 class GraphBuilder;
 
-/// Causal attention with a cache. Its parts are "q", "k" and "v" or else "qkv", "q_norm", "k_norm",
+/// The `window` of two-way attention that reaches half of `size` each way.
+constexpr int64_t two_way_window(int64_t size) { return size / 2 + 1; }
+
+/// It has a cache, except in an encoder. Its parts are "q", "k" and "v" or else "qkv", "q_norm", "k_norm",
 /// "sinks", "attention_gate" and "attention_out".
 struct Attention {
   /// The sigmoid of a projection of the input multiplies the heads' output.
@@ -34,7 +37,9 @@ struct Attention {
   int64_t heads = 0;
   int64_t kv_heads = 0;
   int64_t head_dim = 0;
-  /// Attends to so many of the last positions only. 0 for all.
+  /// Only an encoder's can be.
+  bool two_way = false;
+  /// Attends only to positions that are fewer than so many away. 0 for all.
   int64_t window = 0;
   /// Of the scores, in place of 1 / sqrt(head_dim).
   std::optional<double> scale;

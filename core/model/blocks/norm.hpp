@@ -14,6 +14,8 @@ struct Norm {
   double eps = 0;
   /// The gain is 1 plus what is stored.
   bool plus_one = false;
+  /// An RMS norm never has one.
+  bool bias = true;
 };
 
 /// The decoder's norm of each run of `group` columns, or by default of whole rows. Its part is `name`.

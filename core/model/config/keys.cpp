@@ -65,11 +65,16 @@ Experts read_experts(const Json& config, int64_t default_count, int64_t default_
   return {.count = count, .chosen = chosen};
 }
 
+std::string_view activation_named(std::string_view name) {
+  for (const auto& [theirs, ours] : activations) {
+    if (theirs == name) return ours;
+  }
+  return {};
+}
+
 std::string read_activation(const Json& config, std::string_view key, std::string_view fallback) {
   const std::string_view name = config.string_or(key, fallback);
-  for (const auto& [theirs, ours] : activations) {
-    if (theirs == name) return std::string(ours);
-  }
+  if (const std::string_view ours = activation_named(name); !ours.empty()) return std::string(ours);
   config.at(key).reject(fmt::format("the activation \"{}\" is not supported", name));
 }
 

@@ -18,6 +18,8 @@ int64_t read_size(const Json& config, std::string_view key, int64_t fallback, in
 /// For keys where null differs from absence: it gives 0.
 int64_t read_nullable_size(const Json& config, std::string_view key, int64_t fallback, int64_t max);
 double read_epsilon(const Json& config, std::string_view key, double fallback);
+/// The `activation` op's name for one of transformers'. Empty if it has none.
+std::string_view activation_named(std::string_view name);
 /// As the `activation` op names it.
 std::string read_activation(const Json& config, std::string_view key, std::string_view fallback);
 /// A number above 0, such as a multiplier.

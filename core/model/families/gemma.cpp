@@ -21,9 +21,6 @@ void add_norms_and_scales(Decoder& decoder, double logit_cap) {
 }  // namespace
 
 llama::Variant variant_of(const Json& config) {
-  const std::optional<Json> two_way = config.find("use_bidirectional_attention");
-  if (two_way && two_way->dump() != "false" && two_way->dump() != R"("vision")")
-    two_way->reject("bidirectional attention is not supported");
   const bool bias = config.boolean_or("attention_bias", false);
   return {.default_vocab_size = 262144,
           .default_intermediate_size = 9216,
@@ -52,10 +49,10 @@ Decoder read_variant(const Json& config, const llama::Variant& variant) {
   return decoder;
 }
 
-Decoder read_gguf_variant(gguf::Settings& settings) {
+Decoder read_gguf_variant(gguf::Settings& settings, bool two_way) {
   Decoder decoder = settings.rms_decoder();
   for (int64_t layer = 0; layer < settings.layer_count(); ++layer) {
-    Attention attention = settings.attention(layer);
+    Attention attention = two_way ? settings.two_way_attention(layer) : settings.attention(layer);
     if (!settings.slides(layer, usual_period)) attention.window = 0;
     const Mlp mlp = settings.gated_mlp("gelu_tanh", layer);
     decoder.layers.push_back({attention, mlp});

@@ -10,7 +10,7 @@ llama::Variant variant_of(const Json& config);
 /// Llama's layers, with a norm after each block, a scaled embedding and capped logits.
 Decoder read_variant(const Json& config, const llama::Variant& variant);
 /// The same from a GGUF file, without RoPE.
-Decoder read_gguf_variant(gguf::Settings& settings);
+Decoder read_gguf_variant(gguf::Settings& settings, bool two_way = false);
 
 inline constexpr gguf::RopeKeys full_rope_keys{.default_theta = 1e6};
 inline constexpr gguf::RopeKeys sliding_rope_keys{.theta = "rope.freq_base_swa", .scaled = false};

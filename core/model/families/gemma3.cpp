@@ -1,9 +1,13 @@
 #include <cmath>
 
+#include "formats/gguf/file.hpp"
 #include "model/families/gemma.hpp"
 
 namespace ck::families::gemma3 {
 namespace {
+
+// That of EmbeddingGemma, which is Gemma 3 with two-way attention.
+constexpr std::string_view embedding_architecture = "gemma-embedding";
 
 using SharedRope = std::shared_ptr<const Rope>;
 
@@ -47,6 +51,9 @@ Decoder read_config(const Json& config) {
   variant.sliding_window = read_nullable_size(config, "sliding_window", 4096, max_positions);
   variant.full_period = read_size(config, "sliding_window_pattern", variant.full_period);
   variant.attention.scale = 1 / std::sqrt(read_factor(config, "query_pre_attn_scalar", 256));
+  variant.attention.two_way = config.boolean_or("use_bidirectional_attention", false);
+  if (variant.attention.two_way && variant.sliding_window != 0)
+    variant.sliding_window = two_way_window(variant.sliding_window);
   Decoder decoder = gemma::read_variant(config, variant);
   decoder.norm.plus_one = true;
   read_ropes(config, decoder);
@@ -56,8 +63,16 @@ Decoder read_config(const Json& config) {
 // The file does not say that the 27B model scales its scores by another size than its heads'. llama.cpp
 // knows it by its count of layers, and its sizes tell it too.
 Decoder read_gguf(gguf::Settings& settings) {
-  Decoder decoder = gemma::read_gguf_variant(settings);
-  const Attention first = settings.attention();
+  const bool two_way = settings.architecture() == embedding_architecture;
+  Decoder decoder = gemma::read_gguf_variant(settings, two_way);
+  if (two_way && !settings.stores("dense_2")) {
+    warn(
+        "{}: it was converted without dense layers, so its vectors differ from those of a model that has "
+        "them, "
+        "such as EmbeddingGemma",
+        settings.file().path.string());
+  }
+  const Attention first = std::get<Attention>(decoder.layers.front().mixer);
   const bool is_27b = decoder.layers.size() == 62 ||
                       (decoder.hidden_size == 5376 && first.heads == 32 && first.head_dim == 128);
   if (is_27b && !first.scale) {
@@ -73,12 +88,15 @@ Decoder read_gguf(gguf::Settings& settings) {
 }  // namespace
 
 Family describe() {
-  return llama::with_layout({.name = "gemma3_text",
-                             .wrappers = {{.name = "gemma3", .tied_head = true}},
-                             .read_config = read_config,
-                             .gguf_architecture = "gemma3",
-                             .read_gguf = read_gguf,
-                             .parts = llama::joined(llama::qk_norm_parts, gemma::norm_parts)});
+  return llama::with_layout(
+      {.name = "gemma3_text",
+       .wrappers = {{.name = "gemma3", .tied_head = true}},
+       .read_config = read_config,
+       .gguf_architecture = "gemma3",
+       .other_gguf_architecture = embedding_architecture,
+       .read_gguf = read_gguf,
+       .read_classifier = llama::read_classifier,
+       .parts = llama::joined(llama::qk_norm_parts, gemma::norm_parts, llama::readout_parts)});
 }
 
 }  // namespace ck::families::gemma3

@@ -169,6 +169,9 @@ Decoder read_gguf(gguf::Settings& settings) {
 }  // namespace
 
 Decoder read_dense(const Json& config, int64_t default_window, int64_t default_context_window) {
+  const std::optional<Json> two_way = config.find("use_bidirectional_attention");
+  if (two_way && two_way->dump() != "false" && two_way->dump() != R"("vision")")
+    two_way->reject("bidirectional attention is not supported in this family");
   llama::Variant variant = gemma::variant_of(config);
   variant.default_layers = 30;
   variant.default_context_window = default_context_window;

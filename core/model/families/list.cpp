@@ -5,6 +5,7 @@
 // NAME.cpp defines ck::families::NAME::describe().
 // clang-format off
 #define CK_FAMILIES(X) \
+  X(bert)              \
   X(gemma3)            \
   X(gemma4)            \
   X(gemma4_unified)    \
@@ -20,6 +21,8 @@
   X(mistral)           \
   X(ministral3)        \
   X(mixtral)           \
+  X(modernbert)        \
+  X(nomic_bert)        \
   X(phi3)              \
   X(qwen2)             \
   X(qwen3)             \
@@ -29,7 +32,8 @@
   X(qwen3_vl)          \
   X(qwen4)             \
   X(qwen4_moe)         \
-  X(smollm3)
+  X(smollm3)           \
+  X(xlm_roberta)
 
 #define CK_DECLARE_FAMILY(name) namespace families::name { Family describe(); }
 #define CK_DESCRIBE_FAMILY(name) families::name::describe(),

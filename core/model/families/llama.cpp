@@ -125,6 +125,10 @@ Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant) 
   return decoder;
 }
 
+Readout read_classifier(const Json& /*config*/, const Decoder& /*model*/, int64_t labels) {
+  return {.pooling = {"last"}, .steps = {Readout::Dense{"classifier", labels, false}}};
+}
+
 Family with_layout(Family family) {
   family.add_missing_parts(parts);
   family.body_prefix = "model.";

@@ -53,6 +53,9 @@ struct GgufVariant {
 /// A layer that has a router gets experts.
 Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant);
 
+/// One linear map of the last row.
+Readout read_classifier(const Json& config, const Decoder& model, int64_t labels);
+
 /// `family`, with Llama's dropout, and with Llama's tensors for the parts that it does not name itself.
 Family with_layout(Family family);
 
@@ -60,6 +63,12 @@ Family with_layout(Family family);
 inline constexpr Part qk_norm_parts[] = {
     {"q_norm", "model.layers.{}.self_attn.q_norm", "blk.{}.attn_q_norm"},
     {"k_norm", "model.layers.{}.self_attn.k_norm", "blk.{}.attn_k_norm"},
+};
+/// For a family whose models can be encoders.
+inline constexpr Part readout_parts[] = {
+    {"classifier", "score", "cls.output"},
+    {.name = "dense_2", .gguf = "dense_2"},
+    {.name = "dense_3", .gguf = "dense_3"},
 };
 /// As transformers holds experts in memory, and as GGUF files do.
 inline constexpr Part expert_parts[] = {

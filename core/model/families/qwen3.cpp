@@ -3,6 +3,15 @@
 namespace ck::families::qwen3 {
 namespace {
 
+// The words that the rerankers were trained with.
+constexpr std::string_view pair_template =
+    "<|im_start|>system\nJudge whether the Document meets the requirements based on the Query and the "
+    "Instruct provided. Note that the answer can only be \"yes\" or \"no\".<|im_end|>\n"
+    "<|im_start|>user\n<Instruct>: {prompt}\n<Query>: {query}\n<Document>: {document}<|im_end|>\n"
+    "<|im_start|>assistant\n<think>\n\n</think>\n\n";
+constexpr std::string_view pair_prompt =
+    "Given a web search query, retrieve relevant passages that answer the query";
+
 Decoder read_config(const Json& config) {
   const bool bias = config.boolean_or("attention_bias", false);
   llama::Variant variant = qwen2::variant_of(config);
@@ -20,7 +29,10 @@ Family describe() {
                              .read_config = read_config,
                              .gguf_architecture = "qwen3",
                              .read_gguf = read_gguf,
-                             .parts = llama::joined(llama::qk_norm_parts)});
+                             .read_classifier = llama::read_classifier,
+                             .pair_template = pair_template,
+                             .pair_prompt = pair_prompt,
+                             .parts = llama::joined(llama::qk_norm_parts, llama::readout_parts)});
 }
 
 }  // namespace ck::families::qwen3

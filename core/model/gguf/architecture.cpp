@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "model/family.hpp"
+#include "model/gguf/readout.hpp"
 #include "model/gguf/settings.hpp"
+#include "model/purpose.hpp"
 #include "support/error.hpp"
 
 namespace ck::gguf {
@@ -21,6 +23,10 @@ const Family& read_architecture(const Metadata& metadata) {
   for (const Family& family : all_families()) {
     if (family.read_gguf == nullptr) continue;
     known.insert(family.gguf_architecture);
+    if (!family.other_gguf_architecture.empty()) {
+      if (family.other_gguf_architecture == name) return family;
+      known.insert(family.other_gguf_architecture);
+    }
     if (family.gguf_architecture != name) continue;
     if (family.gguf_mark.empty()) unmarked = &family;
     const Entry* mark = metadata.find(fmt::format("{}.{}", name, family.gguf_mark));
@@ -32,15 +38,17 @@ const Family& read_architecture(const Metadata& metadata) {
 
 }  // namespace
 
-Decoder read_decoder(const File& file) {
+Decoder read_decoder(const File& file, Task task) {
   return about(file.path.string(), [&] {
     const Family& family = read_architecture(file.metadata);
-    const StoredParts parts = family.stored_parts(Format::gguf);
-    Settings settings(file, family.gguf_architecture, parts);
+    Settings settings(file, file.metadata.at("general.architecture").string(),
+                      family.stored_parts(Format::gguf));
     Decoder decoder = family.read_gguf(settings);
+    decoder.can_encode = family.read_classifier != nullptr;
+    if (decoder.can_encode) decoder.readout = read_readout(settings, family, decoder, task);
     settings.refuse_the_rest();
-    decoder.family = family.name;
-    decoder.parts = parts;
+    check_task(decoder, task);
+    family.claim(decoder, Format::gguf);
     return decoder;
   });
 }

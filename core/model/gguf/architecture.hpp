@@ -2,11 +2,12 @@
 
 #include "formats/gguf/file.hpp"
 #include "model/decoder.hpp"
+#include "model/task.hpp"
 
 namespace ck::gguf {
 
 /// The decoder that the metadata and the list of tensors describe. A key of the architecture that is
 /// neither applied nor turned off is refused.
-Decoder read_decoder(const File& file);
+Decoder read_decoder(const File& file, Task task = Task::stated);
 
 }  // namespace ck::gguf

@@ -149,6 +149,13 @@ bool Settings::stores(const char* part, const char* suffix, int64_t layer) const
       });
 }
 
+const StoredTensor& Settings::tensor(const char* part) const {
+  const std::string name = parts_.at(part).name + ".weight";
+  const auto found = file_.tensors.find(name);
+  if (found == file_.tensors.end()) fail("there is no tensor '{}'", name);
+  return found->second;
+}
+
 Decoder Settings::decoder() {
   const std::string name = parts_.at("embedding").name + ".weight";
   const auto embedding = file_.tensors.find(name);
@@ -176,6 +183,21 @@ int64_t Settings::layer_count() {
 }
 
 Attention Settings::attention(int64_t layer) {
+  if (!boolean_or("attention.causal", true))
+    at("attention.causal").reject("bidirectional attention is not supported in this architecture");
+  return any_attention(layer);
+}
+
+Attention Settings::two_way_attention(int64_t layer) {
+  if (boolean_or("attention.causal", false))
+    at("attention.causal").reject("causal attention is not supported in this architecture");
+  Attention block = any_attention(layer);
+  block.two_way = true;
+  if (block.window != 0) block.window = two_way_window(block.window);
+  return block;
+}
+
+Attention Settings::any_attention(int64_t layer) {
   Attention block{.heads = of_layer("attention.head_count", layer)};
   block.kv_heads = of_layer("attention.head_count_kv", layer, block.heads);
   if (block.heads % block.kv_heads != 0)
@@ -185,8 +207,6 @@ Attention Settings::attention(int64_t layer) {
     fail("a head has {} elements; expected 1 to {}", block.head_dim, max_head_dim);
   if (size_or("attention.value_length", block.head_dim) != block.head_dim)
     at("attention.value_length").reject("values of another length than keys are not supported");
-  if (!boolean_or("attention.causal", true))
-    at("attention.causal").reject("bidirectional attention is not supported");
   if (const Entry* window = find("attention.sliding_window"))
     block.window = window->integer(0, max_positions);
   if (const double scale = positive_or("attention.scale", 0); scale != 0) block.scale = scale;

@@ -47,6 +47,9 @@ class Settings {
   /// For a model in which no layer has attention.
   void ignore_attention();
   bool stores(const char* part, const char* suffix = ".weight", int64_t layer = 0) const;
+  /// The weight of a part outside the layers. Fails if there is none.
+  const StoredTensor& tensor(const char* part) const;
+  std::string_view architecture() const { return std::string_view(prefix_).substr(0, prefix_.size() - 1); }
   const File& file() const { return file_; }
 
   /// Its sizes, and whether its head is tied. It has no layers yet.
@@ -57,6 +60,8 @@ class Settings {
   int64_t layer_count();
   /// Whether there are biases or a fused projection is told by the tensors alone.
   Attention attention(int64_t layer = 0);
+  /// An encoder's, whose window reaches half its size each way.
+  Attention two_way_attention(int64_t layer = 0);
   /// By "attention.sliding_window_pattern". Without it, the last of each `default_period` layers is full.
   bool slides(int64_t layer, int64_t default_period);
   Mlp mlp(const char* activation, int64_t layer = 0);
@@ -71,6 +76,7 @@ class Settings {
 
  private:
   int64_t hidden_size();
+  Attention any_attention(int64_t layer);
 
   const File& file_;
   std::string prefix_;

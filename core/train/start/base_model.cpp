@@ -71,6 +71,7 @@ Model open_with_adapter_merged(const std::string& name, ModelOptions options) {
   if (options.random_weights && !options.adapter.empty())
     fail("an adapter cannot be used with random weights, which train from scratch");
   options.merge_adapter = true;
+  options.task = Task::generate;
   Model model = open_model(name, options);
   const Graph& graph = model.graph;
   if (graph.adapter.empty() || options.random_weights) return model;
@@ -83,7 +84,7 @@ Model open_with_adapter_merged(const std::string& name, ModelOptions options) {
 
 bool is_its_checkpoint(const Graph& graph) try {
   if (graph.checkpoint.empty() || !graph.adapter.empty()) return false;
-  const Graph named = open_model(graph.checkpoint, {.without_weights = true}).graph;
+  const Graph named = open_model(graph.checkpoint, {.without_weights = true, .task = Task::generate}).graph;
   return named.nodes == graph.nodes && named.config == graph.config && named.adapter.empty();
 } catch (const Error&) {
   return false;  // Weights alone, or with a config that only the graph makes up for.
