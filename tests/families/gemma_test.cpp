@@ -64,7 +64,6 @@ BOOST_AUTO_TEST_CASE(gemma_4_has_the_defaults_of_transformers) {
 
 BOOST_AUTO_TEST_CASE(what_cannot_be_computed_is_refused) {
   const std::vector<std::array<const char*, 3>> cases{
-      {"gemma3_text", R"("use_bidirectional_attention": true)", "bidirectional attention is not supported"},
       {"gemma4_text", R"("use_bidirectional_attention": "all")", "bidirectional attention is not supported"},
       {"gemma3_text", R"("attn_logit_softcapping": 50)", "a cap on attention's scores is not supported"},
       {"gemma3_text", R"("sliding_window": null)", "sliding_window is null"},

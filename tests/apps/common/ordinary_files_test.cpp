@@ -184,7 +184,7 @@ BOOST_AUTO_TEST_CASE(near_misses_name_their_cause) {
       {gguf.substr(0, gguf.size() - 100), "download may be incomplete"}};
   for (const auto& [content, cause] : gguf_files) BOOST_TEST(refuses(cause, write("model.gguf", content)));
   BOOST_TEST(
-      refuses("an encoder model", write("bert/config.json", R"({"model_type": "bert"})").parent_path()));
+      refuses("is not supported", write("mpnet/config.json", R"({"model_type": "mpnet"})").parent_path()));
   fs::remove(folder / "tokenizer.json");
   BOOST_TEST(refuses("there is no tokenizer.json; without a tokenizer, give ids", folder));
   put("tokenizer.model", "");

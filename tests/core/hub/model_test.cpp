@@ -71,8 +71,8 @@ BOOST_AUTO_TEST_CASE(weights_are_left_alone_when_they_would_not_be_used) {
   BOOST_TEST(open_model(tiny, {.random_weights = 1}).folder == snapshot());
   open_model(tiny, {.weights = fixture("models/llama")});
   head = std::string(40, 'f');
-  files["config.json"] = R"({"model_type": "bert"})";
-  BOOST_TEST(fails_with("an encoder model", open_tiny));
+  files["config.json"] = R"({"model_type": "mpnet"})";
+  BOOST_TEST(fails_with("is not supported", open_tiny));
   BOOST_TEST(store.take_requests().empty());
 }
 

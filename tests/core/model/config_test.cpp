@@ -135,8 +135,8 @@ BOOST_AUTO_TEST_CASE(scaled_frequencies_match_transformers) {
 BOOST_AUTO_TEST_CASE(what_is_wrong_or_not_implemented_is_refused_by_name) {
   const std::vector<Case> cases{
       {"gemma2", "",
-       R"(config.json: model_type: "gemma2" is not supported; ckernel runs these decoders: gemma3,)"},
-      {"roberta", "", "an encoder model"},
+       R"(config.json: model_type: "gemma2" is not supported; ckernel runs these: bert, gemma3,)"},
+      {"mpnet", "", R"("mpnet" is not supported)"},
       {"t5", R"("is_encoder_decoder": true)", "an encoder-decoder model"},
       {"llama", R"("quantization_config": {"bits": 4})", "quantization_config: quantised"},
       {"llama", R"("quantization_config": {"quant_method": "awq"})", "fp8 or mxfp4, not \"awq\""},
