@@ -83,10 +83,10 @@ Decoder read_variant(const Json& config, int64_t default_vocab_size) {
   return model;
 }
 
-Decoder read_gguf_embedding(gguf::Settings& settings) {
+Decoder read_gguf_embedding(gguf::Settings& settings, const char* epsilon_key) {
   Decoder model = settings.decoder();
   model.embedding_norm = true;
-  model.norm = {Norm::Kind::layer, settings.epsilon("attention.layer_norm_epsilon")};
+  model.norm = {Norm::Kind::layer, settings.epsilon(epsilon_key)};
   if (settings.stores("type_embedding")) {
     model.token_types = std::clamp<int64_t>(
         element_count(settings.tensor("type_embedding").shape) / model.hidden_size, 1, max_width);

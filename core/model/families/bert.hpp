@@ -17,7 +17,8 @@ inline constexpr NormPlacement norms{.before_mixer = false, .before_feed_forward
 Attention attention_of(const Json& config, int64_t heads, int64_t hidden_size);
 Decoder read_variant(const Json& config, int64_t default_vocab_size);
 /// With no layers and no positions yet.
-Decoder read_gguf_embedding(gguf::Settings& settings);
+Decoder read_gguf_embedding(gguf::Settings& settings,
+                            const char* epsilon_key = "attention.layer_norm_epsilon");
 /// The first row, through a dense layer with tanh.
 Readout read_classifier(const Json& config, const Decoder& model, int64_t labels);
 /// `family`, with BERT's tensors for the parts that it does not name itself.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "formats/gguf/metadata.hpp"
@@ -103,7 +105,12 @@ bool slides_in_gguf(gguf::Settings& settings, int64_t layer) {
 }
 
 Decoder read_gguf(gguf::Settings& settings) {
-  Decoder model = bert::read_gguf_embedding(settings);
+  // The converter takes norm_eps for an RMS norm's. The other key is one that transformers does not read.
+  constexpr const char* own_epsilon = "attention.layer_norm_rms_epsilon";
+  constexpr const char* other_epsilon = "attention.layer_norm_epsilon";
+  settings.ignore(other_epsilon);
+  Decoder model = bert::read_gguf_embedding(
+      settings, settings.find(own_epsilon) != nullptr ? own_epsilon : other_epsilon);
   model.norm.bias = settings.stores("embedding_norm", ".bias");
   const gguf::Entry* stated = settings.find("hidden_activation");
   const std::string_view activation = activation_named(stated == nullptr ? "gelu" : stated->string());
