@@ -41,7 +41,11 @@ void add_model_files(const fs::path& place, std::set<fs::path>& found) {
 }  // namespace
 
 std::vector<fs::path> places_of(const std::string& name, const fs::path& folder, const Graph& graph) {
-  return {name, folder, graph.checkpoint, graph.adapter};
+  std::set<fs::path> places{name, folder, graph.checkpoint, graph.adapter};
+  for (const Buffer& buffer : graph.buffers) {
+    if (reads_further_file(buffer)) places.insert(buffer.source->file);
+  }
+  return {places.begin(), places.end()};
 }
 
 void refuse_overwriting(const fs::path& output, const std::vector<fs::path>& model_places,

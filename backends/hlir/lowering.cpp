@@ -54,6 +54,11 @@ void lower_binary(Node& node) {
   node.write("out", binary(Operation, a, node.read("b")));
 }
 
+void lower_add_vector(Node& node) {
+  const Value input = node.read("input");
+  node.write("out", input + broadcast(node.read("vector") * node.attr("factor").real, {1}, input.shape()));
+}
+
 void lower_mul_groups(Node& node) {
   const Value a = node.read("a");
   const Value b = node.read("b");
@@ -132,6 +137,7 @@ constexpr auto rules = std::to_array<Rule>({
     {"columns", lower_columns},
     {"add", lower_binary<Kind::add>},
     {"mul", lower_binary<Kind::mul>},
+    {"add_vector", lower_add_vector},
     {"mul_groups", lower_mul_groups},
     {"scale", lower_scale},
     {"position_scale", lower_position_scale},

@@ -42,6 +42,16 @@ void run_binary(const ck_call* call) {
                  Operation());
 }
 
+void run_add_vector(const ck_call* call) {
+  const auto* args = call->node->args;
+  const double factor = call->node->attrs[CK_ADD_VECTOR_FACTOR]->real;
+  const int64_t width = columns(args[CK_ADD_VECTOR_OUT]);
+  for (int64_t i = call->begin[0] * width; i < call->end[0] * width; ++i) {
+    row(args[CK_ADD_VECTOR_OUT])[i] = static_cast<float>(row(args[CK_ADD_VECTOR_INPUT])[i] +
+                                                         factor * row(args[CK_ADD_VECTOR_VECTOR])[i % width]);
+  }
+}
+
 void run_activation(const ck_call* call) {
   const ck_tensor* input = call->node->args[CK_ACTIVATION_INPUT];
   const int64_t function = call->node->attrs[CK_ACTIVATION_FUNCTION]->integer;
@@ -88,6 +98,9 @@ constinit const ck_kernel some_columns = describe(
     "columns", takes<fp32, fp32>, {.attr_count = 1, .run = run_columns, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel add = describe(
     "add", takes<fp32, fp32, fp32>, {.run = run_binary<std::plus<>>, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel add_vector =
+    describe("add_vector", takes<fp32, fp32, fp32>,
+             {.attr_count = 1, .run = run_add_vector, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel mul =
     describe("mul", takes<fp32, fp32, fp32>,
              {.run = run_binary<std::multiplies<>>, .flags = CK_KERNEL_BATCH_INVARIANT});

@@ -12,7 +12,7 @@ using namespace sdk;
 inline constexpr ck_dtype_set matrices = floats | quantized;
 
 extern const ck_kernel embedding, last_rows, add, mul, activation;
-extern const ck_kernel some_columns, scaling, mul_groups, position_scale;
+extern const ck_kernel some_columns, add_vector, scaling, mul_groups, position_scale;
 extern const ck_kernel rms, rmsnorm, layernorm;
 extern const ck_kernel linear, gated_linear, qkv_linear, moe;
 extern const ck_kernel rope_table, rope;

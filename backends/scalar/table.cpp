@@ -8,8 +8,8 @@ using namespace scalar;
 constexpr std::array inference{
     &embedding,    &last_rows,  &add, &mul,        &activation, &rmsnorm,   &layernorm, &linear,
     &gated_linear, &qkv_linear, &moe, &rope_table, &rope,       &tensor_op, &attention, &paged_attention};
-constexpr std::array row_wise{
-    &some_columns, &scaling, &mul_groups, &position_scale, &rms, &shared_attention, &paged_shared_attention};
+constexpr std::array row_wise{&some_columns,   &add_vector, &scaling,          &mul_groups,
+                              &position_scale, &rms,        &shared_attention, &paged_shared_attention};
 constexpr std::array recurrent{&causal_conv, &gated_delta, &mamba2_scan};
 constexpr std::array streams{&stream_norm, &mix_streams, &add_to_streams, &match_streams};
 constexpr std::array sparse{&ngram_embedding, &indexed_attention, &paged_indexed_attention};

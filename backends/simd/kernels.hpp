@@ -26,7 +26,7 @@ extern const ck_kernel cast, packed_attention, packed_attention_backward, bias_b
     activation_backward, rmsnorm_backward, layernorm_backward, sum_of_squares, adamw;
 extern const LinearKernels float_products, quantized_products;
 extern const ck_kernel embedding, quantized_embedding, last_rows, add, mul, activation;
-extern const ck_kernel some_columns, scaling, mul_groups, position_scale;
+extern const ck_kernel some_columns, add_vector, scaling, mul_groups, position_scale;
 extern const ck_kernel rms, rmsnorm, layernorm;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel attention, paged_attention, shared_attention, paged_shared_attention;
@@ -42,8 +42,8 @@ inline constexpr auto kernels =
     join(float_products.all(), quantized_products.all(),
          std::array{&embedding, &quantized_embedding, &last_rows, &add, &mul, &activation, &rmsnorm,
                     &layernorm, &rope_table, &rope, &attention, &paged_attention, &moe, &tensor_op},
-         std::array{&some_columns, &scaling, &mul_groups, &position_scale, &rms, &shared_attention,
-                    &paged_shared_attention},
+         std::array{&some_columns, &add_vector, &scaling, &mul_groups, &position_scale, &rms,
+                    &shared_attention, &paged_shared_attention},
          std::array{&causal_conv, &gated_delta, &mamba2_scan},
          std::array{&stream_norm, &mix_streams, &add_to_streams, &match_streams},
          std::array{&encoder_attention, &pool, &l2_normalize, &gain_layernorm},

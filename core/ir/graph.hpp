@@ -84,6 +84,8 @@ struct Source {
   bool adapter = false;
   /// Multiplies an adapter's tensor as it is read.
   double scale = 1;
+  /// A file that has the tensor, named as a checkpoint is. Empty for the graph's own checkpoint.
+  std::string file;
   bool operator==(const Source&) const = default;
 };
 
@@ -107,6 +109,7 @@ struct Buffer {
 };
 
 inline bool reads_adapter(const Buffer& buffer) { return buffer.source && buffer.source->adapter; }
+inline bool reads_further_file(const Buffer& buffer) { return buffer.source && !buffer.source->file.empty(); }
 
 struct Binding {
   std::string arg;

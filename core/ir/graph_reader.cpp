@@ -76,9 +76,15 @@ Axis read_axis(const Json& json) {
   return axis;
 }
 
-Source read_source(const Json& json) {
+std::string read_location(const Json& object, std::string_view key, const fs::path& file) {
+  std::string name(object.string_or(key, ""));
+  if (name.empty() || name.starts_with("hf:")) return name;
+  return (fs::weakly_canonical(fs::absolute(file)).parent_path() / name).lexically_normal();
+}
+
+Source read_source(const Json& json, const fs::path& file) {
   json.allow_only({"tensor", "pieces", "transpose", "first_row", "total_rows", "run_rows", "run_stride",
-                   "interleaved_heads", "transform", "row_axis", "adapter", "scale"});
+                   "interleaved_heads", "transform", "row_axis", "adapter", "scale", "file"});
   Source source{.tensor = std::string(json.at("tensor").string()),
                 .transpose = json.boolean_or("transpose", false)};
   if (const auto pieces = json.find("pieces")) {
@@ -103,10 +109,12 @@ Source read_source(const Json& json) {
   source.adapter = json.boolean_or("adapter", false);
   source.scale = json.number_or("scale", 1);
   if (source.scale != 1 && !source.adapter) json.at("scale").reject("only an adapter's tensor can be scaled");
+  source.file = read_location(json, "file", file);
+  if (source.adapter && !source.file.empty()) json.at("file").reject("the tensor is in the adapter already");
   return source;
 }
 
-Buffer read_buffer(const Json& json) {
+Buffer read_buffer(const Json& json, const fs::path& file) {
   json.allow_only({"name", "scope", "layer", "role", "dtype", "shape", "alias_of", "condition", "source",
                    "note", "gradient_of"});
   Buffer buffer;
@@ -121,7 +129,7 @@ Buffer read_buffer(const Json& json) {
   for (const Json& axis : read_list(json, "shape", max_rank)) buffer.shape.push_back(read_axis(axis));
   buffer.alias_of = json.string_or("alias_of", "");
   buffer.condition = json.string_or("condition", "");
-  if (const auto source = json.find("source")) buffer.source = read_source(*source);
+  if (const auto source = json.find("source")) buffer.source = read_source(*source, file);
   buffer.note = json.string_or("note", "");
   buffer.gradient_of = json.string_or("gradient_of", "");
   return buffer;
@@ -143,12 +151,6 @@ Node read_node(const Json& json) {
         {std::string(binding.at("arg").string()), std::string(binding.at("buffer").string())});
   }
   return node;
-}
-
-std::string read_location(const Json& root, std::string_view key, const fs::path& file) {
-  std::string name(root.string_or(key, ""));
-  if (name.empty() || name.starts_with("hf:")) return name;
-  return (fs::weakly_canonical(fs::absolute(file)).parent_path() / name).lexically_normal();
 }
 
 void check_version(const Json& root) {
@@ -195,7 +197,7 @@ Graph read_graph(const Json& root, const fs::path& file) {
     graph.mode = read_enum(lowering->at("mode"), "mode", parse_mode);
   }
   for (const Json& buffer : read_list(root, "buffers", max_buffers)) {
-    if (reads_adapter(graph.buffers.emplace_back(read_buffer(buffer))) && graph.adapter.empty())
+    if (reads_adapter(graph.buffers.emplace_back(read_buffer(buffer, file))) && graph.adapter.empty())
       buffer.at("source").reject("it is in an adapter, but the graph names none");
     if (root.at("revision").integer() == 1) settle_row_axis(graph.buffers.back());
   }

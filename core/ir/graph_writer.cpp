@@ -32,8 +32,16 @@ json::object to_json(const Axis& axis) {
   return object;
 }
 
-json::object to_json(const Source& source) {
+// What lies in or below the graph's folder is named relative to it, so the two can move together.
+std::string location_from(const fs::path& file, const std::string& location) {
+  const fs::path folder = fs::weakly_canonical(fs::absolute(file)).parent_path();
+  const fs::path relative = fs::path(location).lexically_relative(folder);
+  return relative.empty() || *relative.begin() == ".." ? location : relative.string();
+}
+
+json::object to_json(const Source& source, const fs::path& file) {
   json::object object{{"tensor", source.tensor}};
+  if (!source.file.empty()) object["file"] = location_from(file, source.file);
   if (source.pieces != 0) object["pieces"] = source.pieces;
   if (source.transpose) object["transpose"] = true;
   if (source.total_rows != 0) {
@@ -52,7 +60,7 @@ json::object to_json(const Source& source) {
   return object;
 }
 
-json::object to_json(const Buffer& buffer) {
+json::object to_json(const Buffer& buffer, const fs::path& file) {
   json::object object{{"name", buffer.name}, {"scope", buffer.layer == no_layer ? "global" : "layer"}};
   if (buffer.layer != no_layer) object["layer"] = buffer.layer;
   object["role"] = name_of(buffer.role);
@@ -61,7 +69,7 @@ json::object to_json(const Buffer& buffer) {
   for (const Axis& axis : buffer.shape) shape.emplace_back(to_json(axis));
   if (!buffer.alias_of.empty()) object["alias_of"] = buffer.alias_of;
   if (!buffer.condition.empty()) object["condition"] = buffer.condition;
-  if (buffer.source) object["source"] = to_json(*buffer.source);
+  if (buffer.source) object["source"] = to_json(*buffer.source, file);
   if (!buffer.note.empty()) object["note"] = buffer.note;
   if (!buffer.gradient_of.empty()) object["gradient_of"] = buffer.gradient_of;
   return object;
@@ -98,13 +106,6 @@ json::object memory_to_json(const MemoryPlan& memory, const Graph& graph) {
   return object;
 }
 
-// What lies in or below the graph's folder is named relative to it, so the two can move together.
-std::string location_from(const fs::path& file, const std::string& location) {
-  const fs::path folder = fs::weakly_canonical(fs::absolute(file)).parent_path();
-  const fs::path relative = fs::path(location).lexically_relative(folder);
-  return relative.empty() || *relative.begin() == ".." ? location : relative.string();
-}
-
 }  // namespace
 
 void write_graph(const Graph& graph, const fs::path& file, const MemoryPlan* memory) {
@@ -121,7 +122,7 @@ void write_graph(const Graph& graph, const fs::path& file, const MemoryPlan* mem
   if (graph.mode) root["lowering"] = json::object{{"mode", name_of(*graph.mode)}};
   if (memory != nullptr) root["memory_plan"] = memory_to_json(*memory, graph);
   json::array& buffers = root["buffers"].emplace_array();
-  for (const Buffer& buffer : graph.buffers) buffers.emplace_back(to_json(buffer));
+  for (const Buffer& buffer : graph.buffers) buffers.emplace_back(to_json(buffer, file));
   json::array& nodes = root["nodes"].emplace_array();
   for (const Node& node : graph.nodes) nodes.emplace_back(to_json(node));
 

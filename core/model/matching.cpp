@@ -112,14 +112,15 @@ Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
 void adopt_tensor_names(Graph& graph, const StoredTensors& checkpoint) {
   const Families candidates = families_of(graph);
   for (Buffer& buffer : graph.buffers) {
-    if (buffer.source) buffer.source->tensor = stored_name(buffer.source->tensor, candidates, checkpoint);
+    if (buffer.source && !reads_further_file(buffer))
+      buffer.source->tensor = stored_name(buffer.source->tensor, candidates, checkpoint);
   }
 }
 
 std::vector<std::string> unused_tensors(const Graph& graph, const StoredTensors& checkpoint) {
   std::set<std::string> used;
   for (const Buffer& buffer : graph.buffers) {
-    if (!reads_tensor(buffer)) continue;
+    if (!reads_tensor(buffer) || reads_further_file(buffer)) continue;
     for (const std::string& tensor : tensors_of(source_of(buffer))) used.insert(tensor);
   }
   // Where the text model has a name of its own, all outside it but the head is for other kinds of input.

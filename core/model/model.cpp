@@ -10,6 +10,7 @@
 #include "model/download.hpp"
 #include "model/folder.hpp"
 #include "model/footprint.hpp"
+#include "model/further_files.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/matching.hpp"
 #include "model/purpose.hpp"
@@ -182,6 +183,17 @@ Graph read_edited_graph(const Json& root, const fs::path& file, const ModelOptio
   return graph;
 }
 
+ByName<std::shared_ptr<const StoredTensors>> open_further_files(const Graph& graph) {
+  ByName<std::shared_ptr<const StoredTensors>> opened;
+  for (const Buffer& buffer : graph.buffers) {
+    if (!reads_further_file(buffer) || opened.contains(buffer.source->file)) continue;
+    const std::string& file = buffer.source->file;
+    opened[file] = about(fmt::format("weight '{}'", buffer.name),
+                         [&] { return open_checkpoint(locate(file, HubFiles::with_weights).path); });
+  }
+  return opened;
+}
+
 Model open_graph(Graph graph, const ModelOptions& options) {
   const std::string own = graph.checkpoint;
   const bool replaced = !options.weights.empty();
@@ -200,6 +212,8 @@ Model open_graph(Graph graph, const ModelOptions& options) {
     model.weights = checkpoint;
     model.folder = weights.folder();
   }
+  if (!options.random_weights)
+    model.weights = with_further_files(model.weights, open_further_files(model.graph));
   if (!own.empty() && !uses_own_weights(options) && (!replaced || !brings_tokenizer(model.folder))) {
     const Location original = locate(own, HubFiles::without_weights);
     if (is_present(original.path)) model.folder = original.folder();

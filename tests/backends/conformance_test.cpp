@@ -75,6 +75,7 @@ void check_invariant_kernels(const std::string& name) {
                          "rope",
                          "columns",
                          "scale",
+                         "add_vector",
                          "mul_groups",
                          "position_scale",
                          "rms",

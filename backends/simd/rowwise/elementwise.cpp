@@ -53,6 +53,18 @@ void run_binary(const ck_call* call) {
         [&](auto at) { at.store(out, Multiply ? at.load(a) * at.load(b) : at.load(a) + at.load(b)); });
 }
 
+void run_add_vector(const ck_call* call) {
+  const auto* args = call->node->args;
+  const Vec factor = splat(static_cast<float>(call->node->attrs[CK_ADD_VECTOR_FACTOR]->real));
+  const float* vector = row(args[CK_ADD_VECTOR_VECTOR]);
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    const float* input = row(args[CK_ADD_VECTOR_INPUT], t);
+    float* out = row(args[CK_ADD_VECTOR_OUT], t);
+    sweep(columns(args[CK_ADD_VECTOR_OUT]),
+          [&](auto at) { at.store(out, at.load(input) + at.load(vector) * factor); });
+  }
+}
+
 void run_activation(const ck_call* call) {
   const auto* args = call->node->args;
   const float* input = row(args[CK_ACTIVATION_INPUT], call->begin[0]);
@@ -91,6 +103,9 @@ constinit const ck_kernel some_columns = vector_kernel(
     "columns", takes<fp32, fp32>, {.attr_count = 1, .run = run_columns, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel add = vector_kernel("add", takes<fp32, fp32, fp32>,
                                               {.run = run_binary<false>, .flags = CK_KERNEL_BATCH_INVARIANT});
+constinit const ck_kernel add_vector =
+    vector_kernel("add_vector", takes<fp32, fp32, fp32>,
+                  {.attr_count = 1, .run = run_add_vector, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel mul = vector_kernel("mul", takes<fp32, fp32, fp32>,
                                               {.run = run_binary<true>, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel activation = vector_kernel(

@@ -33,6 +33,10 @@ enum { CK_COLUMNS_FIRST };
 /* "add" and "mul": out[t,e] = a[t,e] + b[t,e], and the product. Loops: t. */
 enum { CK_BINARY_A, CK_BINARY_B, CK_BINARY_OUT };
 
+/* "add_vector": out[t,e] = input[t,e] + factor * vector[e]. Loops: t. Since ABI 1.1. */
+enum { CK_ADD_VECTOR_INPUT, CK_ADD_VECTOR_VECTOR, CK_ADD_VECTOR_OUT };
+enum { CK_ADD_VECTOR_FACTOR };
+
 /*
  * "mul_groups" has the same arguments. b[t,g] holds a factor for each of g equal runs of the columns
  * of a[t,e]. Loops: t. Since ABI 1.1.

@@ -183,6 +183,7 @@ class AdapterMatcher {
       buffer.source = weight.source;
       buffer.source->tensor = tensor;
       buffer.source->adapter = true;
+      buffer.source->file.clear();
       if (buffer.shape.size() == 1) buffer.source->transform = transform_of(weight);
     }
     follow_vocabulary(replacements);
@@ -236,6 +237,7 @@ class AdapterMatcher {
     result_.graph.dimensions[narrow.dim] = rank;
     const auto factor = [&](const char* suffix, std::vector<Axis> shape, Source source) {
       source.adapter = true;
+      source.file.clear();
       Buffer buffer{.name = matrix.name.substr(0, matrix.name.rfind(".weight")) + suffix,
                     .layer = matrix.layer,
                     .role = Role::weight,

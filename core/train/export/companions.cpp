@@ -53,7 +53,9 @@ std::string_view name_of_class(const TokenizerSettings& settings) {
 
 fs::path describing_config(const Model& model) {
   if (!model.config.empty()) return model.config;
-  if (std::ranges::any_of(model.graph.buffers, reads_adapter)) return {};
+  if (std::ranges::any_of(model.graph.buffers, reads_adapter) ||
+      std::ranges::any_of(model.graph.buffers, reads_further_file))
+    return {};
   fs::path path = model.folder / files::config;
   if (model.folder.empty() || !is_present(path)) return {};
   try {

@@ -83,7 +83,9 @@ Model open_with_adapter_merged(const std::string& name, ModelOptions options) {
 }
 
 bool is_its_checkpoint(const Graph& graph) try {
-  if (graph.checkpoint.empty() || !graph.adapter.empty()) return false;
+  if (graph.checkpoint.empty() || !graph.adapter.empty() ||
+      std::ranges::any_of(graph.buffers, reads_further_file))
+    return false;
   const Graph named = open_model(graph.checkpoint, {.without_weights = true, .task = Task::generate}).graph;
   return named.nodes == graph.nodes && named.config == graph.config && named.adapter.empty();
 } catch (const Error&) {

@@ -68,6 +68,7 @@ class Adaptation {
     Source a = {.tensor = fmt::format("base_model.model.{}.lora_A.weight", module)};
     Source b = source_of(weight);
     b.tensor = fmt::format("base_model.model.{}.lora_B.weight", module);
+    b.file.clear();
     b.transpose = false;
     b.transform = Transform::none;
     if (b.pieces != 0 || b.row_axis.value_or(0) != 0)

@@ -31,6 +31,15 @@ Estimate slope(int64_t function, double x) {
 void add(const Problem& in, Solution& out) { binary<std::plus<>>(in, out); }
 void mul(const Problem& in, Solution& out) { binary<std::multiplies<>>(in, out); }
 
+void add_vector(const Problem& in, Solution& out) {
+  const Estimate factor = Estimate{in.op.real(CK_ADD_VECTOR_FACTOR)} * Estimate{1};
+  for (int64_t i = 0; Estimate & result : out[CK_ADD_VECTOR_OUT]) {
+    result = Estimate{in.args[CK_ADD_VECTOR_INPUT][i]} +
+             factor * Estimate{in.args[CK_ADD_VECTOR_VECTOR][i % extent(in, 'e')]};
+    ++i;
+  }
+}
+
 void mul_groups(const Problem& in, Solution& out) {
   const int64_t width = extent(in, 'e');
   const int64_t groups = extent(in, 'g');
