@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "common/overwriting.hpp"
+#include "embed.hpp"
 #include "formats/safetensors.hpp"
 #include "host/resources.hpp"
 #include "language/language.hpp"
@@ -54,6 +55,11 @@ int explain_only(Engine& engine, const TextOptions& text, int threads, Reporter&
 }
 
 void require_text_model(const std::string& name, const Graph& graph) {
+  if (is_encoder(graph)) {
+    throw UsageError(fmt::format(
+        "{} is an encoder, which cannot generate; give --embed FILE with a text on each line, or --embed -",
+        name));
+  }
   std::vector<std::string_view> inputs;
   bool takes_text = graph.dimensions.contains(names::context);
   for (const Buffer& buffer : graph.buffers) {
@@ -110,6 +116,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   bool list = false;
   std::string perplexity;
   TextOptions text;
+  EmbedOptions embed;
   TensorFiles files;
   ModelArguments model;
   ComputeOptions compute;
@@ -118,6 +125,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   line.flag("list-backends", list, "Show the backends found, and why any was turned down");
   line.text("perplexity", "FILE", perplexity, "Score this text in windows of --context tokens (default 512)");
   text.add_to(line);
+  embed.add_to(line);
   line.section("Any graph");
   line.text("inputs", "FILE", files.inputs, "Read the graph's inputs from this safetensors file");
   line.text("outputs", "FILE", files.outputs, "Run one step, and write the outputs here");
@@ -128,6 +136,12 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (list) {
     list_backends(compute.json);
     return success;
+  }
+  embed.check();
+  if (!embed.file.empty()) {
+    if (text.has_prompt() || !text.logits_file.empty() || !perplexity.empty() || !files.inputs.empty())
+      throw UsageError("--embed takes its texts from its file; --prefix puts a prompt before each");
+    return run_embed({embed, files.outputs, explain, profile}, model, compute);
   }
   check_tasks(text, files, perplexity);
   if (!text.requests_file.empty()) ranks = join_ranks();

@@ -1,6 +1,6 @@
 ckernel_module(common
   SOURCES *.cpp
-  PUBLIC ckernel_einsum ckernel_model ckernel_runtime Boost::json
+  PUBLIC ckernel_einsum ckernel_encode ckernel_model ckernel_runtime Boost::json
   PRIVATE ckernel_text Boost::program_options)
 target_compile_definitions(ckernel_common PRIVATE CKERNEL_VERSION="${PROJECT_VERSION}")
 # The probe for the FMA peak is only that when its multiplies and adds are fused and its loops optimised.

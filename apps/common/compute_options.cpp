@@ -1,5 +1,6 @@
 #include "common/compute_options.hpp"
 
+#include "encode/encoder.hpp"
 #include "runtime/state_range.hpp"
 
 namespace ck::cli {
@@ -54,8 +55,13 @@ LoadedModel load(const ModelArguments& model, const ComputeOptions& compute, boo
       opened.graph = lower(std::move(opened.graph), {Mode::backward}, OpRegistry());
     if (compute.kv_dtype)
       opened.graph = with_kv_dtype(std::move(opened.graph), *compute.kv_dtype, OpRegistry());
+    std::shared_ptr<const EncoderLanguage> encoder;
+    if (is_encoder(opened.graph)) {
+      backends = for_encoders(std::move(backends));
+      if (!as_written) encoder = std::make_shared<const EncoderLanguage>(opened);
+    }
     return LoadedModel{std::make_unique<Engine>(std::move(opened.graph), opened.weights, std::move(backends)),
-                       opened.folder, opened.generation};
+                       opened.folder, opened.generation, std::move(encoder)};
   });
 }
 

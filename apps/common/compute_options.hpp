@@ -8,6 +8,10 @@
 #include "model/model.hpp"
 #include "runtime/engine.hpp"
 
+namespace ck {
+class EncoderLanguage;
+}
+
 namespace ck::cli {
 
 /// The options of every command that computes.
@@ -46,6 +50,8 @@ struct LoadedModel {
   fs::path folder;
   /// Where the generation settings are, if not in `folder`.
   fs::path generation;
+  /// Null unless the model is an encoder, and was not loaded `as_written`.
+  std::shared_ptr<const EncoderLanguage> encoder;
 };
 
 /// Selects the backends first, so that one that is unavailable fails before any download.

@@ -1,2 +1,3 @@
 ckernel_module(encode
+  SOURCES *.cpp
   PUBLIC ckernel_language ckernel_runtime)

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
-#include <optional>
+#include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "encode/encoder_language.hpp"
@@ -39,9 +39,10 @@ class EncoderJob {
 
  private:
   friend class Encoder;
-  /// The longest input without a result that has at most this many tokens. It then waits no longer.
-  std::optional<size_t> take(int64_t max_tokens);
-  void put_back(size_t input);
+  /// An input's length and its number.
+  using Waiting = std::set<std::pair<int64_t, size_t>>;
+
+  /// Takes the input's row of the graph's output.
   void finish(size_t input, std::span<const float> output);
 
   const EncoderLanguage* language_;
@@ -52,8 +53,8 @@ class EncoderJob {
   int64_t width_;
   int64_t tokens_ = 0;
   int64_t tokens_done_ = 0;
-  /// By length.
-  std::multimap<int64_t, size_t> waiting_;
+  /// The inputs that have no result yet.
+  Waiting waiting_;
   std::vector<float> results_;
 };
 

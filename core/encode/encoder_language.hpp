@@ -25,7 +25,8 @@ struct InputOptions {
 class EncoderLanguage {
  public:
   /// Fails unless is_encoder(model.graph). The tokenizer may be absent: then only ids are taken.
-  explicit EncoderLanguage(const Model& model);
+  explicit EncoderLanguage(const Model& model) : EncoderLanguage(model.graph, model.folder) {}
+  EncoderLanguage(const Graph& graph, const fs::path& folder);
   EncoderLanguage(EncoderLanguage&&) noexcept;
   ~EncoderLanguage();
 
@@ -46,6 +47,9 @@ class EncoderLanguage {
   std::string prompt_named(std::string_view name) const;
   /// Fails with the reason if there is none.
   const Tokenizer& tokenizer() const;
+
+  /// Fails if the model cannot take inputs of that length.
+  void check(const InputOptions& options) const;
 
   /// These cut what is too long. They fail on invalid UTF-8, and on ids that the model lacks.
   EncoderInput text(std::string_view text, const InputOptions& options = {}) const;

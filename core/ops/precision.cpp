@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "ir/encoder_names.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -92,6 +93,11 @@ void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DTyp
   const auto heads = behind_outputs(graph, buffers);
   const auto position_tables =
       bound_together_with(graph, buffers, [](const Buffer& b) { return b.name == names::positions; });
+  const auto type_tables =
+      bound_together_with(graph, buffers, [](const Buffer& b) { return b.name == names::token_types; });
+  const auto after_pooling = bound_together_with(
+      graph, buffers, [](const Buffer& b) { return !b.shape.empty() && b.shape[0].dim == names::texts; });
+  const bool encodes = is_encoder(graph);
   const auto routers = behind_decisions(graph, buffers, ops);
   for (Buffer& buffer : graph.buffers) {
     if (!matrices.contains(buffer.name)) continue;
@@ -102,6 +108,10 @@ void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DTyp
                                 name_of(dtype), block_elements(dtype));
     } else if (position_tables.contains(storage)) {
       buffer.note = "kept as stored: a table of positions is not quantised";
+    } else if (encodes && type_tables.contains(storage)) {
+      buffer.note = "kept as stored: a table of token types is not quantised";
+    } else if (encodes && after_pooling.contains(storage)) {
+      buffer.note = "kept as stored: what comes after pooling is not quantised";
     } else if (routers.contains(storage)) {
       buffer.note = "kept as stored: a router is not quantised";
     } else if (dtype == DType::q4_0 && heads.contains(storage)) {

@@ -14,6 +14,7 @@ ByName<ck_dtype_set> matrix_dtypes(const Graph& graph, const OpRegistry& ops = O
 /// Vectors, such as biases and norm weights, stay as they are, and so does what `ops` knows to be running
 /// state. So do, for a quantised dtype, a table of positions, a router and a matrix whose rows are not whole
 /// blocks; and for any dtype, a matrix that one of its readers cannot take in it.
+/// An encoder's table of token types, and its matrices after pooling, are not quantised either.
 /// With q4_0, the output head is q8_0. An adapter's matrices are never narrowed.
 void set_weight_dtype(Graph& graph, DType dtype, const OpRegistry& ops = OpRegistry());
 

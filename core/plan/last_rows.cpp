@@ -15,10 +15,14 @@ bool reads_rows(const Binding& binding, const OpSpec& spec) {
   return arg.direction == Direction::in && arg.axes.starts_with('t');
 }
 
+const std::string& result_arg(const OpSpec& spec) {
+  return std::ranges::find(spec.args, Direction::out, &ArgSpec::direction)->name;
+}
+
 /// Empty unless the node is row-wise.
 std::string_view row_wise_result(const Node& node, const OpSpec& spec) {
   if (spec.rows != RowUse::row_wise) return {};
-  return node.bound(std::ranges::find(spec.args, Direction::out, &ArgSpec::direction)->name);
+  return node.bound(result_arg(spec));
 }
 
 /// The outputs that reach nothing but `sink`, and only through row-wise nodes.
@@ -49,27 +53,27 @@ std::set<std::string, std::less<>> feeding_only(const Node& sink, const Graph& g
 
 }  // namespace
 
-void compute_last_rows_only(Graph& graph, const OpRegistry& ops) {
-  const auto sink = std::ranges::find(graph.nodes, RowUse::last_only,
-                                      [&](const Node& node) { return ops.at(node.op).rows; });
-  if (sink == graph.nodes.end()) return;
-  const OpSpec& copy = ops.at(sink->op);
-  const std::string& from = copy.args[0].name;
-  const std::string& to = copy.args[1].name;
+bool compute_picked_rows_only(Graph& graph, const Node& picker, const OpRegistry& ops) {
+  const auto narrowed = feeding_only(picker, graph, ops);
+  const Node model = picker;
+  const std::string& from = ops.at(model.op).args[0].name;
+  const std::string& to = result_arg(ops.at(model.op));
   GraphEditor editor(graph);
-  const Buffer last = editor.buffer(std::string(sink->bound(to)));
-  if (graph.shape_of(last) == graph.shape_of(editor.buffer(std::string(sink->bound(from))))) return;
-
-  const auto narrowed = feeding_only(*sink, graph, ops);
+  const Axis picked = editor.buffer(std::string(model.bound(to))).shape[0];
+  const auto pick = [&](const std::string& whole, int layer) {
+    Node copy{editor.add_like(whole, whole + ".last"), layer, model.op, model.bindings, model.attrs};
+    for (Binding& binding : copy.bindings) {
+      if (binding.arg == from) binding.buffer = whole;
+      if (binding.arg == to) binding.buffer = copy.name;
+    }
+    editor.append(copy);
+    return copy.name;
+  };
   const auto narrow = [&](Node& node, const OpSpec& spec) {
     for (Binding& binding : node.bindings) {
-      if (reads_rows(binding, spec) && !narrowed.contains(binding.buffer)) {
-        const std::string rows = editor.add_like(binding.buffer, binding.buffer + ".last");
-        editor.append({rows, node.layer, copy.name, {{from, binding.buffer}, {to, rows}}});
-        binding.buffer = rows;
-      }
-      if (spec.find_arg(binding.arg)->axes.starts_with('t'))
-        editor.buffer(binding.buffer).shape[0] = last.shape[0];
+      if (reads_rows(binding, spec) && !narrowed.contains(binding.buffer))
+        binding.buffer = pick(binding.buffer, node.layer);
+      if (spec.find_arg(binding.arg)->axes.starts_with('t')) editor.buffer(binding.buffer).shape[0] = picked;
     }
   };
   for (Node& node : std::exchange(graph.nodes, {})) {
@@ -77,6 +81,18 @@ void compute_last_rows_only(Graph& graph, const OpRegistry& ops) {
     if (narrowed.contains(row_wise_result(node, spec))) narrow(node, spec);
     graph.nodes.push_back(std::move(node));
   }
+  return narrowed.contains(model.bound(from));
+}
+
+void compute_last_rows_only(Graph& graph, const OpRegistry& ops) {
+  const auto sink = std::ranges::find(graph.nodes, RowUse::last_only,
+                                      [&](const Node& node) { return ops.at(node.op).rows; });
+  if (sink == graph.nodes.end()) return;
+  const BufferIndex buffers(graph);
+  const auto shape_of = [&](size_t arg) {
+    return graph.shape_of(buffers.at(sink->bound(ops.at(sink->op).args[arg].name)));
+  };
+  if (shape_of(0) != shape_of(1)) compute_picked_rows_only(graph, *sink, ops);
 }
 
 }  // namespace ck

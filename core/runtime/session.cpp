@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "host/resources.hpp"
+#include "ir/encoder_names.hpp"
 #include "runtime/text_model.hpp"
 
 namespace ck {
@@ -110,6 +111,10 @@ Lowering Session::lowering_for(const ByName<Tensor>& inputs) const {
   Lowering lowering{graph().mode.value_or(Mode::prefill)};
   if (const auto tokens = tokens_in(inputs, graph())) {
     lowering.dimensions = {{names::tokens, *tokens}, {names::output_tokens, *tokens}};
+  }
+  if (const auto spans = inputs.find(names::spans); spans != inputs.end() && is_encoder(graph())) {
+    if (element_count(spans->second.shape) == 0) fail("input '{}' is empty", names::spans);
+    if (!spans->second.shape.empty()) lowering.dimensions[names::texts] = spans->second.shape.front();
   }
   return lowering;
 }

@@ -181,6 +181,8 @@ std::vector<std::string> Tokenizer::special_tokens() const {
 
 std::span<const TokenId> Tokenizer::prefix() const { return parts_->prefix; }
 
+bool Tokenizer::cuts_from_left() const { return parts_->cuts_from_left; }
+
 std::string_view Tokenizer::visible_spelling(TokenId id) const {
   const auto added = parts_->added_spellings.find(id);
   return added != parts_->added_spellings.end() ? added->second : parts_->vocabulary.spelling(id);

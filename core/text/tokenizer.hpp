@@ -58,6 +58,8 @@ class Tokenizer {
   std::vector<std::string> special_tokens() const;
   /// What `add_special_tokens` puts before a text.
   std::span<const TokenId> prefix() const;
+  /// Whether encode_input() drops the start of a text, and not its end.
+  bool cuts_from_left() const;
 
  private:
   friend class TextStream;

@@ -195,7 +195,7 @@ bool has_tokenizer(const fs::path& folder) {
          is_present(folder / tokenizer_files::word_pieces);
 }
 
-Tokenizer load_tokenizer(const fs::path& folder) {
+Tokenizer load_tokenizer(const fs::path& folder, bool lower_case) {
   if (!has_tokenizer(folder)) {
     fail("{}: there is no {}{}", folder.string(), tokenizer_files::whole,
          is_present(folder / tokenizer_files::tekken)
@@ -209,6 +209,7 @@ Tokenizer load_tokenizer(const fs::path& folder) {
   TokenizerSpec spec = whole ? read_whole_form(folder, settings) : read_older_form(folder, settings);
   apply_encoder_class(folder, settings, spec);
   apply_general_settings(settings, spec);
+  if (lower_case) spec.normalizer.insert(spec.normalizer.begin(), stage::Lowercase{});
   return about((folder / main_file(folder, settings.kind)).string(),
                [&] { return Tokenizer(std::move(spec)); });
 }

@@ -32,6 +32,7 @@ inline constexpr std::array all{whole,         config,     special_tokens, added
 bool has_tokenizer(const fs::path& folder);
 
 /// What AutoTokenizer makes of the folder. As there, config.json may choose the tokenizer's class.
-Tokenizer load_tokenizer(const fs::path& folder);
+/// `lower_case` puts that stage before the tokenizer's own normaliser.
+Tokenizer load_tokenizer(const fs::path& folder, bool lower_case = false);
 
 }  // namespace ck
