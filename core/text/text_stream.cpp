@@ -23,6 +23,33 @@ std::optional<char> fallback_byte(std::string_view token) {
   return static_cast<char>(byte);
 }
 
+/// What one token decodes to by itself.
+struct Piece {
+  std::string bytes;
+  Bytes kind;  ///< `none` if they are whole characters.
+};
+
+Piece piece_of(const DecoderSpec& decoder, std::string_view spelling, bool first) {
+  std::string token(spelling);
+  if (first && !decoder.dropped_from_first_token.empty()) {
+    token = utf8::replace_all(token, decoder.dropped_from_first_token, "");
+  }
+  for (const stage::Replace& edit : decoder.replacements)
+    token = utf8::replace_all(token, edit.from, edit.to);
+
+  if (decoder.bytes == Bytes::byte_level)
+    return {byte_alphabet::read(token).value_or(token), Bytes::byte_level};
+  if (decoder.bytes == Bytes::fallback) {
+    if (const auto byte = fallback_byte(token)) return {std::string(1, *byte), Bytes::fallback};
+  }
+  if (!first) {
+    const bool continues = !decoder.continuation.empty() && token.starts_with(decoder.continuation);
+    token = continues ? token.substr(decoder.continuation.size()) : decoder.separator + token;
+  }
+  for (const stage::Replace& edit : decoder.clean_up) token = utf8::replace_all(token, edit.from, edit.to);
+  return {std::move(token), Bytes::none};
+}
+
 std::string replacement_characters(size_t count) {
   std::string text;
   for (size_t i = 0; i < count; ++i) text += utf8::replacement_character;
@@ -37,29 +64,24 @@ TextStream::TextStream(const Tokenizer& tokenizer, std::span<const TokenId> cont
           std::ranges::any_of(context, [&](TokenId id) { return !tokenizer.visible_spelling(id).empty(); })),
       strips_left_(started_ ? 0 : tokenizer.decoder().strip_count) {}
 
-std::string TextStream::push(TokenId id) {
-  std::string token(tokenizer_->visible_spelling(id));
-  if (token.empty()) return {};
-  const DecoderSpec& decoder = tokenizer_->decoder();
-  const bool first = !std::exchange(started_, true);
-  if (first && !decoder.dropped_from_first_token.empty()) {
-    token = utf8::replace_all(token, decoder.dropped_from_first_token, "");
-  }
-  for (const stage::Replace& edit : decoder.replacements)
-    token = utf8::replace_all(token, edit.from, edit.to);
+std::optional<std::string> TextStream::bytes_of(const Tokenizer& tokenizer, TokenId id, bool first) {
+  const std::string_view spelling = tokenizer.visible_spelling(id);
+  if (spelling.empty()) return std::nullopt;
+  Piece piece = piece_of(tokenizer.decoder(), spelling, first);
+  if (!first) return std::move(piece.bytes);
+  TextStream stream(tokenizer);
+  std::string bytes = stream.strip_start(std::move(piece.bytes));
+  if (stream.strips_left_ > 0) return std::nullopt;
+  return bytes;
+}
 
-  if (decoder.bytes == Bytes::byte_level) {
-    return strip_start(push_bytes(byte_alphabet::read(token).value_or(token)));
-  }
-  if (decoder.bytes == Bytes::fallback) {
-    if (const auto byte = fallback_byte(token)) return strip_start(push_fallback_byte(*byte));
-  }
-  if (!first) {
-    const bool continues = !decoder.continuation.empty() && token.starts_with(decoder.continuation);
-    token = continues ? token.substr(decoder.continuation.size()) : decoder.separator + token;
-  }
-  for (const stage::Replace& edit : decoder.clean_up) token = utf8::replace_all(token, edit.from, edit.to);
-  return strip_start(release_held() + token);
+std::string TextStream::push(TokenId id) {
+  const std::string_view spelling = tokenizer_->visible_spelling(id);
+  if (spelling.empty()) return {};
+  const Piece piece = piece_of(tokenizer_->decoder(), spelling, !std::exchange(started_, true));
+  if (piece.kind == Bytes::byte_level) return strip_start(push_bytes(piece.bytes));
+  if (piece.kind == Bytes::fallback) return strip_start(push_fallback_byte(piece.bytes[0]));
+  return strip_start(release_held() + piece.bytes);
 }
 
 std::string TextStream::finish() { return strip_start(release_held()); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,10 @@ class TextStream {
   /// `context` is the text being continued. It is not output, but after it a leading space is kept.
   /// The tokenizer must stay in place while the stream is used.
   explicit TextStream(const Tokenizer& tokenizer, std::span<const TokenId> context = {});
+
+  /// The bytes that a token adds to a text, as its `first` token or a later one. Nothing for a token that is
+  /// skipped, and for a first one after which the next might still lose its start.
+  static std::optional<std::string> bytes_of(const Tokenizer& tokenizer, TokenId id, bool first);
 
   /// The text that later tokens can no longer change.
   std::string push(TokenId id);

@@ -166,6 +166,11 @@ std::string Tokenizer::decode(std::span<const TokenId> ids) const {
   return text;
 }
 
+TokenId Tokenizer::size() const {
+  const auto& added = parts_->added_spellings;
+  return std::max(parts_->vocabulary.size(), added.empty() ? 0 : added.rbegin()->first + 1);
+}
+
 std::optional<TokenId> Tokenizer::find(std::string_view token) const {
   const auto added = parts_->added_ids.find(token);
   return added != parts_->added_ids.end() ? added->second : parts_->vocabulary.find(token);

@@ -53,6 +53,8 @@ class Tokenizer {
   /// Skips special tokens and ids outside the vocabulary. Broken characters become U+FFFD.
   std::string decode(std::span<const TokenId> ids) const;
 
+  /// One more than the highest id.
+  TokenId size() const;
   /// The id of an added token, or of a token as the vocabulary spells it.
   std::optional<TokenId> find(std::string_view token) const;
   std::vector<std::string> special_tokens() const;
