@@ -5,6 +5,9 @@ add_dependencies(test_apps programs)
 ckernel_test(conversation SOURCES conversation/*.cpp LIBRARIES ckernel_text)
 add_dependencies(test_conversation ckrun cktrain)
 
+ckernel_test(ckserve SOURCES ckserve/*.cpp LIBRARIES ckernel_service)
+add_dependencies(test_ckserve ckrun ckserve)
+
 # What the commands have in common is tested on cktrain too.
 ckernel_test(cktrain SOURCES cktrain/*.cpp common/*.cpp LIBRARIES ckernel_train Boost::json)
 target_include_directories(test_cktrain PRIVATE .)

@@ -1,0 +1,34 @@
+#include "service/lane.hpp"
+
+#include <chrono>
+
+namespace ck::serve {
+
+Lane::Place Lane::reserve(int64_t sequences) {
+  const std::lock_guard lock(mutex_);
+  if (*taken_ >= capacity_) return nullptr;
+  *taken_ += sequences;
+  return {taken_.get(), [taken = taken_, sequences](const void* /*place*/) { *taken -= sequences; }};
+}
+
+ModelMetrics Lane::metrics() const {
+  const std::lock_guard lock(mutex_);
+  return published_;
+}
+
+void Lane::publish() {
+  const std::lock_guard lock(mutex_);
+  published_ = counts;
+}
+
+double Lane::step(bool others_wait) {
+  const auto start = std::chrono::steady_clock::now();
+  compute(others_wait);
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  ++counts.steps;
+  counts.step_seconds += seconds;
+  publish();
+  return seconds;
+}
+
+}  // namespace ck::serve
