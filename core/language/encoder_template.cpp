@@ -86,10 +86,13 @@ Encoding EncoderTemplate::encode(const Tokenizer& tokenizer, std::string_view pr
     };
     const std::vector<TokenId> one = with("a");
     const std::vector<TokenId> other = with("0 1");
+    if (std::ssize(one) > max_length)
+      fail("the greatest length is {} tokens, but with its prompt the model's template alone has {}",
+           max_length, one.size());
     const auto end = std::mismatch(one.rbegin(), one.rend(), other.rbegin(), other.rend()).first;
     encoding.cut = std::ssize(ids) - max_length;
     ids.resize(max_length);
-    std::copy_n(one.rbegin(), std::min<int64_t>(end - one.rbegin(), max_length), ids.rbegin());
+    std::copy_n(one.rbegin(), end - one.rbegin(), ids.rbegin());
   }
   encoding.types.resize(ids.size());
   return encoding;

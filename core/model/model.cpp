@@ -286,6 +286,8 @@ void add_adapter(Model& model, const ModelOptions& options) {
   if (!options.weights.empty() && peft::holds_adapter(locate(options.weights, HubFiles::with_weights).path))
     add(options.weights);
   if (!adapter) return;
+  if (is_encoder(model.graph))
+    fail("{}: adapters are not supported on an encoder; merge it into the model first", adapter->name);
 
   if (!has_nodes) {
     (options.merge_adapter ? peft::merge_adapter : peft::attach_adapter)(model, adapter->path);

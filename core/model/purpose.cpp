@@ -36,6 +36,9 @@ void read_plain_folder(const fs::path& folder, const Json& config, Task task, De
   if (!model.readout && task == Task::embed)
     model.readout = Readout{.pooling = {has_architecture(config, "ForCausalLM") ? "last" : "mean"}};
   if (!model.readout) return;
+  if (is_present(folder / "1_Pooling"))
+    warn("{}: it has no {}, so 1_Pooling and any other modules are not used", folder.string(),
+         sentence_transformers::modules_file);
   EncoderSettings& settings = model.readout->settings;
   settings.max_length = 0;
   if (!settings.labels.empty())
@@ -47,8 +50,8 @@ void read_plain_folder(const fs::path& folder, const Json& config, Task task, De
 void settle_lengths(const fs::path& folder, Decoder& model) {
   EncoderSettings& settings = model.readout.value().settings;
   const Json tokenizer = load_or_empty(folder / files::tokenizer_config);
-  if (tokenizer.string_or("truncation_side", "right") != "right")
-    tokenizer.at("truncation_side").reject("only the ends of texts can be cut");
+  if (settings.chat && tokenizer.string_or("truncation_side", "right") != "right")
+    tokenizer.at("truncation_side").reject("with a chat template, only the ends of texts can be cut");
   if (settings.max_length == 0) {
     const auto window =
         static_cast<double>(model.stated_window != 0 ? model.stated_window : model.context_window);

@@ -125,6 +125,9 @@ std::vector<std::string> seeds() {
     if (file.filename() == "model.gguf" || file.parent_path().filename() == "tokenizers")
       seeds.push_back(described(gguf::File::read(file)));
   }
+  for (const fs::path& file : fixtures("encoders", ".gguf")) {
+    if (file.filename() == "model.gguf") seeds.push_back(described(gguf::File::read(file)));
+  }
   return seeds;
 }
 

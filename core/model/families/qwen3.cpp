@@ -13,6 +13,9 @@ constexpr std::string_view pair_prompt =
     "Given a web search query, retrieve relevant passages that answer the query";
 
 Decoder read_config(const Json& config) {
+  if (config.boolean_or("use_bidirectional_attention", false))
+    config.at("use_bidirectional_attention")
+        .reject("bidirectional attention is not supported in this family");
   const bool bias = config.boolean_or("attention_bias", false);
   llama::Variant variant = qwen2::variant_of(config);
   variant.default_head_dim = 128;

@@ -106,7 +106,7 @@ Readout read_causal_classifier(Settings& settings, const Decoder& model) {
 
 /// What a file that states none is taken to have.
 Pooling usual_pooling(Settings& settings, const Decoder& model, Task task) {
-  // The converter writes labels for a masked language model only if they have names, and never 'cls.output'.
+  // ModernBERT's masked language model has the dense layer and the norm of a classifier too.
   const bool has_head = settings.stores("classifier") ||
                         (settings.stores("classifier_dense") && !settings.stores("classifier_norm"));
   if (has_head) return Pooling::rank;
