@@ -1,4 +1,4 @@
-"""Runs real encoders through ckrun and through sentence-transformers, in fp32, and fails unless they agree."""
+"""Runs real encoders through ckrun and sentence-transformers, in fp32, and fails unless they agree."""
 
 import argparse
 import json
@@ -66,7 +66,7 @@ def agrees(ckrun: Path, model_id: str) -> bool:
     same = [(result["tokens"], result["cut"]) for result in ours] == counts
     print(
         f"{model_id}: largest difference {difference:.1e} over {len(inputs)} inputs, of which "
-        f"{sum(cut > 0 for _, cut in counts)} are cut; the counts of tokens {'are the same' if same else 'DIFFER'}"
+        f"{sum(cut > 0 for _, cut in counts)} are cut; the counts {'are the same' if same else 'DIFFER'}"
     )
     return difference < MAX_DIFFERENCE and same
 
