@@ -37,7 +37,7 @@ bool has_cached_weights(const Repository& repository) {
 
 bool has_cached_vocabulary(const Repository& repository) {
   return repository.has(tokenizer_files::whole) || repository.has(tokenizer_files::sentencepiece) ||
-         repository.has(tokenizer_files::vocabulary);
+         repository.has(tokenizer_files::vocabulary) || repository.has(tokenizer_files::word_pieces);
 }
 
 bool has_cached_adapter(const Repository& repository) {
@@ -85,7 +85,8 @@ void fetch_text_files(Repository& repository, Occurrence occurrence) {
     repository.fetch_optional(file, occurrence);
   }
   if (!repository.fetch_optional(tokenizer_files::whole, occurrence)) {
-    repository.fetch_optional(tokenizer_files::sentencepiece, Occurrence::rare);
+    for (const char* file : {tokenizer_files::sentencepiece, tokenizer_files::word_pieces})
+      repository.fetch_optional(file, Occurrence::rare);
     if (repository.fetch_optional(tokenizer_files::vocabulary, Occurrence::rare)) {
       repository.fetch_optional(tokenizer_files::merges, Occurrence::common);
     }

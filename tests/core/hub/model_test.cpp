@@ -90,6 +90,7 @@ BOOST_AUTO_TEST_CASE(no_request_is_made_for_a_file_that_is_absent_or_not_needed)
 BOOST_AUTO_TEST_CASE(all_that_a_tokenizer_a_template_or_an_adapter_needs_is_fetched) {
   std::vector<std::string> needed{"vocab.json",
                                   "merges.txt",
+                                  "vocab.txt",
                                   "tokenizer.model",
                                   "added_tokens.json",
                                   "tokenizer_config.json",

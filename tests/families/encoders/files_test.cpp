@@ -110,7 +110,8 @@ BOOST_AUTO_TEST_CASE(a_causal_model_serves_as_its_files_say_or_as_it_is_asked_to
                                           {.dtype = DType::fp32, .task = Task::score})) < encoder_tolerance);
 
   const EncoderCopy plain("qwen3_chat_embedder");
-  fs::remove(plain.folder.path() / "modules.json");
+  plain.replace("config.json", "Qwen3Model", "Qwen3ForCausalLM");
+  for (const char* name : {"modules.json", "1_Pooling"}) fs::remove_all(plain.folder.path() / name);
   BOOST_TEST(EncoderReference("qwen3_chat_embedder")
                  .error_of(open_model(plain.folder.path(), {.dtype = DType::fp32, .task = Task::embed})) <
              encoder_tolerance);
