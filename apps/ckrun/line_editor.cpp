@@ -44,7 +44,8 @@ class LineEditor::Editing {
   std::wstring prompt_ = L"> ";
   /// What libedit has yet to get of it.
   Keystroke keystroke_;
-  bool is_cancelled_ = false;
+  /// The line as it was at Ctrl-C.
+  std::optional<std::wstring> cancelled_;
   /// Of the line in the history that is shown. 0 is the new line, which meanwhile waits in `draft_`.
   int age_ = 0;
   std::wstring draft_;
@@ -108,8 +109,8 @@ bool LineEditor::Editing::next_key(wchar_t& key) {
       el_wset(editor_.get(), EL_REFRESH);
     }
     if (keystroke_.keys.starts_with(Terminal::ctrl_c)) {
-      is_cancelled_ = true;
-      keystroke_.keys = {keys::end, L'\n'};
+      cancelled_ = line();
+      keystroke_ = {{keys::end, keys::insert_text, L'\n'}, L"^C"};
     }
   }
   key = keystroke_.keys.front();
@@ -172,19 +173,18 @@ LineEditor::Editing::Redraw LineEditor::Editing::recall(int age) {
 }
 
 std::optional<std::string> LineEditor::Editing::read() {
-  is_cancelled_ = false;
+  cancelled_.reset();
   age_ = 0;
   int size = 0;
   const char* entered = el_gets(editor_.get(), &size);
   if (entered == nullptr) return std::nullopt;
-  std::string message = entered;
-  message.resize(message.find_last_not_of('\n') + 1);
-  if (message.empty()) return message;
-  // One that is cancelled too, so that a slip of the finger loses nothing.
+  // One that is cancelled is remembered too, so that a slip of the finger loses nothing.
+  std::wstring kept = cancelled_.value_or(std::wstring(line()));
+  kept.resize(kept.find_last_not_of(L'\n') + 1);
   HistEventW event{};
-  const std::wstring kept(line().substr(0, line().find_last_not_of(L'\n') + 1));
-  history_w(history_.get(), &event, H_ENTER, kept.c_str());
-  return is_cancelled_ ? "" : message;
+  if (!kept.empty()) history_w(history_.get(), &event, H_ENTER, kept.c_str());
+  const std::string_view message = cancelled_ ? "" : entered;
+  return std::string(message.substr(0, message.find_last_not_of('\n') + 1));
 }
 
 LineEditor::LineEditor(Terminal& terminal) : editing_(std::make_unique<Editing>(terminal)) {}

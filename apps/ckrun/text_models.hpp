@@ -28,7 +28,7 @@ class TextModels {
                                            Reporter& reporter) const;
 
  private:
-  std::unique_ptr<Generator> unloaded_generator(int64_t context, int64_t parallel) const;
+  SchedulerOptions scheduling(int64_t context, int64_t parallel) const;
 
   Engine& engine_;
   const TextOptions& options_;

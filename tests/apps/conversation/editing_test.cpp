@@ -86,7 +86,10 @@ BOOST_AUTO_TEST_CASE(ctrl_c_clears_the_line_and_ctrl_d_ends_only_an_empty_one) {
     terminal->read_to(next_prompt);
   }
   enter("ab" + left_key + "\004");
-  BOOST_TEST((said_by("user") == Words{"a"}));
+  terminal->type("a slip\003");
+  terminal->read_to("a slip^C\n> ");
+  enter(up_key);
+  BOOST_TEST((said_by("user") == Words{"a", "a slip"}));
   terminal->type("\004");
   BOOST_TEST(terminal->wait_for_end() == 0);
 }
