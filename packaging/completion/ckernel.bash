@@ -17,4 +17,4 @@ _ckernel() {
   fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }
-complete -o default -F _ckernel ckbench ckconform ckgraph ckrun cktrain
+complete -o default -F _ckernel ckbench ckconform ckgraph ckrun ckserve cktrain

@@ -1,4 +1,4 @@
-#compdef ckbench ckconform ckgraph ckrun cktrain
+#compdef ckbench ckconform ckgraph ckrun ckserve cktrain
 # Completes ckernel's commands from their own --help. Anything else is completed as a file name.
 local program=${~words[1]} help
 local -a commands_shown options_shown

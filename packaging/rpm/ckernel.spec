@@ -25,8 +25,10 @@ BuildRequires:  gcc-c++ >= 12
 BuildRequires:  openmpi-devel
 BuildRequires:  pkgconfig(libcrypto) >= 3.0
 BuildRequires:  pkgconfig(libcurl) >= 7.85
+BuildRequires:  pkgconfig(libedit)
 BuildRequires:  pkgconfig(libpcre2-8) >= 10.40
 BuildRequires:  pkgconfig(libutf8proc)
+BuildRequires:  systemd-rpm-macros
 BuildRequires:  tbb-devel
 Requires:       %{name}-backend-scalar%{?_isa} = %{version}-%{release}
 %ifarch x86_64
@@ -61,8 +63,8 @@ Suggests:       %{name}-mpi%{?_isa}
 
 %description tools %{about}
 
-This package has the commands ckrun, cktrain, ckgraph, ckbench and ckconform,
-the manual and the JSON Schemas.
+This package has the commands ckrun, ckserve, cktrain, ckgraph, ckbench and
+ckconform, a systemd unit for the server, the manual and the JSON Schemas.
 
 %package compat
 Summary:        C-Kernel-Engine's functions, on ckernel
@@ -150,11 +152,22 @@ ignore it.
 
 %install
 %cmake_install
+install -Dpm 644 -t %{buildroot}%{_unitdir} packaging/systemd/ckserve.service
+install -Dpm 600 -t %{buildroot}%{_sysconfdir}/ckernel packaging/systemd/ckserve.env
 
 # The test suite would double the build. This checks what the packaging flags could break.
 %check
 %{buildroot}%{_bindir}/ckconform --suite small
 %{buildroot}%{_bindir}/ckrun tests/fixtures/models/llama --tokens 1,2,3 --max-tokens 4
+
+%post tools
+%systemd_post ckserve.service
+
+%preun tools
+%systemd_preun ckserve.service
+
+%postun tools
+%systemd_postun_with_restart ckserve.service
 
 %files
 %license LICENSE
@@ -170,12 +183,15 @@ ignore it.
 %{_libdir}/pkgconfig/ckernel.pc
 
 %files tools
-%doc CHANGELOG.md README.md docs
-%{_bindir}/ck{bench,conform,graph,run,train}
-%{_mandir}/man1/ck{bench,conform,graph,run,train}.1*
+%doc CHANGELOG.md README.md docs packaging/nginx/ckserve.conf
+%dir %{_sysconfdir}/ckernel
+%config(noreplace) %{_sysconfdir}/ckernel/ckserve.env
+%{_unitdir}/ckserve.service
+%{_bindir}/ck{bench,conform,graph,run,serve,train}
+%{_mandir}/man1/ck{bench,conform,graph,run,serve,train}.1*
 %{_datadir}/ckernel/
-%{bash_completions_dir}/ck{bench,conform,graph,run,train}
-%{fish_completions_dir}/ck{bench,conform,graph,run,train}.fish
+%{bash_completions_dir}/ck{bench,conform,graph,run,serve,train}
+%{fish_completions_dir}/ck{bench,conform,graph,run,serve,train}.fish
 %{zsh_completions_dir}/_ckernel
 
 %files compat

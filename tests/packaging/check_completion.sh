@@ -23,6 +23,7 @@ expect "--top-k --top-p" ckrun model --top
 expect --max-tokens ckrun --prompt text --max-t
 expect --adapter ckrun model --ada
 expect "" ckrun ""
+expect "--api-key --api-key-file" ckserve model --api
 expect lower ckgraph lo
 expect --mode ckgraph lower model --mod
 expect "" ckgraph check --mod

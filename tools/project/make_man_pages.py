@@ -16,6 +16,7 @@ PURPOSES = {
     "ckconform": "test a backend's kernels",
     "ckgraph": "build, check and inspect the graphs of models",
     "ckrun": "run a transformer model on the CPU",
+    "ckserve": "serve transformer models over HTTP",
     "cktrain": "train or fine-tune a transformer model on the CPU",
 }
 OPTION = re.compile(r"  (?:(-\w) \[ (--\S+) \]|(--\S+))(?: (\S+))?  +(.*)")
