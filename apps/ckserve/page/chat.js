@@ -23,6 +23,8 @@ class Answer {
   tokens = 0;
   counted = false;
   note = "";
+  hasEnded = false;
+  askedTime = performance.now();
 
   constructor() {
     this.summary = element("summary");
@@ -51,12 +53,17 @@ class Answer {
     if (usage) [this.tokens, this.counted] = [usage.completion_tokens, true];
   }
 
+  /** Tokens a second from the first on, or from the question on if they came too close together to tell. */
+  get speed() {
+    const span = this.lastTime - this.firstTime;
+    return 1000 * (span > 50 ? (this.tokens - 1) / span : this.tokens / (this.lastTime - this.askedTime));
+  }
+
   draw() {
     cancelAnimationFrame(this.frame);
     this.frame = null;
-    const seconds = (this.lastTime - this.firstTime) / 1000;
     const count = `${this.counted ? "" : "≈ "}${this.tokens} ${this.tokens === 1 ? "token" : "tokens"}`;
-    const speed = seconds > 0 && `${((this.tokens - 1) / seconds).toFixed(1)} tokens/s`;
+    const speed = this.speed > 0 && `${this.speed.toFixed(1)} tokens/s`;
     keepingTheEndInView(() => {
       this.folder.hidden = !this.reasoning.trim();
       this.summary.textContent = this.content || this.hasEnded ? "Reasoning" : "Reasoning…";

@@ -19,8 +19,9 @@ class Client {
       if (response.ok) return response;
       if (response.status !== 401) {
         // A proxy's errors are not JSON.
-        const body = await response.json().catch(() => null);
-        throw new Error(body?.error?.message ?? `The server answered with status ${response.status}.`);
+        const error = (await response.json().catch(() => null))?.error;
+        const advice = error?.code === "context_length_exceeded" ? ". Shorten the message, or start a new chat." : "";
+        throw new Error((error?.message ?? `The server answered with status ${response.status}.`) + advice);
       }
       this.key = await this.askForKey(Boolean(this.key));
       if (!this.key) throw new Error("This server needs an API key.");
