@@ -23,6 +23,7 @@ std::optional<LoadedModel> SpeculationOptions::load_draft(ModelArguments model,
   model.options.weights.clear();
   model.options.adapter.clear();
   model.options.check_tokenizer = nullptr;
+  model.options.task = Task::generate;
   LoadedModel loaded = load(model, compute);
   about(draft, [&] { vocab_of(loaded.engine->graph()); });
   return loaded;

@@ -103,7 +103,7 @@ void Connection::read_header() {
   parser_->body_limit(UINT64_MAX);  // check_body() has the limit.
   beast::http::async_read_header(
       socket_, input_, *parser_,
-      [self = shared_from_this()](const ErrorCode& error, size_t /*bytes*/) { self->on_header(error); });
+      [self = shared_from_this()](const ErrorCode& error, size_t bytes) { self->on_header(error, bytes); });
 }
 
 void Connection::take_header() {
@@ -120,10 +120,12 @@ void Connection::take_header() {
   }
 }
 
-void Connection::on_header(const ErrorCode& error) {
+void Connection::on_header(const ErrorCode& error, size_t bytes) {
   if (state_ == State::closed) return;
   take_header();
   if (error) return on_read_error(error);
+  // Beast holds each piece that arrives to the limit, and not their sum.
+  if (bytes > Limits::header_bytes) return on_read_error(beast::http::error::header_limit);
   if (std::optional<Response> response = shared_.handler.answer_at_once(request_))
     return new_reply()->send(std::move(*response));
   if (const std::optional<Refusal> refusal = check_header()) return refuse(*refusal);
@@ -159,8 +161,9 @@ void Connection::read_body() {
   std::string& body = parser_->get().body();
   if (parser_->is_done()) {
     if (cut_short_) return refuse(*cut_short_);
-    shared_.handler.handle(request_, std::exchange(body, {}), new_reply());
-    return watch_for_leaving();
+    std::shared_ptr<Reply> reply = new_reply();
+    watch_for_leaving();
+    return shared_.handler.handle(request_, std::exchange(body, {}), std::move(reply));
   }
   // Beast reads only as much at a time as the buffer has room for.
   input_.reserve(input_bytes);
@@ -184,9 +187,11 @@ void Connection::on_read_error(const ErrorCode& error) {
   const bool is_about_http = error.category() == make_error_code(Problem::bad_method).category();
   if (!is_about_http || !parser_->got_some()) return close();
   if (cut_short_) return refuse(*cut_short_);
-  if (error == Problem::header_limit || error == Problem::buffer_overflow)
+  if (error == Problem::header_limit || error == Problem::buffer_overflow) {
+    request_.headers.clear();  // None of them is to be echoed.
     return refuse(
         {431, fmt::format("the request's header is over the limit of {} bytes", Limits::header_bytes)});
+  }
   refuse({400, fmt::format("this is not valid HTTP: {}", error.message())});
 }
 

@@ -54,7 +54,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   class BodyCount;
 
   void read_header();
-  void on_header(const ErrorCode& error);
+  void on_header(const ErrorCode& error, size_t bytes);
   void take_header();
   std::optional<Refusal> check_header() const;
   std::optional<Refusal> check_body(uint64_t bytes) const;

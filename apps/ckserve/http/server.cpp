@@ -81,12 +81,13 @@ class Server::Listener {
  private:
   using Acceptor = asio::basic_socket_acceptor<asio::ip::tcp, asio::io_context::executor_type>;
 
+  // What one connection's handler throws, as for lack of memory, must not end the others.
   void run() {
     while (!context_.stopped()) {
       try {
         context_.run();
-      } catch (
-          const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): that connection runs into its deadline.
+      } catch (const std::exception& error) {
+        warn("a connection has failed: {}", error.what());
       }
     }
   }

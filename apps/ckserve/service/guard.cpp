@@ -99,7 +99,7 @@ bool Access::accepts_host(const http::Request& request) const {
   if (host.empty()) return false;
   const HostKind kind = kind_of(host);
   if (kind == HostKind::loopback_address || host == "localhost" || host.ends_with(".localhost")) return true;
-  if (hosts_.contains(host) || hosts_.contains("*")) return true;
+  if (host == host_in(own_name) || hosts_.contains(host) || hosts_.contains("*")) return true;
   if (is_loopback) return false;
   // On a network it has names that it cannot know. A stranger's page gains nothing by one, as it has no key.
   return kind == HostKind::address || host == machine_name() || (!keys.empty() && hosts_.empty());

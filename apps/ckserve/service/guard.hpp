@@ -13,8 +13,9 @@ class Access {
  public:
   /// With any, a client must send one.
   std::vector<std::string> keys;
-  /// Whether the server listens on loopback alone.
+  /// Whether the server listens on loopback alone, and the name by which it was told where.
   bool is_loopback = true;
+  std::string own_name;
 
   /// Both take "*" for any, and fail on what could match no request.
   void allow_host(std::string_view name);

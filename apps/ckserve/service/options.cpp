@@ -123,6 +123,7 @@ void settle_access(const Given& given, ServeOptions& options) {
     keys.push_back(about(key_variable, [&] { return checked_key(key); }));
   options.address = http::resolve(given.host);
   options.access.is_loopback = options.address.is_loopback;
+  options.access.own_name = given.host;
   if (options.address.is_loopback || !keys.empty() || given.allows_no_key) return;
   throw cli::UsageError(
       fmt::format("other machines can reach {}, so give a key with --api-key, --api-key-file or {}, or else "

@@ -82,6 +82,8 @@ BOOST_AUTO_TEST_CASE(on_a_network_an_unknown_name_passes_only_where_a_key_guards
   access.is_loopback = false;
   BOOST_TEST((accepts(access, "192.0.2.1:8080") && accepts(access, "[2001:db8::1]:8080")));
   BOOST_TEST(!accepts(access, "llm.example:8080"));
+  access.own_name = "Box.example";
+  BOOST_TEST(accepts(access, "box.example:8080"));
   access.keys = {"k"};
   BOOST_TEST((accepts(access, "llm.example:8080") && !accepts(access, "")));
   access.allow_host("llm.example");

@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "running_server.hpp"
+#include "service/service.hpp"
 
 namespace ck::test {
 namespace {
@@ -64,6 +65,11 @@ BOOST_AUTO_TEST_CASE(what_is_malformed_or_too_large_is_refused_and_the_client_he
   std::string many_fields = "Host: localhost\r\n";
   while (many_fields.size() < 34'000) many_fields += "X-Filler: some text\r\n";
   BOOST_TEST(server.ask(get("/health", many_fields)).status == 431);
+  Client in_pieces(server.port);
+  const std::string field = fmt::format("X-Filler: {}\r\n", std::string(20'000, 'a'));
+  in_pieces.send("GET /health HTTP/1.1\r\n" + field + "Host: localhost\r\n");
+  BOOST_TEST(server.ask(get("/health", "Host: localhost\r\n" + field)).status == 200);
+  BOOST_TEST(in_pieces.ask(field + "\r\n").status == 431);
   for (const char* framing :
        {"Content-Length: -1", "Content-Length: 1\r\nContent-Length: 2", "Transfer-Encoding: gzip",
         "Content-Length: 1\r\nTransfer-Encoding: chunked", "Transfer-Encoding: chunked\r\n\r\nzz"}) {
@@ -148,6 +154,17 @@ BOOST_AUTO_TEST_CASE(a_second_signal_ends_it_at_once) {
   BOOST_TEST(has_stopped_listening(server));
   server.signal(SIGINT);
   BOOST_TEST(server.exit_code() == 128 + SIGINT);
+}
+
+BOOST_AUTO_TEST_CASE(health_and_the_routes_give_503_until_the_models_are_loaded) {
+  const serve::ServeOptions options = serve::read_options({fixture("models/llama"), "--threads=1"}).value();
+  serve::Service service(options);
+  const auto status_of = [&](const char* path) {
+    return service.answer_at_once({"GET", path, {{"host", "localhost"}}}).value().status;
+  };
+  BOOST_TEST((status_of("/health") == 503 && status_of("/v1/models") == 503 && status_of("/metrics") == 200));
+  service.load();
+  BOOST_TEST(status_of("/health") == 200);
 }
 
 BOOST_AUTO_TEST_CASE(a_busy_port_a_bad_model_and_bad_options_are_clear_errors) {
