@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <sstream>
+#include <tuple>
 #include <utility>
 
 #include <boost/asio/post.hpp>
@@ -233,9 +234,10 @@ void Connection::watch_for_leaving() {
       });
 }
 
-std::string Connection::text_of_head(Response head, std::optional<size_t> body_bytes) {
+std::string Connection::text_of_head(const Response& head, std::optional<size_t> body_bytes) {
   const bool is_old = parser_->is_header_done() && parser_->get().version() < 11;
   is_chunked_ = !body_bytes && !is_old;
+  // With a Transfer-Encoding that Beast has not read, it is unknown where the next request begins.
   keeps_alive_ = parser_->is_done() && parser_->keep_alive() && (body_bytes || is_chunked_) && !cut_short_ &&
                  !is_surplus_ && !shared_.is_stopping &&
                  parser_->chunked() == request_.headers.contains("transfer-encoding");
@@ -260,8 +262,7 @@ void Connection::write_reply() {
   Reply::Output output = reply_->take();
   std::string bytes;
   if (output.head)
-    bytes = text_of_head(std::move(*output.head),
-                         output.streams ? std::nullopt : std::optional(output.bytes.size()));
+    bytes = text_of_head(*output.head, output.streams ? std::nullopt : std::optional(output.bytes.size()));
   const bool has_body = parser_->get().method() != beast::http::verb::head;
   if (has_body && !output.bytes.empty())
     bytes += is_chunked_ ? beast::buffers_to_string(beast::http::make_chunk(asio::buffer(output.bytes)))

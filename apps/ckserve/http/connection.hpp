@@ -67,7 +67,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void refuse(const Refusal& refusal);
   void watch_for_leaving();
   void write_reply();
-  std::string text_of_head(Response head, std::optional<size_t> body_bytes);
+  std::string text_of_head(const Response& head, std::optional<size_t> body_bytes);
   void write(std::string bytes, std::function<void()> then);
   void finish_request(int status);
   void end_reply();

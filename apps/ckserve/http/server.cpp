@@ -6,6 +6,7 @@
 #include <csignal>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -72,8 +73,6 @@ class Server::Listener {
   ~Listener() {
     context_.stop();
     thread_.join();
-    shared_.on_closed = [](const std::shared_ptr<Connection>& /*closed*/) {};
-    for (const std::shared_ptr<Connection>& connection : open_) connection->close();
   }
 
   std::string url;
@@ -90,6 +89,7 @@ class Server::Listener {
         warn("a connection has failed: {}", error.what());
       }
     }
+    for (const std::shared_ptr<Connection>& connection : std::set(open_)) connection->close();
   }
 
   void accept() {

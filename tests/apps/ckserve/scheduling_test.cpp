@@ -35,6 +35,7 @@ std::vector<std::string> choices_together(const RunningServer& server,
   std::deque<Client> clients;
   for (const std::string& request : requests) clients.emplace_back(server.port).send(request);
   std::vector<std::string> all;
+  all.reserve(clients.size());
   for (Client& client : clients) all.push_back(choices_in(client.read()));
   return all;
 }
