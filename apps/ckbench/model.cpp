@@ -80,7 +80,8 @@ void add_to_json(boost::json::object& result, const Trial& trial) {
   if (!trial.limits.empty()) result[name + "_share_of_limit"] = trial.rate() / median(trial.limits);
 }
 
-void run(const ModelArguments& model, const ComputeOptions& compute, const Settings& settings) {
+void run(ModelArguments model, const ComputeOptions& compute, const Settings& settings) {
+  model.options.task = Task::generate;
   const LoadedModel loaded = load(model, compute);
   const int64_t context = settings.depth + std::max(settings.prompt, settings.generate);
   Streams streams(*loaded.engine, compute.threads, settings.parallel, context, settings.depth);

@@ -64,9 +64,9 @@ StepTiming measure(Trainer& trainer, const Batch& batch, const TrainSettings& se
   return timing;
 }
 
-void time_training(const ModelArguments& arguments, const ComputeOptions& compute,
-                   const TrainSettings& settings) {
+void time_training(ModelArguments arguments, const ComputeOptions& compute, const TrainSettings& settings) {
   BackendSet backends = select_backends(compute.backend, compute.strict);
+  arguments.options.task = Task::generate;
   const Model model = arguments.open();
   if (!model.weights) fail("{}: it has no checkpoint; give --random-weights SEED", arguments.name);
   if (!model.graph.dimensions.contains("vocab")) fail("{}: it is not a decoder", arguments.name);

@@ -175,7 +175,7 @@ class FileEmbedder {
 int run_embed(const EmbedTask& task, ModelArguments model, const ComputeOptions& compute) {
   const auto& [options, tensor_file, explain, profile] = task;
   InputStream input(options.file);
-  if (options.query) model.options.task = Task::score;
+  model.options.task = options.query ? Task::score : Task::embed;
   const LoadedModel loaded = load(model, compute);
   if (!loaded.encoder) {
     throw UsageError(fmt::format(

@@ -55,11 +55,6 @@ int explain_only(Engine& engine, const TextOptions& text, int threads, Reporter&
 }
 
 void require_text_model(const std::string& name, const Graph& graph) {
-  if (is_encoder(graph)) {
-    throw UsageError(fmt::format(
-        "{} is an encoder, which cannot generate; give --embed FILE with a text on each line, or --embed -",
-        name));
-  }
   std::vector<std::string_view> inputs;
   bool takes_text = graph.dimensions.contains(names::context);
   for (const Buffer& buffer : graph.buffers) {
@@ -150,6 +145,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   const bool only_explains = explain && !text.has_prompt() && text.logits_file.empty() && perplexity.empty();
   if (text.tokens.empty() && files.outputs.empty() && !ranks && !only_explains)
     model.options.check_tokenizer = check_tokenizer;
+  if (files.outputs.empty() && !only_explains) model.options.task = Task::generate;
   const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
   check_output(files.outputs.empty() ? text.logits_file : files.outputs, extension::tensors,
                places_of(model.name, loaded.folder, loaded.engine->graph()),
@@ -173,7 +169,12 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
 int main(int argc, char** argv) {
   std::unique_ptr<ck::Ranks> ranks;
   const int code = ck::cli::run_main("ckrun", argc, argv, [&](const ck::cli::Arguments& arguments) {
-    return ck::cli::run(arguments, ranks);
+    try {
+      return ck::cli::run(arguments, ranks);
+    } catch (const ck::WrongTask& error) {
+      throw ck::cli::UsageError(
+          fmt::format("{}; an encoder takes --embed FILE, with a text on each line", error.what()));
+    }
   });
   if (ranks) ranks->abort(code);
   return code;

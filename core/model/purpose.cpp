@@ -110,12 +110,14 @@ void check_task(const Decoder& model, Task task) {
   for (const Family& family : all_families()) {
     if (family.read_classifier != nullptr) able.push_back(family.name);
   }
-  fail("this model can only generate; these types can also embed and score: {}", fmt::join(able, ", "));
+  throw WrongTask(
+      fmt::format("it is not an encoder, and can only generate; these types can embed and score: {}",
+                  fmt::join(able, ", ")));
 }
 
 void check_task(bool is_encoder, Task task) {
   if (is_encoder && task == Task::generate)
-    fail("it is an encoder, which embeds or scores texts; it cannot generate, or be trained");
+    throw WrongTask("it is an encoder, which cannot generate or be trained");
 }
 
 void adopt_pair_template(Readout& readout, const Family& family) {
