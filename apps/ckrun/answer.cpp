@@ -59,7 +59,7 @@ void AnswerPrinter::print_new(const Generation& reply) {
     (can_dim() ? print_dimmed : print)(std::string_view(reply.reasoning).substr(reasoning_shown_));
     reasoning_shown_ = reply.reasoning.size();
   }
-  const std::string_view text = form_ == Form::in_parts ? reply.content : reply.text;
+  const std::string_view text = form_ == Form::as_written ? reply.text : reply.content;
   if (text_shown_ == text.size()) return;
   if (std::exchange(is_in_reasoning_, false)) print(can_dim() ? "\n\n" : "\n</think>\n\n");
   print(text.substr(std::exchange(text_shown_, text.size())));

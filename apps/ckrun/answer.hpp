@@ -11,7 +11,7 @@ namespace ck::cli {
 /// Writes to standard output what a reply has gained since it last looked.
 class AnswerPrinter {
  public:
-  enum class Form { nothing, as_written, in_parts };
+  enum class Form { nothing, as_written, in_parts, content_alone };
 
   explicit AnswerPrinter(Form form) : form_(form) {}
   void print_new(const Generation& reply);

@@ -4,6 +4,7 @@
 #include "common/overwriting.hpp"
 #include "embed.hpp"
 #include "formats/safetensors.hpp"
+#include "grammar/grammar.hpp"
 #include "host/resources.hpp"
 #include "language/language.hpp"
 #include "mpi/launch.hpp"
@@ -76,11 +77,20 @@ void check_tokenizer(const fs::path& place) {
   }
 }
 
+// It is compiled once here, so that its faults show before the model is loaded.
+Json load_schema(const std::string& file) {
+  const Json schema = Json::load(file);
+  grammar::Builder().json(schema);
+  return schema;
+}
+
 void check_tasks(const TextOptions& text, const TensorFiles& files, const std::string& perplexity) {
   if (!files.inputs.empty() && files.outputs.empty()) throw UsageError("--inputs needs --outputs");
   if (!text.logits_file.empty() && (!files.outputs.empty() || !perplexity.empty())) {
     throw UsageError("--logits goes with a prompt, not with --outputs or --perplexity");
   }
+  if (!text.schema_file.empty() && (!files.outputs.empty() || !perplexity.empty()))
+    throw UsageError("--schema goes with a prompt, not with --outputs or --perplexity");
   const std::array tasks{text.prompt.has_value(),     !text.tokens.empty(),   !text.messages_file.empty(),
                          !text.requests_file.empty(), !files.outputs.empty(), !perplexity.empty()};
   if (std::ranges::count(tasks, true) > 1) {
@@ -88,19 +98,6 @@ void check_tasks(const TextOptions& text, const TensorFiles& files, const std::s
         "--prompt, --tokens, --messages, --requests, --outputs and --perplexity exclude each other");
   }
   text.check();
-}
-
-// Of the model's options, those that name its own files are not the draft's.
-std::optional<LoadedModel> load_draft(const TextOptions& text, ModelArguments model,
-                                      const ComputeOptions& compute) {
-  if (text.draft.empty()) return std::nullopt;
-  model.name = text.draft;
-  model.options.weights.clear();
-  model.options.adapter.clear();
-  model.options.check_tokenizer = nullptr;
-  LoadedModel draft = load(model, compute);
-  require_text_model(model.name, draft.engine->graph());
-  return draft;
 }
 
 int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
@@ -139,6 +136,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
     return run_embed({embed, files.outputs, explain, profile}, model, compute);
   }
   check_tasks(text, files, perplexity);
+  if (!text.schema_file.empty()) text.settings.schema = load_schema(text.schema_file);
   if (!text.requests_file.empty()) ranks = join_ranks();
   if (ranks && !ranks->leads()) set_notice_handlers({});
   const int64_t request_count = ranks ? count_requests(text.requests_file) : 0;
@@ -149,13 +147,13 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
   check_output(files.outputs.empty() ? text.logits_file : files.outputs, extension::tensors,
                places_of(model.name, loaded.folder, loaded.engine->graph()),
-               {files.inputs, text.messages_file});
+               {files.inputs, text.messages_file, text.schema_file});
   Reporter reporter(compute, loaded.engine->graph(), explain, profile);
   if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
   if (only_explains) return explain_only(*loaded.engine, text, compute.threads, reporter);
   require_text_model(model.name, loaded.engine->graph());
   if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
-  const std::optional<LoadedModel> draft = load_draft(text, model, compute);
+  const std::optional<LoadedModel> draft = text.load_draft(model, compute);
   const TextModels models(loaded, draft ? &*draft : nullptr, text, compute.threads);
   if (!ranks) return run_text(models, text, reporter);
   const int code = run_requests(models, text, request_count, *ranks, reporter);

@@ -84,8 +84,8 @@ bool RequestQueue::read_line() {
       fail("it is over the limit of {}", format_bytes(max_request_bytes));
     about(place, [&] { check_text(line->text); });
     const Json request = Json::parse(line->text, place);
-    Waiting waiting{.settings = read_settings(request, options_.settings)};
-    waiting.prompt = read_prompt(request, models_.language());
+    if (!request.is_object()) request.reject("expected an object");
+    Waiting waiting{read_request(request, models_.language(), options_.settings)};
     waiting.context = models_.context_for(waiting.prompt, waiting.settings);
     // Nothing is to grow for a prompt that will be refused.
     if (std::ssize(waiting.prompt.tokens) > waiting.context) waiting.context = 0;

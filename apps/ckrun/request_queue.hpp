@@ -31,9 +31,7 @@ class RequestQueue {
   int64_t new_tokens() const { return new_tokens_; }
 
  private:
-  struct Waiting {
-    Prompt prompt;
-    RequestSettings settings;
+  struct Waiting : PreparedRequest {
     int64_t context = 0;
   };
   /// It has one of the three.

@@ -33,7 +33,7 @@ std::string read_standard_input() {
 PreparedRequest only_request(const TextOptions& options, const Language& language) {
   RequestSettings settings = options.settings;
   if (!options.logits_file.empty()) settings.max_tokens = settings.max_tokens.value_or(0);
-  if (!options.tokens.empty()) return {{options.tokens}, settings};
+  if (!options.tokens.empty()) return prepare_request(options.tokens, language, settings);
   // A file with an object is a whole request, whose settings come before the command line's.
   if (!options.messages_file.empty()) {
     const Json chat = Json::load(options.messages_file);
@@ -64,7 +64,10 @@ Finish answer_once(const TextModels& models, const TextOptions& options, Reporte
   ByName<Tensor> logits{{names::logits, {DType::fp32, {size, generator->scheduler().vocab()}}}};
   RequestListener listener;
   if (!options.logits_file.empty()) listener.on_prompt_logits = collector_into(logits[names::logits]);
-  AnswerPrinter printer(reporter.json() ? AnswerPrinter::Form::nothing : AnswerPrinter::Form::as_written);
+  using enum AnswerPrinter::Form;
+  const ReplyPlan* plan = request.settings.plan.get();
+  const bool is_value = plan != nullptr && plan->schema && !plan->may_call();
+  AnswerPrinter printer(reporter.json() ? nothing : is_value ? content_alone : as_written);
   const Generation result = [&] {
     const InterruptScope scope;
     return generate(*generator, request, printer, InterruptScope::requested, std::move(listener));

@@ -23,11 +23,6 @@ std::vector<int32_t> parse_tokens(std::string list) {
   return tokens;
 }
 
-bool parse_speculation(const std::string& name) {
-  if (name != "off" && name != "ngram") fail("expected off or ngram, found '{}'", name);
-  return name == "ngram";
-}
-
 }  // namespace
 
 void TextOptions::add_to(CommandLine& line) {
@@ -35,13 +30,15 @@ void TextOptions::add_to(CommandLine& line) {
   line.text("prompt,p", "TEXT", prompt, "Goes through the chat template, if the model has one");
   line.text("system", "TEXT", system, "The system message of a chat");
   line.text("messages", "FILE", messages_file,
-            "A chat to answer: a JSON list of objects with role and content");
+            "A chat to answer: a JSON list of messages, or a request with messages and tools");
+  line.text("schema", "FILE", schema_file, "Answer with JSON that is valid under this JSON Schema");
   line.flag("raw", raw, "Continue the text as it is, with no chat template");
   line.option(
       "tokens", "1,2,3", [this](const std::string& list) { tokens = parse_tokens(list); },
       "Token ids as the prompt; needs no tokenizer");
   line.integer("max-tokens,n", settings.max_tokens, 0, max_count,
-               "Default: the model's own limit; without one, none in a chat, 0 with --logits, else 256");
+               "Default: the model's own limit; without one, none in a chat or with --schema, 0 with "
+               "--logits, else 256");
   line.repeated(
       "stop", "TEXT",
       [this](const std::string& text) {
@@ -66,11 +63,7 @@ void TextOptions::add_to(CommandLine& line) {
   line.real("min-p", settings.min_p, 0, 1, "Drop tokens less likely than this share of the likeliest");
   line.real("repetition-penalty", settings.repetition_penalty, 0.001, 1000, "1 is none");
   line.integer("seed", settings.seed, 0, max_seed, "Default: random");
-  line.section("Speculation (the text is the same with and without it)");
-  line.option(
-      "speculate", "KIND", [this](const std::string& name) { ngrams = parse_speculation(name); },
-      "ngram (default) guesses tokens from the context, and off does not");
-  line.text("draft", "MODEL", draft, "Let this smaller model, of the same vocabulary, guess tokens");
+  add_speculation_to(line);
 }
 
 void TextOptions::check() const {

@@ -5,16 +5,18 @@
 #include <vector>
 
 #include "common/command_line.hpp"
+#include "common/speculation_options.hpp"
 #include "generate/settings.hpp"
 #include "ir/graph.hpp"
 
 namespace ck::cli {
 
-struct TextOptions {
+struct TextOptions : SpeculationOptions {
   std::optional<std::string> prompt;
   std::optional<std::string> system;
   std::vector<int32_t> tokens;
   std::string messages_file;
+  std::string schema_file;
   bool raw = false;
   std::optional<int64_t> context;
   std::string logits_file;
@@ -23,9 +25,6 @@ struct TextOptions {
   std::string requests_file;
   std::optional<int64_t> parallel;
   std::optional<int64_t> snapshot_megabytes;
-
-  std::optional<bool> ngrams;
-  std::string draft;
 
   void add_to(CommandLine& line);
   /// Throws a UsageError for options that do not go together.

@@ -62,9 +62,8 @@ struct ck_batch {  // NOLINT(readability-identifier-naming): the public header n
     if (std::ssize(text) > max_request_bytes)
       fail("the request is over the limit of {}", format_bytes(max_request_bytes));
     const Json request = Json::parse(text, "the request");
-    const RequestSettings settings = read_settings(request);
     if (request.find("messages") && !model_.language->chats()) fail("{}", chat_problem_);
-    Prompt prompt = read_prompt(request, *model_.language);
+    auto [prompt, settings] = read_request(request, *model_.language);
     if (const int64_t context = generator_.scheduler().context(); std::ssize(prompt.tokens) > context) {
       throw StatusError(CK_ERROR_CONTEXT_FULL,
                         fmt::format("{} tokens do not fit the context of {}", prompt.tokens.size(), context));

@@ -30,6 +30,8 @@ struct Chat {
   std::optional<Json> documents;
   /// An object of further variables, such as enable_thinking.
   std::optional<Json> arguments;
+  /// The name under which the template finds the tools.
+  std::string tools_variable = "tools";
 };
 
 struct RenderedChat {

@@ -94,7 +94,7 @@ Variables variables_of(const Chat& chat) {
   Values messages;
   for (const Json& message : chat.messages) push(messages, message_from_json(message));
   Variables variables = with_messages(std::move(messages));
-  variables["tools"] = list_of_objects(chat.tools);
+  variables[chat.tools_variable] = list_of_objects(chat.tools);
   variables["documents"] = list_of_objects(chat.documents);
   if (!chat.arguments || chat.arguments->is_null()) return variables;
   for (const auto& [name, argument] : chat.arguments->members()) {

@@ -42,10 +42,10 @@ std::shared_ptr<const Request> Generator::submit(Prompt prompt, const RequestSet
                                                  RequestListener listener, int64_t context) {
   context = context == 0 ? scheduler_.context() : std::min(context, scheduler_.context());
   check_request(prompt, settings, {scheduler_.vocab(), context, context_for(model_.engine->graph(), 0)});
-  Request::Surroundings surroundings{.context = context, .drafter = new_drafter(), .draft_budget = [this] {
-                                       return DraftBudget(std::min(batch_, parallel_),
-                                                          scheduler_.batch().is_recurrent());
-                                     }};
+  Request::Surroundings surroundings{
+      .context = context, .drafter = new_drafter(settings.cache_salt), .draft_budget = [this] {
+        return DraftBudget(std::min(batch_, parallel_), scheduler_.batch().is_recurrent());
+      }};
   const auto request = std::make_shared<Request>(*model_.language, std::move(prompt), settings,
                                                  std::move(surroundings), std::move(listener));
   scheduler_.submit(request);
@@ -57,9 +57,9 @@ bool Generator::step() {
   return scheduler_.step();
 }
 
-std::unique_ptr<Drafter> Generator::new_drafter() {
+std::unique_ptr<Drafter> Generator::new_drafter(const std::string& cache_salt) {
   if (!ngrams_) ngrams_ = is_batch_invariant(scheduler_.batch());
-  if (draft_) return draft_->new_drafter(*ngrams_);
+  if (draft_) return draft_->new_drafter(*ngrams_, cache_salt);
   return *ngrams_ ? std::make_unique<NgramDrafter>() : nullptr;
 }
 

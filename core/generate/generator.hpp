@@ -38,7 +38,7 @@ class Generator {
   bool step();
 
  private:
-  std::unique_ptr<Drafter> new_drafter();
+  std::unique_ptr<Drafter> new_drafter(const std::string& cache_salt);
 
   TextModel model_;
   int64_t parallel_;

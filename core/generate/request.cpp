@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "support/error.hpp"
+#include "support/split_mix.hpp"
 
 namespace ck {
 
@@ -20,28 +21,48 @@ Request::Request(const Language& language, Prompt prompt, const RequestSettings&
       answer_{std::ssize(prompt.tokens), max_tokens_of(language.config(), settings, prompt)},
       top_logprobs_(settings.top_logprobs),
       max_seconds_(language.config().max_time),
-      whole_(prompt.tokens),
-      cutter_(settings.stop) {
+      cache_salt_(settings.cache_salt),
+      whole_(prompt.tokens) {
   const SamplingOptions sampling = sampling_of(language.config(), settings);
+  result_.seed = sampling.seed;
   TokenRules rules = rules_of(language);
   if (prompt.is_chat) std::ranges::copy(language.turn_end_ids(), std::back_inserter(rules.eos_token_id));
   if (!settings.ignore_eos) stop_ids_ = rules.eos_token_id;
   rules.sequence_bias.insert(rules.sequence_bias.end(), settings.logit_bias.begin(),
                              settings.logit_bias.end());
-  sampler_.emplace(sampling, std::move(rules));
-
-  if (const Tokenizer* tokenizer = language.tokenizer()) {
-    stream_ = prompt.is_chat ? ReplyStream(*tokenizer) : ReplyStream(*tokenizer, whole_);
-    if (!language.config().stop_strings.empty())
-      model_stops_.emplace(*tokenizer, language.config().stop_strings);
-  } else if (!settings.stop.empty()) {
-    fail("stop strings need a tokenizer: {}", language.tokenizer_problem());
+  if (settings.plan) {
+    const grammar::MatchOptions options{rules.eos_token_id, prompt.is_chat && !prompt.continues};
+    constraint_.emplace(grammar::Matcher(settings.plan->grammar, language.vocabulary(), options), rules,
+                        !settings.ignore_eos);
   }
+  sampler_.emplace(sampling, std::move(rules));
+  // Without a drafter, speculation is off, or could change the answer.
+  if (!settings.prediction.empty() && surroundings_.drafter) {
+    const auto useful = std::min(std::ssize(settings.prediction), surroundings_.context);
+    prediction_.emplace(std::vector(settings.prediction.begin(), settings.prediction.begin() + useful),
+                        answer_.prompt_size);
+  }
+  start_reply(language, prompt, settings);
   result_.prompt = std::move(prompt.tokens);
-  result_.seed = sampling.seed;
   if (settings.logprobs) result_.scores.emplace();
   if (settings.prompt_logprobs) result_.prompt_scores.emplace();
   for (const TokenId token : prompt.answer_so_far) take(token);
+}
+
+void Request::start_reply(const Language& language, const Prompt& prompt, const RequestSettings& settings) {
+  const Tokenizer* tokenizer = language.tokenizer();
+  if (tokenizer == nullptr) {
+    if (!settings.stop.empty()) fail("stop strings need a tokenizer: {}", language.tokenizer_problem());
+    return;
+  }
+  ReplyOptions options{prompt.is_chat, prompt.start, !prompt.is_chat || prompt.continues, settings.plan,
+                       result_.seed};
+  // The calls of a chat's turns get different ids, even with one seed.
+  for (size_t i = 0; settings.plan && i < whole_.size(); ++i)
+    options.seed = split_mix(options.seed, whole_[i]);
+  stream_.emplace(*tokenizer, options, whole_, settings.stop);
+  if (!language.config().stop_strings.empty() && !(settings.plan && settings.plan->is_forced()))
+    model_stops_.emplace(*tokenizer, language.config().stop_strings);
 }
 
 void Request::take_prompt_logits(int64_t position, std::span<const float> logits) {
@@ -55,10 +76,11 @@ void Request::note_progress(int64_t tokens) {
 }
 
 std::optional<TokenId> Request::choose(std::span<const TokenId> /*tokens*/, std::span<const float> logits) {
-  if (result_.tokens.empty()) result_.prefill_seconds = seconds();
+  if (result_.prefill_seconds == 0) result_.prefill_seconds = seconds();
   std::optional<Finish> finish = limit_reached();
   if (!finish) {
-    const TokenId token = sampler_->sample(logits, whole_, answer_);
+    const TokenId token = sampler_->sample(
+        constraint_ ? constraint_->narrow(logits, whole_, answer_) : logits, whole_, answer_);
     if (result_.scores) result_.scores->push_back(score_token(logits, token, top_logprobs_));
     finish = take(token);
   }
@@ -73,14 +95,14 @@ std::optional<TokenId> Request::choose(std::span<const TokenId> /*tokens*/, std:
 std::optional<Finish> Request::take(TokenId token) {
   result_.tokens.push_back(token);
   whole_.push_back(token);
+  if (prediction_) prediction_->follow(whole_);
   if (std::ranges::count(stop_ids_, token) != 0) return Finish::stop;
-  if (stream_) {
-    result_.text += cutter_.push(stream_->push(token));
-    result_.content = result_.text;
-    // The stream holds back a run of byte tokens, which is how some vocabularies spell a newline.
-    if (cutter_.stopped() || cutter_.would_stop(ReplyStream(*stream_).finish())) return Finish::stop;
-  }
-  if (model_stops_ && model_stops_->completed_by_last(whole_)) return Finish::stop;
+  if (constraint_) constraint_->accept(token);
+  const bool was_in_markup = stream_ && stream_->is_in_markup();
+  if (stream_) stream_->push(token, result_);
+  if ((stream_ && stream_->has_stopped()) || (constraint_ && constraint_->is_complete())) return Finish::stop;
+  if (model_stops_ && !was_in_markup && !stream_->is_in_markup() && model_stops_->completed_by_last(whole_))
+    return Finish::stop;
   if (max_seconds_ && seconds() > *max_seconds_) return Finish::length;
   return limit_reached();
 }
@@ -96,8 +118,10 @@ size_t Request::draft(std::span<const TokenId> /*tokens*/, std::span<TokenId> ro
   const int64_t left =
       std::min(answer_.max_tokens - std::ssize(result_.tokens), surroundings_.context - std::ssize(whole_));
   if (!surroundings_.drafter || left <= 1 || result_.tokens.empty()) return 0;
-  return surroundings_.drafter->draft(whole_, room.first(std::min(left - 1, std::ssize(room))),
-                                      surroundings_.draft_budget());
+  room = room.first(std::min(left - 1, std::ssize(room)));
+  const DraftBudget budget = surroundings_.draft_budget();
+  const size_t predicted = prediction_ ? prediction_->draft(whole_, room, budget) : 0;
+  return predicted > 0 ? predicted : surroundings_.drafter->draft(whole_, room, budget);
 }
 
 void Request::end(const Ending& ending) {
@@ -108,20 +132,25 @@ void Request::end(const Ending& ending) {
   result_.cached = ending.cached;
   result_.drafted = ending.drafted;
   result_.accepted = ending.accepted;
+  if (prediction_) {
+    result_.accepted_prediction = prediction_->accepted();
+    result_.rejected_prediction = prediction_->rejected();
+  }
   if (result_.tokens.empty()) {
     result_.prefill_seconds = seconds();
   } else {
     result_.decode_seconds = seconds() - result_.prefill_seconds;
   }
   sampler_.reset();
+  constraint_.reset();
+  prediction_.reset();
   surroundings_.drafter.reset();
   try {
-    if (stream_) result_.text += cutter_.push(stream_->finish());
-    result_.text += cutter_.finish();
-    result_.content = result_.text;
-  } catch (const std::bad_alloc&) {
+    if (stream_ && !result_.error) stream_->finish(result_);
+  } catch (const std::exception&) {
     result_.error = std::current_exception();
   }
+  if (result_.finish == Finish::stop && !result_.calls.empty()) result_.finish = Finish::tool_calls;
 }
 
 }  // namespace ck

@@ -7,15 +7,16 @@
 #include <string>
 #include <vector>
 
+#include "generate/constraint.hpp"
 #include "generate/drafter.hpp"
 #include "generate/job.hpp"
+#include "generate/prediction_drafter.hpp"
 #include "generate/settings.hpp"
 #include "language/reply.hpp"
 #include "language/reply_stream.hpp"
 #include "text/log_probabilities.hpp"
 #include "text/sampler.hpp"
 #include "text/stop_strings.hpp"
-#include "text/text_cutter.hpp"
 
 namespace ck {
 
@@ -76,6 +77,7 @@ class Request final : public Job {
   const Generation& result() const { return result_; }
 
   std::span<const TokenId> prompt() const override { return whole_; }
+  std::string_view cache_salt() const override { return cache_salt_; }
   bool wants_prompt_logits() const override { return result_.prompt_scores || listener_.on_prompt_logits; }
   void take_prompt_logits(int64_t position, std::span<const float> logits) override;
   void note_progress(int64_t tokens) override;
@@ -86,6 +88,7 @@ class Request final : public Job {
  private:
   using Clock = std::chrono::steady_clock;
 
+  void start_reply(const Language& language, const Prompt& prompt, const RequestSettings& settings);
   /// Both give the reason to end, if there is one.
   std::optional<Finish> take(TokenId token);
   std::optional<Finish> limit_reached() const;
@@ -98,12 +101,14 @@ class Request final : public Job {
   int64_t top_logprobs_;
   std::optional<double> max_seconds_;
   std::vector<TokenId> stop_ids_;
+  std::string cache_salt_;
   /// The prompt and the answer.
   std::vector<TokenId> whole_;
-  /// It has buffers of the vocabulary's size, so it goes when the request ends.
+  /// They have buffers of the vocabulary's size, so they go when the request ends.
   std::optional<Sampler> sampler_;
+  std::optional<Constraint> constraint_;
+  std::optional<PredictionDrafter> prediction_;
   std::optional<ReplyStream> stream_;
-  TextCutter cutter_;
   std::optional<StopStrings> model_stops_;
   Clock::time_point start_ = Clock::now();
 };

@@ -5,11 +5,17 @@
 #include <charconv>
 #include <limits>
 
-#include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
-#include "support/json_parser.hpp"
-#include "support/utf8.hpp"
+#include "generate/plan_json.hpp"
+#include "grammar/vocabulary.hpp"
+#include "language/chat_messages.hpp"
+#include "language/chat_prompt.hpp"
+#include "language/reply_grammar.hpp"
+#include "language/tool_support.hpp"
+#include "support/json_error.hpp"
+#include "support/valid_text.hpp"
+#include "text/text_cutter.hpp"
 
 namespace ck {
 namespace {
@@ -29,22 +35,22 @@ struct Unimplemented {
 // clang-format off
 constexpr auto unimplemented = std::to_array<Unimplemented>({
     // OpenAI's
-    {"n", "1"}, {"best_of", "1"}, {"suffix"}, {"tools"}, {"functions"}, {"response_format", R"({"type":"text"})"},
-    {"tool_choice", R"("none")"}, {"function_call", R"("none")"}, {"modalities", R"(["text"])"}, {"audio"},
-    {"verbosity"}, {"web_search_options"}, {"reasoning_effort", "", "chat_template_kwargs"},
+    {"n", "1"}, {"best_of", "1"}, {"suffix"}, {"functions", "", "tools"}, {"function_call", R"("none")", "tool_choice"},
+    {"modalities", R"(["text"])"}, {"audio"}, {"verbosity"}, {"web_search_options"},
     {"max_output_tokens", "", "max_tokens"}, {"instructions", "", "messages"},
     // vLLM's and transformers'
     {"min_tokens", "0"}, {"min_new_tokens", "0"}, {"stop_token_ids"}, {"bad_words"}, {"allowed_token_ids"},
     {"use_beam_search", "false"}, {"num_beams", "1"}, {"length_penalty", "1"}, {"no_repeat_ngram_size", "0"},
     {"typical_p", "1"}, {"truncate_prompt_tokens"}, {"include_stop_str_in_output", "false"},
-    {"skip_special_tokens", "true"}, {"add_special_tokens"}, {"add_generation_prompt", "true"},
-    {"continue_final_message", "false"}, {"chat_template"}, {"documents"}, {"structured_outputs"},
-    {"guided_json"}, {"guided_regex"}, {"guided_choice"}, {"guided_grammar"}, {"images"},
+    {"skip_special_tokens", "true"}, {"add_special_tokens"},
+    {"chat_template"}, {"documents"}, {"structured_outputs", "", "response_format"},
+    {"guided_json", "", "response_format"}, {"guided_regex"}, {"guided_choice"}, {"guided_grammar"}, {"images"},
     {"prompt_logprobs", "", "echo"}, {"do_sample", "", "temperature"}, {"max_new_tokens", "", "max_tokens"},
     {"max_length", "", "max_tokens"}, {"stop_strings", "", "stop"}, {"stop_sequences", "", "stop"},
     {"enable_thinking", "", "chat_template_kwargs"}, {"system", "", "messages"},
     // llama.cpp's
-    {"grammar"}, {"json_schema"}, {"mirostat", "0"}, {"dry_multiplier", "0"}, {"xtc_probability", "0"},
+    {"grammar"}, {"json_schema", "", "response_format"}, {"mirostat", "0"},
+    {"dry_multiplier", "0"}, {"xtc_probability", "0"},
     {"dynatemp_range", "0"}, {"top_n_sigma", "-1"}, {"lora"}, {"n_predict", "", "max_tokens"},
     {"n_probs", "0", "top_logprobs"}, {"repeat_penalty", "1", "repetition_penalty"},
 });
@@ -59,10 +65,19 @@ void refuse_unimplemented(const Json& request) {
   for (const auto& [key, harmless, instead] : unimplemented) {
     const std::optional<Json> value = request.find(key);
     if (!value || asks_for_nothing(*value, harmless)) continue;
-    // With no tools to choose from, there is no choice.
-    if (key == "tool_choice" && value->dump() == R"("auto")") continue;
     value->reject(instead.empty() ? "this is not supported"
                                   : fmt::format(R"(this is not supported; use "{}")", instead));
+  }
+}
+
+/// Runs `action`, and lays what it refuses at the door of `value`.
+decltype(auto) blaming(const Json& value, const auto& action) {
+  try {
+    return action();
+  } catch (const JsonError&) {
+    throw;
+  } catch (const Error& error) {
+    value.reject(error.what(), error.remedy());
   }
 }
 
@@ -89,6 +104,7 @@ std::vector<std::string> read_stops(const Json& stop) {
   std::vector<std::string> stops;
   for (const Json& item : stop.is_array() ? stop.items() : std::vector{stop})
     stops.emplace_back(item.string());
+  blaming(stop, [&] { return TextCutter(stops); });
   return stops;
 }
 
@@ -122,29 +138,72 @@ void read_logprobs(const Json& request, RequestSettings& settings) {
   settings.prompt_logprobs = request.boolean_or("echo", settings.prompt_logprobs);
 }
 
-// Most templates would print a list of parts as Python does.
-Json with_plain_content(const Json& message) {
-  constexpr std::array<std::string_view, 5> roles{"system", "developer", "user", "assistant", "tool"};
-  const Json role = message.at("role");
-  if (std::ranges::count(roles, role.string()) == 0)
-    role.reject(
-        fmt::format("expected system, developer, user, assistant or tool, found {:.40}", role.dump()));
-  for (const std::string_view key : {"audio", "images", "function_call"}) {
-    if (const auto value = message.find(key); value && !asks_for_nothing(*value, ""))
-      value->reject("this is not supported");
+std::vector<TokenId> read_prediction(const Json& prediction, const Language& language) {
+  if (prediction.string_or("type", "content") != "content") prediction.at("type").reject("expected content");
+  const std::string text = plain_content(prediction.at("content"));
+  return blaming(prediction, [&] {
+    return language.required_tokenizer().encode(text,
+                                                {.add_special_tokens = false, .literal = {{0, text.size()}}});
+  });
+}
+
+void read_settings(const Json& request, const Language& language, RequestSettings& settings) {
+  refuse_unimplemented(request);
+  for (const std::string_view key : {"max_tokens", "max_completion_tokens"}) {
+    if (const auto count = request.find(key)) settings.max_tokens = count->integer(0, max_int32);
   }
-  if (!message.find("content") && message.find("tool_calls")) return message;
-  const Json content = message.at("content");
-  if (content.is_string()) return message;
-  if (!content.is_array()) content.reject("expected a string or a list of parts");
-  std::string text;
-  for (const Json& part : content.items()) {
-    if (part.string_or("type", "text") != "text") part.at("type").reject("only text is supported");
-    text += part.at("text").string();
+  if (const auto stop = request.find("stop")) settings.stop = read_stops(*stop);
+  settings.ignore_eos = request.boolean_or("ignore_eos", settings.ignore_eos);
+  read_sampling(request, settings);
+  read_logprobs(request, settings);
+  if (const auto prediction = request.find("prediction"))
+    settings.prediction = read_prediction(*prediction, language);
+  if (const auto salt = request.find("cache_salt")) settings.cache_salt = salt->string();
+}
+
+ChatRequest chat_in(const Json& request, const ReplyPlan& plan) {
+  const ChatRequest chat{.messages = request.at("messages"),
+                         .tools = plan.tools.empty() ? std::nullopt : request.find("tools"),
+                         .arguments = request.find("chat_template_kwargs"),
+                         .reasoning_effort = request.find("reasoning_effort"),
+                         .continues = request.boolean_or("continue_final_message", false)};
+  if (chat.continues && plan.is_forced())
+    request.at("continue_final_message").reject("this does not go with a schema or a forced call");
+  if (!chat.continues && !request.boolean_or("add_generation_prompt", true))
+    request.at("add_generation_prompt").reject(R"(this is not supported without "continue_final_message")");
+  return chat;
+}
+
+/// `start` is for the grammar.
+void set_plan(ReplyPlan plan, const Language& language, ReplyStart start, PreparedRequest& request) {
+  request.settings.plan = nullptr;
+  if (plan.tools.empty() && !plan.schema) return;
+  if (!plan.tools.empty()) {
+    plan.format = language.tool_support().format;
+    plan.has_one_call |= plan.format->has_one_call;
   }
-  json::value plain = parse_json(message.dump());
-  plain.as_object()["content"] = text;
-  return Json::parse(json::serialize(plain), "a message");
+  plan.grammar = reply_grammar(plan, language.required_tokenizer(), request.prompt.is_chat, start);
+  // Or the thread that steps the model would have to.
+  language.vocabulary().index();
+  request.settings.plan = std::make_shared<const ReplyPlan>(std::move(plan));
+}
+
+/// Returns where the reply starts, for a model that is not to be offered reasoning it knows nothing of.
+ReplyStart read_chat(const ChatRequest& chat, const Language& language, Prompt& prompt) {
+  if (!language.chats()) chat.messages.reject("messages need a chat template, and none is in use");
+  ChatPrompt read = blaming(chat.messages, [&] { return chat_prompt(chat, language); });
+  prompt = {std::move(read.tokens), true, read.start, chat.continues};
+  return read.start == ReplyStart::fresh && !read.may_reason ? ReplyStart::answer : read.start;
+}
+
+std::vector<TokenId> read_completion(const Json& request, const Language& language) {
+  const std::optional<Json> prompt = request.find("prompt");
+  if (prompt && !prompt->is_array())
+    return blaming(*prompt, [&] { return language.encode(prompt->string()); });
+  std::vector<TokenId> ids;
+  for (const Json& id : (prompt ? *prompt : request.at("tokens")).items())
+    ids.push_back(static_cast<TokenId>(id.integer(0, max_int32)));
+  return ids;
 }
 
 // The first of a prompt has nothing before it, and so is null.
@@ -162,73 +221,65 @@ void add_scores(json::object& fields, const std::string& prefix, const std::vect
   if (!scores.empty() && !scores.front().best.empty()) fields[prefix + "top_logprobs"] = std::move(tops);
 }
 
-// A message may quote a path, or a part of a value, that is not whole characters.
-std::string as_valid_text(std::string_view bytes) {
-  std::string text;
-  while (!bytes.empty()) {
-    const utf8::Character next = utf8::front(bytes);
-    text += next.valid() ? bytes.substr(0, next.size) : utf8::replacement_character;
-    bytes.remove_prefix(next.size);
+json::array calls_to_json(const std::vector<ToolCall>& calls) {
+  json::array list;
+  for (const auto& [id, name, arguments] : calls) {
+    const json::object function{{"name", name}, {"arguments", arguments}};
+    list.emplace_back(json::object{{"id", id}, {"type", "function"}, {"function", function}});
   }
-  return text;
+  return list;
 }
 
 }  // namespace
 
-Prompt read_chat(const Json& chat, const Language& language) {
-  const Json messages = chat.is_array() ? chat : chat.at("messages");
-  Chat read;
-  for (const Json& message : messages.items()) read.messages.push_back(with_plain_content(message));
-  if (read.messages.empty()) messages.reject("there is no message");
-  if (!chat.is_array()) read.arguments = chat.find("chat_template_kwargs");
-  if (read.arguments && !read.arguments->is_object()) read.arguments->reject("expected an object");
-  if (!language.chats()) messages.reject("messages need a chat template, and none is in use");
-  return {language.encode(read), true};
-}
-
-Prompt read_prompt(const Json& request, const Language& language) {
-  const std::optional<Json> prompt = request.find("prompt");
-  const std::optional<Json> tokens = request.find("tokens");
-  const bool chats = request.find("messages").has_value();
-  if (std::ranges::count(std::array{chats, prompt.has_value(), tokens.has_value()}, true) != 1)
-    request.reject(R"(a request needs exactly one of "messages", "prompt" and "tokens")");
-  if (chats) return read_chat(request, language);
-  if (prompt && !prompt->is_array()) return {language.encode(prompt->string())};
-  Prompt ids;
-  for (const Json& id : (prompt ? prompt : tokens)->items())
-    ids.tokens.push_back(static_cast<TokenId>(id.integer(0, max_int32)));
-  return ids;
-}
-
-RequestSettings read_settings(const Json& request, RequestSettings settings) {
-  refuse_unimplemented(request);
-  for (const std::string_view key : {"max_tokens", "max_completion_tokens"}) {
-    if (const auto count = request.find(key)) settings.max_tokens = count->integer(0, max_int32);
-  }
-  if (const auto stop = request.find("stop")) settings.stop = read_stops(*stop);
-  settings.ignore_eos = request.boolean_or("ignore_eos", settings.ignore_eos);
-  read_sampling(request, settings);
-  read_logprobs(request, settings);
-  return settings;
-}
-
 PreparedRequest read_request(const Json& request, const Language& language, RequestSettings defaults) {
-  if (request.is_array()) return {read_chat(request, language), std::move(defaults)};
-  RequestSettings settings = read_settings(request, std::move(defaults));
-  return {read_prompt(request, language), std::move(settings)};
+  PreparedRequest read{{}, std::move(defaults)};
+  ReplyPlan plan{.schema = read.settings.schema};
+  ReplyStart start = ReplyStart::answer;
+  if (request.is_array()) {
+    start = read_chat({request}, language, read.prompt);
+  } else {
+    read_settings(request, language, read.settings);
+    const auto has = [&](std::string_view key) { return request.find(key).has_value(); };
+    if (std::ranges::count(std::array{has("messages"), has("prompt"), has("tokens")}, true) != 1)
+      request.reject(R"(a request needs exactly one of "messages", "prompt" and "tokens")");
+    plan = read_plan(request, plan.schema);
+    if (has("messages")) {
+      start = read_chat(chat_in(request, plan), language, read.prompt);
+    } else {
+      if (!plan.tools.empty()) request.at("tools").reject(R"(tools need "messages")");
+      read.prompt.tokens = read_completion(request, language);
+    }
+  }
+  blaming(request, [&] { set_plan(std::move(plan), language, start, read); });
+  return read;
+}
+
+PreparedRequest prepare_request(std::vector<TokenId> tokens, const Language& language,
+                                RequestSettings settings) {
+  PreparedRequest request{{std::move(tokens)}, std::move(settings)};
+  set_plan({.schema = request.settings.schema}, language, ReplyStart::answer, request);
+  return request;
 }
 
 json::object to_json(const Generation& result) {
   json::object fields{{"prompt_tokens", json::array(result.prompt.begin(), result.prompt.end())},
                       {"tokens", json::array(result.tokens.begin(), result.tokens.end())},
                       {"text", result.text},
+                      {"reasoning", result.reasoning},
+                      {"content", result.content},
+                      {"tool_calls", calls_to_json(result.calls)},
                       {"finish_reason", name_of(result.finish)},
                       {"seed", static_cast<int64_t>(result.seed)},
                       {"prefill_seconds", result.prefill_seconds},
                       {"decode_seconds", result.decode_seconds},
                       {"cached_tokens", result.cached},
                       {"drafted_tokens", result.drafted},
-                      {"accepted_tokens", result.accepted}};
+                      {"accepted_tokens", result.accepted},
+                      {"reasoning_tokens", result.reasoning_tokens},
+                      {"accepted_prediction_tokens", result.accepted_prediction},
+                      {"rejected_prediction_tokens", result.rejected_prediction}};
+  if (!result.stop_string.empty()) fields["stop_string"] = result.stop_string;
   if (result.scores) add_scores(fields, "", *result.scores, 0);
   if (result.prompt_scores) add_scores(fields, "prompt_", *result.prompt_scores, 1);
   return fields;

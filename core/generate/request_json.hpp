@@ -17,13 +17,9 @@ inline constexpr int64_t max_request_bytes = 64'000'000;
 /// Any thread may call it.
 PreparedRequest read_request(const Json& request, const Language& language, RequestSettings defaults = {});
 
-/// Of an object that has one of `messages`, `prompt` and `tokens`.
-Prompt read_prompt(const Json& request, const Language& language);
-/// A list of messages, or an object that has one as `messages`.
-Prompt read_chat(const Json& chat, const Language& language);
-/// Lays the request's settings over `settings`. A parameter of OpenAI's or of another engine's that would
-/// change the answer, and is not implemented, is refused. Any other key is the caller's own.
-RequestSettings read_settings(const Json& request, RequestSettings settings = {});
+/// The same for a prompt of token ids that has no settings of its own.
+PreparedRequest prepare_request(std::vector<TokenId> tokens, const Language& language,
+                                RequestSettings settings);
 
 /// Of a request that has ended without an error.
 boost::json::object to_json(const Generation& result);

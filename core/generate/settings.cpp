@@ -59,11 +59,12 @@ TokenRules rules_of(const Language& language) {
 }
 
 int64_t max_tokens_of(const GenerationConfig& config, const RequestSettings& settings, const Prompt& prompt) {
-  // A chat model ends its own turn, but a plain continuation seldom ends.
+  // A chat model ends its own turn and a schema its value, but a plain continuation seldom ends.
   constexpr int64_t default_continuation = 256;
   if (settings.max_tokens) return *settings.max_tokens;
+  const bool ends = prompt.is_chat || settings.plan;
   return config.max_tokens_after(std::ssize(prompt.tokens))
-      .value_or(prompt.is_chat ? RequestSettings::rest_of_context : default_continuation);
+      .value_or(ends ? RequestSettings::rest_of_context : default_continuation);
 }
 
 }  // namespace ck

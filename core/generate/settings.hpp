@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "language/language.hpp"
+#include "language/reply_formats.hpp"
 #include "text/sampling_options.hpp"
 #include "text/token_rules.hpp"
 
@@ -17,6 +18,9 @@ struct Prompt {
   std::vector<TokenId> tokens;
   /// The answer is then a reply of its own. Otherwise it goes on from the prompt, and keeps a leading space.
   bool is_chat = false;
+  /// Of a chat: where its template leaves the reply, and whether that goes on from the last message.
+  ReplyStart start = ReplyStart::fresh;
+  bool continues = false;
   /// The tokens of an earlier request that ran out of context, from which this one goes on. They are the
   /// start of its result, and count towards its `max_tokens`.
   std::vector<TokenId> answer_so_far = {};

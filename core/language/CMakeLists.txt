@@ -1,3 +1,4 @@
 ckernel_module(language
   SOURCES *.cpp
-  PUBLIC ckernel_chat ckernel_model ckernel_text)
+  PUBLIC ckernel_chat ckernel_grammar ckernel_model ckernel_text
+  PRIVATE Boost::json)

@@ -1,10 +1,13 @@
 #include "language/language.hpp"
 
 #include <algorithm>
+#include <mutex>
 
+#include "grammar/vocabulary.hpp"
 #include "language/gguf_language.hpp"
-#include "language/reply_stream.hpp"
+#include "language/reply_parser.hpp"
 #include "language/stop_tokens.hpp"
+#include "language/tool_support.hpp"
 #include "support/error.hpp"
 #include "text/tokenizer_folder.hpp"
 #include "text/tokenizer_settings.hpp"
@@ -35,6 +38,14 @@ Tokenizer tokenizer_at(const fs::path& path) {
   return gguf::is_gguf(path) ? gguf::read_tokenizer(gguf::File::read(path)) : load_tokenizer(path);
 }
 
+struct Language::OnDemand {
+  explicit OnDemand(const Tokenizer& tokenizer) : vocabulary(tokenizer) {}
+
+  grammar::Vocabulary vocabulary;
+  std::once_flag probed;
+  ToolSupport tool_support;
+};
+
 Language::Language(const fs::path& path, bool chat, const fs::path& generation) {
   if (!generation.empty()) config_ = generation_config_at(generation);
   if (path.empty()) {
@@ -45,7 +56,8 @@ Language::Language(const fs::path& path, bool chat, const fs::path& generation) 
       gguf::is_gguf(path) ? std::optional(gguf::File::read(path)) : std::nullopt;
   if (generation.empty()) config_ = file ? gguf::read_generation_config(*file) : load_generation_config(path);
   try {
-    tokenizer_ = file ? gguf::read_tokenizer(*file) : load_tokenizer(path);
+    tokenizer_ = std::make_unique<Tokenizer>(file ? gguf::read_tokenizer(*file) : load_tokenizer(path));
+    on_demand_ = std::make_shared<OnDemand>(*tokenizer_);
     if (!file) stated_eos_ = stated_eos(path, *tokenizer_);
   } catch (const Error& error) {
     tokenizer_problem_ = error.what();
@@ -84,20 +96,16 @@ std::vector<TokenId> Language::encode(std::string_view text) const {
 
 std::vector<TokenId> Language::encode(std::span<const ChatMessage> messages) const {
   std::vector<ChatMessage> kept(messages.begin(), messages.end());
-  if (ChannelMarkers::of(required_tokenizer())) {
+  if (ReasoningFormat::of(required_tokenizer()).channels) {
     // The template would put the analysis into the final channel.
     for (ChatMessage& message : kept) {
       if (message.role == "assistant") message.content = std::string(without_analysis(message.content));
     }
   }
-  return encode_prompt(chat_template_.value().prompt(kept));
+  return encode(chat_template().prompt(kept));
 }
 
-std::vector<TokenId> Language::encode(const Chat& chat) const {
-  return encode_prompt(chat_template_.value().prompt_for_chat(chat));
-}
-
-std::vector<TokenId> Language::encode_prompt(const RenderedChat& chat) const {
+std::vector<TokenId> Language::encode(const RenderedChat& chat) const {
   std::vector<TokenId> ids = encode_rendered(required_tokenizer(), chat);
   if (std::ranges::mismatch(chat_start_, ids).in1 != chat_start_.end())
     ids.insert(ids.begin(), chat_start_.begin(), chat_start_.end());
@@ -107,6 +115,17 @@ std::vector<TokenId> Language::encode_prompt(const RenderedChat& chat) const {
 const Tokenizer& Language::required_tokenizer() const {
   if (!tokenizer_) fail(Remedy::give_token_ids, "{}", tokenizer_problem_);
   return *tokenizer_;
+}
+
+const grammar::Vocabulary& Language::vocabulary() const {
+  required_tokenizer();
+  return on_demand_->vocabulary;
+}
+
+const ToolSupport& Language::tool_support() const {
+  required_tokenizer();
+  std::call_once(on_demand_->probed, [&] { on_demand_->tool_support = ToolSupport::probe(*this); });
+  return on_demand_->tool_support;
 }
 
 }  // namespace ck

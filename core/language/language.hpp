@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -10,6 +11,11 @@
 #include "text/tokenizer.hpp"
 
 namespace ck {
+
+namespace grammar {
+class Vocabulary;
+}
+struct ToolSupport;
 
 /// Adds no special token, and keeps the spellings of those in the messages as text.
 std::vector<TokenId> encode_rendered(const Tokenizer& tokenizer, const RenderedChat& chat);
@@ -26,9 +32,11 @@ class Language {
   Language(const fs::path& path, bool chat, const fs::path& generation = {});
 
   /// Null if there is none.
-  const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
+  const Tokenizer* tokenizer() const { return tokenizer_.get(); }
   const std::string& tokenizer_problem() const { return tokenizer_problem_; }
   bool chats() const { return chat_template_.has_value(); }
+  /// Only if it chats.
+  const ChatTemplate& chat_template() const { return chat_template_.value(); }
   const GenerationConfig& config() const { return config_; }
   /// Those of the configs, and last that of the tokenizer.
   std::vector<TokenId> stop_ids() const;
@@ -39,14 +47,20 @@ class Language {
   std::vector<TokenId> encode(std::string_view text) const;
   /// A conversation up to where the assistant speaks. In messages, special tokens' spellings stay text.
   std::vector<TokenId> encode(std::span<const ChatMessage> messages) const;
-  std::vector<TokenId> encode(const Chat& chat) const;
+  std::vector<TokenId> encode(const RenderedChat& chat) const;
+
+  /// Fails if there is none.
+  const Tokenizer& required_tokenizer() const;
+  /// Both are worked out when they are first needed, by any thread. They need a tokenizer.
+  const grammar::Vocabulary& vocabulary() const;
+  const ToolSupport& tool_support() const;
 
  private:
-  std::vector<TokenId> encode_prompt(const RenderedChat& chat) const;
-  const Tokenizer& required_tokenizer() const;
+  struct OnDemand;
 
   GenerationConfig config_;
-  std::optional<Tokenizer> tokenizer_;
+  std::unique_ptr<const Tokenizer> tokenizer_;
+  std::shared_ptr<OnDemand> on_demand_;
   /// Why there is no tokenizer. It only matters once text has to be encoded.
   std::string tokenizer_problem_;
   std::optional<ChatTemplate> chat_template_;

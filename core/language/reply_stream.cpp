@@ -2,69 +2,57 @@
 
 #include <utility>
 
+#include "support/utf8.hpp"
+
 namespace ck {
-namespace {
 
-constexpr std::string_view analysis_start = "<think>";
-constexpr std::string_view analysis_end = "</think>";
-constexpr std::string_view message_gap = "\n\n";
-
-}  // namespace
-
-std::optional<ChannelMarkers> ChannelMarkers::of(const Tokenizer& tokenizer) {
-  const auto start = tokenizer.find("<|start|>");
-  const auto channel = tokenizer.find("<|channel|>");
-  const auto message = tokenizer.find("<|message|>");
-  const auto end = tokenizer.find("<|end|>");
-  if (!start || !channel || !message || !end) return std::nullopt;
-  return ChannelMarkers{*start, *channel, *message, *end};
+ReplyStream::ReplyStream(const Tokenizer& tokenizer, const ReplyOptions& options,
+                         std::span<const TokenId> prompt, std::vector<std::string> stops)
+    : stream_(tokenizer, options.continues ? prompt : prompt.first(0)), parser_(tokenizer, options) {
+  if (!stops.empty() && !(options.plan && options.plan->is_forced())) cutter_.emplace(std::move(stops));
 }
 
-ReplyStream::ReplyStream(const Tokenizer& tokenizer, std::span<const TokenId> context)
-    : stream_(tokenizer, context) {}
+void ReplyStream::push(TokenId id, Reply& reply) {
+  const bool was_reasoning = parser_.is_reasoning();
+  const std::optional<char> code = parser_.markers().code_of(id);
+  feed(code ? stream_.finish() + *code : stream_.push(id), reply);
+  // The stream holds back a run of byte tokens, which is how some vocabularies spell a newline.
+  if (cutter_ && !is_in_markup() && cutter_->would_stop(TextStream(stream_).finish()))
+    feed(stream_.finish(), reply);
+  if (was_reasoning || parser_.is_reasoning()) ++reply.reasoning_tokens;
+}
 
-ReplyStream::ReplyStream(const Tokenizer& tokenizer)
-    : stream_(tokenizer), markers_(ChannelMarkers::of(tokenizer)) {}
+void ReplyStream::finish(Reply& reply) {
+  feed(stream_.finish(), reply);
+  if (cutter_ && !has_stopped()) release_all(reply);
+  parser_.finish(reply);
+}
 
-std::string ReplyStream::push(TokenId id) {
-  if (!markers_) return stream_.push(id);
-  if (id == markers_->message) return open_message();
-  if (id == markers_->end) return close_message();
-  if (id == markers_->start || id == markers_->channel) {
-    header_ = header_.value_or("") + ' ';
-    return {};
+// Character by character, so that where the tokens end does not matter.
+void ReplyStream::feed(std::string_view coded, Reply& reply) {
+  if (!cutter_) return parser_.push(coded, reply);
+  while (!coded.empty() && !has_stopped()) {
+    const size_t size = utf8::front(coded).size;
+    feed_character(coded.substr(0, size), reply);
+    coded.remove_prefix(size);
   }
-  if (!header_) return stream_.push(id);
-  *header_ += stream_.push(id);
-  return {};
 }
 
-// An analysis that is cut short stays open, as with other models.
-std::string ReplyStream::finish() { return stream_.finish(); }
-
-std::string ReplyStream::open_message() {
-  const std::string header = std::exchange(header_, std::nullopt).value_or("");
-  std::string text;
-  if (header.find(" analysis") != std::string::npos && !std::exchange(thinking_, true)) text = analysis_start;
-  if (const size_t recipient = header.find("to="); recipient != std::string::npos)
-    text += header.substr(recipient) + '\n';
-  return text;
+void ReplyStream::feed_character(std::string_view character, Reply& reply) {
+  held_ += character;
+  if (is_in_markup()) return release_all(reply);
+  size_t safe = cutter_->push(Markers::without_codes(character)).size();
+  size_t size = 0;
+  for (; size < held_.size() && (safe > 0 || Markers::is_code(held_[size])); ++size)
+    safe -= Markers::is_code(held_[size]) ? 0 : 1;
+  parser_.push(std::string_view(held_).substr(0, size), reply);
+  held_.erase(0, size);
+  if (has_stopped()) reply.stop_string = cutter_->stop();
 }
 
-std::string ReplyStream::close_message() {
-  std::string text = stream_.finish();
-  if (std::exchange(thinking_, false)) text += analysis_end;
-  return text += message_gap;
-}
-
-std::string_view without_analysis(std::string_view reply) {
-  while (reply.starts_with(analysis_start)) {
-    const size_t end = reply.find(analysis_end);
-    if (end == std::string_view::npos) return {};
-    reply.remove_prefix(end + analysis_end.size());
-    if (reply.starts_with(message_gap)) reply.remove_prefix(message_gap.size());
-  }
-  return reply;
+void ReplyStream::release_all(Reply& reply) {
+  cutter_->finish();
+  parser_.push(std::exchange(held_, {}), reply);
 }
 
 }  // namespace ck

@@ -3,46 +3,38 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
+#include <vector>
 
+#include "language/reply_parser.hpp"
+#include "text/text_cutter.hpp"
 #include "text/text_stream.hpp"
 
 namespace ck {
 
-/// The tokens that frame the messages of which a reply of gpt-oss is made:
-/// <|start|>assistant<|channel|>analysis<|message|>The text.<|end|>
-struct ChannelMarkers {
-  /// None for another kind of vocabulary.
-  static std::optional<ChannelMarkers> of(const Tokenizer& tokenizer);
-
-  TokenId start, channel, message, end;
-};
-
-/// Turns generated tokens into text, as TextStream does. Of a reply in channels it leaves out the headers,
-/// but for those of tool calls, and puts the analysis within <think> and </think>, as other models do
-/// themselves.
+/// Turns generated tokens into a Reply, which ends before the first stop string. None cuts a call, or a reply
+/// that its plan forces.
 class ReplyStream {
  public:
-  /// Goes on from a text, which has no channels.
-  ReplyStream(const Tokenizer& tokenizer, std::span<const TokenId> context);
-  /// Begins the assistant's turn in a chat.
-  explicit ReplyStream(const Tokenizer& tokenizer);
+  /// `prompt` matters only to a reply that continues it. Fails on stop strings as a TextCutter does.
+  ReplyStream(const Tokenizer& tokenizer, const ReplyOptions& options, std::span<const TokenId> prompt = {},
+              std::vector<std::string> stops = {});
 
-  std::string push(TokenId id);
-  std::string finish();
+  void push(TokenId id, Reply& reply);
+  void finish(Reply& reply);
+
+  bool has_stopped() const { return cutter_ && cutter_->stopped(); }
+  bool is_in_markup() const { return parser_.is_in_markup(); }
 
  private:
-  std::string open_message();
-  std::string close_message();
+  void feed(std::string_view coded, Reply& reply);
+  void feed_character(std::string_view character, Reply& reply);
+  void release_all(Reply& reply);
 
   TextStream stream_;
-  std::optional<ChannelMarkers> markers_;
-  /// What has come of a header, while within one.
-  std::optional<std::string> header_;
-  bool thinking_ = false;
+  std::optional<TextCutter> cutter_;
+  /// What the cutter holds back, with the codes that have come since.
+  std::string held_;
+  ReplyParser parser_;
 };
-
-/// Such a reply's text without its analysis.
-std::string_view without_analysis(std::string_view reply);
 
 }  // namespace ck

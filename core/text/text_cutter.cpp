@@ -20,10 +20,13 @@ TextCutter::TextCutter(std::vector<std::string> stops) : stops_(std::move(stops)
 }
 
 std::string TextCutter::push(std::string_view piece) {
-  if (stopped_) return {};
+  if (stopped()) return {};
   held_ += piece;
   if (const size_t stop = first_stop_in(held_); stop != std::string::npos) {
-    stopped_ = true;
+    const auto has_come = [&](const std::string& text) {
+      return held_.compare(stop, text.size(), text) == 0;
+    };
+    stop_ = *std::ranges::find_if(stops_, has_come);
     return finish().substr(0, stop);
   }
   std::string_view rest = held_;

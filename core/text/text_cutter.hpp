@@ -17,7 +17,9 @@ class TextCutter {
   /// The text that was held back, once no more will come.
   std::string finish();
 
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return !stop_.empty(); }
+  /// The one that has come.
+  const std::string& stop() const { return stop_; }
   bool would_stop(std::string_view piece) const;
 
  private:
@@ -25,7 +27,7 @@ class TextCutter {
 
   std::vector<std::string> stops_;
   std::string held_;
-  bool stopped_ = false;
+  std::string stop_;
 };
 
 }  // namespace ck

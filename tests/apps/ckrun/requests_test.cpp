@@ -237,7 +237,7 @@ BOOST_AUTO_TEST_CASE(a_bad_line_gives_an_error_and_the_rest_go_on) {
       {R"({"tokens": [482]})", ": "},
       {R"({"tokens": [1, 2, 3, 4, 5]})", ": the prompt has 5 tokens, but the context holds 4"},
       {R"({"prompt": "a", "n": 2})", ": n: this is not supported"},
-      {R"({"prompt": "a", "response_format": {"type": "json_object"}})", ": response_format: this is not"},
+      {R"({"prompt": "a", "response_format": {"type": "xml"}})", ": response_format.type: expected"},
       {R"({"prompt": "a", "max_new_tokens": 2})", R"(: max_new_tokens: this is not supported; use "max_)"},
       {R"({"prompt": "a", "top_p": 2})", ": top_p: 2 is outside"},
       {R"({"prompt": "a", "logit_bias": {"a": 1}})", ": logit_bias.a: the key is not a token id"},
@@ -283,6 +283,39 @@ BOOST_AUTO_TEST_CASE(messages_go_through_the_template_from_either_kind_of_file) 
   BOOST_TEST(substance_of(answers(request + "}").at(0)) == expected);
   const Json ended = answers(request + R"(, "chat_template_kwargs": {"ending": "a"}})").at(0);
   BOOST_TEST(ids_of(ended.at("prompt_tokens")).back() == 64);
+}
+
+BOOST_AUTO_TEST_CASE(a_schema_holds_every_kind_of_prompt_with_and_without_drafts) {
+  const std::string schema =
+      R"({"type": "array", "items": {"enum": ["aaaa", "bbbb"]}, "minItems": 9, "maxItems": 9})";
+  const std::string option = "--schema=" + folder.write("schema.json", schema).string();
+  const auto check = [](std::string_view text) {
+    const std::vector<Json> items = Json::parse(text, "the answer").items();
+    BOOST_TEST(items.size() == 9U);
+    for (const Json& item : items) BOOST_TEST((item.string() == "aaaa" || item.string() == "bbbb"));
+  };
+  for (const char* prompt : {"--prompt=a", "--tokens=1,2"}) check(call(command({option, prompt})).out);
+  const std::string file = R"({"prompt": "a", "temperature": 1, "seed": 1})"
+                           "\n"
+                           R"({"messages": [{"role": "user", "content": "a"}]})";
+  const std::vector<Json> plain = answers(file, {option, "--speculate=off"});
+  for (const Json& result : plain) check(result.at("content").string());
+  const std::vector<Json> drafted = answers(file, {option, "--parallel=1"});
+  check_same_substance(drafted, plain);
+  BOOST_TEST(total_of(drafted, "accepted_tokens") > 0);
+  const fs::path unenforced = folder.write("unique.json", R"({"uniqueItems": true})");
+  BOOST_TEST(exits_with(1, "unique.json: uniqueItems", command({"-pa", "--schema", unenforced})));
+}
+
+BOOST_AUTO_TEST_CASE(a_prediction_is_drafted_and_does_not_change_the_answer) {
+  const std::string start =
+      R"({"prompt": "a", "temperature": 1, "seed": 1, "response_format": {"type": "json_schema",)"
+      R"( "json_schema": {"schema": {"const": "one two three four five six seven"}}})";
+  const Json plain = answers(start + "}").at(0);
+  const Json predicted =
+      answers(start + R"(, "prediction": {"content": )" + plain.at("text").dump() + "}}").at(0);
+  BOOST_TEST(substance_of(predicted) == substance_of(plain));
+  BOOST_TEST(predicted.at("accepted_prediction_tokens").integer() > 0);
 }
 
 BOOST_AUTO_TEST_CASE(ctrl_c_leaves_the_whole_lines_of_the_first_requests) {

@@ -132,10 +132,12 @@ std::vector<std::string> strings_of(const Json& list) {
   return strings;
 }
 
-std::string shown(ReplyStream stream, const Tokenizer& tokenizer, std::string_view generated) {
-  std::string text;
-  for (const TokenId id : tokenizer.encode(generated)) text += stream.push(id);
-  return text + stream.finish();
+std::string shown(const Tokenizer& tokenizer, std::string_view generated, bool is_chat = true) {
+  ReplyStream stream(tokenizer, {.is_chat = is_chat});
+  Reply reply;
+  for (const TokenId id : tokenizer.encode(generated)) stream.push(id, reply);
+  stream.finish(reply);
+  return reply.text;
 }
 
 constexpr const char* channels_template =
@@ -287,19 +289,17 @@ BOOST_AUTO_TEST_CASE(a_reply_in_channels_reads_as_thought_and_answer_and_the_cha
   for (const Language& language :
        {language_of(keys), folder_with("gpt_oss", {{"chat_template.jinja", channels_template}})}) {
     const Tokenizer& tokenizer = *language.tokenizer();
-    const std::string reply = shown(ReplyStream(tokenizer), tokenizer, generated);
+    const std::string reply = shown(tokenizer, generated);
     BOOST_TEST(reply == "<think>A greeting.</think>\n\nHello 語");
     BOOST_TEST(
         language.encode(std::vector<ChatMessage>{{"user", "Hi"}, {"assistant", reply}, {"user", "And?"}}) ==
         tokenizer.encode(
             "<|start|>user<|message|>Hi<|end|><|start|>assistant<|channel|>final<|message|>Hello 語"
             "<|end|><|start|>user<|message|>And?<|end|><|start|>assistant"));
-    BOOST_TEST(shown(ReplyStream(tokenizer), tokenizer, "No channel") == "No channel");
-    BOOST_TEST(shown(ReplyStream(tokenizer), tokenizer,
-                     "<|channel|>commentary to=functions.f <|constrain|>json<|message|>{}") ==
+    BOOST_TEST(shown(tokenizer, "No channel") == "No channel");
+    BOOST_TEST(shown(tokenizer, "<|channel|>commentary to=functions.f <|constrain|>json<|message|>{}") ==
                "to=functions.f json\n{}");
-    BOOST_TEST(shown(ReplyStream(tokenizer, {}), tokenizer, generated) ==
-               tokenizer.decode(tokenizer.encode(generated)));
+    BOOST_TEST(shown(tokenizer, generated, false) == tokenizer.decode(tokenizer.encode(generated)));
   }
   BOOST_TEST(without_analysis("<think>Cut sho") == "");
 }

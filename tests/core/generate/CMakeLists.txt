@@ -1,0 +1,1 @@
+ckernel_test(generate SOURCES *.cpp LIBRARIES ckernel_generate)
