@@ -11,13 +11,13 @@ namespace {
 
 constexpr int64_t vocab = 1000;
 
-Encoder encoder_for(const char* tokenizer, const char* style, int64_t tokens, bool truncate) {
+RecordEncoder encoder_for(const char* tokenizer, const char* style, int64_t tokens, bool truncate) {
   const fs::path folder = empty_folder(tokenizer);
   fs::copy(fixture("tokenizers") / tokenizer / "tokenizer.json", folder);
   fs::copy(fixture("chat/styles") / style, folder / "chat_template.jinja");
   write_file(folder / "tokenizer_config.json",
              truncate ? R"({"eos_token": "<|im_end|>"})" : R"({"eos_token": "</s>"})");
-  return Encoder({folder, {}, vocab, tokens, 16, truncate});
+  return RecordEncoder({folder, {}, vocab, tokens, 16, truncate});
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ Json parse_line(const fs::path& file, const Passage& line) {
 
 }  // namespace
 
-Dataset::Dataset(const fs::path& path, const Encoder& encoder, int threads, size_t max_marks)
+Dataset::Dataset(const fs::path& path, const RecordEncoder& encoder, int threads, size_t max_marks)
     : file_(path),
       written_(time_of_writing(path)),
       encoder_(encoder),

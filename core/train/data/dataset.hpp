@@ -14,7 +14,7 @@ namespace ck {
 class Dataset {
  public:
   /// Reads and checks the whole file once. It remembers at most `max_marks` places in it.
-  Dataset(const fs::path& path, const Encoder& encoder, int threads, size_t max_marks = 1 << 16);
+  Dataset(const fs::path& path, const RecordEncoder& encoder, int threads, size_t max_marks = 1 << 16);
 
   bool is_plain_text() const { return plain_; }
   int64_t size() const;
@@ -33,7 +33,7 @@ class Dataset {
   /// A file is a series of items: tokens if it is plain text, and otherwise examples.
   struct Items {
     std::vector<TokenId> tokens;
-    Encoder::Record record;
+    RecordEncoder::Record record;
 
     int64_t count() const { return std::ssize(tokens) + std::ssize(record.examples); }
   };
@@ -55,7 +55,7 @@ class Dataset {
   InputFile file_;
   /// When the file was last written, until a change has been reported.
   mutable std::optional<fs::file_time_type> written_;
-  const Encoder& encoder_;
+  const RecordEncoder& encoder_;
   bool plain_;
   size_t max_marks_;
   /// One for every `stride_` passages.

@@ -42,7 +42,8 @@ std::vector<Json> beside_ids(const Json& record, std::string_view key, size_t si
 
 }  // namespace
 
-Encoder::Encoder(EncoderOptions options) : options_(std::move(options)), language_(options_.folder, false) {
+RecordEncoder::RecordEncoder(EncoderOptions options)
+    : options_(std::move(options)), language_(options_.folder, false) {
   if (language_.tokenizer() != nullptr) {
     std::vector<TokenId> stop_ids = options_.stop_ids;
     std::ranges::copy(language_.stop_ids(), std::back_inserter(stop_ids));
@@ -62,13 +63,13 @@ Encoder::Encoder(EncoderOptions options) : options_(std::move(options)), languag
   }
 }
 
-Encoder::Record Encoder::encode(const Json& record) const {
+RecordEncoder::Record RecordEncoder::encode(const Json& record) const {
   if (!is_record(record)) fail(R"(expected an object with "text", "messages" or "input_ids")");
   if (record.find("input_ids")) return read_ids(record);
   return record.find("messages") ? read_chat(record) : read_text(record.at("text").string());
 }
 
-void Encoder::add_example(std::vector<LabelledTokens> sequences, Record& record) const {
+void RecordEncoder::add_example(std::vector<LabelledTokens> sequences, Record& record) const {
   Example example;
   for (auto& [tokens, targets] : sequences) {
     if (std::ssize(tokens) > options_.record_tokens) {
@@ -84,7 +85,7 @@ void Encoder::add_example(std::vector<LabelledTokens> sequences, Record& record)
   if (!example.empty()) record.examples.push_back(std::move(example));
 }
 
-std::vector<TokenId> Encoder::encode_whole(std::string_view text) const {
+std::vector<TokenId> RecordEncoder::encode_whole(std::string_view text) const {
   std::vector<TokenId> ids = encode_bare(tokenizer(), text);
   const std::span<const TokenId> prefix = tokenizer().prefix();
   const bool begun = std::ranges::mismatch(ids, prefix).in2 == prefix.end();
@@ -95,14 +96,14 @@ std::vector<TokenId> Encoder::encode_whole(std::string_view text) const {
   return ids;
 }
 
-std::vector<TokenId> Encoder::begin_text(std::string_view piece) const {
+std::vector<TokenId> RecordEncoder::begin_text(std::string_view piece) const {
   // What the tokenizer puts after a whole text does not belong after a piece.
   std::vector<TokenId> ids = encode_whole(piece);
   ids.resize(ids.size() - suffix_.size());
   return checked(std::move(ids));
 }
 
-std::vector<TokenId> Encoder::continue_text(std::string_view piece) const {
+std::vector<TokenId> RecordEncoder::continue_text(std::string_view piece) const {
   const size_t overlap = utf8::front(piece).size;
   const std::vector<TokenId> before = encode_bare(tokenizer(), piece.substr(0, overlap));
   std::vector<TokenId> ids = encode_bare(tokenizer(), piece);
@@ -112,14 +113,14 @@ std::vector<TokenId> Encoder::continue_text(std::string_view piece) const {
   return checked(std::move(ids));
 }
 
-const Tokenizer& Encoder::tokenizer() const {
+const Tokenizer& RecordEncoder::tokenizer() const {
   if (language_.tokenizer() == nullptr) {
     fail(Remedy::give_tokenizer, "text needs a tokenizer: {}", language_.tokenizer_problem());
   }
   return *language_.tokenizer();
 }
 
-std::vector<TokenId> Encoder::checked(std::vector<TokenId> ids) const {
+std::vector<TokenId> RecordEncoder::checked(std::vector<TokenId> ids) const {
   for (const TokenId id : ids) {
     if (id >= options_.vocab) {
       fail("the tokenizer gives the id {}, but the model's vocab_size is {}", id, options_.vocab);
@@ -128,7 +129,7 @@ std::vector<TokenId> Encoder::checked(std::vector<TokenId> ids) const {
   return ids;
 }
 
-Encoder::Record Encoder::read_ids(const Json& record) const {
+RecordEncoder::Record RecordEncoder::read_ids(const Json& record) const {
   for (const std::string_view key : {"completion_mask", "assistant_masks"}) {
     if (const auto mask = record.find(key)) mask->reject(R"(this is not supported; use "labels" with -100)");
   }
@@ -154,7 +155,7 @@ Encoder::Record Encoder::read_ids(const Json& record) const {
   return encoded;
 }
 
-Encoder::Record Encoder::read_chat(const Json& record) const {
+RecordEncoder::Record RecordEncoder::read_chat(const Json& record) const {
   const Chat chat = read_chat_record(record);
   if (!chat_template_) fail(R"({}, so "messages" cannot be used)", template_problem_);
   EncodedChat encoded =
@@ -168,7 +169,7 @@ Encoder::Record Encoder::read_chat(const Json& record) const {
   return result;
 }
 
-Encoder::Record Encoder::read_text(std::string_view text) const {
+RecordEncoder::Record RecordEncoder::read_text(std::string_view text) const {
   if (text.empty()) return {};
   std::vector<TokenId> ids = encode_whole(text);
   Record record{.is_tokenised_here = true};

@@ -29,7 +29,7 @@ struct EncoderOptions {
 };
 
 /// Turns data into tokens and labels. Any thread may use it.
-class Encoder {
+class RecordEncoder {
  public:
   struct Record {
     /// Empty if the record has no labelled token.
@@ -43,9 +43,9 @@ class Encoder {
     bool loses_names = false;
   };
 
-  explicit Encoder(EncoderOptions options);
-  Encoder(const Encoder&) = delete;
-  Encoder& operator=(const Encoder&) = delete;
+  explicit RecordEncoder(EncoderOptions options);
+  RecordEncoder(const RecordEncoder&) = delete;
+  RecordEncoder& operator=(const RecordEncoder&) = delete;
 
   int64_t window_tokens() const { return options_.window_tokens; }
   Record encode(const Json& record) const;

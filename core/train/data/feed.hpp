@@ -37,7 +37,7 @@ class Feed {
   const TrainingSettings& settings_;
   int ranks_;
   int64_t step_examples_;
-  Encoder encoder_;
+  RecordEncoder encoder_;
   Dataset data_;
   std::optional<Dataset> validation_;
   int64_t held_out_ = 0;

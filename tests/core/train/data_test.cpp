@@ -50,7 +50,7 @@ BOOST_AUTO_TEST_CASE(a_shuffle_is_a_permutation_that_favours_no_place) {
 }
 
 BOOST_AUTO_TEST_CASE(records_are_read_however_they_were_saved) {
-  const Encoder encoder(encoding("gpt2", 8));
+  const RecordEncoder encoder(encoding("gpt2", 8));
   const fs::path file =
       write("data.txt",
             "\xEF\xBB\xBF{\"input_ids\": [1, 2, 3e0], \"text\": \"unused\"}\r\n\r\n  \n"
@@ -63,7 +63,7 @@ BOOST_AUTO_TEST_CASE(records_are_read_however_they_were_saved) {
 }
 
 BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
-  const Encoder encoder(encoding("gpt2", 4));
+  const RecordEncoder encoder(encoding("gpt2", 4));
   const std::pair<const char*, const char*> cases[] = {
       {"[1, 2]", "expected an object with"},
       {R"({"prompt": "a"})", "expected an object with"},
@@ -111,7 +111,7 @@ BOOST_AUTO_TEST_CASE(windows_of_plain_text_hold_the_tokens_of_the_whole_text) {
     }
   }
   for (const char* name : {"gpt2", "llama2", "llama3", "mistral", "qwen", "smollm2"}) {
-    const Encoder encoder(encoding(name, 3001));
+    const RecordEncoder encoder(encoding(name, 3001));
     const Dataset data(write("text", saved), encoder, 2, 3);
     Ids ids;
     for (int64_t i = 0; i < data.size(); ++i)
@@ -124,7 +124,7 @@ BOOST_AUTO_TEST_CASE(windows_of_plain_text_hold_the_tokens_of_the_whole_text) {
 BOOST_AUTO_TEST_CASE(a_text_gets_an_end_token_and_is_split_and_ids_are_cut_only_on_request) {
   fs::copy(fixture("tokenizers/gpt2/tokenizer.json"), path());
   write("tokenizer_config.json", R"({"eos_token": "<|endoftext|>"})");
-  const Encoder encoder(
+  const RecordEncoder encoder(
       {.folder = path(), .vocab = 481, .record_tokens = 3, .window_tokens = 3, .truncate = true});
   const Dataset data(write("d.jsonl", "{\"text\": \"~^~^\"}\n{\"input_ids\": [1, 2, 3, 4]}"), encoder, 1);
   const Ids text = Tokenizer::load(path() / "tokenizer.json").encode("~^~^");
@@ -136,7 +136,7 @@ BOOST_AUTO_TEST_CASE(a_text_gets_an_end_token_and_is_split_and_ids_are_cut_only_
 
 BOOST_AUTO_TEST_CASE(a_start_token_that_a_text_spells_out_is_not_added_again) {
   for (const auto& [name, start] : {std::pair{"llama3", "<|begin_of_text|>"}, {"llama2", "<s>"}}) {
-    const Encoder encoder(encoding(name, 99));
+    const RecordEncoder encoder(encoding(name, 99));
     const std::string text = fmt::format("{}the cat", start);
     const Ids once = Tokenizer::load(fixture("tokenizers") / name / "tokenizer.json")
                          .encode(text, {.add_special_tokens = false});
@@ -146,14 +146,14 @@ BOOST_AUTO_TEST_CASE(a_start_token_that_a_text_spells_out_is_not_added_again) {
 }
 
 BOOST_AUTO_TEST_CASE(ids_teach_an_end_token_only_if_half_of_them_end_with_it) {
-  const Encoder encoder(encoding("smollm2", 9));
+  const RecordEncoder encoder(encoding("smollm2", 9));
   const std::string ended = "{\"input_ids\": [1, 59, 2, 201]}\n";
   const fs::path file = write("d.jsonl", ended + ended + R"({"input_ids": [59, 1]})");
   BOOST_TEST((Dataset(file, encoder, 1).ends() == std::set<TokenId>{2}));
 }
 
 BOOST_AUTO_TEST_CASE(a_table_is_never_taken_for_prose) {
-  const Encoder encoder(encoding("gpt2", 4));
+  const RecordEncoder encoder(encoding("gpt2", 4));
   for (const char* table : {"prompt,completion\nHi,Well, hello\n", "Question; Answer\r\nHi; Hello\r\n",
                             "Hi there\tHello\nA, b\tC\n", "\xEF\xBB\xBF,a,b\n0,\"x, \"\"y\"\"\nz\",1\n1,w,2",
                             "| a | b |\n|---|---|\n| 1 | 2 |\n", "1;2;3\n4;5;6\n"}) {
@@ -169,7 +169,7 @@ BOOST_AUTO_TEST_CASE(a_table_is_never_taken_for_prose) {
 }
 
 BOOST_AUTO_TEST_CASE(no_changed_byte_is_learnt) {
-  const Encoder encoder(encoding("gpt2", 2));
+  const RecordEncoder encoder(encoding("gpt2", 2));
   std::mt19937 random(3);
   for (int round = 0; round < 20; ++round) {
     std::string text = numbered_records(37);
@@ -183,13 +183,13 @@ BOOST_AUTO_TEST_CASE(no_changed_byte_is_learnt) {
 }
 
 BOOST_AUTO_TEST_CASE(few_marks_find_every_record) {
-  const Encoder encoder(encoding("gpt2", 2));
+  const RecordEncoder encoder(encoding("gpt2", 2));
   const Dataset data(write("d.jsonl", numbered_records(333)), encoder, 1, 4);
   for (int64_t i = 0; i < 333; ++i) BOOST_REQUIRE(data.at(i)[0].tokens[0] == i);
 }
 
 BOOST_AUTO_TEST_CASE(a_long_text_is_not_encoded_again_for_each_window) {
-  const Encoder encoder(encoding("gpt2", 2));
+  const RecordEncoder encoder(encoding("gpt2", 2));
   std::string text;
   for (int i = 0; i < 200; ++i) text += fmt::format("{} ", i);
   const fs::path file = write("d.jsonl", R"({"text": ")" + text + "\"}");
@@ -248,7 +248,7 @@ BOOST_AUTO_TEST_CASE(a_batch_is_sized_for_the_records_that_there_are) {
 }
 
 BOOST_AUTO_TEST_CASE(a_json_array_and_utf_16_are_refused_under_any_name) {
-  const Encoder encoder(encoding("gpt2", 4));
+  const RecordEncoder encoder(encoding("gpt2", 4));
   std::string wide;
   for (const char letter : numbered_records(2)) wide += {letter, '\0'};
   const std::pair<std::string, const char*> cases[] = {
