@@ -93,9 +93,9 @@ Decoder read_folder(const fs::path& config, const fs::path& folder, std::string_
 }
 
 Task settle_task(Task task, std::string_view name) {
-  constexpr std::string_view snapshots = "/snapshots/";
   // The last part of its path, or in the hub's cache that of its repository.
-  name = name.substr(0, name.rfind(snapshots));
+  if (const size_t cached = name.rfind("/models--"); cached != std::string_view::npos)
+    name = name.substr(0, name.find("/snapshots/", cached));
   std::string last(name.substr(name.rfind('/') + 1));
   for (char& letter : last)
     letter =

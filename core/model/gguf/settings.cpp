@@ -122,7 +122,9 @@ int64_t Settings::of_layer(const char* key, int64_t layer, std::optional<int64_t
   if (by_layer && std::ssize(all.bytes) < (layer + 1) * size)
     all.reject(fmt::format("it has no entry for layer {}", layer));
   const Entry entry = by_layer ? Entry{all.key, all.type, false, all.bytes.substr(layer * size, size)} : all;
-  return entry.type == ValueType::boolean ? int64_t{entry.is_off() ? 0 : 1} : entry.integer(min, max);
+  // A switch may be a boolean, but a size that cannot be 0 is a number.
+  if (entry.type == ValueType::boolean && min == 0) return std::min<int64_t>(entry.is_off() ? 0 : 1, max);
+  return entry.integer(min, max);
 }
 
 void Settings::ignore(std::string_view start) {

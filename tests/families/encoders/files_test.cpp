@@ -8,6 +8,7 @@
 #include "model/encoder_settings.hpp"
 #include "model/gguf/architecture.hpp"
 #include "model/matching.hpp"
+#include "model/purpose.hpp"
 #include "ops/precision.hpp"
 #include "support/notices.hpp"
 #include "support/utf8.hpp"
@@ -135,6 +136,31 @@ BOOST_AUTO_TEST_CASE(a_reranker_without_a_score_head_is_scored_by_the_logits_of_
   BOOST_TEST(error(Task::score) < encoder_tolerance);
   file.metadata.entries.at("general.name").bytes = gguf_bytes::text_of("Qwen3 Reranker 0.6B");
   BOOST_TEST(error(Task::stated) < encoder_tolerance);
+}
+
+BOOST_AUTO_TEST_CASE(only_a_models_own_name_makes_it_a_reranker) {
+  for (const char* name : {"hf:Qwen/Qwen3-Reranker-0.6B@0123", "/snapshots/qwen3_reranker",
+                           "/hub/models--Qwen--Qwen3-Reranker-4B/snapshots/0123"})
+    BOOST_TEST((settle_task(Task::stated, name) == Task::score), name);
+  for (const char* name : {"hf:Qwen/Qwen3-0.6B", "/qwen3-reranker/snapshots/chat"})
+    BOOST_TEST((settle_task(Task::stated, name) == Task::stated), name);
+}
+
+BOOST_AUTO_TEST_CASE(a_gguf_file_whose_settings_do_not_fit_is_refused) {
+  using gguf::ValueType;
+  using namespace gguf_bytes;
+  const std::vector<std::pair<gguf::Entry, const char*>> cases{
+      {{"modern-bert.attention.head_count", ValueType::boolean, false, bytes_of(false)}, "head_count"},
+      {{"modern-bert.attention.causal", ValueType::boolean, false, bytes_of(true)}, "causal attention"},
+      {{"modern-bert.pooling_type", ValueType::u32, false, bytes_of(5U)}, "pooling_type"},
+      {{"modern-bert.classifier.activation", ValueType::string, false, text_of("mish")}, "activation"},
+      {{"modern-bert.classifier.output_labels", ValueType::string, true, text_of("a")}, "1 labels for 3"},
+  };
+  for (const auto& [entry, cause] : cases) {
+    gguf::File file = gguf::File::read(fixture("encoders/modernbert_classifier/model.gguf"));
+    file.metadata.entries[entry.key] = entry;
+    BOOST_TEST(fails_with(cause, [&] { gguf::read_decoder(file); }));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(an_encoder_does_not_generate_and_takes_no_adapter) {
