@@ -188,8 +188,8 @@ BOOST_AUTO_TEST_CASE(adapters_have_their_own_answers_and_caches_whatever_the_nam
                         {"ckserve", base, "--adapter", first, "--adapter", second}));
 
   const RunningServer server({base, "--adapter", first, "--adapter", "other=" + second});
-  const auto ask = [&](std::string_view model, std::string_view salt = "") {
-    return server.ask(scored(token_list(40), 5, fmt::format(R"(, "model": "{}"{})", model, salt)));
+  const auto ask = [&](std::string_view model, std::string_view more = "") {
+    return server.ask(scored(token_list(40), 5, fmt::format(R"(, "model": "{}"{})", model, more)));
   };
   std::set<std::string> distinct;
   for (const auto& [name, adapter] :
@@ -208,6 +208,10 @@ BOOST_AUTO_TEST_CASE(adapters_have_their_own_answers_and_caches_whatever_the_nam
                name);
   }
   BOOST_TEST(distinct.size() == 3);
+  const std::string_view salt = R"(, "cache_salt": "tuned")";
+  BOOST_TEST(cached_in(ask("llama", salt)) == 0);
+  BOOST_TEST(cached_in(ask("llama", salt)) == 39);
+  BOOST_TEST(cached_in(ask("tuned", salt)) == 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_busy_model_does_not_starve_another_and_names_stay_text_in_metrics) {
