@@ -1,6 +1,8 @@
 #include "conformance/conformance.hpp"
 
+#include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "conformance/harness/trial.hpp"
 #include "host/cpu.hpp"
@@ -17,17 +19,29 @@ bool is_selected(const Case& chosen, const Options& options) {
 // Fails on a fault that belongs to no one case.
 void run_cases(const Backend& backend, const ck_kernel& kernel, const OpSpec& spec, const ck_host& host,
                const Options& options, KernelReport& report) {
+  std::vector<Case> cases = list_cases(kernel, spec, host, options.suite, options.seed);
+  std::erase_if(cases, [&](const Case& chosen) { return !is_selected(chosen, options); });
+  std::vector<Trial> trials;
+  trials.reserve(cases.size());
+  for (const Case& chosen : cases)
+    trials.push_back({backend, kernel, chosen, host, options.seed, !options.exact});
+
+  // A new process costs more than most cases do, so they go in groups until one fails.
+  size_t group = options.suite == Suite::large ? 1 : 64;
   std::string refusal;
-  for (const Case& chosen : list_cases(kernel, spec, host, options.suite, options.seed)) {
-    if (!is_selected(chosen, options)) continue;
+  for (std::span<const Trial> rest = trials; !rest.empty();) {
+    const std::span<const Trial> next = rest.first(std::min(group, rest.size()));
     try {
-      const std::string reason = run_trial({backend, kernel, chosen, host, options.seed, !options.exact});
-      ++(reason.empty() ? report.passed : report.declined);
-      if (refusal.empty()) refusal = reason;
+      const Verdicts verdicts = run_trials(next);
+      report.passed += verdicts.passed;
+      report.declined += static_cast<int>(next.size()) - verdicts.passed;
+      if (refusal.empty()) refusal = verdicts.first_refusal;
     } catch (const Error& error) {
-      report.failures.push_back({chosen.name(), error.what()});
+      if (std::exchange(group, 1) > 1) continue;
+      report.failures.push_back({next[0].chosen.name(), error.what()});
       if (report.failures.size() == max_failures) return;
     }
+    rest = rest.subspan(next.size());
   }
   const bool saw_all = options.suite == Suite::standard && options.only_case.empty() && !options.dtype;
   if (saw_all && report.passed == 0 && report.failures.empty())

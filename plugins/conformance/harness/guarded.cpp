@@ -46,6 +46,7 @@ Guarded::Guarded(std::string name, int64_t size, int64_t alignment, Edge edge) :
     munmap(start, length);
     fail("cannot allocate {} for {}", format_bytes(size), name_);
   }
+  madvise(pages_.data(), usable, MADV_POPULATE_WRITE);  // Faster than a fault for each page.
   std::fill(pages_.data(), bytes_.data(), margin_fill);
   std::fill(bytes_.data() + size, pages_.data() + usable, margin_fill);
   live.push_back(this);

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <map>
+#include <sstream>
 
 #include "conformance/harness/isolation.hpp"
 #include "conformance/harness/rig.hpp"
@@ -226,8 +227,19 @@ std::string run_steps(const Trial& trial) {
 
 }  // namespace
 
-std::string run_trial(const Trial& trial) {
-  return isolated([&] { return run_steps(trial); });
+Verdicts run_trials(std::span<const Trial> trials) {
+  std::istringstream answer(isolated([&] {
+    Verdicts verdicts;
+    for (const Trial& trial : trials) {
+      std::string refusal = run_steps(trial);
+      if (refusal.empty()) ++verdicts.passed;
+      if (verdicts.first_refusal.empty()) verdicts.first_refusal = std::move(refusal);
+    }
+    return fmt::format("{} {}", verdicts.passed, verdicts.first_refusal);
+  }));
+  Verdicts verdicts;
+  std::getline(answer >> verdicts.passed >> std::ws, verdicts.first_refusal, '\0');
+  return verdicts;
 }
 
 }  // namespace ck::conformance

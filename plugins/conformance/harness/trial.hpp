@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "conformance/cases/case.hpp"
@@ -19,8 +20,13 @@ struct Trial {
   bool licensed = true;
 };
 
-/// Runs it in a child process. Returns the kernel's reason if it declines, and nothing if it passes.
-/// Fails with what the kernel did wrong.
-std::string run_trial(const Trial& trial);
+struct Verdicts {
+  /// The kernel declined the others.
+  int passed = 0;
+  std::string first_refusal;
+};
+
+/// Runs them in one child process. Fails with the first thing that the kernel did wrong.
+Verdicts run_trials(std::span<const Trial> trials);
 
 }  // namespace ck::conformance
