@@ -1,47 +1,18 @@
-#include <boost/json/value.hpp>
 #include <fmt/format.h>
 
 #include "common/overwriting.hpp"
 #include "embed.hpp"
-#include "formats/safetensors.hpp"
 #include "grammar/grammar.hpp"
-#include "host/resources.hpp"
 #include "language/language.hpp"
 #include "mpi/launch.hpp"
 #include "requests.hpp"
 #include "run.hpp"
 #include "runtime/text_model.hpp"
 #include "support/notices.hpp"
+#include "tensors.hpp"
 
 namespace ck::cli {
 namespace {
-
-struct TensorFiles {
-  std::string inputs;
-  std::string outputs;
-};
-
-int run_tensors(Engine& engine, const TensorFiles& files, const TextOptions& text, int threads,
-                Reporter& reporter) {
-  if (!files.inputs.empty()) check_that_it_fits(files.inputs, {{"tensors", InputFile(files.inputs).size()}});
-  const ByName<Tensor> inputs = files.inputs.empty() ? ByName<Tensor>() : read_tensors(files.inputs);
-  ByName<int64_t> dimensions;
-  if (engine.graph().dimensions.contains(names::context)) {
-    const int64_t tokens = inputs.contains(names::tokens) ? element_count(inputs.at(names::tokens).shape) : 0;
-    dimensions[names::context] = context_for(engine.graph(), text.context_for(engine.graph(), tokens));
-  }
-  Session session(engine, threads, dimensions);
-  session.profile_into(reporter.profile());
-  reporter.explain(session, session.lowering_for(inputs), false);
-  const ByName<Tensor> outputs = session.evaluate(inputs);
-  write_tensors(files.outputs, outputs);
-
-  boost::json::object shapes;
-  for (const auto& [name, tensor] : outputs)
-    shapes[name] = boost::json::array(tensor.shape.begin(), tensor.shape.end());
-  reporter.finish({{"outputs", std::move(shapes)}});
-  return success;
-}
 
 int explain_only(Engine& engine, const TextOptions& text, int threads, Reporter& reporter) {
   if (engine.graph().dimensions.contains(names::context)) {
@@ -91,11 +62,12 @@ void check_tasks(const TextOptions& text, const TensorFiles& files, const std::s
   }
   if (!text.schema_file.empty() && (!files.outputs.empty() || !perplexity.empty()))
     throw UsageError("--schema goes with a prompt, not with --outputs or --perplexity");
-  const std::array tasks{text.prompt.has_value(),     !text.tokens.empty(),   !text.messages_file.empty(),
-                         !text.requests_file.empty(), !files.outputs.empty(), !perplexity.empty()};
+  if (!files.outputs.empty() && (!text.requests_file.empty() || !perplexity.empty()))
+    throw UsageError("--outputs goes with one prompt, not with --requests or --perplexity");
+  const std::array tasks{text.prompt.has_value(), !text.tokens.empty(), !text.messages_file.empty(),
+                         !text.requests_file.empty(), !perplexity.empty()};
   if (std::ranges::count(tasks, true) > 1) {
-    throw UsageError(
-        "--prompt, --tokens, --messages, --requests, --outputs and --perplexity exclude each other");
+    throw UsageError("--prompt, --tokens, --messages, --requests and --perplexity exclude each other");
   }
   text.check();
 }
@@ -120,7 +92,8 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   embed.add_to(line);
   line.section("Any graph");
   line.text("inputs", "FILE", files.inputs, "Read the graph's inputs from this safetensors file");
-  line.text("outputs", "FILE", files.outputs, "Run one step, and write the outputs here");
+  line.text("outputs", "FILE", files.outputs,
+            "Run one step on those inputs or on the prompt, and write the outputs here");
   model.add_to(line);
   compute.add_to(line);
   if (!line.parse(arguments)) return success;
@@ -141,7 +114,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (ranks && !ranks->leads()) set_notice_handlers({});
   const int64_t request_count = ranks ? count_requests(text.requests_file) : 0;
   const bool only_explains = explain && !text.has_prompt() && text.logits_file.empty() && perplexity.empty();
-  if (text.tokens.empty() && files.outputs.empty() && !ranks && !only_explains)
+  if (text.tokens.empty() && (files.outputs.empty() || text.has_prompt()) && !ranks && !only_explains)
     model.options.check_tokenizer = check_tokenizer;
   if (files.outputs.empty() && !only_explains) model.options.task = Task::generate;
   const LoadedModel loaded = load(model, compute, /*as_written=*/!files.outputs.empty());
@@ -149,7 +122,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
                places_of(model.name, loaded.folder, loaded.engine->graph()),
                {files.inputs, text.messages_file, text.schema_file});
   Reporter reporter(compute, loaded.engine->graph(), explain, profile);
-  if (!files.outputs.empty()) return run_tensors(*loaded.engine, files, text, compute.threads, reporter);
+  if (!files.outputs.empty()) return run_tensors(loaded, files, text, compute.threads, reporter);
   if (only_explains) return explain_only(*loaded.engine, text, compute.threads, reporter);
   require_text_model(model.name, loaded.engine->graph());
   if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);

@@ -30,22 +30,6 @@ std::string read_standard_input() {
   return text;
 }
 
-PreparedRequest only_request(const TextOptions& options, const Language& language) {
-  RequestSettings settings = options.settings;
-  if (!options.logits_file.empty()) settings.max_tokens = settings.max_tokens.value_or(0);
-  if (!options.tokens.empty()) return prepare_request(options.tokens, language, settings);
-  // A file with an object is a whole request, whose settings come before the command line's.
-  if (!options.messages_file.empty()) {
-    const Json chat = Json::load(options.messages_file);
-    if (!chat.is_array()) chat.at("messages");
-    return read_request(chat, language, settings);
-  }
-  const std::string text = options.prompt ? *options.prompt : read_standard_input();
-  // The parser would give the place in a request that the user never sees.
-  about("the prompt", [&] { check_utf8(text); });
-  return Transcript{.system = options.system}.request_for(text, 0, language, settings);
-}
-
 std::function<void(std::span<const float>)> collector_into(Tensor& logits) {
   const int64_t size = byte_size(DType::fp32, element_count(logits.shape));
   check_that_it_fits("--logits", {{"logits", size}}, "a shorter prompt needs less");
@@ -80,10 +64,24 @@ Finish answer_once(const TextModels& models, const TextOptions& options, Reporte
 
 }  // namespace
 
+PreparedRequest only_request(const TextOptions& options, const Language& language) {
+  RequestSettings settings = options.settings;
+  if (!options.logits_file.empty()) settings.max_tokens = settings.max_tokens.value_or(0);
+  if (!options.tokens.empty()) return prepare_request(options.tokens, language, settings);
+  // A file with an object is a whole request, whose settings come before the command line's.
+  if (!options.messages_file.empty()) {
+    const Json chat = Json::load(options.messages_file);
+    if (!chat.is_array()) chat.at("messages");
+    return read_request(chat, language, settings);
+  }
+  const std::string text = options.prompt ? *options.prompt : read_standard_input();
+  // The parser would give the place in a request that the user never sees.
+  about("the prompt", [&] { check_utf8(text); });
+  return Transcript{.system = options.system}.request_for(text, 0, language, settings);
+}
+
 int run_text(const TextModels& models, const TextOptions& options, Reporter& reporter) {
-  if (options.system && !models.language().chats())
-    fail("--system needs a chat template, and none is in use");
-  about("--system", [&] { check_utf8(options.system.value_or("")); });
+  options.check_system(models.language());
   if (!options.converses())
     return answer_once(models, options, reporter) == Finish::interrupted ? interrupted : success;
   if (!options.logits_file.empty()) throw UsageError("--logits needs a prompt");

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "generate/generator.hpp"
+#include "generate/request_json.hpp"
 #include "run.hpp"
 
 namespace ck::cli {
@@ -38,6 +39,9 @@ class TextModels {
   Engine* draft_engine_ = nullptr;
   std::optional<Language> draft_language_;
 };
+
+/// What the options, or else standard input, ask of the model.
+PreparedRequest only_request(const TextOptions& options, const Language& language);
 
 /// Generates from the prompt, from standard input, or turn by turn at a terminal.
 int run_text(const TextModels& models, const TextOptions& options, Reporter& reporter);

@@ -7,6 +7,7 @@
 
 #include "generate/generator.hpp"
 #include "runtime/usual_step.hpp"
+#include "support/text_file.hpp"
 #include "text/text_cutter.hpp"
 
 namespace ck::cli {
@@ -73,6 +74,12 @@ void TextOptions::check() const {
   if (system && (!messages_file.empty() || !requests_file.empty()))
     throw UsageError("with --messages and --requests, the system message goes into the file");
   if (raw && !messages_file.empty()) throw UsageError("--raw and --messages exclude each other");
+}
+
+void TextOptions::check_system(const Language& language) const {
+  if (!system) return;
+  if (!language.chats()) fail("--system needs a chat template, and none is in use");
+  about("--system", [&] { check_utf8(*system); });
 }
 
 bool TextOptions::converses() const { return !has_prompt() && isatty(STDIN_FILENO) != 0; }

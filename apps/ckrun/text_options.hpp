@@ -29,6 +29,8 @@ struct TextOptions : SpeculationOptions {
   void add_to(CommandLine& line);
   /// Throws a UsageError for options that do not go together.
   void check() const;
+  /// Fails unless the model can take --system, if that is given.
+  void check_system(const Language& language) const;
   bool has_prompt() const {
     return prompt || !tokens.empty() || !messages_file.empty() || !requests_file.empty();
   }
