@@ -9,4 +9,4 @@ ckernel_program(cktrain SOURCES cktrain/main.cpp cktrain/options.cpp cktrain/sig
 ckernel_program(ckconform SOURCES ckconform/*.cpp LIBRARIES ckernel_common ckernel_conformance)
 ckernel_program(ckgraph SOURCES ckgraph/*.cpp LIBRARIES ckernel_common ckernel_emit ckernel_report)
 add_dependencies(ckgraph ckernel_backend_hlir)
-ckernel_program(ckbench SOURCES ckbench/*.cpp LIBRARIES ckernel_common ckernel_conformance ckernel_train)
+ckernel_program(ckbench SOURCES ckbench/*.cpp LIBRARIES ckernel_common ckernel_conformance ckernel_grammar ckernel_train)

@@ -13,6 +13,7 @@ int bench_model(const Arguments& arguments);
 int bench_train(const Arguments& arguments);
 int bench_kernels(const Arguments& arguments);
 int bench_einsum(const Arguments& arguments);
+int bench_schema(const Arguments& arguments);
 int bench_limits(const Arguments& arguments);
 
 std::vector<int32_t> random_tokens(int64_t count, int64_t vocab);

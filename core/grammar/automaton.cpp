@@ -7,6 +7,10 @@ namespace {
 
 constexpr utf8::Range scalar_values[] = {{0, 0xD7FF}, {0xE000, last_code}};
 
+constexpr auto same_codes = [](const auto& a, const auto& b) {
+  return a.first == b.first && a.last == b.last;
+};
+
 std::vector<int32_t> distances_to_an_end(const std::vector<Automaton::Draft>& states, Budget& budget) {
   std::vector<std::vector<int32_t>> sources(states.size());
   std::vector<int32_t> distances(states.size(), unbounded);
@@ -123,11 +127,30 @@ Automaton Automaton::shortest(Budget& budget) const {
   });
 }
 
+// A counted class, such as `.{1,500}`, is a chain of states.
+std::optional<Automaton> Automaton::with_tail_looped(Budget& budget) const {
+  const int32_t last = static_cast<int32_t>(size()) - 1;
+  budget.spend(edges_.size());
+  for (int32_t state = 0; state <= last; ++state) {
+    if (std::ranges::any_of(edges(state), [&](Edge edge) { return edge.target != state + 1; }))
+      return std::nullopt;
+  }
+  int32_t loop = last;
+  while (loop > 0 && distance(loop - 1) == 0 &&
+         std::ranges::equal(edges(loop - 1), edges(last - 1), same_codes))
+    --loop;
+  if (loop == last) return std::nullopt;
+  return explore(0, budget, [&](int32_t state, const auto& add) {
+    for (const Edge& edge : edges(state)) add(edge.first, edge.last, std::min(edge.target, loop));
+    return distance(state) == 0;
+  });
+}
+
 bool Automaton::is_anything() const {
-  const auto same = [](Edge edge, utf8::Range range) {
-    return edge.first == range.first && edge.last == range.last;
-  };
-  return size() == 1 && std::ranges::equal(edges_, scalar_values, same);
+  for (int32_t state = 0; state < std::ssize(distances_); ++state) {
+    if (distance(state) != 0 || !std::ranges::equal(edges(state), scalar_values, same_codes)) return false;
+  }
+  return true;
 }
 
 bool Automaton::is_endless() const { return std::ranges::adjacent_find(starts_) == starts_.end(); }

@@ -42,6 +42,9 @@ class Automaton {
   Automaton subtract(const Automaton& other, Budget& budget) const { return pair(other, false, budget); }
   /// Its texts that do not start with another of them.
   Automaton shortest(Budget& budget) const;
+  /// A smaller one, if there is one of a simple kind, whose texts of less than size() characters are the
+  /// same.
+  std::optional<Automaton> with_tail_looped(Budget& budget) const;
 
   size_t size() const { return distances_.size(); }
   bool empty() const { return distances_[0] == unbounded; }

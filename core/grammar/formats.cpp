@@ -37,7 +37,7 @@ std::string ipv6_pattern() {
   };
   std::string pattern = groups(8, 8);
   for (int before = 0; before <= 7; ++before)
-    pattern += "|" + groups(before, before) + "::(" + groups(1, 7 - before) + ")?";
+    pattern += fmt::format("|{}::({})?", groups(before, before), groups(1, 7 - before));
   return pattern;
 }
 

@@ -18,7 +18,7 @@ constexpr int max_value_depth = 32;
 constexpr int max_indent = 64;
 constexpr size_t max_readings = 4096;  ///< Of one answer, that are followed at once.
 constexpr int64_t max_compile_steps = 50'000'000;
-constexpr int64_t max_mask_steps = 2'000'000;
+constexpr int64_t max_mask_steps = 2'000'000;  ///< For each of its two tries.
 
 /// As the greatest count, sets no limit.
 constexpr int32_t unbounded = std::numeric_limits<int32_t>::max();

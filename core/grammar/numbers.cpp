@@ -94,12 +94,15 @@ std::optional<Decimal::Magnitudes> Decimal::magnitudes(double low, double high) 
 bool Decimal::append(State& state, char byte) {
   using enum Part;
   const Part part = state.part;
-  const auto enter = [&](Part next, bool allowed) { return state.part = next, allowed; };
+  const auto enter = [&](Part next, bool legal) { return state.part = next, legal; };
   if ((byte == '-' || byte == '+') && part == e) {
     state.negative_exponent = byte == '-';
     return enter(exponent_sign, true);
   }
-  if (byte == '-') return enter(minus, state.negative = part == start);
+  if (byte == '-') {
+    state.negative = true;
+    return enter(minus, part == start);
+  }
   if (byte == '.') return enter(point, part == whole);
   if (byte == 'e' || byte == 'E')
     return enter(e, (part == whole || part == fraction) && state.digits > 0 && state.place == 0);

@@ -215,12 +215,11 @@ class PatternReader {
     return CharacterClass::of(code, code);
   }
 
-  char32_t read_hex(size_t digits) {
+  char32_t read_hex(int digits) {
     uint32_t code = 0;
-    if (rest_.size() < digits ||
-        std::from_chars(rest_.data(), rest_.data() + digits, code, 16).ptr != rest_.data() + digits) {
+    const std::string_view hex = rest_.substr(0, digits);
+    if (std::from_chars(hex.data(), hex.data() + hex.size(), code, 16).ptr - hex.data() != digits)
       fail("an escape needs {} hexadecimal digits", digits);
-    }
     if (code >= 0xD800 && code <= 0xDFFF) fail("a surrogate has no one meaning; write the character itself");
     rest_.remove_prefix(digits);
     return code;

@@ -54,6 +54,7 @@ class Prover {
     }
     // A discriminator that has a default is not required, and yet it must be there.
     for (const std::string_view name : mine.names) {
+      shapes_->budget().spend(8 + name.size() / 4);
       if (!rival.named.contains(name) || !properties_differ(mine, rival, name, 0)) continue;
       mine.required.insert(name);
       return true;
@@ -126,8 +127,8 @@ class Prover {
 
   bool objects_differ(const Shape& mine, const Shape& rival, int levels) {
     if (mine.properties.and_also(rival.properties).empty()) return true;
-    shapes_->budget().spend(4 * rival.required.size());
     const auto is_never_written = [&](std::string_view key) {
+      shapes_->budget().spend(8 + key.size() / 4);
       return mine.forbidden.contains(key) || (!mine.is_open() && !mine.named.contains(key));
     };
     const auto differs = [&](std::string_view key) {

@@ -89,10 +89,15 @@ Text ScalarRules::text_of(const Shape& shape, bool bare) {
   if (shape.strings) return text;
   text.broad = true;
   text.max = std::min(shape.length.max, shape.format_length);
+  Budget& budget = rules_->budget();
+  // Each state costs masks a table, but the length costs them nothing.
+  if (std::optional<Automaton> looped = text.automaton->with_tail_looped(budget)) {
+    text.max = std::min(text.max, static_cast<int32_t>(text.automaton->size()) - 1);
+    text.automaton = std::make_shared<const Automaton>(*std::move(looped));
+  }
   if (text.automaton->is_anything() && !((bare || style_->quote) && !banned_.empty())) {
     text.min = shape.length.min;
   } else if (shape.length.min > text.automaton->distance(0)) {
-    Budget& budget = rules_->budget();
     const Automaton long_enough = Automaton::of_lengths(shape.length.min, unbounded, budget);
     text.automaton = std::make_shared<const Automaton>(text.automaton->intersect(long_enough, budget));
   }

@@ -206,6 +206,8 @@ class SchemaReader {
           id && id->is_string() && !rest.empty())
         inner_id_ = id;
     }
+    // References may spell one target in many ways, and it is read for each.
+    rules_->budget().spend(target.dump().size() / 2);
     waiting_.push_back(add(target));
     return targets_[reference] = waiting_.back();
   }
@@ -347,7 +349,6 @@ class SchemaReader {
       node.constraints.properties.max = read_count(value, false);
     } else if (keyword == "required") {
       for (const Json& name : value.items()) node.required.push_back(name.string());
-      rules_->budget().spend(8 * node.required.size());
     } else if (keyword == "properties") {
       for (const auto& [name, property] : value.members()) {
         node.property_order.push_back(name);

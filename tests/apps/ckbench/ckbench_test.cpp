@@ -30,4 +30,10 @@ BOOST_AUTO_TEST_CASE(ckbench_times_a_kernel_at_given_sizes) {
     BOOST_TEST(contains(timed.at("case").string(), "k=7 n=5 t=3"));
 }
 
+BOOST_AUTO_TEST_CASE(ckbench_times_the_masks_of_schemas) {
+  const Json result = call_for_json({"ckbench", "schema", fixture("tokenizers/llama2")});
+  BOOST_TEST_REQUIRE(result.at("cases").items().size() == 5);
+  for (const Json& timed : result.at("cases").items()) BOOST_TEST(timed.at("mean_seconds").number() > 0);
+}
+
 }  // namespace ck::test
