@@ -4,10 +4,10 @@ list(GET api_version 0 api_major)
 list(GET api_version 1 api_minor)
 
 # This folder's headers, and the modules that they need.
-ckernel_module(api PUBLIC ckernel_generate)
+ckernel_module(api PUBLIC ckernel_encode ckernel_generate)
 
-add_library(ckernel SHARED
-  batch.cpp boundary.cpp description.cpp given_weights.cpp graph.cpp model.cpp session.cpp text.cpp)
+ckernel_sources(sources *.cpp)
+add_library(ckernel SHARED ${sources})
 add_library(ckernel::ckernel ALIAS ckernel)
 target_link_libraries(ckernel PUBLIC ckernel_abi PRIVATE ckernel_api)
 target_compile_definitions(ckernel PRIVATE CKERNEL_VERSION="${PROJECT_VERSION}")

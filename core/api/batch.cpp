@@ -1,12 +1,12 @@
 #include <deque>
 #include <map>
 
-#include <boost/json/value.hpp>
-
+#include "api/growing_generator.hpp"
 #include "api/handles.hpp"
-#include "generate/generator.hpp"
+#include "api/news.hpp"
 #include "generate/request_json.hpp"
-#include "support/json_format.hpp"
+#include "runtime/text_model.hpp"
+#include "support/interruption.hpp"
 
 using namespace ck;
 using namespace ck::api;
@@ -20,14 +20,6 @@ struct HeldModel {
 
   std::shared_ptr<Engine> engine;
   std::shared_ptr<const Language> language;
-};
-
-/// An update with what it points to.
-struct News {
-  std::vector<int32_t> tokens;
-  std::string text;
-  std::string result;
-  ck_update update{};
 };
 
 namespace {
@@ -56,41 +48,39 @@ struct ck_batch {  // NOLINT(readability-identifier-naming): the public header n
       : model_(model),
         draft_(options.draft == nullptr ? std::nullopt : std::optional(HeldModel(*options.draft))),
         chat_problem_(model.chat_problem),
-        generator_(model_.parts(), generator_options(options, model_.engine->graph(), draft_)) {}
+        generator_(model_.parts(), generator_options(options, model_.engine->graph(), draft_),
+                   most_context(options)) {}
 
   uint64_t submit(std::string_view text) {
     if (std::ssize(text) > max_request_bytes)
       fail("the request is over the limit of {}", format_bytes(max_request_bytes));
     const Json request = Json::parse(text, "the request");
-    if (request.find("messages") && !model_.language->chats()) fail("{}", chat_problem_);
-    auto [prompt, settings] = read_request(request, *model_.language);
-    if (const int64_t context = generator_.scheduler().context(); std::ssize(prompt.tokens) > context) {
-      throw StatusError(CK_ERROR_CONTEXT_FULL,
-                        fmt::format("{} tokens do not fit the context of {}", prompt.tokens.size(), context));
-    }
-    open_[submitted_ + 1] = {generator_.submit(std::move(prompt), settings)};
+    if ((request.is_array() || request.find("messages")) && !model_.language->chats())
+      fail("{}", chat_problem_);
+    open_[submitted_ + 1] = {generator_.submit(read_request(request, *model_.language))};
     return ++submitted_;
   }
 
   void cancel(uint64_t number) {
     if (number == 0 || number > submitted_) misuse("the batch has had no request {}", number);
-    if (const auto found = open_.find(number); found != open_.end())
-      generator_.scheduler().cancel(*found->second.request);
+    if (const auto found = open_.find(number); found != open_.end()) generator_.cancel(*found->second.ticket);
   }
 
   /// News counts as told only once all of it has been gathered, so a failure loses none.
   std::span<const ck_update* const> poll() {
+    // A step may load weights in another layout, and an interruption of that would fail all its requests.
+    const Uninterrupted whole_step;
     updates_.clear();
     news_.clear();
     generator_.step();
     for (const auto& [number, open] : open_) {
-      const Generation& result = open.request->result();
-      if (result.ended || result.tokens.size() > open.tokens_told) add_news(number, open);
+      const Generation& result = open.ticket->result();
+      if (result.ended || result.tokens.size() > open.told.tokens)
+        updates_.push_back(&news_.emplace_back(number, result, open.told).update());
     }
     for (const ck_update* update : updates_) {
       Open& open = open_.at(update->request);
-      open.tokens_told += update->token_count;
-      open.bytes_told += update->text_bytes;
+      open.told = Told::all_of(open.ticket->result());
       if (update->result != nullptr) open_.erase(update->request);
     }
     return updates_;
@@ -100,36 +90,23 @@ struct ck_batch {  // NOLINT(readability-identifier-naming): the public header n
 
  private:
   struct Open {
-    std::shared_ptr<const Request> request;
-    size_t tokens_told = 0;
-    size_t bytes_told = 0;
+    std::shared_ptr<GrowingGenerator::Ticket> ticket;
+    Told told;
   };
 
-  void add_news(uint64_t number, const Open& open) {
-    const Generation& result = open.request->result();
-    const std::span<const int32_t> tokens = std::span(result.tokens).subspan(open.tokens_told);
-    News& news =
-        news_.emplace_back(News{{tokens.begin(), tokens.end()}, result.text.substr(open.bytes_told)});
-    const ck_status status = result.error ? guard([&] { std::rethrow_exception(result.error); }) : CK_OK;
-    if (result.ended) {
-      news.result = format_json(result.error ? error_to_json(ck_last_error()) : to_json(result));
-      news.result.pop_back();
-    }
-    news.update = {.struct_size = sizeof news.update,
-                   .request = number,
-                   .tokens = news.tokens.data(),
-                   .token_count = news.tokens.size(),
-                   .text = news.text.c_str(),
-                   .text_bytes = news.text.size(),
-                   .result = result.ended ? news.result.c_str() : nullptr,
-                   .status = status};
-    updates_.push_back(&news.update);
+  /// A cache of a given size does not grow, and a draft has a window of its own.
+  int64_t most_context(const ck_batch_options& options) const {
+    const Graph& graph = model_.engine->graph();
+    const int64_t first = read_context(graph, options.context);
+    if (options.context != 0 || options.cache_tokens != 0) return first;
+    const int64_t window = context_for(graph, 0);
+    return draft_ ? std::clamp(context_for(draft_->engine->graph(), 0), first, window) : window;
   }
 
   HeldModel model_;
   std::optional<HeldModel> draft_;
   std::string chat_problem_;
-  Generator generator_;
+  GrowingGenerator generator_;
   uint64_t submitted_ = 0;
   std::map<uint64_t, Open> open_;
   std::deque<News> news_;

@@ -2,10 +2,11 @@
 
 #include <cstdlib>
 
+#include "generate/settings.hpp"
 #include "host/discovery.hpp"
 #include "host/resources.hpp"
 #include "ir/structure.hpp"
-#include "support/notices.hpp"
+#include "support/interruption.hpp"
 #include "support/utf8.hpp"
 
 namespace ck::api {
@@ -33,6 +34,10 @@ ck_status record_failure() noexcept {
     throw;
   } catch (const StatusError& error) {
     return record(error.status, error.what());
+  } catch (const Interrupted& error) {
+    return record(CK_ERROR_INTERRUPTED, error.what());
+  } catch (const PromptTooLong& error) {
+    return record(CK_ERROR_CONTEXT_FULL, error.what());
   } catch (const BackendUnavailable& error) {
     return record(CK_ERROR_BACKEND, error.what());
   } catch (const OutOfMemory& error) {
@@ -95,13 +100,6 @@ const ck_version_info* ck_version() {
   static constexpr ck_version_info version{sizeof version, CKERNEL_VERSION, CK_API_MAJOR,
                                            CK_API_MINOR,   CK_ABI_MAJOR,    CK_ABI_MINOR};
   return &version;
-}
-
-void ck_set_notice_handler(void (*handler)(const char* line, void* context), void* context) {
-  const auto pass_on = [handler, context](const std::string& line, ck::Remedy /*remedy*/) {
-    if (handler != nullptr) handler(line.c_str(), context);
-  };
-  ck::set_notice_handlers({.on_notice = pass_on});
 }
 
 void ck_free(void* memory) { std::free(memory); }

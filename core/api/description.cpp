@@ -128,14 +128,44 @@ const ck_op_info* Description::add(const OpSpec& op) {
                          .attr_count = op.attrs.size()});
 }
 
-const ck_registry_info* Description::add(const OpRegistry& ops, const BackendSet& backends) {
+const ck_backend_info* Description::add(const BackendFile& file) {
+  const Backend* backend = file.backend.get();
+  const bool only_emits = backend != nullptr && backend->emitter && backend->kernels.empty();
+  return keep(ck_backend_info{
+      .struct_size = sizeof(ck_backend_info),
+      .file = file.path.c_str(),
+      .name = backend == nullptr ? nullptr : backend->name.c_str(),
+      .description = backend == nullptr ? nullptr : backend->description.c_str(),
+      .problem = only_emits ? "it only writes programs for another compiler" : or_null(file.problem),
+      .automatic = backend != nullptr && backend->automatic ? 1U : 0U});
+}
+
+const ck_registry_info* Description::add(const OpRegistry& ops, const BackendSet& backends,
+                                         const std::vector<BackendFile>& installed) {
+  const auto file = [&](const BackendFile& each) { return add(each); };
   const auto name = [](const auto& backend) { return backend->name.c_str(); };
   const auto op = [&](const auto& entry) { return add(entry.second); };
   return keep(ck_registry_info{.struct_size = sizeof(ck_registry_info),
                                .backends = keep_each(backends.backends, name),
                                .backend_count = backends.backends.size(),
                                .ops = keep_each(ops.specs(), op),
-                               .op_count = ops.specs().size()});
+                               .op_count = ops.specs().size(),
+                               .installed = keep_each(installed, file),
+                               .installed_count = installed.size()});
+}
+
+const ck_encoder_info* Description::add(const EncoderLanguage& encoder) {
+  const auto label = [](const std::string& text) { return text.c_str(); };
+  const auto prompt = [](const auto& entry) {
+    return ck_value{.name = entry.first.c_str(), .type = CK_VALUE_TEXT, .text = entry.second.c_str()};
+  };
+  return keep(ck_encoder_info{.struct_size = sizeof(ck_encoder_info),
+                              .width = encoder.width(),
+                              .max_length = encoder.max_length(),
+                              .labels = keep_each(encoder.labels(), label),
+                              .label_count = encoder.labels().size(),
+                              .prompts = keep_each(encoder.prompts(), prompt),
+                              .prompt_count = encoder.prompts().size()});
 }
 
 const ck_arena_info* Description::add(const MemoryPlan& memory, size_t arena) {

@@ -6,6 +6,7 @@
 
 #include <ckernel/ckernel.h>
 
+#include "encode/encoder_language.hpp"
 #include "plan/plan.hpp"
 
 namespace ck::api {
@@ -15,12 +16,15 @@ namespace ck::api {
 class Description {
  public:
   const ck_graph_info* add(const Graph& graph);
-  const ck_registry_info* add(const OpRegistry& ops, const BackendSet& backends);
+  const ck_registry_info* add(const OpRegistry& ops, const BackendSet& backends,
+                              const std::vector<BackendFile>& installed);
+  const ck_encoder_info* add(const EncoderLanguage& encoder);
   const ck_plan_info* add(const Plan& plan, int threads);
 
  private:
   const ck_buffer_info* add(const Buffer& buffer);
   const ck_node_info* add(const Node& node, const Graph& graph);
+  const ck_backend_info* add(const BackendFile& file);
   const ck_op_info* add(const OpSpec& op);
   const ck_attr_info* add(const AttrSpec& attr);
   const ck_arena_info* add(const MemoryPlan& memory, size_t arena);

@@ -1,17 +1,28 @@
+#include <array>
 #include <cmath>
 
 #include "api/handles.hpp"
 #include "ir/graph_json.hpp"
 #include "ops/precision.hpp"
+#include "runtime/state_range.hpp"
 #include "support/extension.hpp"
 
 namespace ck::api {
 namespace {
 
 constexpr int64_t max_extent = INT32_MAX;
+// In the order of CK_TASK_*.
+constexpr std::array tasks{Task::generate, Task::stated, Task::embed, Task::score};
 
-ModelOptions read_open_options(const ck_open_options* given) {
-  const ck_open_options options = read_options(given, "options");
+std::optional<DType> read_dtype_name(const char* text, ck_dtype_set allowed, const char* name) {
+  if (text == nullptr) return std::nullopt;
+  const std::optional<DType> dtype = parse_dtype(text);
+  if (!dtype || (bit(*dtype) & allowed) == 0)
+    misuse("'{}' is '{}', but must be one of {}", name, text, describe_dtypes(allowed));
+  return dtype;
+}
+
+ModelOptions read_open_options(const ck_open_options& options) {
   check_flags(options.flags, CK_OPEN_RANDOM_WEIGHTS | CK_OPEN_WITHOUT_WEIGHTS);
   const bool random = (options.flags & CK_OPEN_RANDOM_WEIGHTS) != 0;
   const bool without = (options.flags & CK_OPEN_WITHOUT_WEIGHTS) != 0;
@@ -20,8 +31,10 @@ ModelOptions read_open_options(const ck_open_options* given) {
   }
   return {.weights = optional_text(options.weights),
           .random_weights = random ? std::optional(options.seed) : std::nullopt,
+          .dtype = read_dtype_name(options.dtype, conversion_targets, "dtype"),
           .without_weights = without,
-          .adapter = optional_text(options.adapter)};
+          .adapter = optional_text(options.adapter),
+          .task = tasks.at(in_range(options.task, 0, CK_TASK_SCORE, "task"))};
 }
 
 int read_layer(int64_t layer) { return static_cast<int>(in_range(layer, no_layer, max_extent, "layer")); }
@@ -110,7 +123,14 @@ ck_status ck_graph_new(ck_graph** graph) {
 ck_status ck_graph_open(const char* name, const ck_open_options* options, ck_graph** graph) {
   return guard([&] {
     clear_results(graph);
-    *graph = new ck_graph{open_model(required_text(name, "name"), read_open_options(options))};
+    const ck_open_options given = read_options(options, "options");
+    const std::optional<DType> kv_dtype =
+        read_dtype_name(given.kv_dtype, bit(DType::fp32) | bit(DType::fp16) | bit(DType::q8_0), "kv_dtype");
+    Model model = open_model(required_text(name, "name"), read_open_options(given));
+    if (kv_dtype) model.graph = with_kv_dtype(std::move(model.graph), *kv_dtype, OpRegistry());
+    const bool reads_checkpoint = (given.flags & (CK_OPEN_RANDOM_WEIGHTS | CK_OPEN_WITHOUT_WEIGHTS)) == 0;
+    std::string origin = reads_checkpoint ? model.graph.checkpoint : "";
+    *graph = new ck_graph{std::move(model), std::move(origin)};
   });
 }
 
@@ -155,6 +175,7 @@ ck_status ck_graph_set_weight(ck_graph* graph, const ck_array* weight) {
     if (buffer == buffers.end() || buffer->role != Role::weight) fail("the graph has no weight '{}'", name);
     if (!buffer->alias_of.empty()) fail("weight '{}' is an alias; set '{}'", name, buffer->alias_of);
     graph->given[name] = std::make_shared<const Tensor>(std::move(tensor));
+    graph->origin.clear();
   });
 }
 

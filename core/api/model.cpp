@@ -1,9 +1,11 @@
 // Registries, models and plans.
 #include "api/handles.hpp"
+#include "encode/encoder.hpp"
 #include "generate/settings.hpp"
 #include "host/resources.hpp"
 #include "ir/graph_json.hpp"
 #include "plan/backend_ops.hpp"
+#include "runtime/text_model.hpp"
 #include "runtime/usual_step.hpp"
 
 using namespace ck;
@@ -14,8 +16,9 @@ using namespace ck::api;
 struct ck_registry {
   BackendSet backends;
   OpRegistry ops = ops_of(backends);
+  std::vector<BackendFile> installed = discover_backends(backends.host);
   Description description;
-  const ck_registry_info* info = description.add(ops, backends);
+  const ck_registry_info* info = description.add(ops, backends, installed);
 };
 
 struct ck_plan {
@@ -34,6 +37,12 @@ namespace {
 
 // A template that cannot be read only matters once there is a chat.
 void load_language(ck_model& model, const Model& source) {
+  if (is_encoder(source.graph)) {
+    model.encoder = std::make_shared<const EncoderLanguage>(source);
+    model.language = std::make_shared<const Language>("", false);
+    model.chat_problem = "an encoder does not chat";
+    return;
+  }
   try {
     model.language = std::make_shared<const Language>(source.folder, true, source.generation);
     model.chat_problem = "the model has no chat template";
@@ -43,11 +52,28 @@ void load_language(ck_model& model, const Model& source) {
   }
 }
 
+uint64_t kind_of(const ck_model& model) try {
+  if (model.encoder) return model.encoder->gives_scores() ? CK_KIND_CLASSIFIER : CK_KIND_EMBEDDER;
+  vocab_of(model.engine->graph());
+  return CK_KIND_GENERATOR;
+} catch (const Error&) {
+  return CK_KIND_GRAPH;
+}
+
+bool can_tokenize(const ck_model& model) try {
+  tokenizer_of(model);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 void fill_info(ck_model& model) {
   const Language& language = *model.language;
   const GenerationConfig& config = language.config();
   const Graph& graph = model.engine->graph();
   model.stop_tokens = language.stop_ids();
+  const size_t plain_stops = model.stop_tokens.size();
+  for (const TokenId id : language.turn_end_ids()) model.stop_tokens.push_back(id);
   const SamplingOptions sampling = sampling_of(config);
   model.sampling = {.struct_size = sizeof model.sampling,
                     .temperature = sampling.temperature,
@@ -71,12 +97,46 @@ void fill_info(ck_model& model) {
                 .stop_strings = model.stop_strings.data(),
                 .stop_string_count = model.stop_strings.size(),
                 .max_new_tokens = config.max_new_tokens.value_or(0),
-                .max_length = config.max_new_tokens ? 0 : config.max_length.value_or(0)};
-  if (language.tokenizer() != nullptr) model.info.flags |= CK_MODEL_HAS_TOKENIZER;
+                .max_length = config.max_new_tokens ? 0 : config.max_length.value_or(0),
+                .plain_stop_token_count = plain_stops,
+                .kind = kind_of(model),
+                .encoder = model.encoder ? model.description.add(*model.encoder) : nullptr};
+  if (can_tokenize(model)) model.info.flags |= CK_MODEL_HAS_TOKENIZER;
   if (language.chats()) model.info.flags |= CK_MODEL_HAS_CHAT_TEMPLATE;
 }
 
+/// An engine that may borrow the weights of another, which it keeps alive.
+struct Borrower {
+  Borrower(const ck_graph& graph, BackendSet backends)
+      : engine(graph.model.graph, std::make_shared<GivenWeights>(graph.given, graph.model.weights),
+               is_encoder(graph.model.graph) ? for_encoders(std::move(backends)) : std::move(backends)) {}
+
+  std::shared_ptr<Engine> lender;
+  Engine engine;
+};
+
+/// `base` may be null.
+ck_model* new_model(const ck_graph& graph, BackendSet backends, const ck_model* base) {
+  const auto parts = std::make_shared<Borrower>(graph, std::move(backends));
+  auto made = std::make_unique<ck_model>();
+  made->engine = {parts, &parts->engine};
+  made->origin = graph.origin;
+  if (base != nullptr && !graph.origin.empty() && graph.origin == base->origin) {
+    parts->lender = base->engine;
+    parts->engine.share_weights_of(*base->engine);
+  }
+  load_language(*made, graph.model);
+  fill_info(*made);
+  return made.release();
+}
+
 }  // namespace
+
+std::shared_ptr<const Tokenizer> tokenizer_of(const ck_model& model) {
+  if (model.encoder) return {model.encoder, &model.encoder->tokenizer()};
+  if (model.language->tokenizer() == nullptr) fail("{}", model.language->tokenizer_problem());
+  return {model.language, model.language->tokenizer()};
+}
 
 int64_t read_context(const Graph& graph, int64_t context) {
   return usual_context(graph, in_range(context, 0, INT32_MAX, "context"));
@@ -97,9 +157,11 @@ ck_status ck_registry_new(const ck_registry_options* options, ck_registry** regi
   return guard([&] {
     clear_results(registry);
     const ck_registry_options given = read_options(options, "options");
-    check_flags(given.flags, CK_REGISTRY_STRICT);
-    *registry = new ck_registry{select_backends(given.backend == nullptr ? "auto" : given.backend,
-                                                (given.flags & CK_REGISTRY_STRICT) != 0)};
+    check_flags(given.flags, CK_REGISTRY_STRICT | CK_REGISTRY_REPRODUCIBLE);
+    BackendSet backends = select_backends(given.backend == nullptr ? "auto" : given.backend,
+                                          (given.flags & CK_REGISTRY_STRICT) != 0);
+    backends.only_batch_invariant = (given.flags & CK_REGISTRY_REPRODUCIBLE) != 0;
+    *registry = new ck_registry{std::move(backends)};
   });
 }
 
@@ -115,14 +177,15 @@ void ck_registry_free(ck_registry* registry) { delete registry; }
 ck_status ck_model_new(const ck_graph* graph, const ck_registry* registry, ck_model** model) {
   return guard([&] {
     clear_results(model);
-    const Model& source = required(graph, "graph").model;
-    auto made = std::make_unique<ck_model>();
-    made->engine =
-        std::make_shared<Engine>(source.graph, std::make_shared<GivenWeights>(graph->given, source.weights),
-                                 registry == nullptr ? select_backends() : registry->backends);
-    load_language(*made, source);
-    fill_info(*made);
-    *model = made.release();
+    const ck_graph& given = required(graph, "graph");
+    *model = new_model(given, registry == nullptr ? select_backends() : registry->backends, nullptr);
+  });
+}
+
+ck_status ck_model_new_variant(const ck_graph* graph, const ck_model* base, ck_model** model) {
+  return guard([&] {
+    clear_results(model);
+    *model = new_model(required(graph, "graph"), required(base, "base").engine->backends(), base);
   });
 }
 

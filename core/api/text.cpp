@@ -1,25 +1,20 @@
 #include <cstdlib>
 
 #include "api/handles.hpp"
-#include "text/text_stream.hpp"
+#include "language/reply_formats.hpp"
+#include "language/reply_stream.hpp"
 
 using namespace ck;
 using namespace ck::api;
 
 struct ck_text_stream {  // NOLINT(readability-identifier-naming): the public header names it.
-  /// Holds the stream's tokenizer.
-  std::shared_ptr<const Language> language;
-  TextStream stream;
-  std::string piece;
+  std::shared_ptr<const Tokenizer> tokenizer;
+  ReplyStream stream;
+  /// Its text is the latest piece.
+  Reply reply;
 };
 
 namespace {
-
-const Tokenizer& tokenizer_of(const ck_model* model) {
-  const Language& language = *required(model, "model").language;
-  if (language.tokenizer() == nullptr) fail("{}", language.tokenizer_problem());
-  return *language.tokenizer();
-}
 
 /// A copy for ck_free(), with a zero after its end.
 template <class T>
@@ -34,10 +29,11 @@ ck_status next_piece(ck_text_stream* stream, const char** piece, size_t* bytes, 
   return guard([&] {
     if (bytes != nullptr) *bytes = 0;
     clear_results(piece);
-    std::string text = take(required(stream, "stream").stream);
-    if (bytes != nullptr) *bytes = text.size();
-    stream->piece = std::move(text);
-    *piece = stream->piece.c_str();
+    Reply& reply = required(stream, "stream").reply;
+    reply = {};
+    take(stream->stream, reply);
+    if (bytes != nullptr) *bytes = reply.text.size();
+    *piece = reply.text.c_str();
   });
 }
 
@@ -51,7 +47,8 @@ ck_status ck_model_tokenize(const ck_model* model, const char* text, size_t byte
     const std::span<const char> given = list_of(text, bytes, "text");
     EncodeOptions options{.add_special_tokens = (flags & CK_TOKENIZE_BARE) == 0};
     if ((flags & CK_TOKENIZE_LITERAL) != 0) options.literal.push_back({0, bytes});
-    hand_over<int32_t>(tokenizer_of(model).encode({given.begin(), given.end()}, options), tokens, count);
+    hand_over<int32_t>(tokenizer_of(required(model, "model"))->encode({given.begin(), given.end()}, options),
+                       tokens, count);
   });
 }
 
@@ -63,7 +60,7 @@ ck_status ck_model_tokenize_chat(const ck_model* model, const ck_message* messag
     for (const ck_message& message : list_of(messages, message_count, "messages")) {
       chat.push_back({required_text(message.role, "role"), required_text(message.content, "content")});
     }
-    tokenizer_of(model);
+    tokenizer_of(required(model, "model"));
     if (!model->language->chats()) fail("{}", model->chat_problem);
     hand_over<int32_t>(model->language->encode(chat), tokens, count);
   });
@@ -75,7 +72,7 @@ ck_status ck_model_detokenize(const ck_model* model, const int32_t* tokens, size
     if (bytes != nullptr) *bytes = 0;
     clear_results(text);
     const std::span<const int32_t> given = list_of(tokens, count, "tokens");
-    hand_over<char>(tokenizer_of(model).decode(given), text, bytes);
+    hand_over<char>(tokenizer_of(required(model, "model"))->decode(given), text, bytes);
   });
 }
 
@@ -84,17 +81,20 @@ ck_status ck_text_stream_new(const ck_model* model, const int32_t* earlier, size
   return guard([&] {
     clear_results(stream);
     const std::span<const int32_t> given = list_of(earlier, count, "earlier");
-    TextStream started(tokenizer_of(model), given);
-    *stream = new ck_text_stream{model->language, std::move(started)};
+    const std::shared_ptr<const Tokenizer> tokenizer = tokenizer_of(required(model, "model"));
+    // The text of any other reply is just that of its tokens.
+    const bool has_channels = given.empty() && ReasoningFormat::of(*tokenizer).channels;
+    const ReplyOptions options{.is_chat = has_channels, .continues = !given.empty()};
+    *stream = new ck_text_stream{tokenizer, ReplyStream(*tokenizer, options, given)};
   });
 }
 
 ck_status ck_text_stream_push(ck_text_stream* stream, int32_t token, const char** piece, size_t* bytes) {
-  return next_piece(stream, piece, bytes, [&](TextStream& text) { return text.push(token); });
+  return next_piece(stream, piece, bytes, [&](ReplyStream& text, Reply& reply) { text.push(token, reply); });
 }
 
 ck_status ck_text_stream_finish(ck_text_stream* stream, const char** piece, size_t* bytes) {
-  return next_piece(stream, piece, bytes, [](TextStream& text) { return text.finish(); });
+  return next_piece(stream, piece, bytes, [](ReplyStream& text, Reply& reply) { text.finish(reply); });
 }
 
 void ck_text_stream_free(ck_text_stream* stream) { delete stream; }

@@ -7,6 +7,7 @@
  *   ck_plan      how one step of a model would run
  *   ck_session   one user of a model, with a KV cache and threads of its own
  *   ck_batch     many requests to a model, which share its steps and one KV cache
+ *   ck_encoder   one user of an encoder, which turns texts into vectors or scores
  *
  * Errors. A function that can fail returns a ck_status, and ck_last_error() says why. After a failure
  * its results are NULL or 0. A pointer may be NULL only where that is stated, or with a count of 0.
@@ -43,6 +44,7 @@ extern "C" {
 #define CK_API_MINOR 1
 
 typedef struct ck_batch ck_batch;
+typedef struct ck_encoder ck_encoder;
 typedef struct ck_graph ck_graph;
 typedef struct ck_registry ck_registry;
 typedef struct ck_model ck_model;
@@ -64,7 +66,9 @@ enum {
   /* An allocation failed. */
   CK_ERROR_MEMORY = 4,
   /* The tokens do not fit the session's context. */
-  CK_ERROR_CONTEXT_FULL = 5
+  CK_ERROR_CONTEXT_FULL = 5,
+  /* Since 1.1: the thread's ck_monitor has ended the call. */
+  CK_ERROR_INTERRUPTED = 6
 };
 
 /* The message of this thread's last failure, or "". It is valid until the thread's next failure. */
@@ -89,6 +93,41 @@ const ck_version_info* ck_version(void);
  * and notices, a line a call and one call at a time. NULL removes the handler.
  */
 void ck_set_notice_handler(void (*handler)(const char* line, void* context), void* context);
+
+enum { CK_UNIT_ITEMS = 0, CK_UNIT_BYTES = 1 };
+
+/* How far some long work has come, such as a download. Since 1.1. */
+typedef struct ck_progress {
+  size_t struct_size;
+  /* For people: the file's name, or "Loading weights". */
+  const char* label;
+  int64_t done;
+  int64_t total;
+  /* CK_UNIT_ITEMS or CK_UNIT_BYTES. */
+  uint32_t unit;
+  /* 1 in the work's last report, whether or not all is done. */
+  uint32_t ended;
+} ck_progress;
+
+/* Each member may be NULL. The functions are called within a call, on its thread, and may not use its
+ * handles. */
+typedef struct ck_monitor {
+  size_t struct_size;
+  /* In place of the handler of ck_set_notice_handler(). The line of a warning starts with "warning: ". */
+  void (*on_notice)(const char* line, void* context);
+  /* Gets the first and the last report of some work, and up to 20 a second in between. */
+  void (*on_progress)(const ck_progress* progress, void* context);
+  void* context;
+  /*
+   * While this is other than 0, a call that downloads, loads weights or encodes ends soon with
+   * CK_ERROR_INTERRUPTED. Its handles stay usable, and a download goes on next time from where it was. Any
+   * thread or signal handler may set it. It must last for as long as the monitor.
+   */
+  const volatile int* stop;
+} ck_monitor;
+
+/* Follows the calling thread's later calls. NULL removes the monitor. Since 1.1. */
+ck_status ck_set_thread_monitor(const ck_monitor* monitor);
 
 /* Frees tokens or text that the library has returned. */
 void ck_free(void* memory);
@@ -206,6 +245,17 @@ enum {
   CK_OPEN_WITHOUT_WEIGHTS = 1 << 1
 };
 
+/* What a model is opened for. Some causal ones can do several things. Since 1.1. */
+enum {
+  /* Refuses an encoder. */
+  CK_TASK_GENERATE = 0,
+  /* Whatever its files say: to generate, to embed or to score. */
+  CK_TASK_STATED = 1,
+  /* The same, but one that would generate gives vectors, or scores pairs by the logits of yes and no. */
+  CK_TASK_EMBED = 2,
+  CK_TASK_SCORE = 3
+};
+
 typedef struct ck_open_options {
   size_t struct_size;
   /* A checkpoint in place of the model's own, or NULL. It and the two flags exclude each other. */
@@ -214,6 +264,11 @@ typedef struct ck_open_options {
   uint64_t seed;
   /* Since 1.1: a folder or "hf:ORG/NAME" with a PEFT LoRA adapter to apply, or NULL. */
   const char* adapter;
+  /* Since 1.1: the names of dtypes for the weight matrices and for the KV cache, such as "q8_0", or NULL. */
+  const char* dtype;
+  const char* kv_dtype;
+  /* Since 1.1: CK_TASK_GENERATE and so on. */
+  int64_t task;
 } ck_open_options;
 
 /* An empty graph. */
@@ -275,6 +330,19 @@ typedef struct ck_op_info {
   size_t attr_count;
 } ck_op_info;
 
+/* A file in a folder of backends. Since 1.1. */
+typedef struct ck_backend_info {
+  size_t struct_size;
+  const char* file;
+  /* Both are NULL if it does not load. */
+  const char* name;
+  const char* description;
+  /* Why it cannot run a model here, or NULL if it can. */
+  const char* problem;
+  /* 0 if it is used only when it is named. */
+  uint64_t automatic;
+} ck_backend_info;
+
 typedef struct ck_registry_info {
   size_t struct_size;
   /* The names of the backends that plans may draw on. */
@@ -283,11 +351,16 @@ typedef struct ck_registry_info {
   /* The built-in ops and those that the backends define, in the order of their names. */
   const ck_op_info* const* ops;
   size_t op_count;
+  /* Since 1.1: all that is installed, whether or not plans may draw on it. */
+  const ck_backend_info* const* installed;
+  size_t installed_count;
 } ck_registry_info;
 
 enum {
   /* Use the named backend alone, instead of leaving what it lacks to those below it. */
-  CK_REGISTRY_STRICT = 1 << 0
+  CK_REGISTRY_STRICT = 1 << 0,
+  /* Since 1.1: use only kernels whose bits are the same in any batch. */
+  CK_REGISTRY_REPRODUCIBLE = 1 << 1
 };
 
 typedef struct ck_registry_options {
@@ -323,12 +396,39 @@ typedef struct ck_sampling {
 
 enum { CK_MODEL_HAS_TOKENIZER = 1 << 0, CK_MODEL_HAS_CHAT_TEMPLATE = 1 << 1 };
 
+/* What a model is for. Since 1.1. */
+enum {
+  /* Only ck_session_run(). */
+  CK_KIND_GRAPH = 0,
+  /* Sessions and batches, which continue a text. */
+  CK_KIND_GENERATOR = 1,
+  /* A ck_encoder, which gives vectors or scores. */
+  CK_KIND_EMBEDDER = 2,
+  CK_KIND_CLASSIFIER = 3
+};
+
+/* Since 1.1. */
+typedef struct ck_encoder_info {
+  size_t struct_size;
+  /* The numbers in a whole result. */
+  int64_t width;
+  /* The tokens to which an input is cut by default. */
+  int64_t max_length;
+  /* Of a classifier, one for each score. */
+  const char* const* labels;
+  size_t label_count;
+  /* The prompts that have names. Each is a text. */
+  const ck_value* prompts;
+  size_t prompt_count;
+} ck_encoder_info;
+
 typedef struct ck_model_info {
   size_t struct_size;
   /* The largest context that a session may have. 0 for a graph without the dimension "context". */
   int64_t context_window;
   uint64_t flags;
-  /* The tokens that end an answer. */
+  /* The tokens that end an answer: those that the model's files name, then its chat template's ends of a
+   * turn. */
   const int32_t* stop_tokens;
   size_t stop_token_count;
   /* What the model's authors recommend. */
@@ -339,6 +439,12 @@ typedef struct ck_model_info {
   size_t stop_string_count;
   int64_t max_new_tokens;
   int64_t max_length;
+  /* Since 1.1: how many of `stop_tokens`, from the first, also end a text that is no chat. */
+  size_t plain_stop_token_count;
+  /* Since 1.1: CK_KIND_GRAPH and so on. */
+  uint64_t kind;
+  /* Since 1.1: NULL unless it is an embedder or a classifier. */
+  const ck_encoder_info* encoder;
 } ck_model_info;
 
 /*
@@ -347,6 +453,11 @@ typedef struct ck_model_info {
  * stays in its file, which must then not be written to.
  */
 ck_status ck_model_new(const ck_graph* graph, const ck_registry* registry, ck_model** model);
+/*
+ * The same with the backends of `base`. If both graphs were opened from one checkpoint, as when one has an
+ * adapter, the weights that they describe alike are held once. Since 1.1.
+ */
+ck_status ck_model_new_variant(const ck_graph* graph, const ck_model* base, ck_model** model);
 ck_status ck_model_describe(const ck_model* model, const ck_model_info** info);
 void ck_model_free(ck_model* model);
 
@@ -378,7 +489,8 @@ ck_status ck_model_detokenize(const ck_model* model, const int32_t* tokens, size
 
 /*
  * Detokenizes tokens as they come, in pieces that are whole characters. `earlier` is the text being
- * continued, after which a leading space is kept. Give none for a reply in a chat.
+ * continued, after which a leading space is kept. Give none for a reply in a chat: one that comes in channels
+ * then has its analysis within <think> and </think>, and no headers.
  */
 ck_status ck_text_stream_new(const ck_model* model, const int32_t* earlier, size_t count,
                              ck_text_stream** stream);
@@ -490,7 +602,11 @@ enum {
 
 typedef struct ck_batch_options {
   size_t struct_size;
-  /* The most tokens of one request, with its answer. The default is that of a session. */
+  /*
+   * The most tokens of one request, with its answer. By default it is that of a session at first, and grows
+   * for a request that needs more, as far as the model's window and the memory allow, unless `cache_tokens`
+   * is set.
+   */
   int64_t context;
   /* As for a session. */
   int64_t threads;
@@ -504,6 +620,18 @@ typedef struct ck_batch_options {
   /* As for a session. A draft with recurrent state may take as much again. */
   int64_t snapshot_bytes;
 } ck_batch_options;
+
+/* What has come of a call of a tool since the request's last update. */
+typedef struct ck_call_update {
+  size_t struct_size;
+  /* The request's calls count from 0. */
+  size_t index;
+  /* Both are whole in each of the call's updates. */
+  const char* id;
+  const char* name;
+  /* The next piece of a JSON object. It ends with a zero byte. */
+  const char* arguments;
+} ck_call_update;
 
 /* What has become of a request since its last update. */
 typedef struct ck_update {
@@ -521,8 +649,16 @@ typedef struct ck_update {
   const char* result;
   /* Other than CK_OK if the result is an error. */
   int64_t status;
+  /* The same reply taken apart, with no markers. The texts end with a zero byte, which is not counted. */
+  const char* reasoning;
+  size_t reasoning_bytes;
+  const char* content;
+  size_t content_bytes;
+  const ck_call_update* const* calls;
+  size_t call_count;
 } ck_update;
 
+/* Loads the weights. */
 ck_status ck_batch_new(const ck_model* model, const ck_batch_options* options, ck_batch** batch);
 /* Open requests end with it. */
 void ck_batch_free(ck_batch* batch);
@@ -540,6 +676,62 @@ ck_status ck_batch_submit(ck_batch* batch, const char* json, size_t bytes, uint6
 ck_status ck_batch_poll(ck_batch* batch, const ck_update* const** updates, size_t* count, size_t* open);
 /* Ends a request now, as "interrupted". The next poll has its last update. It may have ended already. */
 ck_status ck_batch_cancel(ck_batch* batch, uint64_t request);
+
+/* ---- Encoders. Since 1.1. ---- */
+
+typedef struct ck_encoder_options {
+  size_t struct_size;
+  /* As for a session. */
+  int64_t threads;
+} ck_encoder_options;
+
+/* It need not end with a zero byte. */
+typedef struct ck_text {
+  const char* data;
+  size_t bytes;
+} ck_text;
+
+enum {
+  /* Gives vectors length 1 even if the model does not. */
+  CK_ENCODE_NORMALIZE = 1 << 0,
+  /* Gives scores as logits, without the model's activation. */
+  CK_ENCODE_RAW_SCORES = 1 << 1
+};
+
+typedef struct ck_encode_options {
+  size_t struct_size;
+  /* What goes before each text or pair, or else its name, such as "query". With neither, the model's default.
+   */
+  const char* prompt;
+  const char* prompt_name;
+  /* The tokens to which an input is cut. Default: the model's own. */
+  int64_t max_length;
+  /* Keeps only so many numbers of a vector, and normalises again if the model does. Default: all. */
+  int64_t dimensions;
+  uint64_t flags;
+} ck_encode_options;
+
+typedef struct ck_encoded {
+  size_t struct_size;
+  size_t count;
+  size_t width;
+  /* [count, width]: a vector or the scores for each input. */
+  const float* values;
+  /* For each input: the tokens that were used, and how many, at least, were cut off. */
+  const int64_t* tokens;
+  const int64_t* cut;
+} ck_encoded;
+
+/* Loads the weights. */
+ck_status ck_encoder_new(const ck_model* model, const ck_encoder_options* options, ck_encoder** encoder);
+void ck_encoder_free(ck_encoder* encoder);
+
+/*
+ * Encodes `count` texts, or with `seconds` as many pairs. That may be NULL. An input's result has the same
+ * bits in any company. The results are valid until the next run.
+ */
+ck_status ck_encoder_run(ck_encoder* encoder, const ck_text* texts, const ck_text* seconds, size_t count,
+                         const ck_encode_options* options, const ck_encoded** results);
 
 #pragma GCC visibility pop
 

@@ -16,6 +16,9 @@ class Batching {
   struct Heard {
     Tokens tokens;
     std::string text;
+    std::string content;
+    std::vector<std::string> names;
+    std::vector<std::string> arguments;
     std::optional<Json> result;
     int64_t status = CK_OK;
   };
@@ -46,6 +49,12 @@ class Batching {
       BOOST_TEST(!so_far.result);
       so_far.tokens.insert(so_far.tokens.end(), update->tokens, update->tokens + update->token_count);
       so_far.text.append(update->text, update->text_bytes);
+      so_far.content.append(update->content, update->content_bytes);
+      for (const ck_call_update* call : std::span(update->calls, update->call_count)) {
+        if (call->index == so_far.names.size()) so_far.names.emplace_back(call->name);
+        so_far.arguments.resize(so_far.names.size());
+        so_far.arguments.at(call->index) += call->arguments;
+      }
       so_far.status = update->status;
       if (update->result != nullptr) so_far.result = Json::parse(update->result, "result");
     }
@@ -131,6 +140,45 @@ BOOST_AUTO_TEST_CASE(a_request_that_fails_while_it_runs_does_so_alone) {
   BOOST_TEST(run.heard[1].status == CK_ERROR_FAILED);
   BOOST_TEST(contains(run.heard[1].result->at("error").string(), "forced_bos_token_id is 9999"));
   BOOST_TEST(run.heard[2].tokens.size() == 30U);
+}
+
+BOOST_AUTO_TEST_CASE(a_forced_call_comes_in_pieces_and_apart_from_the_content) {
+  folder.write("chat_template.jinja", R"({{ tools | tojson }}{% for m in messages %}{{ m.content }}
+      {%- for c in m.tool_calls or [] %}<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}<|eot_id|>{% endfor %})");
+  Batching run(new_model(open_graph(folder.path(), CK_OPEN_RANDOM_WEIGHTS)));
+  run.submit(
+      R"({"messages": [{"role": "user", "content": "Go"}], "tool_choice": "required", "parallel_tool_calls": false,
+      "tools": [{"type": "function", "function": {"name": "turn", "parameters": {"type": "object",
+      "properties": {"to": {"const": "left"}}, "required": ["to"], "additionalProperties": false}}}]})");
+  run.drain();
+  const Batching::Heard& heard = run.heard[1];
+  BOOST_TEST_REQUIRE(heard.names == std::vector<std::string>{"turn"});
+  BOOST_TEST(Json::parse(heard.arguments[0], "arguments").dump() == R"({"to":"left"})");
+  BOOST_TEST(heard.content.empty());
+  BOOST_TEST(heard.result->at("finish_reason").string() == "tool_calls");
+}
+
+BOOST_AUTO_TEST_CASE(the_default_context_grows_between_requests_and_changes_no_answer) {
+  folder.write("config.json", R"({"model_type": "llama", "vocab_size": 482, "max_position_embeddings": 6000,
+      "hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8, "num_hidden_layers": 1})");
+  model = new_model(open_graph(folder.path(), CK_OPEN_RANDOM_WEIGHTS));
+  const auto request = [](size_t size) {
+    return fmt::format(R"({{"tokens": [{}], "max_tokens": 9, "ignore_eos": true}})",
+                       fmt::join(Tokens(size, 7), ","));
+  };
+  Batching growing(model);
+  Batching ample(model, {.context = 6000});
+  for (Batching* run : {&growing, &ample}) {
+    for (const size_t size : {3, 4090, 5, 6}) run->submit(request(size));
+    ok(ck_batch_cancel(run->batch.get(), 3));
+    BOOST_TEST(refused(run->try_submit(request(6001)), CK_ERROR_CONTEXT_FULL, "6001 tokens"));
+    run->drain();
+  }
+  for (const uint64_t number : {1, 2, 3, 4}) {
+    BOOST_TEST(growing.heard[number].tokens == ample.heard[number].tokens);
+    BOOST_TEST(growing.heard[number].result->at("finish_reason").string() ==
+               (number == 3 ? "interrupted" : "length"));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(bad_requests_and_calls_are_refused) {

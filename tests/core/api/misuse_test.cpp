@@ -66,6 +66,7 @@ BOOST_AUTO_TEST_CASE(a_null_pointer_is_an_error) {
   CHECK_NULLS(ck_registry_new, nullptr, &result<ck_registry>);
   CHECK_NULLS(ck_registry_describe, registry.get(), &result<const ck_registry_info>);
   CHECK_NULLS(ck_model_new, graph.get(), nullptr, &result<ck_model>);
+  CHECK_NULLS(ck_model_new_variant, graph.get(), model.get(), &result<ck_model>);
   CHECK_NULLS(ck_model_describe, model.get(), &result<const ck_model_info>);
   CHECK_NULLS(ck_model_tokenize, model.get(), "a", 1, 0, &result<int32_t>, &count);
   CHECK_NULLS(ck_model_tokenize_chat, model.get(), &message, 1, &result<int32_t>, &count);

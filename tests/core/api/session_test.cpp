@@ -188,6 +188,37 @@ BOOST_AUTO_TEST_CASE(the_stop_tokens_are_those_of_all_three_files) {
   BOOST_TEST((Tokens(info.stop_tokens, info.stop_tokens + info.stop_token_count) == Tokens{3, 5, 481, 480}));
 }
 
+BOOST_AUTO_TEST_CASE(the_end_of_a_turn_that_only_the_template_knows_stops_a_reply) {
+  const TempDir folder;
+  write_chat_model(folder);
+  folder.write("config.json", R"({"model_type": "llama", "vocab_size": 482, "eos_token_id": 3})");
+  const auto chat = new_model(open_graph(folder.path(), CK_OPEN_WITHOUT_WEIGHTS));
+  const ck_model_info& info = info_of(chat, ck_model_describe);
+  BOOST_TEST((Tokens(info.stop_tokens, info.stop_tokens + info.stop_token_count) == Tokens{3, 481}));
+  BOOST_TEST(info.plain_stop_token_count == 1U);
+  BOOST_TEST(info.kind == CK_KIND_GENERATOR);
+}
+
+BOOST_AUTO_TEST_CASE(a_reply_in_channels_streams_without_its_headers) {
+  const TempDir folder;
+  fs::copy(fixture("models/llama/config.json"), folder.path());
+  fs::copy(fixture("tokenizers/gpt_oss/tokenizer.json"), folder.path());
+  model = new_model(open_graph(folder.path(), CK_OPEN_WITHOUT_WEIGHTS));
+  const Tokens reply = tokenize(
+      model, "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Yes.",
+      CK_TOKENIZE_BARE);
+  ck_text_stream* made = nullptr;
+  ok(ck_text_stream_new(model.get(), nullptr, 0, &made));
+  const Owned<ck_text_stream> stream(made, ck_text_stream_free);
+  std::string text;
+  const char* piece = nullptr;
+  for (const int32_t token : reply) {
+    ok(ck_text_stream_push(stream.get(), token, &piece, nullptr));
+    text += piece;
+  }
+  BOOST_TEST(text == "<think>Hm.</think>\n\nYes.");
+}
+
 BOOST_AUTO_TEST_CASE(text_comes_back_whole_or_in_pieces) {
   BOOST_TEST(fails_with("tokenizer.json", [&] { tokenize(model, "a", 0); }));
   const TempDir dir;
