@@ -25,6 +25,7 @@ add_subdirectory(core)
 add_subdirectory(plugins)
 add_subdirectory(backends)
 add_subdirectory(apps)
+add_subdirectory(python)
 include(cmake/Install.cmake)
 
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)

@@ -28,6 +28,6 @@ function(ckernel_test name)
 endfunction()
 
 # These mirror the source tree, but for the last five, which cut across it.
-foreach(folder helpers core plugins backends apps families abi mutation packaging fuzz)
+foreach(folder helpers core plugins backends apps python families abi mutation packaging fuzz)
   add_subdirectory(${folder})
 endforeach()

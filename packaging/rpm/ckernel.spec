@@ -29,6 +29,7 @@ BuildRequires:  pkgconfig(libedit)
 BuildRequires:  pkgconfig(libpcre2-8) >= 10.40
 BuildRequires:  pkgconfig(libutf8proc)
 BuildRequires:  systemd-rpm-macros
+BuildRequires:  python3-devel >= 3.11
 BuildRequires:  tbb-devel
 Requires:       %{name}-backend-scalar%{?_isa} = %{version}-%{release}
 %ifarch x86_64
@@ -65,6 +66,17 @@ Suggests:       %{name}-mpi%{?_isa}
 
 This package has the commands ckrun, ckserve, cktrain, ckgraph, ckbench and
 ckconform, a systemd unit for the server, the manual and the JSON Schemas.
+
+%package -n python3-ckernel-llm
+Summary:        Python package for ckernel
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+Requires:       python3-cffi
+Requires:       python3-numpy
+
+%description -n python3-ckernel-llm %{about}
+
+This package has the module ckernel_llm, which generates, scores, embeds and
+reranks.
 
 %package compat
 Summary:        C-Kernel-Engine's functions, on ckernel
@@ -146,7 +158,7 @@ ignore it.
 
 %build
 %{_openmpi_load}
-%cmake -DBUILD_TESTING=OFF -DCMAKE_REQUIRE_FIND_PACKAGE_MPI=ON
+%cmake -DBUILD_TESTING=OFF -DCKERNEL_PYTHON_DIR=%{python3_sitearch} -DCMAKE_REQUIRE_FIND_PACKAGE_MPI=ON
 %cmake_build
 %{_openmpi_unload}
 
@@ -193,6 +205,10 @@ install -Dpm 600 -t %{buildroot}%{_sysconfdir}/ckernel packaging/systemd/ckserve
 %{bash_completions_dir}/ck{bench,conform,graph,run,serve,train}
 %{fish_completions_dir}/ck{bench,conform,graph,run,serve,train}.fish
 %{zsh_completions_dir}/_ckernel
+
+%files -n python3-ckernel-llm
+%{python3_sitearch}/ckernel_llm/
+%{python3_sitearch}/ckernel_llm-%{version}.dist-info/
 
 %files compat
 %{_libdir}/libckernel_compat.so.1{,.*}
