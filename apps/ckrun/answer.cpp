@@ -80,7 +80,7 @@ Generation generate(Generator& generator, const PreparedRequest& request, Answer
     while (!result.ended) {
       if (is_interrupted()) generator.scheduler().cancel(*job);
       generator.step();
-      printer.print_new(result);
+      if (!result.ended) printer.print_new(result);
     }
   } catch (...) {
     generator.scheduler().cancel(*job);
@@ -90,7 +90,9 @@ Generation generate(Generator& generator, const PreparedRequest& request, Answer
   return result;
 }
 
-void show_ending(const Generation& result, const Language& language, Reporter& reporter) {
+void show_ending(const Generation& result, AnswerPrinter& printer, const Language& language,
+                 Reporter& reporter) {
+  printer.print_new(result);
   if (!reporter.json()) {
     const Tokenizer* tokenizer = language.tokenizer();
     if (!result.tokens.empty())

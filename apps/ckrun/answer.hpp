@@ -26,11 +26,13 @@ class AnswerPrinter {
 /// Fails if the model's own limit leaves no token for the answer.
 void check_limit(const PreparedRequest& request, const Language& language);
 
-/// Runs a request to its end, or until `is_interrupted` says so.
+/// Runs a request to its end, or until `is_interrupted` says so. The last of its text is left to
+/// show_ending(), as it may be half a character or marker, which a request that goes on would complete.
 Generation generate(Generator& generator, const PreparedRequest& request, AnswerPrinter& printer,
                     const std::function<bool()>& is_interrupted, RequestListener listener = {});
 
-/// What follows the text: its last newline, the log-probabilities and the speeds, or with --json all of it.
-void show_ending(const Generation& result, const Language& language, Reporter& reporter);
+/// The rest of the text, the log-probabilities and the speeds, or with --json all of it.
+void show_ending(const Generation& result, AnswerPrinter& printer, const Language& language,
+                 Reporter& reporter);
 
 }  // namespace ck::cli

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 #include <numeric>
+#include <utility>
 
 #include "answer.hpp"
 #include "chat_command.hpp"
@@ -65,8 +66,13 @@ void Conversation::run() {
     if (line->find_first_not_of(" \t\n") == std::string::npos) continue;
     try {
       const std::optional<ChatCommand> command = ChatCommand::parse(*line);
-      if (command && command->kind == ChatCommand::Kind::exit) return;
-      command ? obey(*command) : answer(*line);
+      if (!command) {
+        answer(*line);
+      } else if (command->kind == ChatCommand::Kind::exit) {
+        return;
+      } else {
+        obey(*command);
+      }
     } catch (const Error& error) {
       report(fmt::format("ckrun: {}\n", message_of(error)));
     } catch (const std::bad_alloc&) {
@@ -128,7 +134,7 @@ void Conversation::answer(const std::string& question) {
   const bool is_unanswered = result.finish == Finish::interrupted && result.content.empty();
   if (models_.language().chats() && !is_unanswered)
     transcript_.turns.push_back({question, result.reasoning, result.content});
-  show_ending(result, models_.language(), reporter_);
+  show_ending(result, printer, models_.language(), reporter_);
   if (is_unanswered) report("[stopped before the answer began, so this turn is left out]\n");
 }
 

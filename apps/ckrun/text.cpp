@@ -58,7 +58,7 @@ Finish answer_once(const TextModels& models, const TextOptions& options, Reporte
   }();
   if (!options.logits_file.empty() && result.finish != Finish::interrupted)
     write_tensors(options.logits_file, logits);
-  show_ending(result, models.language(), reporter);
+  show_ending(result, printer, models.language(), reporter);
   return result.finish;
 }
 

@@ -81,7 +81,7 @@ class BlockReader {
         element("span", {}, [language.trim()]),
         element("button", { className: "copy", type: "button", ariaLabel: "Copy the code" }, ["Copy"]),
       ]),
-      element("pre", { tabIndex: 0 }, [element("code", {}, [code.join("\n")])]),
+      element("pre", { tabIndex: 0, role: "group", ariaLabel: "Code" }, [element("code", {}, [code.join("\n")])]),
     ]);
   }
 
@@ -107,7 +107,7 @@ class BlockReader {
     const cellsOf = (line) => line.trim().slice(1).replace(/(?<!\\)\|$/, "").split(/(?<!\\)\|/);
     const row = (tag, line) => element("tr", {}, cellsOf(line).map(
       (cell) => element(tag, {}, spansOf(cell.trim().replaceAll("\\|", "|")))));
-    return element("div", { className: "table", tabIndex: 0 }, [element("table", {}, [
+    return element("div", { className: "table", tabIndex: 0, role: "group", ariaLabel: "Table" }, [element("table", {}, [
       element("thead", {}, [row("th", head)]),
       element("tbody", {}, body.map((line) => row("td", line))),
     ])]);

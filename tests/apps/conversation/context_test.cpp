@@ -81,6 +81,20 @@ BOOST_AUTO_TEST_CASE(an_answer_that_meets_its_end_goes_on_without_them) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(such_an_answer_is_shown_once_even_if_a_marker_or_a_character_is_cut) {
+  script("<think>Hm.</think>🙂🙂!");
+  start({"--json"});
+  const int64_t size = std::ssize(ask("one").at("tokens").items());
+  const int64_t second = std::ssize(ask("two").at("prompt_tokens").items());
+  const std::string answer = "<think>\nHm.\n</think>\n\n🙂🙂!\n";
+  for (int64_t room = 2; room < size; room += 3) {
+    start({fmt::format("--context={}", second + room)}, R"(exec "$@" > ~/answers)");
+    enter("one");
+    BOOST_TEST(contains(enter("two"), "is full"));
+    BOOST_TEST(content_of(work.path() / "answers") == answer + answer);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_turn_that_is_too_long_alone_is_refused_and_costs_no_other) {
   set_window(100);
   start({"--json", "-n2"});

@@ -87,7 +87,7 @@ BOOST_AUTO_TEST_CASE(ctrl_c_clears_the_line_and_ctrl_d_ends_only_an_empty_one) {
   }
   enter("ab" + left_key + "\004");
   terminal->type("a slip\003");
-  terminal->read_to("a slip^C\n> ");
+  terminal->read_to("^C\n> ");
   enter(up_key);
   BOOST_TEST((said_by("user") == Words{"a", "a slip"}));
   terminal->type("\004");

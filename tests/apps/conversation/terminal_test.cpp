@@ -28,6 +28,19 @@ BOOST_AUTO_TEST_CASE(so_are_those_in_the_errors_of_its_template) {
   BOOST_TEST(contains(enter("hi"), "no\\u001b[2J"));
 }
 
+BOOST_AUTO_TEST_CASE(reasoning_is_dimmed_or_else_marked) {
+  script("<think>\nLet me see.\n</think>\n\nYes.");
+  start();
+  const std::string shown = utf8::replace_all(enter("hi"), "\033[22m\033[2m", "");
+  BOOST_TEST(contains(shown, "\n\033[2mLet me see.\033[22m\n\nYes.\n"));
+  BOOST_TEST((said_by("assistant") == Words{"Yes."}));
+  for (const auto& [name, value] : {std::pair{"NO_COLOR", "1"}, std::pair{"TERM", "dumb"}}) {
+    const ScopedEnv plain(name, value);
+    start();
+    BOOST_TEST(contains(enter("hi"), "\n<think>\nLet me see.\n</think>\n\nYes.\n"));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_file_for_the_output_gets_the_answers_alone) {
   script("Yes.");
   start({}, R"(exec "$@" > ~/answers)");
