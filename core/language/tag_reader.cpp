@@ -72,7 +72,8 @@ unsigned types_of_property(const Json& root, std::string_view name) {
   unsigned types = 0;
   for (const Json& object : parts_of(root, root)) {
     const std::optional<Json> properties = member_of(object, "properties");
-    const std::optional<Json> property = properties ? member_of(*properties, name) : std::nullopt;
+    std::optional<Json> property = properties ? member_of(*properties, name) : std::nullopt;
+    if (!property) property = member_of(object, "additionalProperties");
     for (const Json& part : property ? parts_of(*property, root) : std::vector<Json>()) {
       for (const Json& type : listed_in(part, "type"))
         types |= type.is_string() ? type_bit(type.string()) : 0;

@@ -60,6 +60,8 @@ def answer(command: list[str], tokenizer: Any, requests: list[Object]) -> list[O
         raise SystemExit(f"FAILED: ckrun gave {run.stdout}")
     results = [json.loads(line) for line in run.stdout.splitlines()]
     for request, result in zip(requests, results, strict=True):
+        if "messages" not in request:
+            continue
         messages = [for_transformers(message) for message in request["messages"]]
         ids = tokenizer.apply_chat_template(messages, tools=request.get("tools"), add_generation_prompt=True)
         if result["prompt_tokens"] != ids["input_ids"]:
@@ -89,7 +91,7 @@ def main() -> None:
     command = [str(options.programs / "ckrun"), f"hf:{options.model}", "--temperature=0", "--max-tokens=60"]
     command += [f"--threads={options.threads}"] if options.threads else []
 
-    question = [{"role": "user", "content": "What is the weather in Zürich?"}]
+    question = [{"role": "user", "content": "What is the weather in Paris?"}]
     greeting = [{"role": "user", "content": "Say hello."}]
     place_format = {"type": "json_schema", "json_schema": {"name": "place", "schema": PLACE}}
     called, forbidden, forced, place = answer(
@@ -105,7 +107,7 @@ def main() -> None:
             },
         ],
     )
-    require(only_arguments(called)["city"] in ("Zürich", "Zurich"), "the call names the city", called)
+    require(only_arguments(called)["city"] == "Paris", "the call names the city", called)
     require(not forbidden["tool_calls"] and forbidden["content"] != "", "text in place of a call", forbidden)
     only_arguments(forced)
     jsonschema.validate(json.loads(place["content"]), PLACE)
@@ -113,7 +115,8 @@ def main() -> None:
 
     reply = {"role": "assistant", "content": None, "tool_calls": called["tool_calls"]}
     result = {"role": "tool", "tool_call_id": called["tool_calls"][0]["id"], "content": '{"celsius": 17}'}
-    (final,) = answer(command, tokenizer, [{"messages": [*question, reply, result], "tools": TOOLS}])
+    unmasked, final = answer(command, tokenizer, [{"tokens": called["prompt_tokens"]}, {"messages": [*question, reply, result], "tools": TOOLS}])
+    require(unmasked["tokens"] == called["tokens"], "the mask has left the model's own call alone", unmasked)
     require("17" in final["content"] and not final["tool_calls"], "the answer uses the result", final)
 
 
