@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -246,16 +247,33 @@ Automaton compile_pattern(std::string_view pattern, Matches matches, Budget& bud
   return PatternReader(pattern, budget).read(matches);
 }
 
+// A key lists the nodes of the words' trie that the text has reached, so words that start alike count once.
+// It is empty once a word has come.
 Automaton holding(std::span<const std::string> words, Budget& budget) {
-  if (words.empty()) return Automaton::of_words({}, budget);
-  Expression choice{Kind::choice};
-  for (const std::string& word : words) {
-    budget.spend(40 * word.size());
-    Expression& sequence = choice.parts.emplace_back();
-    for (const char32_t code : codes_of(word))
-      sequence.parts.push_back({Kind::character, {}, {{code, code}}});
-  }
-  return searching(choice, Matches::surely, budget);
+  using Nodes = std::vector<int32_t>;
+  Automaton trie = Automaton::of_words(std::vector<std::string_view>(words.begin(), words.end()), budget);
+  if (words.empty()) return trie;
+  return Automaton::explore(Nodes{0}, budget, [&](const Nodes& nodes, const auto& add) {
+    const auto is_word = [&](int32_t node) { return trie.distance(node) == 0; };
+    if (nodes.empty() || std::ranges::any_of(nodes, is_word)) {
+      add(0, last_code, Nodes());
+      return true;
+    }
+    std::map<char32_t, Nodes> reached;
+    for (const int32_t node : nodes) {
+      budget.spend(8 * trie.edges(node).size());
+      for (const Automaton::Edge& edge : trie.edges(node))
+        reached.try_emplace(edge.first, Nodes{0}).first->second.push_back(edge.target);
+    }
+    char32_t first = 0;
+    for (const auto& [code, next] : reached) {
+      if (first < code) add(first, code - 1, Nodes{0});
+      add(code, code, next);
+      first = code + 1;
+    }
+    if (first <= last_code) add(first, last_code, Nodes{0});
+    return false;
+  });
 }
 
 }  // namespace ck::grammar

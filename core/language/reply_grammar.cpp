@@ -18,7 +18,7 @@ constexpr int widest_gap = 12;
 class ReplyGrammar {
  public:
   ReplyGrammar(const ReplyPlan& plan, const Tokenizer& tokenizer, bool is_chat)
-      : plan_(plan), tokenizer_(tokenizer), syntax_(tokenizer, is_chat, plan.format) {}
+      : plan_(plan), tokenizer_(tokenizer), is_chat_(is_chat), syntax_(tokenizer, is_chat, plan.format) {}
 
   std::shared_ptr<const grammar::Grammar> finish(ReplyStart start) && {
     const Rule root = syntax_.reasoning.channels ? messages(start)
@@ -62,12 +62,13 @@ class ReplyGrammar {
                             : *all_calls);
     }
     if (plan_.choice != ReplyPlan::Choice::required) answers.push_back(rules_.json(*plan_.schema));
-    const Rule answer = rules_.sequence({rules_.whitespace(), rules_.choice(answers)});
-    if (start == ReplyStart::answer) return answer;
+    const Rule answer = rules_.choice(answers);
+    const Rule spaced_answer = rules_.sequence({rules_.whitespace(), answer});
+    if (start == ReplyStart::answer) return is_chat_ ? answer : spaced_answer;
 
     Texts ends = plan_.may_call() ? triggers() : Texts();
     ends.push_back(syntax_.reasoning.close);
-    Rules after{rules_.sequence({exactly(syntax_.reasoning.close), answer})};
+    Rules after{rules_.sequence({exactly(syntax_.reasoning.close), spaced_answer})};
     if (all_calls) after.push_back(*all_calls);
     const Rule reasoned = rules_.sequence({text_without(ends), rules_.choice(after)});
     if (start == ReplyStart::reasoning) return reasoned;
@@ -78,8 +79,7 @@ class ReplyGrammar {
   Rule messages(ReplyStart start) {
     const Channels& tokens = *syntax_.reasoning.channels;
     const Rule text = text_without({tokens.start, tokens.channel, tokens.end});
-    const Rule answer =
-        plan_.schema ? rules_.sequence({rules_.whitespace(), rules_.json(*plan_.schema)}) : text;
+    const Rule answer = plan_.schema ? rules_.json(*plan_.schema) : text;
     if (start == ReplyStart::answer) return answer;
     Rules asides{exactly("analysis")};
     if (!plan_.is_forced()) asides.push_back(exactly("commentary"));
@@ -223,6 +223,7 @@ class ReplyGrammar {
 
   const ReplyPlan& plan_;
   const Tokenizer& tokenizer_;
+  bool is_chat_;
   ReplySyntax syntax_;
   grammar::Builder rules_;
 };

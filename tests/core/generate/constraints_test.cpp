@@ -91,6 +91,15 @@ BOOST_AUTO_TEST_CASE(tool_choice_none_and_one_call_at_most_are_enforced) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_format_without_a_tag_takes_many_tools) {
+  std::string tools;
+  for (int i = 0; i < 128; ++i)
+    tools += fmt::format(R"({{"function": {{"name": "f{:x}"}}}}, )", split_mix(0, i) % 1'000'000'000);
+  const ScriptedModel model("llama3");
+  const std::string request = model.ask(R"("tools": [)" + tools + R"({"function": {"name": "weather"}}])");
+  BOOST_TEST(calls_of(model.answer(request, model.family.calls)) == weather_call);
+}
+
 BOOST_AUTO_TEST_CASE(strict_holds_a_call_to_its_schema_and_refuses_what_it_cannot_enforce) {
   const ScriptedModel model("qwen3");
   const std::string wrong =
@@ -114,7 +123,7 @@ BOOST_AUTO_TEST_CASE(a_schema_constrains_only_the_answer_after_the_reasoning) {
     const Generation reply = model.answer(model.ask(colour_format), start + "It is red.");
     check_colour(reply);
     BOOST_TEST(reply.reasoning == (family.after_thought.empty() ? "" : "Not {JSON} at all"));
-    BOOST_TEST(reply.content.ends_with('}'));
+    BOOST_TEST((reply.content.starts_with('{') && reply.content.ends_with('}')));
   }
   const ScriptedModel plain("llama3");
   BOOST_TEST(plain.answer(plain.ask(colour_format), "<think>Free").reasoning == "");
