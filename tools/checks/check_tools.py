@@ -115,7 +115,11 @@ def main() -> None:
 
     reply = {"role": "assistant", "content": None, "tool_calls": called["tool_calls"]}
     result = {"role": "tool", "tool_call_id": called["tool_calls"][0]["id"], "content": '{"celsius": 17}'}
-    unmasked, final = answer(command, tokenizer, [{"tokens": called["prompt_tokens"]}, {"messages": [*question, reply, result], "tools": TOOLS}])
+    unmasked, final = answer(
+        command,
+        tokenizer,
+        [{"tokens": called["prompt_tokens"]}, {"messages": [*question, reply, result], "tools": TOOLS}],
+    )
     require(unmasked["tokens"] == called["tokens"], "the mask has left the model's own call alone", unmasked)
     require("17" in final["content"] and not final["tool_calls"], "the answer uses the result", final)
 
