@@ -129,6 +129,12 @@ bool ChatTemplate::mentions(std::string_view text) const {
   return parsed_->source.find(text) != std::string::npos;
 }
 
+const std::string& ChatTemplate::source() const { return parsed_->source; }
+
+const std::map<std::string, std::string>& ChatTemplate::special_tokens() const {
+  return parsed_->special_tokens;
+}
+
 RenderedChat ChatTemplate::render(std::span<const ChatMessage> messages, bool add_generation_prompt,
                                   std::time_t now) const {
   return with_ranges(parsed_->render(parsed_->read(messages), add_generation_prompt, now));

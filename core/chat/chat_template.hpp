@@ -83,6 +83,9 @@ class ChatTemplate {
 
   /// Whether the source of the default template holds `text`.
   bool mentions(std::string_view text) const;
+  /// Those of the default template.
+  const std::string& source() const;
+  const std::map<std::string, std::string>& special_tokens() const;
 
  private:
   struct Parsed;

@@ -8,6 +8,9 @@ add_dependencies(test_conversation ckrun cktrain)
 ckernel_test(ckserve SOURCES ckserve/*.cpp LIBRARIES ckernel_service)
 add_dependencies(test_ckserve ckrun ckserve)
 
+ckernel_test(http_api SOURCES http_api/*.cpp LIBRARIES ckernel_http_api)
+add_dependencies(test_http_api ckernel_cpu_backends)
+
 # What the commands have in common is tested on cktrain too.
 ckernel_test(cktrain SOURCES cktrain/*.cpp common/*.cpp LIBRARIES ckernel_train Boost::json)
 target_include_directories(test_cktrain PRIVATE .)

@@ -23,6 +23,23 @@ void check_room(const PreparedRequest& request, const ServedModel& model, const 
       from, "context_length_exceeded");
 }
 
+// Of those that a client can make large.
+size_t bytes_in(const RequestSettings& settings) {
+  size_t bytes = settings.cache_salt.size() + settings.prediction.size() * sizeof(TokenId) +
+                 settings.logit_bias.size() * sizeof(SequenceBias);
+  for (const std::string& stop : settings.stop) bytes += stop.size();
+  return bytes;
+}
+
+void check_choices(size_t count, const RequestSettings& settings) {
+  if (std::cmp_greater(count, max_choices))
+    throw Failure(400, fmt::format("with all the prompts, this asks for more than {} answers", max_choices),
+                  "n");
+  if (std::cmp_greater((count - 1) * bytes_in(settings), max_repeated_setting_bytes))
+    throw Failure(400, "the prediction, logit_bias, stop and cache_salt are too large for so many answers",
+                  "n");
+}
+
 }  // namespace
 
 Order::Order(const Call& call, bool takes_n)
@@ -42,10 +59,9 @@ void Order::add(const PreparedRequest& request, const std::string& from) {
   if (request.prompt.tokens.empty()) throw Failure(400, "the prompt is empty", from);
   check_room(request, *model, from);
   check_request(request.prompt, request.settings, {model->vocab, model->context, model->context});
+  // It fails if the model's own limit leaves no token.
   max_tokens_of(model->language->config(), request.settings, request.prompt);
-  if (std::cmp_greater(submissions.size() + choices_per_prompt, max_choices))
-    throw Failure(400, fmt::format("with all the prompts, this asks for more than {} answers", max_choices),
-                  "n");
+  check_choices(submissions.size() + choices_per_prompt, request.settings);
   for (size_t choice = 0; choice < choices_per_prompt; ++choice) {
     std::optional<uint64_t>& seed = submissions.emplace_back(request).settings.seed;
     // The first choice is the answer that the request would get without `n`.

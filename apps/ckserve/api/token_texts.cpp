@@ -20,10 +20,7 @@ TokenTexts::TokenTexts(const Tokenizer* tokenizer) : tokenizer_(tokenizer) {
 
 std::string TokenTexts::bytes(TokenId id) const {
   if (is_special(id)) return special_.at(id);
-  if (tokenizer_ == nullptr) return {};
-  TextStream stream(*tokenizer_, {&id, 1});
-  const std::string text = stream.push(id);
-  return text + stream.finish();
+  return tokenizer_ != nullptr ? TextStream::bytes_of(*tokenizer_, id, /*first=*/false).value_or("") : "";
 }
 
 boost::json::array TokenTexts::byte_list(TokenId id) const {

@@ -1,5 +1,6 @@
 // /tokenize, /detokenize and /tokenizer_info. Each takes and gives the keys of both llama-server and vLLM.
-#include <limits>
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "http_api/failure.hpp"
@@ -8,14 +9,13 @@
 #include "http_api/token_texts.hpp"
 #include "http_api/translation.hpp"
 #include "support/utf8.hpp"
+#include "support/valid_text.hpp"
 
 namespace ck::http_api {
 namespace {
 
 const Tokenizer& tokenizer_of(const ServedModel& model) {
-  if (model.language == nullptr) return model.encoder->tokenizer();
-  if (model.language->tokenizer() == nullptr) fail("{}", model.language->tokenizer_problem());
-  return *model.language->tokenizer();
+  return model.language != nullptr ? model.language->required_tokenizer() : model.encoder->tokenizer();
 }
 
 std::vector<TokenId> chat_tokens(const Call& call) {
@@ -79,16 +79,12 @@ Outcome tokenize(const Call& call) {
 
 Outcome detokenize(const Call& call) {
   const ServedModel& model = call.models[choose_any_model(call)];
-  const TokenTexts texts(&tokenizer_of(model));
-  const std::vector<TokenId> ids = token_ids_of(call.body.at("tokens"), std::numeric_limits<TokenId>::max());
+  const Tokenizer& tokenizer = tokenizer_of(model);
+  // A model may have more logits than its tokenizer has tokens, and the other way round.
+  const std::vector<TokenId> ids =
+      token_ids_of(call.body.at("tokens"), std::max<int64_t>(model.vocab, tokenizer.size()));
   check_spelt_count(ids.size(), "tokens");
-  for (size_t index = 0; index < ids.size(); ++index) {
-    // A model may have more logits than its tokenizer has tokens, and the other way round.
-    if (ids[index] >= model.vocab && texts.bytes(ids[index]).empty())
-      throw Failure(400, fmt::format("the model has no token {}", ids[index]),
-                    fmt::format("tokens[{}]", index));
-  }
-  const std::string text = texts.decode(ids);
+  const std::string text = TokenTexts(&tokenizer).decode(ids);
   return json_response({{"content", text}, {"prompt", text}});
 }
 
@@ -99,6 +95,17 @@ Outcome tokenizer_info(const Call& call) {
                     {"eos_token", nullptr},
                     {"pad_token", nullptr},
                     {"chat_template", nullptr}};
+  const Language& language = *model.language;
+  const TokenTexts texts(&language.required_tokenizer());
+  if (language.chats()) {
+    info["chat_template"] = as_valid_text(language.chat_template().source());
+    for (const auto& [role, spelling] : language.chat_template().special_tokens())
+      info[role] = as_valid_text(spelling);
+  } else if (const auto start = language.config().bos_id) {
+    info["bos_token"] = texts.name(*start);
+  }
+  if (info["eos_token"].is_null() && !language.stop_ids().empty())
+    info["eos_token"] = texts.name(language.stop_ids().back());
   return json_response(std::move(info));
 }
 
