@@ -11,6 +11,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/buffers_to_string.hpp>
+#include <boost/beast/core/read_size.hpp>
 #include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/write.hpp>
@@ -102,9 +103,26 @@ void Connection::read_header() {
   parser_.emplace();
   parser_->header_limit(Limits::header_bytes);
   parser_->body_limit(UINT64_MAX);  // check_body() has the limit.
-  beast::http::async_read_header(
-      socket_, input_, *parser_,
-      [self = shared_from_this()](const ErrorCode& error, size_t bytes) { self->on_header(error, bytes); });
+  parse_header(0);
+}
+
+// Beast's own loop holds each piece that arrives to the limit, and would take any number of them.
+void Connection::parse_header(size_t bytes_before) {
+  using Problem = beast::http::error;
+  ErrorCode problem;
+  const size_t parsed = bytes_before + parser_->put(input_.data(), problem);
+  input_.consume(parsed - bytes_before);
+  if (parsed > Limits::header_bytes) problem = Problem::header_limit;
+  if (problem != Problem::need_more) return on_header(problem);
+  socket_.async_read_some(
+      input_.prepare(beast::read_size(input_, input_bytes)),
+      [this, self = shared_from_this(), parsed](const ErrorCode& error, size_t bytes) {
+        if (state_ == State::closed) return;
+        if (error)
+          return on_header(error == asio::error::eof ? make_error_code(Problem::partial_message) : error);
+        input_.commit(bytes);
+        parse_header(parsed);
+      });
 }
 
 void Connection::take_header() {
@@ -121,12 +139,9 @@ void Connection::take_header() {
   }
 }
 
-void Connection::on_header(const ErrorCode& error, size_t bytes) {
-  if (state_ == State::closed) return;
+void Connection::on_header(const ErrorCode& error) {
   take_header();
   if (error) return on_read_error(error);
-  // Beast holds each piece that arrives to the limit, and not their sum.
-  if (bytes > Limits::header_bytes) return on_read_error(beast::http::error::header_limit);
   if (std::optional<Response> response = shared_.handler.answer_at_once(request_))
     return new_reply()->send(std::move(*response));
   if (const std::optional<Refusal> refusal = check_header()) return refuse(*refusal);
@@ -223,23 +238,27 @@ void Connection::refuse(const Refusal& refusal) {
   new_reply()->send(shared_.handler.refusal(request_, refusal.status, refusal.message));
 }
 
-// What a client sends meanwhile is its next request, and is kept.
+// What a client sends meanwhile is its next request. If that is too large to keep, this answer is the last.
 void Connection::watch_for_leaving() {
-  socket_.async_wait(
-      Socket::wait_read, [this, self = shared_from_this(), reply = std::weak_ptr(reply_)](ErrorCode error) {
-        if (error || reply_ == nullptr || reply.lock() != reply_ || input_.size() == input_bytes) return;
-        input_.commit(socket_.read_some(input_.prepare(input_bytes - input_.size()), error));
-        if (error && error != asio::error::would_block) return close();
-        watch_for_leaving();
-      });
+  socket_.async_wait(Socket::wait_read,
+                     [this, self = shared_from_this(), reply = std::weak_ptr(reply_)](ErrorCode error) {
+                       if (error || reply_ == nullptr || reply.lock() != reply_) return;
+                       if (input_.size() == input_bytes) {
+                         input_.clear();
+                         keeps_alive_ = false;
+                       }
+                       input_.commit(socket_.read_some(input_.prepare(input_bytes - input_.size()), error));
+                       if (error && error != asio::error::would_block) return close();
+                       watch_for_leaving();
+                     });
 }
 
 std::string Connection::text_of_head(const Response& head, std::optional<size_t> body_bytes) {
   const bool is_old = parser_->is_header_done() && parser_->get().version() < 11;
   is_chunked_ = !body_bytes && !is_old;
   // With a Transfer-Encoding that Beast has not read, it is unknown where the next request begins.
-  keeps_alive_ = parser_->is_done() && parser_->keep_alive() && (body_bytes || is_chunked_) && !cut_short_ &&
-                 !is_surplus_ && !shared_.is_stopping &&
+  keeps_alive_ = keeps_alive_ && parser_->is_done() && parser_->keep_alive() && (body_bytes || is_chunked_) &&
+                 !cut_short_ && !is_surplus_ && !shared_.is_stopping &&
                  parser_->chunked() == request_.headers.contains("transfer-encoding");
   status_ = head.status;
 
@@ -281,9 +300,14 @@ void Connection::write_reply() {
 void Connection::write(std::string bytes, std::function<void()> then) {
   output_ = std::move(bytes);
   is_writing_ = true;
-  set_deadline(time_for(output_.size(), Clock::now()));
+  // It is asked before each piece how large that may be.
+  const auto next_piece = [this, start = Clock::now()](const ErrorCode& error, size_t written) -> size_t {
+    if (error || state_ == State::closed) return 0;
+    set_deadline(time_for(written, start));
+    return output_.size();
+  };
   asio::async_write(
-      socket_, asio::buffer(output_),
+      socket_, asio::buffer(output_), next_piece,
       [this, self = shared_from_this(), then = std::move(then)](const ErrorCode& error, size_t /*bytes*/) {
         is_writing_ = false;
         std::string().swap(output_);
@@ -303,7 +327,7 @@ void Connection::end_reply() {
   socket_.cancel();
   if (keeps_alive_ && !shared_.is_stopping) return read_header();
   ErrorCode error;
-  if (parser_->is_done() && socket_.available(error) == 0) return close();
+  if (parser_->is_done() && input_.size() == 0 && socket_.available(error) == 0) return close();
   state_ = State::linger;
   if (socket_.shutdown(Socket::shutdown_send, error)) return close();
   linger(time_for(0, Clock::now()));
@@ -321,8 +345,9 @@ void Connection::linger(Clock::time_point end) {
 }
 
 Clock::time_point Connection::time_for(size_t bytes, Clock::time_point start) const {
-  return start + seconds_of(shared_.limits.timeout_seconds +
-                            static_cast<double>(bytes) / Limits::least_bytes_a_second);
+  const Clock::time_point earned =
+      start + seconds_of(static_cast<double>(bytes) / Limits::least_bytes_a_second);
+  return std::min(earned, Clock::now()) + seconds_of(shared_.limits.timeout_seconds);
 }
 
 void Connection::set_deadline(Clock::time_point deadline) {

@@ -54,7 +54,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   class BodyCount;
 
   void read_header();
-  void on_header(const ErrorCode& error, size_t bytes);
+  void parse_header(size_t bytes_before);
+  void on_header(const ErrorCode& error);
   void take_header();
   std::optional<Refusal> check_header() const;
   std::optional<Refusal> check_body(uint64_t bytes) const;
@@ -73,6 +74,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void end_reply();
   void linger(Clock::time_point end);
 
+  /// The deadline of a transfer that has just come to `bytes`. No speed before makes up for a stall.
   Clock::time_point time_for(size_t bytes, Clock::time_point start) const;
   void set_deadline(Clock::time_point deadline);
   void wait_for_deadline();
@@ -97,7 +99,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::shared_ptr<Reply> reply_;
   int status_ = 0;
-  bool keeps_alive_ = false;
+  bool keeps_alive_ = true;
   bool is_chunked_ = false;
   bool is_writing_ = false;
   std::string output_;

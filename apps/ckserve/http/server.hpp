@@ -10,7 +10,7 @@ namespace ck::http {
 
 struct Limits {
   static constexpr uint32_t header_bytes = 32'768;
-  /// A body or a response gets a second more than `timeout_seconds` for each so many bytes.
+  /// A body or a response may fall behind this speed by `timeout_seconds`, and stand still for as long.
   static constexpr double least_bytes_a_second = 64'000;
   /// All bodies together may be so many of the largest. Small ones are taken regardless.
   static constexpr int64_t bodies_at_once = 16;

@@ -79,6 +79,18 @@ BOOST_AUTO_TEST_CASE(what_is_malformed_or_too_large_is_refused_and_the_client_he
   BOOST_TEST(server.ask(head_of_post("Content-Encoding: gzip\r\nContent-Length: 1")).status == 415);
 }
 
+BOOST_AUTO_TEST_CASE(a_header_that_never_ends_is_refused_at_the_limit) {
+  const RunningServer server(with({"--timeout=3600"}));
+  Client client(server.port);
+  client.send("GET /health HTTP/1.1\r\nX");
+  // Each piece is read alone, and ends just within the next field.
+  for (int i = 0; i < 100; ++i) {
+    BOOST_REQUIRE(server.ask(get("/health")).status == 200);
+    client.send(fmt::format(": {}\r\nX", std::string(400, 'a')));
+  }
+  BOOST_TEST(client.read().status == 431);
+}
+
 BOOST_AUTO_TEST_CASE(large_bodies_share_a_limit_that_small_ones_pass) {
   const RunningServer server(with({"--max-body-mb=1"}));
   const std::string large = completion(few_tokens + std::string(990'000, ' '));
@@ -103,6 +115,22 @@ BOOST_AUTO_TEST_CASE(an_idle_or_slow_client_is_dropped) {
   BOOST_TEST(in_header.read().status == 408);
   BOOST_TEST(in_body.read().status == 408);
   BOOST_TEST(silent.read_rest() + served.read_rest() == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_large_transfer_earns_no_time_to_stall) {
+  const RunningServer server(with({"--timeout=1"}));
+  Client sender(server.port);
+  sender.send(head_of_post("Content-Length: 16000000") + std::string(15'000'000, ' '));
+  BOOST_TEST(sender.read().status == 408);
+
+  std::string text;
+  for (int i = 0; i < 100'000; ++i) text += "<|eot_id|>";
+  Client reader(server.port, true);
+  reader.send(
+      post("/tokenize",
+           fmt::format(R"({{"content": "{}", "with_pieces": true, "return_token_strs": true}})", text)));
+  BOOST_TEST(std::stoi(reader.read_head().headers["content-length"]) > 4'500'000);
+  BOOST_TEST(server.reaches(R"(responses_total{route="/tokenize",status="499"})", 1));
 }
 
 BOOST_AUTO_TEST_CASE(past_the_limit_of_connections_work_is_refused_until_an_idle_one_gives_way) {
