@@ -4,11 +4,15 @@
 
 namespace ck::serve {
 
-Lane::Place Lane::reserve(int64_t sequences) {
+std::vector<Lane::Place> Lane::reserve(int64_t sequences) {
   const std::lock_guard lock(mutex_);
-  if (*taken_ >= capacity_) return nullptr;
-  *taken_ += sequences;
-  return {taken_.get(), [taken = taken_, sequences](const void* /*place*/) { *taken -= sequences; }};
+  if (*taken_ >= capacity_) return {};
+  std::vector<Place> places(sequences);
+  for (Place& place : places) {
+    ++*taken_;
+    place = {taken_.get(), [taken = taken_](const void* /*place*/) { --*taken; }};
+  }
+  return places;
 }
 
 ModelMetrics Lane::metrics() const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "service/metrics.hpp"
 
@@ -12,15 +13,15 @@ namespace ck::serve {
 /// One model, and the requests that it has taken. Its virtual functions are for the stepping thread.
 class Lane {
  public:
-  /// Counts against the lane's capacity until it is dropped.
+  /// Counts as one sequence against the lane's capacity, until it is dropped.
   using Place = std::shared_ptr<void>;
 
   /// The capacity is in sequences, running or waiting.
   explicit Lane(int64_t capacity) : capacity_(capacity) {}
   virtual ~Lane() = default;
 
-  /// Null if the lane is full. While it is not, it takes a request of any size, so that each can be served.
-  Place reserve(int64_t sequences);
+  /// None if the lane is full. While it is not, it takes a request of any size, so that each can be served.
+  std::vector<Place> reserve(int64_t sequences);
   ModelMetrics metrics() const;
 
   /// Drops the requests whose clients have left, and says whether any is left.

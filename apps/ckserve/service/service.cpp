@@ -104,10 +104,11 @@ void Service::read(const Caller& caller, std::string_view method, std::string_vi
              http_api::route(method, caller.target, body, models_->served()));
 }
 
-Lane::Place Service::place_for(const Caller& caller, size_t model, int64_t sequences) {
-  Lane::Place place = models_->lanes()[model]->reserve(sequences);
-  if (!place) caller.refuse(429, fmt::format("the model's queue of {} is full; try again", options_.queue));
-  return place;
+std::vector<Lane::Place> Service::places_for(const Caller& caller, size_t model, int64_t sequences) {
+  std::vector<Lane::Place> places = models_->lanes()[model]->reserve(sequences);
+  if (places.empty())
+    caller.refuse(429, fmt::format("the model's queue of {} is full; try again", options_.queue));
+  return places;
 }
 
 void Service::start(const Caller& caller, http_api::Response response) { caller.send(std::move(response)); }
@@ -116,18 +117,19 @@ void Service::start(const Caller& caller, std::unique_ptr<http_api::Exchange> ex
   const auto call = std::make_shared<TextCall>();
   call->caller = caller;
   call->submissions = exchange->take_submissions();
-  call->place = place_for(caller, exchange->model(), std::ssize(call->submissions));
-  if (!call->place) return;
+  call->places = places_for(caller, exchange->model(), std::ssize(call->submissions));
+  if (call->places.empty()) return;
   auto& lane = dynamic_cast<TextLane&>(*models_->lanes()[exchange->model()]);
   call->exchange = std::move(exchange);
   stepper_.post([&lane, call] { lane.take(call); });
 }
 
 void Service::start(const Caller& caller, std::unique_ptr<http_api::EncoderExchange> exchange) {
-  Lane::Place place = place_for(caller, exchange->model, 1);
-  if (!place) return;
+  std::vector<Lane::Place> places = places_for(caller, exchange->model, 1);
+  if (places.empty()) return;
   auto& lane = dynamic_cast<EncoderLane&>(*models_->lanes()[exchange->model]);
-  const auto call = std::make_shared<EncoderCall>(EncoderCall{caller, std::move(place), std::move(exchange)});
+  const auto call =
+      std::make_shared<EncoderCall>(EncoderCall{caller, std::move(places.front()), std::move(exchange)});
   stepper_.post([&lane, call] { lane.take(call); });
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "http/server.hpp"
 #include "service/caller.hpp"
@@ -33,8 +34,8 @@ class Service final : public http::Handler {
  private:
   http::Response metrics_response() const;
   void read(const Caller& caller, std::string_view method, std::string_view body);
-  /// Null if the model's queue is full, which the caller has then been told.
-  Lane::Place place_for(const Caller& caller, size_t model, int64_t sequences);
+  /// None if the model's queue is full, which the caller has then been told.
+  std::vector<Lane::Place> places_for(const Caller& caller, size_t model, int64_t sequences);
   void start(const Caller& caller, http_api::Response response);
   void start(const Caller& caller, std::unique_ptr<http_api::Exchange> exchange);
   void start(const Caller& caller, std::unique_ptr<http_api::EncoderExchange> exchange);

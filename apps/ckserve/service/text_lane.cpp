@@ -75,7 +75,7 @@ void TextLane::compute(bool others_wait) {
   count_sequences();
 }
 
-bool TextLane::note_news(const TextCall& call, TextCall::Sequence& sequence) {
+bool TextLane::note_news(TextCall& call, TextCall::Sequence& sequence) {
   if (sequence.end_seen) return false;
   const Generation& generation = sequence.request->result();
   const size_t seen = std::exchange(sequence.tokens_seen, generation.tokens.size());
@@ -84,6 +84,7 @@ bool TextLane::note_news(const TextCall& call, TextCall::Sequence& sequence) {
   if (!generation.ended) return sequence.tokens_seen > seen;
 
   sequence.end_seen = true;
+  call.places.pop_back();
   counts.drafted_tokens += generation.drafted;
   counts.accepted_tokens += generation.accepted;
   if (generation.error || generation.finish == Finish::interrupted) {
@@ -138,7 +139,7 @@ void TextLane::release(TextCall& call) {
     generator_->scheduler().cancel(*sequence.request);
     note_news(call, sequence);
   }
-  call.place.reset();
+  call.places.clear();
   count_sequences();
   publish();
 }

@@ -22,7 +22,8 @@ struct TextCall {
   };
 
   Caller caller;
-  Lane::Place place;
+  /// One for each sequence that has not ended.
+  std::vector<Lane::Place> places;
   std::vector<http_api::Submission> submissions;
   std::vector<Sequence> sequences;
   /// Held while a stream's next bytes are made and written, as its heartbeats come from another thread.
@@ -43,12 +44,12 @@ class TextLane final : public Lane {
  private:
   void compute(bool others_wait) override;
   /// Counts what is new in the sequence, and says whether anything is.
-  bool note_news(const TextCall& call, TextCall::Sequence& sequence);
+  bool note_news(TextCall& call, TextCall::Sequence& sequence);
   /// Each says whether the call is over.
   bool continue_stream(TextCall& call);
   bool answer_if_whole(const std::shared_ptr<TextCall>& call);
   void fail_call(TextCall& call, std::string_view message);
-  /// Cancels the sequences that have not ended, and frees the call's place.
+  /// Cancels the sequences that have not ended, and frees the call's places.
   void release(TextCall& call);
   void count_sequences();
 
