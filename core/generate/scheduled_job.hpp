@@ -14,6 +14,8 @@ namespace ck {
 /// A job, and how far it has come.
 struct ScheduledJob {
   std::shared_ptr<Job> job;
+  /// How many jobs were submitted before it.
+  int64_t arrival = 0;
   /// The prompt, and the tokens that were chosen.
   std::vector<int32_t> tokens;
   int64_t prompt_size = 0;

@@ -41,6 +41,7 @@ class Scheduler::Steps {
   using Entry = ScheduledJob;
 
   void admit();
+  static void transfer(std::list<Entry>::iterator entry, std::list<Entry>& from, std::list<Entry>& to);
   void resume(Entry& entry);
   bool waits_for_prefix(const Entry& entry);
   std::vector<int64_t> partings_of(const Entry& entry) const;
@@ -65,7 +66,8 @@ class Scheduler::Steps {
   PrefixCache kept_{batch};
   StepBudget budget_;
   bool keeps_snapshots_;
-  /// Both by arrival, and all that run are older than all that wait.
+  int64_t arrivals_ = 0;
+  /// Both by arrival.
   std::list<Entry> running_;
   std::list<Entry> waiting_;
   /// The first that waits has found no room, and none has come free since.
@@ -89,6 +91,7 @@ void Scheduler::Steps::submit(std::shared_ptr<Job> job) {
   const bool wants_all = job->wants_prompt_logits();
   const bool will_grow = job->prompt_will_grow();
   waiting_.push_back({.job = std::move(job),
+                      .arrival = arrivals_++,
                       .tokens = {prompt.begin(), prompt.end()},
                       .prompt_size = size,
                       .wants_prompt_logits = wants_all,
@@ -199,10 +202,23 @@ void Scheduler::Steps::follow_regimes() {
   }
 }
 
+void Scheduler::Steps::transfer(std::list<Entry>::iterator entry, std::list<Entry>& from,
+                                std::list<Entry>& to) {
+  to.splice(std::ranges::upper_bound(to, entry->arrival, {}, &Entry::arrival), from, entry);
+}
+
+// One that waits for its prefix keeps its place in the steps, but holds up none behind it.
 void Scheduler::Steps::admit() {
-  while (!is_full_ && !waiting_.empty() && std::ssize(running_) < batch.sequences()) {
-    if (!try_to_start(waiting_.front())) return;
-    running_.splice(running_.end(), waiting_, waiting_.begin());
+  auto next = waiting_.begin();
+  for (int64_t places = batch.sequences() - std::ssize(running_); places > 0; --places) {
+    if (is_full_ || next == waiting_.end()) return;
+    const auto entry = next++;
+    if (try_to_start(*entry)) {
+      transfer(entry, waiting_, running_);
+    } else if (is_full_ && entry != waiting_.begin()) {
+      is_full_ = false;  // Those before it may start in the next step.
+      return;
+    }
   }
 }
 
@@ -290,7 +306,7 @@ void Scheduler::Steps::find_pages() {
       }
       const auto youngest = std::prev(running_.end());
       release(*youngest);
-      waiting_.splice(waiting_.begin(), running_, youngest);
+      transfer(youngest, running_, waiting_);
       ++totals.set_aside;
       is_full_ = true;
       if (youngest == entry) return;

@@ -67,6 +67,44 @@ BOOST_AUTO_TEST_CASE(a_client_that_leaves_frees_its_place_streaming_or_not) {
   BOOST_TEST(server.metric(R"(responses_total{route="/v1/completions",status="499"})") == 2);
 }
 
+BOOST_AUTO_TEST_CASE(a_client_that_sends_a_large_next_request_is_still_seen_to_leave) {
+  const RunningServer server(with({"--parallel=1"}));
+  const std::string next = greedy("[1]", 3, std::string(100'000, ' '));
+  std::optional<Client> leaving(server.port);
+  leaving->send(endless(false));
+  BOOST_TEST(server.reaches("sequences_running", 1));
+  Client staying(server.port);
+  staying.send(greedy("[1]", 3) + next);
+  BOOST_TEST(server.reaches("sequences_waiting", 1));
+  leaving->send(next);
+  leaving.reset();
+  Answer answer = staying.read();
+  BOOST_TEST((answer.status == 200 && answer.headers["connection"] == "close"));
+  BOOST_TEST(server.metric("sequences_cancelled_total") == 1);
+}
+
+BOOST_AUTO_TEST_CASE(each_sequence_of_a_request_frees_its_place_as_it_ends) {
+  const RunningServer server(with({"--backend=scalar", "--parallel=3", "--queue=0"}));
+  const Client client(server.port);
+  client.send(greedy(fmt::format("[[1], [2], {}]", token_list(300'000)), 1));
+  BOOST_TEST(server.reaches("sequences_finished_total", 2));
+  BOOST_TEST(server.ask(greedy("[1]", 1)).status == 200);
+}
+
+BOOST_AUTO_TEST_CASE(one_that_waits_for_its_prefix_keeps_its_place_but_holds_up_nobody) {
+  const RunningServer server(with({"--backend=scalar", "--parallel=3"}));
+  const Client twins(server.port);
+  twins.send(greedy(token_list(300'000), 1, R"(, "n": 2)"));
+  BOOST_TEST(server.reaches("sequences_waiting", 1));
+  BOOST_TEST(server.ask(greedy("[1]", 1)).status == 200);
+
+  std::deque<Client> later;
+  for (int i = 0; i < 2; ++i) later.emplace_back(server.port).send(endless(false));
+  BOOST_TEST(eventually([&] { return server.metric("generated_tokens_total") > 3; }));
+  BOOST_TEST(server.reaches("sequences_waiting", 2));
+  BOOST_TEST(server.metric("sequences_running") == 2);
+}
+
 BOOST_AUTO_TEST_CASE(a_client_that_leaves_in_prefill_stops_it) {
   constexpr int64_t length = 300'000;
   const RunningServer server(with({"--backend=scalar"}));
