@@ -10,7 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from ._errors import InputError
 from ._library import Pointer, c_string, check, ffi, items_at, lib, new_struct, text_at
 
-_DTYPES = {lib.CK_FP32: np.float32, lib.CK_FP16: np.float16, lib.CK_INT32: np.int32, lib.CK_BF16: np.uint16}
+_DTYPES: dict[int, type[np.generic]] = {
+    lib.CK_FP32: np.float32,
+    lib.CK_FP16: np.float16,
+    lib.CK_INT32: np.int32,
+    lib.CK_BF16: np.uint16,
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ def buffers_of(graph: Pointer, role: int) -> dict[str, Buffer]:
 
     def extent(axis: Pointer) -> int | str:
         name, mult, div = text_at(axis.dimension), axis.mult or 1, axis.div or 1
-        if name in ("tokens", "output_tokens") or name not in sizes:
+        if name in ("tokens", "output_tokens", "texts") or name not in sizes:
             return name + f"*{mult}" * (mult > 1) + f"/{div}" * (div > 1)
         return int(sizes[name] * mult // div)
 
@@ -50,7 +55,7 @@ def as_int32(values: ArrayLike, what: str) -> NDArray[np.int32]:
         raise InputError(f"{what} must be whole numbers, not {array.dtype}")
     if array.size and not -(2**31) <= int(array.min()) <= int(array.max()) < 2**31:
         raise InputError(f"{what} must fit 32 bits")
-    return np.require(array, np.int32, "CA")
+    return np.require(array, np.int32, ["C", "ALIGNED"])
 
 
 def as_float32(values: ArrayLike, what: str) -> NDArray[np.float32]:
@@ -59,7 +64,7 @@ def as_float32(values: ArrayLike, what: str) -> NDArray[np.float32]:
         raise InputError(f"{what} must be real numbers, not {array.dtype}")
     try:
         with np.errstate(over="raise"):
-            return np.require(array, np.float32, "CA")
+            return np.require(array, np.float32, ["C", "ALIGNED"])
     except FloatingPointError:
         raise InputError(f"{what} must be within the range of float32") from None
 

@@ -118,13 +118,15 @@ class Loaded:
         )
         self._adapters_lock = threading.Lock()
         self._adapted: dict[str, Batch] = {}
-        self._batches = weakref.WeakSet([self.batch] if self.batch else [])
+        # With those that only a stream still holds.
+        self._batches = [weakref.ref(self.batch)] if self.batch else []
         self._session_lock = threading.Lock()
         self._session: Pointer | None = None
 
     def close(self) -> None:
-        for batch in list(self._batches):
-            batch.close()
+        for reference in self._batches:
+            if batch := reference():
+                batch.close()
 
     def batch_with(self, adapter: str) -> Batch:
         """Those of the latest adapters are kept. Each has a KV cache of its own, and shares the weights."""
@@ -138,7 +140,7 @@ class Loaded:
                 if len(self._adapted) == self.MOST_ADAPTERS:
                     del self._adapted[next(iter(self._adapted))]
                 batch = self._new_batch(model)
-                self._batches.add(batch)
+                self._batches = [each for each in self._batches if each()] + [weakref.ref(batch)]
             self._adapted[adapter] = batch
             return batch
 

@@ -1,5 +1,6 @@
 """Reports of long work, and the line that shows them."""
 
+import contextlib
 import sys
 import time
 from collections.abc import Callable
@@ -48,4 +49,7 @@ class ProgressLine:
 
 
 def _is_watched() -> bool:
-    return sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    # A program may have put anything there.
+    with contextlib.suppress(AttributeError, ValueError):
+        return sys.stderr.isatty() or "ipykernel" in sys.modules
+    return False

@@ -1,6 +1,7 @@
 import json
 import math
 import pickle
+import shutil
 import types
 
 import numpy as np
@@ -164,6 +165,15 @@ def test_an_adapter_applies_to_its_own_calls_as_in_peft(model, chat_folder):
     check(adapted, folders[0])
     with pytest.raises(InputError, match="takes only one"):
         adapted.generate("Hi", adapter=folders[1])
+
+
+def test_a_stream_outlives_the_place_of_its_adapter_but_not_its_model(model, tmp_path):
+    copies = [shutil.copytree(FIXTURES / "adapters/all_linear", tmp_path / str(index)) for index in range(6)]
+    streams = [model.generate("Hi", max_tokens=3, adapter=copy, stream=True) for copy in copies]
+    assert streams[0].result() == streams[-1].result()
+    model.close()
+    with pytest.raises(ckernel_llm.ClosedError):
+        streams[1].result()
 
 
 def test_the_context_grows_unless_it_is_given(model, chat_folder):

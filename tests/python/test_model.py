@@ -1,5 +1,6 @@
 import contextlib
 import gc
+import io
 import json
 import os
 import pickle
@@ -238,3 +239,17 @@ def test_an_installed_package_can_be_moved(tmp_path):
         assert "torch" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], env={"PYTHONPATH": str(package.parent)}, check=True)
     assert (package / "py.typed").exists()
+
+
+def test_long_work_shows_on_a_terminal_alone(chat_folder, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr("ckernel_llm._progress.ProgressLine.SECONDS_BEFORE", 0)
+    terminal, log = Terminal(), io.StringIO()
+    for stream in (terminal, log, None, object()):
+        with contextlib.redirect_stderr(stream):
+            Model(chat_folder)
+    assert terminal.getvalue().startswith("\rLoading weights: ") and terminal.getvalue().endswith("  \r")
+    assert log.getvalue() == ""
