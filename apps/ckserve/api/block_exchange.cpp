@@ -22,7 +22,7 @@ void BlockExchange::advance(size_t /*index*/, const Generation& generation) {
   }
   if (!generation.ended) return;
   if (!has_block()) start({Kind::text});
-  close_block(!was_cut(generation));
+  close_block(!was_cut(generation.finish));
   ending_ = generation.finish;
   stop_string_ = generation.stop_string;
 }

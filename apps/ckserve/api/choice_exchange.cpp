@@ -63,7 +63,7 @@ json::object ChoiceExchange::usage_json() const {
 }
 
 std::string_view finish_reason_of(const Generation& generation) {
-  return was_cut(generation) ? "length" : name_of(generation.finish);
+  return was_cut(generation.finish) ? "length" : name_of(generation.finish);
 }
 
 double finite_logprob(float logprob) { return std::max(logprob, -9999.0F); }

@@ -11,7 +11,7 @@
 namespace ck::http_api {
 namespace {
 
-// Runs `read`, and lays its refusal at the door of `item`.
+// Runs `read`, and gives what it refuses the place of `item`.
 auto reading(const Json& item, const auto& read) {
   try {
     return read();

@@ -58,7 +58,7 @@ class ResponseExchange final : public BlockExchange {
   }
 
   json::object finish() override {
-    const bool cut = ending() == Finish::length || ending() == Finish::context;
+    const bool cut = was_cut(ending());
     json::object whole = response_json(cut ? "incomplete" : "completed");
     if (cut) whole["incomplete_details"] = json::object{{"reason", "max_output_tokens"}};
     whole["usage"] = {

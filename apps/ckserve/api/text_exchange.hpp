@@ -73,9 +73,7 @@ inline std::string_view take_new(std::string_view text, size_t& taken) {
   return text.substr(std::exchange(taken, text.size()));
 }
 
-/// Whether it ran out of tokens, or of context.
-inline bool was_cut(const Generation& generation) {
-  return generation.finish == Finish::length || generation.finish == Finish::context;
-}
+/// Whether an answer ran out of tokens, or of context.
+inline bool was_cut(Finish finish) { return finish == Finish::length || finish == Finish::context; }
 
 }  // namespace ck::http_api
