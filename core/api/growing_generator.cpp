@@ -20,7 +20,7 @@ GrowingGenerator::GrowingGenerator(TextModel model, const GeneratorOptions& opti
 std::shared_ptr<GrowingGenerator::Ticket> GrowingGenerator::submit(PreparedRequest request) {
   check_request(request.prompt, request.settings, sizes_);
   const bool waits = !waiting_.empty() || !generator_ || context_needed(request) > context();
-  const auto ticket = std::make_shared<Ticket>();
+  auto ticket = std::make_shared<Ticket>();
   ticket->request_ = std::move(request);
   waits ? waiting_.push_back(ticket) : start(*ticket);
   return ticket;

@@ -29,8 +29,7 @@ TEMPLATE = """\
 </tool_call>{% endfor %}<|im_end|>
 {% endfor %}
 {%- if add_generation_prompt %}<|im_start|>assistant
-{% if think %}<think>
-{% endif %}{% endif %}"""
+{{ opening }}{% endif %}"""
 # The ids 0 to 94 are the printable characters from the space on, and 95 is the newline.
 ADDED = ["<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>", "</think>"]
 START, END, THINK_END = 96, 97, 100

@@ -113,7 +113,7 @@ def test_a_call_streams_and_goes_back_into_the_conversation(model):
 def test_reasoning_is_apart_from_the_content(model):
     letters = dict.fromkeys([*ids_of("ab"), THINK_END], 100)
     settings = {
-        "chat_template_kwargs": {"think": True},
+        "chat_template_kwargs": {"opening": "<think>\n"},
         "logit_bias": letters,
         "temperature": 5,
         "max_tokens": 30,
