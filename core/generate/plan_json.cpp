@@ -28,12 +28,16 @@ Tool read_tool(const Json& function) {
   return {std::string(name.string()), parameters, function.boolean_or("strict", false)};
 }
 
-std::vector<Tool> read_tools(const Json& list) {
-  const std::vector<Json> items = list.items();
+std::vector<Json> tools_in(const Json& list) {
+  std::vector<Json> items = list.items();
   if (items.size() > max_tools)
     list.reject(fmt::format("there are {}, over the limit of {}", items.size(), max_tools));
+  return items;
+}
+
+std::vector<Tool> read_tools(const Json& list) {
   std::vector<Tool> tools;
-  for (const Json& item : items) {
+  for (const Json& item : tools_in(list)) {
     Tool tool = read_tool(function_in(item));
     if (std::ranges::count(tools, tool.name, &Tool::name) != 0)
       function_in(item).at("name").reject("another tool has this name");
@@ -66,8 +70,9 @@ void read_choice(const Json& choice, ReplyPlan& plan) {
   } else if (choice.string_or("type", "") == "allowed_tools") {
     const Json allowed = choice.at("allowed_tools");
     plan.choice = read_mode(allowed.at("mode"));
-    if (allowed.at("tools").items().empty()) allowed.at("tools").reject("there is no tool to allow");
-    keep_only(allowed.at("tools").items(), plan.tools);
+    const std::vector<Json> wanted = tools_in(allowed.at("tools"));
+    if (wanted.empty()) allowed.at("tools").reject("there is no tool to allow");
+    keep_only(wanted, plan.tools);
   } else {
     plan.choice = Choice::required;
     plan.has_one_call = true;

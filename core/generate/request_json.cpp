@@ -36,7 +36,7 @@ struct Unimplemented {
 constexpr auto unimplemented = std::to_array<Unimplemented>({
     // OpenAI's
     {"n", "1"}, {"best_of", "1"}, {"suffix"}, {"functions", "", "tools"}, {"function_call", R"("none")", "tool_choice"},
-    {"modalities", R"(["text"])"}, {"audio"}, {"verbosity"}, {"web_search_options"},
+    {"modalities", R"(["text"])"}, {"audio"}, {"verbosity", R"("medium")"}, {"web_search_options"},
     {"max_output_tokens", "", "max_tokens"}, {"instructions", "", "messages"},
     // vLLM's and transformers'
     {"min_tokens", "0"}, {"min_new_tokens", "0"}, {"stop_token_ids"}, {"bad_words"}, {"allowed_token_ids"},
@@ -48,11 +48,17 @@ constexpr auto unimplemented = std::to_array<Unimplemented>({
     {"prompt_logprobs", "", "echo"}, {"do_sample", "", "temperature"}, {"max_new_tokens", "", "max_tokens"},
     {"max_length", "", "max_tokens"}, {"stop_strings", "", "stop"}, {"stop_sequences", "", "stop"},
     {"enable_thinking", "", "chat_template_kwargs"}, {"system", "", "messages"},
+    {"thinking_token_budget"},
+    // OpenRouter's, Anthropic's and ollama's
+    {"reasoning", "", "reasoning_effort"}, {"thinking", "", "reasoning_effort"}, {"think", "", "reasoning_effort"},
+    {"top_a", "0"},
     // llama.cpp's
     {"grammar"}, {"json_schema", "", "response_format"}, {"mirostat", "0"},
     {"dry_multiplier", "0"}, {"xtc_probability", "0"},
     {"dynatemp_range", "0"}, {"top_n_sigma", "-1"}, {"lora"}, {"n_predict", "", "max_tokens"},
     {"n_probs", "0", "top_logprobs"}, {"repeat_penalty", "1", "repetition_penalty"},
+    {"repeat_last_n", "-1"}, {"samplers"}, {"adaptive_target", "-1"}, {"n_cmpl", "1"},
+    {"reasoning_budget_tokens", "-1"}, {"thinking_budget_tokens", "-1"},
 });
 // clang-format on
 
@@ -183,6 +189,7 @@ void set_plan(ReplyPlan plan, const Language& language, ReplyStart start, Prepar
     plan.has_one_call |= plan.format->has_one_call;
   }
   plan.grammar = reply_grammar(plan, language.required_tokenizer(), request.prompt.is_chat, start);
+  plan.valid_calls = valid_calls_grammar(plan);
   // Or the thread that steps the model would have to.
   language.vocabulary().index();
   request.settings.plan = std::make_shared<const ReplyPlan>(std::move(plan));

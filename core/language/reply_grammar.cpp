@@ -235,4 +235,18 @@ std::shared_ptr<const grammar::Grammar> reply_grammar(const ReplyPlan& plan, con
   return ReplyGrammar(plan, tokenizer, is_chat).finish(start);
 }
 
+std::shared_ptr<const grammar::Grammar> valid_calls_grammar(const ReplyPlan& plan) {
+  if (!plan.may_call() || plan.format->notation != Notation::tags) return nullptr;
+  grammar::Builder rules;
+  Rules calls;
+  for (const Tool& tool : plan.tools) {
+    if (tool.is_enforced)
+      calls.push_back(
+          rules.sequence({rules.text(tool.name), rules.json(tool.parameters, {.only_objects = true})}));
+  }
+  if (calls.empty()) return nullptr;
+  const Rule root = rules.choice(calls);
+  return std::move(rules).finish(root);
+}
+
 }  // namespace ck

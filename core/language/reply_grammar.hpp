@@ -10,4 +10,8 @@ namespace ck {
 std::shared_ptr<const grammar::Grammar> reply_grammar(const ReplyPlan& plan, const Tokenizer& tokenizer,
                                                       bool is_chat, ReplyStart start);
 
+/// An enforced tool's name and then its valid arguments as JSON, by which a TagReader tells their types. Null
+/// if there is no such tool, or the format's values show their types.
+std::shared_ptr<const grammar::Grammar> valid_calls_grammar(const ReplyPlan& plan);
+
 }  // namespace ck

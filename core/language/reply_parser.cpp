@@ -27,6 +27,11 @@ std::string_view name_at_start(std::string_view text) {
   return text.substr(0, std::ranges::find_if_not(text, is_name_character) - text.begin());
 }
 
+bool has_text(std::string_view coded) {
+  return std::ranges::any_of(coded,
+                             [](char byte) { return !is_white_space(byte) && !Markers::is_code(byte); });
+}
+
 [[noreturn]] void fail_as_unclosed() { fail("the model has written a call that is not closed"); }
 
 }  // namespace
@@ -112,7 +117,7 @@ Match::State ReplyParser::read_marker(size_t offset, Reply& reply) {
   const auto& [open, close, channels] = syntax_.reasoning;
   // Within a value of a schema, all is part of that value.
   const bool is_value = options_.plan && options_.plan->schema && !is_reasoning() &&
-                        (!reply.content.empty() || leading_white_space(rest_) < offset);
+                        (!reply.content.empty() || has_text(std::string_view(rest_).substr(0, offset)));
   if (channels) {
     if (meets(match_marker(text, channels->start)) || meets(match_marker(text, channels->channel))) {
       pass(0);
@@ -180,7 +185,7 @@ void ReplyParser::begin_call(const CallStart& start, Reply& reply) {
   reply.calls.push_back({new_call_id(format, split_mix(options_.seed, reply.calls.size())), tool.name,
                          start.has_arguments ? "" : "{}"});
   if (format.notation == Notation::tags) {
-    arguments_ = TagReader(tool.parameters, tool.is_enforced);
+    arguments_ = TagReader(tool, *options_.plan);
   } else {
     arguments_ = ValueReader(format.quote);
   }

@@ -32,6 +32,8 @@ struct ReplyPlan {
   /// Of an answer that is no call.
   std::optional<Json> schema = {};
   std::shared_ptr<const grammar::Grammar> grammar = {};
+  /// See valid_calls_grammar().
+  std::shared_ptr<const grammar::Grammar> valid_calls = {};
 
   bool may_call() const { return choice != Choice::none; }
   /// Nothing but a call or a value of the schema can complete the reply.

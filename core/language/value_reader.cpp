@@ -103,7 +103,7 @@ size_t ValueReader::read(std::string_view text, std::string& json) {
   size_t used = 0;
   while (!is_done() && used < text.size()) {
     const size_t size =
-        is_in_string() ? read_string(text.substr(used), json) : read_structure(text.substr(used), json);
+        quote_.empty() ? read_structure(text.substr(used), json) : read_string(text.substr(used), json);
     if (size == 0) break;
     used += size;
   }

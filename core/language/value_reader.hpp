@@ -20,7 +20,6 @@ class ValueReader {
   /// is no value.
   size_t read(std::string_view text, std::string& json);
   bool is_done() const { return due_ == Due::nothing; }
-  bool is_in_string() const { return !quote_.empty(); }
 
  private:
   enum class Due { value, key, colon, comma, nothing };

@@ -1,6 +1,7 @@
 // What tool_choice, strict and response_format hold a model to.
 #include <cmath>
 
+#include "generate/plan_json.hpp"
 #include "scripted_model.hpp"
 #include "support/json_error.hpp"
 
@@ -60,6 +61,43 @@ BOOST_AUTO_TEST_CASE(a_forced_call_fits_its_schema_and_ends_at_once) {
       BOOST_TEST(reply.tokens.back() != model.encode("<|eot_id|>").at(0));
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_tag_of_a_forced_call_gets_a_type_under_which_it_is_valid) {
+  const ScriptedModel model("qwen3_5");
+  const auto called = [&](std::string_view schema, std::initializer_list<std::array<std::string, 2>> tags) {
+    std::string script = "</think><tool_call>\n<function=f>\n";
+    for (const auto& [name, text] : tags)
+      script += fmt::format("<parameter={}>\n{}\n</parameter>\n", name, text);
+    const std::string request = model.ask(fmt::format(
+        R"("tool_choice": "required", "tools": [{{"function": {{"name": "f", "parameters": {}}}}}])",
+        schema));
+    return calls_of(model.answer(request, script + "</function>\n</tool_call>"));
+  };
+  const std::vector<std::array<std::string, 3>> cases{
+      {R"({"type": ["string", "integer"], "maximum": 10})", "9", "9"},
+      {R"({"type": ["string", "integer"], "maximum": 10})", "99", R"("99")"},
+      {R"({"type": ["string", "integer"], "minimum": 10})", "1", R"("1")"},
+      {R"({"type": ["string", "integer"], "enum": ["1", 2]})", "1", R"("1")"},
+      {R"({"type": ["string", "array"], "items": {"type": "null"}})", "[1]", R"("[1]")"},
+      {R"({"type": ["string", "array"]})", R"(["</parameter>", True])", R"(["</parameter>",true])"},
+      {R"({"anyOf": [{"enum": ["a"]}, {"const": null}]})", "None", "null"},
+      {R"({"allOf": [{"type": ["string", "number"]}, {"type": "string"}]})", "1.5", R"("1.5")"},
+      {R"({"type": "number"})", "-1.5", "-1.5E0"},
+      {R"({"type": "string", "pattern": "[^a]$"})", "\"\\/\t\x01\x7f\né", "\"\\\"\\\\/\\t\\u0001\x7f\\né\""},
+      {"{}", R"("a")", R"("\"a\"")"},
+      {"{}", "", R"("")"}};
+  for (const auto& [schema, written, value] : cases) {
+    BOOST_TEST(called(R"({"properties": {"a>b": )" + schema + "}}", {{"a>b", written}}) ==
+               "f" + Json::parse(R"({"a>b":)" + value + "}", "expected").dump());
+  }
+
+  constexpr std::string_view either =
+      R"({"anyOf": [{"properties": {"k": {"const": "n"}, "x": {"type": "integer"}}},
+                                                    {"properties": {"k": {"const": "s"}, "x": {"type": "string"}}}]})";
+  BOOST_TEST(called(either, {{"k", "n"}, {"x", "1"}}) == R"(f{"k":"n","x":1})");
+  BOOST_TEST(called(either, {{"k", "s"}, {"x", "1"}}) == R"(f{"k":"s","x":"1"})");
+  BOOST_TEST(fails_with("types cannot be told", [&] { called(either, {{"x", "1"}, {"k", "s"}}); }));
 }
 
 BOOST_AUTO_TEST_CASE(a_call_that_the_model_begins_by_itself_has_valid_json) {
@@ -181,6 +219,16 @@ BOOST_AUTO_TEST_CASE(a_refusal_comes_before_any_step_and_names_its_key) {
       {R"("tools": [{"function": {"name": "a"}}, {"function": {"name": "a"}}])", "tools[1].function.name"},
       {R"("stop": [""])", "stop"},
       {R"("reasoning_effort": "some")", "reasoning_effort"},
+      {R"("reasoning": {"effort": "low"})", "reasoning"},
+      {R"("think": false)", "think"},
+      {R"("thinking_budget_tokens": 9)", "thinking_budget_tokens"},
+      {R"("repeat_last_n": 64)", "repeat_last_n"},
+      {R"("verbosity": "low")", "verbosity"},
+      {R"("verbosity": "medium", "thinking_budget_tokens": -1)", "no refusal"},
+      {fmt::format(
+           R"("tool_choice": {{"type": "allowed_tools", "allowed_tools": {{"mode": "auto", "tools": [{}]}}}})",
+           fmt::join(std::vector(max_tools + 1, 0), ",")),
+       "tool_choice.allowed_tools.tools"},
       {R"("prediction": {"content": 1})", "prediction.content"},
       {R"("chat_template_kwargs": {"messages": 1})", "chat_template_kwargs.messages"},
       {R"("continue_final_message": true)", "messages[0]"},

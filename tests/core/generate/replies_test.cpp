@@ -197,6 +197,22 @@ BOOST_AUTO_TEST_CASE(the_schema_gives_a_tag_its_type) {
   }
 }
 
+// Followed to their ends, its references would take a billion steps.
+BOOST_AUTO_TEST_CASE(the_search_for_a_type_ends_in_a_schema_that_refers_to_itself) {
+  const std::vector<std::string_view> parts(30'000, R"({"additionalProperties": {"$ref": "#"}})");
+  const Tool tool{"f", Json::parse(fmt::format(R"({{"anyOf": [{}]}})", fmt::join(parts, ",")), "schema")};
+  std::string arguments;
+  TagReader(tool, {}).read("<parameter=x>\n1\n</parameter></function>", arguments);
+  BOOST_TEST(arguments == R"({"x": 1})");
+}
+
+BOOST_AUTO_TEST_CASE(a_token_before_a_call_does_not_make_it_a_value_of_the_schema) {
+  const ScriptedModel model("llama3");
+  const std::string request = model.ask_with_tools(R"("response_format": {"type": "json_object"})");
+  for (const size_t longest : {1, 10'000})
+    BOOST_TEST(calls_of(parsed(model, request, model.family.calls, longest)) == weather_call);
+}
+
 // The expected values are json.dumps() of what Python reads.
 BOOST_AUTO_TEST_CASE(python_values_become_json) {
   const ScriptedModel model("lfm2");
