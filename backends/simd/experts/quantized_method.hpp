@@ -34,7 +34,7 @@ class QuantizedExperts {
     const auto* const from = reinterpret_cast<const InputRun*>(stored);
     for (int64_t i = 0; i < strip.runs; ++i) {
       runs_of(strip)[i * strip.rows + index] = from[i];
-      if (Wide) widen(from[i], wide_runs_of(strip)[i * strip.rows + index]);
+      if (Wide) widen(from[i], strip.rows, wide_runs_of(strip)[i * strip.rows + index]);
     }
   }
 

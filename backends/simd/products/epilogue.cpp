@@ -1,6 +1,7 @@
 #include "simd/products/epilogue.hpp"
 
 #include "simd/math.hpp"
+#include "simd/products/microkernel.hpp"
 #include "simd/sweep.hpp"
 
 namespace ck::simd {
@@ -14,13 +15,18 @@ void add_bias(float* sums, const ck_tensor* bias, int64_t first, int64_t count) 
 
 void finish(const Sums<1>& sums, const ck_tensor* bias, int64_t function, const ck_tensor* residual,
             const ck_tensor* out) {
-  float* const values = sums.of[0];
-  add_bias(values, bias, sums.first, sums.count);
+  const float* const values = sums.of[0];
+  const float* const shift = bias == nullptr ? nullptr : row(bias) + sums.first;
   float* const to = row(out, sums.row) + sums.first;
   const float* const skip = residual == nullptr ? nullptr : row(residual, sums.row) + sums.first;
+  // A store that misses the cache holds up all later ones.
+  if (sums.row + tile_rows < out->shape[0]) {
+    prefetch(to + tile_rows * columns(out), sums.count);
+    if (skip != nullptr) prefetch(skip + tile_rows * columns(out), sums.count);
+  }
   with_function(function, [&](auto activate) {
     sweep(sums.count, [&](auto at) {
-      const Vec value = activate(at.load(values));
+      const Vec value = activate(shift == nullptr ? at.load(values) : at.load(values) + at.load(shift));
       at.store(to, skip == nullptr ? value : value + at.load(skip));
     });
   });

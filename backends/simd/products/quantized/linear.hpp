@@ -35,20 +35,37 @@ struct alignas(64) InputRun {
 };
 static_assert(sizeof(InputRun) == 64);
 
-/// The same codes in 16 bits, for 8-bit weights. Those at even places come first, and then the odd ones.
-struct WideRun {
+/// The same run with no pair of codes of one sign: see opposed.hpp.
+struct OpposedRun {
+  int8_t codes[run_length];
+  /// For each word: where the form of the weights that it meets begins, in bytes.
+  uint16_t form_offsets[words_per_run];
+  uint32_t start;
+  float scale;
+};
+inline constexpr int opposed_panels = 4;
+inline constexpr int opposed_form_bytes = opposed_panels * sizeof(Words);
+
+/// The same run for 8-bit weights. It is opposed in a whole strip, and in 16 bits in a shorter one.
+union WideRun {
+  /// Those at even places come first, and then the odd ones.
   int16_t codes[2][run_length / 2];
+  OpposedRun opposed;
 };
 
+inline constexpr ck_dtype_set wide_dtypes = set_of<CK_Q8_0, CK_IQ4_NL, CK_IQ4_XS>;
 /// Whether a product with such weights may read `wide_a`.
-constexpr bool reads_wide_runs(ck_dtype dtype) { return is_in(set_of<CK_Q8_0, CK_IQ4_NL, CK_IQ4_XS>, dtype); }
+constexpr bool reads_wide_runs(ck_dtype dtype) { return is_in(wide_dtypes, dtype); }
 
 /// Rounds values that lie side by side.
 void round_input(const float* values, std::span<InputRun> runs);
-void widen(const InputRun& run, WideRun& wide);
+/// For a strip of `rows` rows.
+void widen(const InputRun& run, int64_t rows, WideRun& wide);
 
 /// The input is staged in strips of this many rows, each as [runs, rows].
 inline constexpr int64_t strip_rows = 32;
+/// Without VNNI, a product with 8-bit weights takes this many rows at once.
+inline constexpr int64_t opposed_rows = 2 * strip_rows;
 /// A product of one row takes this many panels at once, to give memory several streams to fetch.
 inline constexpr int streams = vector_registers / 4;
 /// A call has a multiple of this many panels, unless it reaches an end of the matrix.
@@ -74,7 +91,7 @@ struct QuantizedProduct {
   int64_t c_stride;
 };
 
-/// On any CPU of the backend.
+/// On any CPU of the backend. With `wide_dtypes` it takes up to opposed_rows rows, in successive strips.
 void multiply_quantized(const QuantizedProduct& product);
 void multiply_fp8(const QuantizedProduct& product);
 
@@ -93,24 +110,28 @@ struct StagedInput {
   WideRun* wide_runs;
 };
 
-const char* plan_quantized(const ck_host* host, const ck_node* node, ck_kernel_plan* plan,
-                           WeightArgs weights);
+const char* plan_quantized(const ck_node* node, ck_kernel_plan* plan, WeightArgs weights, bool widens);
 void stage_quantized(const ck_call* call);
 
-/// A method for LinearOps. All `multiply` functions give the same bits.
-template <void (*multiply)(const QuantizedProduct&)>
+/// A method for LinearOps. All `multiply` functions give the same bits. It may read wide runs if `Widens`.
+template <void (*multiply)(const QuantizedProduct&), bool Widens = false>
 struct QuantizedMethod {
   static constexpr ck_dtype_set inputs = fp32;
   static constexpr ck_dtype_set weights = quantized;
   static constexpr int64_t panel_columns = lanes;
-  static constexpr auto plan = plan_quantized;
+
+  static const char* plan(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan,
+                          WeightArgs matrices) {
+    return plan_quantized(node, plan, matrices, Widens);
+  }
 
   template <size_t Count>
   static void for_each_row_of_sums(const ck_call* call, const Weights<Count>& matrices, Columns wanted,
                                    const auto& finish) {
     const int64_t runs = columns(matrices[0]) / run_length;
     const StagedInput staged(call->node, call->shared);
-    const Blocking blocking{.tile_height = strip_rows,
+    const bool is_wide = Widens && std::ranges::all_of(matrices, reads_wide_runs, &ck_tensor::dtype);
+    const Blocking blocking{.tile_height = is_wide ? opposed_rows : strip_rows,
                             .depth = runs,
                             .depth_block = runs,
                             .width = round_up(wanted.count, lanes),
@@ -132,11 +153,11 @@ struct QuantizedMethod {
   }
 };
 
-template <void (*multiply)(const QuantizedProduct&)>
+template <void (*multiply)(const QuantizedProduct&), bool Widens = false>
 constexpr LinearKernels quantized_kernels(const std::array<const char*, 3>& names, ck_kernel common) {
   common.stage = stage_quantized;
   common.flags = CK_KERNEL_BATCH_INVARIANT;
-  return LinearOps<QuantizedMethod<multiply>>::kernels(names, common);
+  return LinearOps<QuantizedMethod<multiply, Widens>>::kernels(names, common);
 }
 
 }  // namespace ck::simd
