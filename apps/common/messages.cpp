@@ -59,6 +59,7 @@ std::string bar_for(const ProgressReport& work) {
   const auto amount = [&](int64_t value) {
     return work.unit == Progress::Unit::bytes ? format_bytes(value) : std::to_string(value);
   };
+  if (work.total == 0) return fmt::format("{}: {}", work.label, amount(work.done));
   const auto total = static_cast<double>(std::max<int64_t>(work.total, 1));
   const double share = std::min(1.0, static_cast<double>(work.done) / total);
   const double rate = static_cast<double>(work.done - work.done_before) / work.seconds;

@@ -14,8 +14,6 @@ namespace ck {
 namespace {
 
 constexpr size_t kept_encoder_programs = 24;
-/// Some hundredths of a second.
-constexpr double flops_of_thread_in_step = 5e9;
 
 /// Enough to repay the reading of the weights and to fill the threads, while the activations stay in cache.
 int64_t usual_rows_for(int threads) {
@@ -53,10 +51,11 @@ BackendSet for_encoders(BackendSet backends) {
   return backends;
 }
 
-Encoder::Encoder(Engine& engine, int threads)
+Encoder::Encoder(Engine& engine, int threads, double step_flops)
     : session_(engine, threads),
       result_name_(result_of(engine.graph()).name),
-      usual_rows_(usual_rows_for(session_.threads())) {
+      usual_rows_(usual_rows_for(session_.threads())),
+      step_flops_(step_flops) {
   session_.use_form(result_form(engine.graph(), engine.planner().ops()));
   program_for(usual_lowering());
 }
@@ -128,7 +127,7 @@ std::optional<Encoder::Pass> Encoder::begin_pass(std::span<EncoderJob* const> jo
 size_t Encoder::end_of_step(const Pass& pass) const {
   const std::vector<PlannedNode>& nodes = pass.program->plan().nodes;
   size_t end = pass.next_node;
-  for (double left = flops_of_thread_in_step * threads(); left > 0 && end < nodes.size(); ++end)
+  for (double left = step_flops_ * threads(); left > 0 && end < nodes.size(); ++end)
     left -= nodes[end].op.flops();
   return end;
 }

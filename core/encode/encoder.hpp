@@ -20,8 +20,12 @@ BackendSet for_encoders(BackendSet backends);
 /// A text's result has the same bits in any company, and with any number of threads.
 class Encoder {
  public:
+  /// Some hundredths of a second.
+  static constexpr double usual_step_flops = 5e9;
+
   /// The engine must outlive it. 0 threads asks for the default count. Loads the weights.
-  Encoder(Engine& engine, int threads);
+  /// A step gives each thread about `step_flops` of work, or else one node.
+  Encoder(Engine& engine, int threads, double step_flops = usual_step_flops);
 
   /// Does a short piece of the jobs' work, of which each gets its share. A long text takes several steps.
   /// Between steps, jobs may come and go. False if all were finished already. After a failure, such as a lack
@@ -65,6 +69,7 @@ class Encoder {
   Session session_;
   std::string result_name_;
   int64_t usual_rows_;
+  double step_flops_;
   /// Held, so that the session keeps them. The one used last is at the back.
   std::vector<std::shared_ptr<Program>> programs_;
   std::optional<Pass> pass_;

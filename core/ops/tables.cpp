@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/encoder_names.hpp"
 #include "ops/precision.hpp"
 
 namespace ck {
@@ -27,10 +28,10 @@ std::set<std::string> large_tables(const Graph& graph, const OpRegistry& ops) {
       (arg != nullptr && is_looked_up(*spec, *arg) ? tables : read_whole).insert(buffer.name);
     }
   }
+  const int64_t least = is_encoder(graph) ? min_encoder_table_bytes : min_table_bytes;
   std::erase_if(tables, [&](const std::string& name) {
     const Buffer& table = buffers.at(name);
-    return read_whole.contains(name) ||
-           byte_size(table.dtype, element_count(graph.shape_of(table))) < min_table_bytes;
+    return read_whole.contains(name) || byte_size(table.dtype, element_count(graph.shape_of(table))) < least;
   });
   return tables;
 }

@@ -11,6 +11,7 @@
 // bits depend neither on its lane nor on where its text lies.
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "sdk/encoders.hpp"
 #include "simd/math.hpp"
@@ -63,6 +64,7 @@ class QueryBatch {
         text_(text),
         rows_(rows),
         head_(head),
+        heads_{call->begin[1], call->end[1]},
         depth_(round_up(op.head_dim, lanes)),
         scores_(static_cast<float*>(call->workspace)),
         keys_(scores_ + block_keys * panel_width),
@@ -154,12 +156,16 @@ class QueryBatch {
                     .b = reinterpret_cast<const std::byte*>(panel.queries),
                     .c_stride = panel_width,
                     .fetch_ahead = 0};
+    int64_t fetched = keys.first == seen.first ? rows.first : rows.end;
     for_each_tile(count, [&](int64_t first, int64_t height) {
       product.rows = height;
       product.a = keys_ + skipped + first * depth_;
       product.c = scores_ + first * panel_width;
       multiply(product);
+      const int64_t due = std::min(fetched + 2, rows.end);
+      fetch_ahead(std::exchange(fetched, due), due);
     });
+    fetch_ahead(fetched, rows.end);
     hide_unseen(rows, keys);
     weigh(panel, count);
     product.depth = count;
@@ -171,6 +177,20 @@ class QueryBatch {
       product.c = panel.sums + first * panel_width;
       multiply(product);
     });
+  }
+
+  // A head is a short piece of each row, which the hardware does not fetch ahead. So as a batch goes through
+  // its own rows, it fetches as many of the next batch's.
+  void fetch_ahead(int64_t first, int64_t end) const {
+    const bool is_last = head_ + 1 == heads_.end;
+    const int64_t head = is_last ? heads_.first : head_ + 1;
+    const int64_t offset = is_last ? rows_.end - rows_.first : 0;
+    for (int64_t t = first + offset; t < std::min(end + offset, op_.rows); ++t) {
+      for (const int arg : {CK_ATTENTION_Q, CK_ATTENTION_OUT})
+        prefetch(row(args_[arg], t) + head * op_.head_dim, op_.head_dim);
+      for (const int arg : {CK_ATTENTION_K, CK_ATTENTION_V})
+        prefetch(row(args_[arg], t) + head / op_.group * op_.head_dim, op_.head_dim);
+    }
   }
 
   void hide_unseen(Slots rows, Slots keys) const {
@@ -214,6 +234,8 @@ class QueryBatch {
   Slots text_;
   Slots rows_;
   int64_t head_;
+  /// Those of the call.
+  Slots heads_;
   /// head_dim in whole vectors.
   int64_t depth_;
   float* scores_;
