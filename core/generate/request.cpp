@@ -61,6 +61,7 @@ void Request::start_reply(const Language& language, const Prompt& prompt, const 
   for (size_t i = 0; settings.plan && i < whole_.size(); ++i)
     options.seed = split_mix(options.seed, whole_[i]);
   stream_.emplace(*tokenizer, options, whole_, settings.stop);
+  if (settings.reasoning_budget) reasoning_budget_.emplace(*tokenizer, *settings.reasoning_budget);
   if (!language.config().stop_strings.empty() && !(settings.plan && settings.plan->is_forced()))
     model_stops_.emplace(*tokenizer, language.config().stop_strings);
 }
@@ -79,8 +80,7 @@ std::optional<TokenId> Request::choose(std::span<const TokenId> /*tokens*/, std:
   if (result_.prefill_seconds == 0) result_.prefill_seconds = seconds();
   std::optional<Finish> finish = limit_reached();
   if (!finish) {
-    const TokenId token = sampler_->sample(
-        constraint_ ? constraint_->narrow(logits, whole_, answer_) : logits, whole_, answer_);
+    const TokenId token = next_token(logits);
     if (result_.scores) result_.scores->push_back(score_token(logits, token, top_logprobs_));
     finish = take(token);
   }
@@ -90,6 +90,13 @@ std::optional<TokenId> Request::choose(std::span<const TokenId> /*tokens*/, std:
   }
   if (surroundings_.drafter) surroundings_.drafter->follow(whole_);
   return whole_.back();
+}
+
+TokenId Request::next_token(std::span<const float> logits) {
+  if (constraint_) logits = constraint_->narrow(logits, whole_, answer_);
+  const TokenId token = sampler_->sample(logits, whole_, answer_);
+  if (!reasoning_budget_ || !stream_->is_reasoning()) return token;
+  return reasoning_budget_->overrule(token, logits, result_.reasoning_tokens);
 }
 
 std::optional<Finish> Request::take(TokenId token) {

@@ -11,6 +11,7 @@
 #include "generate/drafter.hpp"
 #include "generate/job.hpp"
 #include "generate/prediction_drafter.hpp"
+#include "generate/reasoning_budget.hpp"
 #include "generate/settings.hpp"
 #include "language/reply.hpp"
 #include "language/reply_stream.hpp"
@@ -89,6 +90,7 @@ class Request final : public Job {
   using Clock = std::chrono::steady_clock;
 
   void start_reply(const Language& language, const Prompt& prompt, const RequestSettings& settings);
+  TokenId next_token(std::span<const float> logits);
   /// Both give the reason to end, if there is one.
   std::optional<Finish> take(TokenId token);
   std::optional<Finish> limit_reached() const;
@@ -109,6 +111,7 @@ class Request final : public Job {
   std::optional<Constraint> constraint_;
   std::optional<PredictionDrafter> prediction_;
   std::optional<ReplyStream> stream_;
+  std::optional<ReasoningBudget> reasoning_budget_;
   std::optional<StopStrings> model_stops_;
   Clock::time_point start_ = Clock::now();
 };

@@ -48,7 +48,6 @@ constexpr auto unimplemented = std::to_array<Unimplemented>({
     {"prompt_logprobs", "", "echo"}, {"do_sample", "", "temperature"}, {"max_new_tokens", "", "max_tokens"},
     {"max_length", "", "max_tokens"}, {"stop_strings", "", "stop"}, {"stop_sequences", "", "stop"},
     {"enable_thinking", "", "chat_template_kwargs"}, {"system", "", "messages"},
-    {"thinking_token_budget"},
     // OpenRouter's, Anthropic's and ollama's
     {"reasoning", "", "reasoning_effort"}, {"thinking", "", "reasoning_effort"}, {"think", "", "reasoning_effort"},
     {"top_a", "0"},
@@ -58,7 +57,6 @@ constexpr auto unimplemented = std::to_array<Unimplemented>({
     {"dynatemp_range", "0"}, {"top_n_sigma", "-1"}, {"lora"}, {"n_predict", "", "max_tokens"},
     {"n_probs", "0", "top_logprobs"}, {"repeat_penalty", "1", "repetition_penalty"},
     {"repeat_last_n", "-1"}, {"samplers"}, {"adaptive_target", "-1"}, {"n_cmpl", "1"},
-    {"reasoning_budget_tokens", "-1"}, {"thinking_budget_tokens", "-1"},
 });
 // clang-format on
 
@@ -164,7 +162,17 @@ void read_settings(const Json& request, const Language& language, RequestSetting
   read_logprobs(request, settings);
   if (const auto prediction = request.find("prediction"))
     settings.prediction = read_prediction(*prediction, language);
-  if (const auto salt = request.find("cache_salt")) settings.cache_salt = salt->string();
+  // vLLM's name, and llama.cpp's two.
+  for (const std::string_view key :
+       {"thinking_token_budget", "reasoning_budget_tokens", "thinking_budget_tokens"}) {
+    if (const auto count = request.find(key); count && count->integer(-1, max_int32) >= 0)
+      settings.reasoning_budget = count->integer();
+  }
+  if (const auto salt = request.find("cache_salt")) {
+    if (salt->string().size() > RequestSettings::max_salt_bytes)
+      salt->reject(fmt::format("it is over the limit of {} bytes", RequestSettings::max_salt_bytes));
+    settings.cache_salt = salt->string();
+  }
 }
 
 ChatRequest chat_in(const Json& request, const ReplyPlan& plan) {

@@ -32,6 +32,8 @@ struct ReplyPlan;
 /// What is absent comes from the model's generation settings.
 struct RequestSettings {
   static constexpr int64_t max_top_logprobs = 20;
+  /// The prefix cache keeps a copy with each text.
+  static constexpr size_t max_salt_bytes = 1024;
   /// As `max_tokens`, it leaves the model's own limit and the usual one aside.
   static constexpr int64_t rest_of_context = INT32_MAX;
 
@@ -54,6 +56,8 @@ struct RequestSettings {
   std::optional<Json> schema;
   /// Null if there is neither a tool nor a schema.
   std::shared_ptr<const ReplyPlan> plan;
+  /// After so many tokens of reasoning, its end is written for the model.
+  std::optional<int64_t> reasoning_budget;
   /// Tokens that much of the answer is expected to repeat.
   std::vector<TokenId> prediction;
   /// Only requests with the same salt share cached prefixes.

@@ -23,6 +23,7 @@ class ReplyStream {
   void finish(Reply& reply);
 
   bool has_stopped() const { return cutter_ && cutter_->stopped(); }
+  bool is_reasoning() const { return parser_.is_reasoning(); }
   bool is_in_markup() const { return parser_.is_in_markup(); }
 
  private:

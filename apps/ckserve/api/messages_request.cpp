@@ -146,6 +146,9 @@ Translation translate_messages(const Json& body) {
   request.copy("stop", body.find("stop_sequences"), "stop_sequences");
   const bool thinks = asks_for_thinking(body);
   request.suggest_argument("enable_thinking", thinks);
+  if (thinks)
+    request.copy("thinking_token_budget", body.at("thinking").find("budget_tokens"),
+                 "thinking.budget_tokens");
   // This is the key's older place.
   set_output_format(request, body.find("output_format"), "output_format");
   if (const auto config = body.find("output_config")) {

@@ -116,9 +116,11 @@ BOOST_AUTO_TEST_CASE(choices_their_settings_and_echoed_logprobs_have_limits) {
   BOOST_TEST(open(completion_path, R"({"prompt": ["a", "b"], "n": 64})")->take_submissions().size() == 128);
   BOOST_TEST(
       contains(refusal(completion_path, R"({"prompt": ["a", "b"], "n": 65})"), "more than 128 answers"));
-  const std::string salted =
-      fmt::format(R"({{"prompt": "a", "n": 128, "cache_salt": "{}"}})", std::string(600'000, 'a'));
-  BOOST_TEST(contains(refusal(completion_path, salted), "too large for so many answers"));
+  const std::string stops = fmt::format(R"({{"prompt": "a", "n": 128, "stop": ["{}"]}})",
+                                        fmt::join(std::vector(600, std::string(1000, 'a')), R"(", ")"));
+  BOOST_TEST(contains(refusal(completion_path, stops), "too large for so many answers"));
+  const std::string salted = fmt::format(R"({{"prompt": "a", "cache_salt": "{}"}})", std::string(1025, 'a'));
+  BOOST_TEST(contains(refusal(completion_path, salted), "cache_salt: it is over the limit of 1024 bytes"));
   models.front().context = 1000;
   const std::string body = fmt::format(R"({{"prompt": [{}], "n": 128, "echo": true, "logprobs": 20}})",
                                        fmt::join(std::vector(900, 1), ","));

@@ -168,6 +168,27 @@ BOOST_AUTO_TEST_CASE(a_schema_constrains_only_the_answer_after_the_reasoning) {
   check_colour(plain.answer(fmt::format(R"({{"prompt": "It is", {}}})", colour_format), " red"));
 }
 
+BOOST_AUTO_TEST_CASE(reasoning_ends_at_its_budget_and_an_answer_follows) {
+  const std::string thought =
+      "One two three four five six seven eight nine ten eleven twelve thirteen fourteen";
+  for (const ChatFamily& family : chat_families()) {
+    if (family.after_thought.empty()) continue;
+    BOOST_TEST_INFO_SCOPE(family.name);
+    const ScriptedModel model(family);
+    const auto within = [&](int64_t budget) {
+      const std::string keys = fmt::format(R"("thinking_token_budget": {})", budget);
+      return model.answer(model.ask(family.format == "channels" ? keys : with_colour_format(keys)),
+                          model.thought(thought));
+    };
+    const Generation reply = within(12);
+    BOOST_TEST(
+        (!reply.reasoning.empty() && reply.reasoning.size() < 40 && thought.starts_with(reply.reasoning)),
+        reply.reasoning);
+    if (family.format != "channels") check_colour(reply);
+    BOOST_TEST(within(1000).reasoning == thought);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(with_tools_and_a_schema_a_reply_is_calls_or_a_value) {
   for (const char* name : {"qwen3", "llama3", "gemma4"}) {
     const ScriptedModel model(name);
@@ -221,7 +242,7 @@ BOOST_AUTO_TEST_CASE(a_refusal_comes_before_any_step_and_names_its_key) {
       {R"("reasoning_effort": "some")", "reasoning_effort"},
       {R"("reasoning": {"effort": "low"})", "reasoning"},
       {R"("think": false)", "think"},
-      {R"("thinking_budget_tokens": 9)", "thinking_budget_tokens"},
+      {R"("thinking_budget_tokens": -2)", "thinking_budget_tokens"},
       {R"("repeat_last_n": 64)", "repeat_last_n"},
       {R"("verbosity": "low")", "verbosity"},
       {R"("verbosity": "medium", "thinking_budget_tokens": -1)", "no refusal"},
