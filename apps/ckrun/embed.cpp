@@ -11,6 +11,7 @@
 #include "input_stream.hpp"
 #include "interrupt.hpp"
 #include "run.hpp"
+#include "support/json.hpp"
 #include "support/progress.hpp"
 
 namespace ck::cli {
@@ -22,6 +23,14 @@ constexpr int64_t bytes_in_chunk = 1 << 17;
 
 /// Ctrl-C has come.
 struct EmbeddingStopped {};
+
+bool is_json_object(const std::string& line) {
+  try {
+    return line.starts_with("{\"") && Json::parse(line, "line").is_object();
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 class FileEmbedder {
  public:
@@ -80,10 +89,10 @@ class FileEmbedder {
     }
     if (language_.gives_scores() && language_.width() == 1 && !saw_pair_ && texts_ > failed_)
       warn("each text was scored alone; a reranker needs --query, or pairs in JSON Lines");
-    if (failed_ > 0)
-      notify(fmt::format("{} of the lines gave an error; the first: {}", failed_, first_error_));
     report(fmt::format("[{} texts, {} tokens; {:.1f} texts/s, {:.0f} tok/s]\n", texts_, tokens_,
                        static_cast<double>(texts_) / seconds(), static_cast<double>(tokens_) / seconds()));
+    if (failed_ > 0)
+      notify(fmt::format("{} of the lines gave an error; the first: {}", failed_, first_error_));
     return failed_ > 0 ? failure : success;
   }
 
@@ -105,6 +114,10 @@ class FileEmbedder {
     if (line && line->number == 1 && lines.bytes_read() == input_.size() &&
         line->text.find('\r') != std::string::npos)
       fail("{}: its lines end with CR alone; save it with LF or CRLF", input_.name());
+    if (line && line->number == 1 && !options_.json_lines && !options_.reads_json() &&
+        is_json_object(line->text))
+      throw UsageError(input_.name() +
+                       ": its first line is JSON; give --embed-format jsonl, or text to embed it as it is");
     return line;
   }
 

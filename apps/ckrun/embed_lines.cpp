@@ -61,7 +61,8 @@ LineFormat::Content LineFormat::parse_json(const std::string& text, const std::s
   const auto either = [&](const char* key, const char* other) {
     return value.find(key) ? value.find(key) : value.find(other);
   };
-  if (const auto id = either("id", "_id")) content.id = id->dump();
+  if (const auto id = either("id", "_id"))
+    content.id = id->is_number() && !id->is_integer_literal() ? fmt::format("{}", id->number()) : id->dump();
   const auto main = options_.field.empty() ? either("text", "document") : value.at(options_.field);
   const auto query = language_.gives_scores() ? value.find("query") : std::nullopt;
   if (main && query) {

@@ -18,7 +18,7 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -33,9 +33,9 @@ MAX_TOKENS = 256
 SAMPLE = 96
 PEERS = ["sentence-transformers", "onnx-fp32", "onnx-int8", "llama.cpp"]
 
-Vectors = NDArray[np.float32]
+Vectors: TypeAlias = NDArray[np.float32]
 # From texts and a batch size.
-Embed = Callable[[list[str], int], Vectors]
+Embed: TypeAlias = Callable[[list[str], int], Vectors]
 
 
 def make_texts(count: int, tokenizer: Tokenizer) -> list[str]:

@@ -78,6 +78,8 @@ BOOST_AUTO_TEST_CASE(each_line_has_a_result_however_the_file_was_saved) {
       results_in(call(embed_with("bert", folder.write("c.txt", "GGUF is a format\n<html>\n")))).size() == 2U);
   BOOST_TEST(exits_with(1, "UTF-16", embed_with("bert", folder.write("d.txt", "\xFF\xFEtt"))));
   BOOST_TEST(exits_with(1, "CR alone", embed_with("bert", folder.write("e.txt", "a\rb\r"))));
+  BOOST_TEST(
+      exits_with(2, "--embed-format jsonl", embed_with("bert", folder.write("g.json", R"({"text": "a"})"))));
   BOOST_TEST(exits_with(1, "gzip", embed_with("bert", folder.write("f.txt", "\x1F\x8B\x08\x08text"))));
 }
 
