@@ -5,7 +5,6 @@ that llama-quantize would choose, as quantising billions of weights takes long.
 """
 
 import argparse
-import importlib
 import json
 import re
 import sys
@@ -18,6 +17,9 @@ import numpy as np
 import torch
 from shapes import SHAPES
 from transformers import AutoConfig, AutoModelForCausalLM
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "fixtures"))
+from llama_converter import Converter, add_source_argument
 
 RANDOM = np.random.default_rng(0)
 POOL_BLOCKS = 100_003
@@ -98,22 +100,22 @@ def random_tensor(gguf: Any, name: str, shape: tuple[int, ...], kind: str) -> An
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("llama_cpp", type=Path, help="the folder of llama.cpp's source")
+    add_source_argument(parser)
     parser.add_argument("shape", choices=SHAPES)
     parser.add_argument("mix", choices=MIXES)
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
-    sys.path[:0] = [str(args.llama_cpp), str(args.llama_cpp / "gguf-py")]
-    conversion, gguf = importlib.import_module("conversion"), importlib.import_module("gguf")
+    llama_cpp = Converter(args.llama_cpp)
+    gguf = llama_cpp.gguf
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_hollow_model(SHAPES[args.shape], folder)
         settings = json.loads((folder / "config.json").read_text())
-        converter_class = conversion.get_model_class(settings["architectures"][0])
+        converter_class = llama_cpp.class_for(folder)
         converter_class.no_mtp = True
         converter_class._SHARED_INPUT_MERGES = ()  # ik_llama.cpp cannot read Qwen3.5 with fused tensors.
-        converter = converter_class(folder, gguf.LlamaFileType.MOSTLY_BF16, args.out)
+        converter = llama_cpp.to_bf16(folder, args.out)
         with patch.object(converter, "set_vocab"):
             converter.prepare_tensors()
             converter.prepare_metadata(vocab_only=False)
