@@ -186,14 +186,19 @@ bool holds_texts(const Frame& frame, int second_texts) {
          std::ranges::count(frame, FramePart::Kind::second_text, &FramePart::kind) == second_texts;
 }
 
+// Few models take pairs, so an odd form, such as one whose tokens are gone, matters only once one is given.
+Frame read_pair_frame(const Json& stage) try {
+  Frame frame = read_frame(stage.at("pair"), stage);
+  return holds_texts(frame, 1) ? frame : Frame();
+} catch (const Error&) {
+  return {};
+}
+
 void read_template(const Json& stage, TokenizerSpec& spec) {
   stage.allow_only({"type", "single", "pair", "special_tokens"});
   spec.single = read_frame(stage.at("single"), stage);
   if (!holds_texts(spec.single, 0)) stage.at("single").reject("expected the text exactly once");
-  // Few models take pairs, so an odd form matters only once one is given.
-  const std::optional<Json> pair = stage.find("pair");
-  spec.pair = pair ? read_frame(*pair, stage) : Frame();
-  if (!holds_texts(spec.pair, 1)) spec.pair.clear();
+  spec.pair = read_pair_frame(stage);
 }
 
 TokenId read_spelt_id(const Json& pair) {

@@ -12,7 +12,10 @@ WordPiece::WordPiece(const Vocabulary& vocabulary, const WordPieceSpec& spec)
       longest_token_(vocabulary.longest_token()),
       unknown_(about("unknown token", [&] { return vocabulary.require(spec.unknown_token); })),
       continuation_(spec.continuation),
-      max_word_characters_(spec.max_word_characters) {}
+      max_word_characters_(spec.max_word_characters) {
+  if (continuation_.size() > Vocabulary::max_token_bytes)
+    fail("continuing_subword_prefix is longer than {} bytes", Vocabulary::max_token_bytes);
+}
 
 void WordPiece::encode(std::string_view word, std::span<const TokenId> forbidden, Workspace& piece,
                        std::vector<TokenId>& out) const {

@@ -154,6 +154,22 @@ BOOST_AUTO_TEST_CASE(what_cannot_be_encoded_is_an_error_and_not_a_loss) {
   BOOST_TEST(fails_with("two texts", [&] { without_pairs.encode_input("a", "b", 0); }));
 }
 
+BOOST_AUTO_TEST_CASE(a_pair_with_a_token_that_is_not_declared_does_not_hinder_single_texts) {
+  const Tokenizer tokenizer = load_json(R"("post_processor": {"type": "TemplateProcessing",
+      "single": [{"Sequence": {"id": "A"}}], "special_tokens": {},
+      "pair": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}, {"Sequence": {"id": "B"}}]})",
+                                        R"("vocab": [["a", -1]])");
+  BOOST_TEST(tokenizer.encode("a") == std::vector<TokenId>{0});
+  BOOST_TEST(fails_with("two texts", [&] { tokenizer.encode_input("a", "a", 0); }));
+}
+
+BOOST_AUTO_TEST_CASE(a_prefix_of_word_pieces_is_no_longer_than_a_token) {
+  const std::string model = fmt::format(
+      R"("vocab": {{"a": 0}}, "unk_token": "a", "continuing_subword_prefix": "{}", "max_input_chars_per_word": 9)",
+      std::string(1025, '#'));
+  BOOST_TEST(fails_with("continuing_subword_prefix is longer than 1024", [&] { load_json("", model); }));
+}
+
 BOOST_AUTO_TEST_CASE(what_is_not_implemented_is_refused_by_name) {
   const std::pair<std::string_view, std::string_view> stages[] = {
       {R"("normalizer": {"type": "Sequence", "normalizers": [{"type": "Nmt"}]})",
