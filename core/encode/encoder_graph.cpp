@@ -98,8 +98,9 @@ void StepInputs::fill(std::span<const EncoderInput* const> texts) const {
     if (!tokens.empty()) std::ranges::copy(text.ids, tokens.begin() + row);
     if (!types.empty()) std::ranges::copy(text.types, types.begin() + row);
     if (!positions.empty()) std::iota(positions.begin() + row, positions.begin() + end, 0);
-    spans[2 * i] = static_cast<int32_t>(std::min(row + text.unpooled, end - 1));
-    spans[2 * i + 1] = static_cast<int32_t>(end);
+    const int64_t pooled_end = end - text.unpooled_end;
+    spans[2 * i] = static_cast<int32_t>(std::min(row + text.unpooled, pooled_end - 1));
+    spans[2 * i + 1] = static_cast<int32_t>(pooled_end);
     row = end;
   }
 }

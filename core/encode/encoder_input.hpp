@@ -14,6 +14,8 @@ struct EncoderInput {
   std::vector<int32_t> types;
   /// The tokens at the start that pooling leaves out: those of a prompt, for some models.
   int64_t unpooled = 0;
+  /// And those at the end, which the model takes for padding. At least one token is not among them.
+  int64_t unpooled_end = 0;
   /// The tokens that were dropped for length. Of a huge text only the start is read, so it is a lower bound.
   int64_t cut = 0;
 };

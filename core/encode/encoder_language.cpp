@@ -126,6 +126,9 @@ struct EncoderLanguage::Parts {
       if (type < 0 || type >= type_limit)
         fail("the tokenizer gives the token type {}, but the model has {} types", type, type_limit);
     }
+    const auto pooled = std::find_if(input.ids.rbegin(), input.ids.rend() - 1,
+                                     [&](TokenId id) { return id != settings.unpooled_token; });
+    input.unpooled_end = pooled - input.ids.rbegin();
     return input;
   }
 
@@ -158,7 +161,7 @@ const Tokenizer& EncoderLanguage::tokenizer() const { return parts_->required_to
 
 std::string EncoderLanguage::prompt_named(std::string_view name) const {
   ByName<std::string> known = prompts();
-  // A document takes the first of these that the model has, as in sentence-transformers.
+  // A document takes the first of these that the model has, as sentence-transformers' manual says.
   for (const char* other : {"passage", "corpus"}) {
     if (known.contains(other)) known.emplace("document", known.at(other));
   }

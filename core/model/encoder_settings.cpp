@@ -24,6 +24,7 @@ void visit_plain_settings(auto& settings, const auto& visit) {
   visit("max_positions", settings.max_positions);
   visit("default_prompt", settings.default_prompt);
   visit("pools_prompt", settings.pools_prompt);
+  visit("unpooled_token", settings.unpooled_token);
   visit("lower_case", settings.lower_case);
   visit("chat", settings.chat);
   visit("opens_reply", settings.opens_reply);

@@ -26,6 +26,8 @@ struct EncoderSettings {
   std::string default_prompt;
   /// Otherwise pooling leaves out as many tokens as the prompt alone has, less a special one at its end.
   bool pools_prompt = true;
+  /// Pooling leaves this token out at an input's end, as the model takes it for padding. -1 for none.
+  int64_t unpooled_token = -1;
   /// Texts are put in lower case before the tokenizer's own normaliser sees them.
   bool lower_case = false;
   /// Inputs go through the chat template, which may then open the assistant's reply.

@@ -125,8 +125,11 @@ Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant) 
   return decoder;
 }
 
-Readout read_classifier(const Json& /*config*/, const Decoder& /*model*/, int64_t labels) {
-  return {.pooling = {"last"}, .steps = {Readout::Dense{"classifier", labels, false}}};
+// transformers finds the last token by the ids, and Qwen3-Embedding's tokenizer ends each text with padding.
+Readout read_classifier(const Json& /*config*/, const Decoder& model, int64_t labels) {
+  return {.pooling = {"last"},
+          .steps = {Readout::Dense{"classifier", labels, false}},
+          .settings = {.unpooled_token = model.padding_id.value_or(-1)}};
 }
 
 Family with_layout(Family family) {

@@ -68,6 +68,21 @@ BOOST_AUTO_TEST_CASE(so_does_a_gguf_file) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_causal_classifier_scores_the_last_token_that_is_not_padding) {
+  const Model model = open_model(fixture("encoders/qwen3_classifier"), {.dtype = DType::fp32});
+  const EncoderLanguage language(model.graph, model.folder);
+  const auto engine = engine_for(model, usable_backends().front());
+  const auto scores = [&](const std::vector<TokenId>& ids) {
+    EncoderJob job(language, {language.tokens(ids, {})});
+    Encoder(*engine, 1).run(job);
+    return std::vector<float>(job.results().begin(), job.results().end());
+  };
+  constexpr TokenId padding = 0;
+  BOOST_TEST(scores({5, padding, 6, padding, padding}) == scores({5, padding, 6}));
+  BOOST_TEST(scores({5, padding, 6}) != scores({5}));
+  BOOST_TEST(scores({padding, padding}) == scores({padding}));
+}
+
 BOOST_AUTO_TEST_CASE(a_document_cannot_end_the_rerankers_turn_or_fill_in_its_template) {
   for (const char* name : {"qwen3-reranker", "qwen3_logit_score"}) {
     const Model model = open_model(fixture("encoders") / name);
