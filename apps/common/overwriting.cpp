@@ -4,6 +4,7 @@
 
 #include "formats/gguf/file.hpp"
 #include "model/folder.hpp"
+#include "model/sentence_transformers.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
 #include "support/optional_file.hpp"
@@ -31,8 +32,11 @@ void add_model_files(const fs::path& place, std::set<fs::path>& found) {
   if (fs::is_directory(place)) add_folder(place, found);
   try {
     const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(place);
-    add_folder(checkpoint->path().parent_path(), found);
+    const fs::path folder = checkpoint->path().parent_path();
+    add_folder(folder, found);
     for (const auto& [name, tensor] : checkpoint->tensors()) found.insert(tensor.file->path());
+    for (const auto& module : sentence_transformers::list_modules(folder))
+      found.insert({folder / module.file(files::config), folder / module.file(files::weights)});
   } catch (const Error&) {
     return;  // The place holds no checkpoint, and so no shards.
   }

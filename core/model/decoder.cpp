@@ -49,10 +49,14 @@ std::string numbered(std::string name, int layer) {
 
 std::string StoredPart::in_layer(int layer) const { return numbered(name, layer); }
 
-std::vector<std::string> StoredPart::names_in_layer(int layer) const {
-  std::vector<std::string> names{in_layer(layer)};
-  for (const std::string& other : other_names) names.push_back(numbered(other, layer));
-  return names;
+StoredName StoredPart::find(int layer, const char* suffix, const FindTensor& stored) const {
+  if (!stored) return {in_layer(layer) + suffix};
+  StoredName usual = stored(in_layer(layer) + suffix);
+  if (usual.tensor != nullptr) return usual;
+  for (const std::string& other : other_names) {
+    if (StoredName found = stored(numbered(other, layer) + suffix); found.tensor != nullptr) return found;
+  }
+  return usual;
 }
 
 bool Decoder::is_two_way() const {

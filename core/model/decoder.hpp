@@ -65,6 +65,16 @@ struct Layer {
   bool gain = false;
 };
 
+/// A tensor as a checkpoint names it.
+struct StoredName {
+  std::string name;
+  /// Null if the checkpoint lacks it, or there is no checkpoint. The name is then the usual one.
+  const StoredTensor* tensor = nullptr;
+};
+
+/// Finds a checkpoint's tensor of that name in any spelling.
+using FindTensor = std::function<StoredName(const std::string& name)>;
+
 /// How one checkpoint stores a part of the model.
 struct StoredPart {
   /// As in `Part`.
@@ -74,8 +84,8 @@ struct StoredPart {
   std::vector<std::string> other_names;
 
   std::string in_layer(int layer) const;
-  /// The same for all its names.
-  std::vector<std::string> names_in_layer(int layer) const;
+  /// Tries each of its names. `stored` may be empty.
+  StoredName find(int layer, const char* suffix, const FindTensor& stored) const;
 };
 
 /// By the blocks' names for the parts.
@@ -124,9 +134,6 @@ struct Decoder {
   /// Whether tokens see those after them.
   bool is_two_way() const;
 };
-
-/// A checkpoint's tensor of that name in any spelling, or null.
-using FindTensor = std::function<const StoredTensor*(const std::string& name)>;
 
 /// Flat and unfused, with one writer for each activation. Where a part can be stored in several ways,
 /// `stored` decides. Without it, the graph expects the family's usual way.

@@ -142,9 +142,7 @@ class Reconciliation {
   }
 
   const StoredTensor* find(const std::string& name) const {
-    const auto found =
-        checkpoint_.tensors().find(stored_name(name, families_named(model_.family), checkpoint_));
-    return found == checkpoint_.tensors().end() ? nullptr : &found->second;
+    return find_stored(name, families_named(model_.family), checkpoint_.tensors()).tensor;
   }
 
   int64_t rows_of(const std::string& part, int64_t fallback) const {

@@ -58,7 +58,7 @@ void refuse_other_weights(const fs::path& folder) {
   }
 }
 
-std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path) {
+std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path, bool for_encoder) {
   if (gguf::is_gguf(path)) return gguf::checkpoint_of(gguf::File::read(path));
   fs::path file = path;
   if (fs::is_directory(path)) {
@@ -74,7 +74,7 @@ std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path) {
     if (!block) block = fp8_block(load_or_empty(file.parent_path() / files::config));
     return *block;
   });
-  tensors.merge(sentence_transformers::list_module_tensors(file.parent_path()));
+  if (for_encoder) tensors.merge(sentence_transformers::list_module_tensors(file.parent_path()));
   return std::make_shared<const StoredTensors>(file, std::move(tensors));
 }
 

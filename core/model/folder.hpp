@@ -25,8 +25,8 @@ inline constexpr const char* adapter_weights = "adapter_model.safetensors";
 bool has_weights(const fs::path& folder);
 /// Fails, saying what to do, if the folder holds weights in a form that is not read.
 void refuse_other_weights(const fs::path& folder);
-/// `path` is a folder, a safetensors file, a shard index or a GGUF file. The modules of sentence-transformers
-/// that lie beside safetensors belong to them.
-std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path);
+/// `path` is a folder, a safetensors file, a shard index or a GGUF file. For an encoder, the modules of
+/// sentence-transformers that lie beside safetensors belong to them.
+std::shared_ptr<const StoredTensors> open_checkpoint(const fs::path& path, bool for_encoder = false);
 
 }  // namespace ck

@@ -22,10 +22,10 @@ bool is_derived(const std::string& tensor, Families candidates) {
 constexpr std::array other_models{"v.", "a.", "mm.", "mtp.", "model.mtp."};
 
 /// The first of its pieces, if it has any.
-const StoredTensor* find_tensor(std::string name, const StoredTensors& checkpoint) {
+const StoredTensor* find_tensor(std::string name, const ByName<StoredTensor>& tensors) {
   if (const size_t number = name.find("{}"); number != std::string::npos) name.replace(number, 2, "0");
-  const auto found = checkpoint.tensors().find(name);
-  return found == checkpoint.tensors().end() ? nullptr : &found->second;
+  const auto found = tensors.find(name);
+  return found == tensors.end() ? nullptr : &found->second;
 }
 
 bool is_wrapped(const std::string& tensor) { return unwrapped_name(tensor) != tensor; }
@@ -36,7 +36,8 @@ bool starts_with_any(const std::string& tensor, const auto& starts) {
 }
 
 std::string stored_matrix(const Decoder& decoder, const char* part, const StoredTensors& checkpoint) {
-  return stored_name(decoder.parts.at(part).name + ".weight", families_named(decoder.family), checkpoint);
+  const std::string usual = decoder.parts.at(part).name + ".weight";
+  return find_stored(usual, families_named(decoder.family), checkpoint.tensors()).name;
 }
 
 // As in transformers: either tensor may stand for both, and two that differ stay apart.
@@ -74,14 +75,14 @@ void adopt_dtypes(Graph& graph, const StoredTensors& checkpoint) {
 
 }  // namespace
 
-std::string stored_name(const std::string& name, Families candidates, const StoredTensors& checkpoint) {
-  if (find_tensor(name, checkpoint) != nullptr) return name;
+StoredName find_stored(const std::string& name, Families candidates, const ByName<StoredTensor>& tensors) {
+  if (const StoredTensor* tensor = find_tensor(name, tensors)) return {name, tensor};
   for (const Family& family : candidates) {
     for (const std::string& other : spellings_of(name, family.body_prefix)) {
-      if (find_tensor(other, checkpoint) != nullptr) return other;
+      if (const StoredTensor* tensor = find_tensor(other, tensors)) return {other, tensor};
     }
   }
-  return name;
+  return {name};
 }
 
 Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
@@ -89,19 +90,13 @@ Graph build_graph(Decoder decoder, const StoredTensors& checkpoint) {
   decoder.tied_head |= decoder.may_tie_head;
   if (decoder.tied_head && !head.empty()) settle_tied_head(decoder, head, checkpoint);
   const Families family = families_named(decoder.family);
-  Graph graph = build_graph(decoder, [&](const std::string& name) {
-    return find_tensor(stored_name(name, family, checkpoint), checkpoint);
-  });
-  adopt_tensor_names(graph, checkpoint);
+  Graph graph = build_graph(
+      decoder, [&](const std::string& name) { return find_stored(name, family, checkpoint.tensors()); });
   adopt_dtypes(graph, checkpoint);
 
   std::vector<std::string> unused = unused_tensors(graph, checkpoint);
   std::erase(unused, head);  // A copy of the embedding.
-  std::erase_if(unused, [&](const std::string& name) {
-    // A model that generates leaves out the modules, whose tensors are named by their folders.
-    const bool in_module = name.find('/') != std::string::npos;
-    return starts_with_any(name, decoder.idle_tensors) || (in_module && !decoder.readout);
-  });
+  std::erase_if(unused, [&](const std::string& name) { return starts_with_any(name, decoder.idle_tensors); });
   if (!unused.empty()) {
     fail("{}: the config leaves tensor {} unused, so it describes another model", checkpoint.path().string(),
          summarise(unused));
@@ -113,7 +108,7 @@ void adopt_tensor_names(Graph& graph, const StoredTensors& checkpoint) {
   const Families candidates = families_of(graph);
   for (Buffer& buffer : graph.buffers) {
     if (buffer.source && !reads_further_file(buffer))
-      buffer.source->tensor = stored_name(buffer.source->tensor, candidates, checkpoint);
+      buffer.source->tensor = find_stored(buffer.source->tensor, candidates, checkpoint.tensors()).name;
   }
 }
 

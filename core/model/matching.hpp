@@ -9,8 +9,8 @@
 
 namespace ck {
 
-/// The checkpoint's spelling of `name`, or `name` itself if it has none.
-std::string stored_name(const std::string& name, Families candidates, const StoredTensors& checkpoint);
+/// The first spelling of `name` among the tensors, or `name` itself if there is none.
+StoredName find_stored(const std::string& name, Families candidates, const ByName<StoredTensor>& tensors);
 
 /// The decoder's graph, with the checkpoint's tensor names and dtypes. Fails unless every weight is
 /// stored and every stored weight is used.

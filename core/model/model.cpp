@@ -75,7 +75,8 @@ Model open_config(const fs::path& config, const Location& home, const ModelOptio
   if (!weights) return {.graph = build_graph(decoder), .folder = home.path, .config = config};
   if (gguf::is_gguf(weights->path)) fail("{}: a GGUF file is a whole model; name it as MODEL", weights->name);
 
-  const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights->path);
+  const std::shared_ptr<const StoredTensors> checkpoint =
+      open_checkpoint(weights->path, decoder.readout.has_value());
   Model model{build_graph(decoder, *checkpoint), checkpoint,
               brings_tokenizer(weights->folder()) ? weights->folder() : home.path, config};
   model.graph.checkpoint = weights->name;
@@ -202,7 +203,8 @@ Model open_graph(Graph graph, const ModelOptions& options) {
   if (replaced || (!own.empty() && !options.random_weights)) {
     const Location weights =
         locate_weights(replaced ? options.weights : own, options, [&] { return model.graph; });
-    const std::shared_ptr<const StoredTensors> checkpoint = open_checkpoint(weights.path);
+    const std::shared_ptr<const StoredTensors> checkpoint =
+        open_checkpoint(weights.path, is_encoder(model.graph));
     adopt_tensor_names(model.graph, *checkpoint);
     // With its own checkpoint, what a graph leaves out is its author's choice.
     if (const auto unused = unused_tensors(model.graph, *checkpoint); replaced && !unused.empty()) {

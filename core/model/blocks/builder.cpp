@@ -20,21 +20,13 @@ std::string entry_with(ByName<T>& entries, const std::string& name, const T& val
 
 }  // namespace
 
-GraphBuilder::Spelling GraphBuilder::spelling_of(const StoredPart& part, const char* suffix) const {
-  for (const std::string& name : part.names_in_layer(layer_)) {
-    if (const StoredTensor* tensor = stored_ ? stored_(name + suffix) : nullptr)
-      return {name + suffix, tensor};
-  }
-  return {part.in_layer(layer_) + suffix, nullptr};
-}
-
 bool GraphBuilder::stores(const std::string& part, bool usually) const {
   return stored_ ? stored_tensor(part) != nullptr : usually;
 }
 
 const StoredTensor* GraphBuilder::stored_tensor(const std::string& part) const {
   const auto known = decoder_.parts.find(part);
-  return known == decoder_.parts.end() ? nullptr : spelling_of(known->second, ".weight").stored;
+  return known == decoder_.parts.end() ? nullptr : known->second.find(layer_, ".weight", stored_).tensor;
 }
 
 std::string GraphBuilder::dimension(const std::string& name, int64_t value, const char* config_key) {
@@ -69,13 +61,12 @@ std::string GraphBuilder::weight(const std::string& node, const char* suffix, st
   const std::string& part = slice.part.empty() ? node : slice.part;
   const auto stored = decoder_.parts.find(part);
   if (stored == decoder_.parts.end()) fail("the family {} has no tensor for '{}'", decoder_.family, part);
-  const Spelling spelling = spelling_of(stored->second, suffix);
+  const auto [name, tensor] = stored->second.find(layer_, suffix, stored_);
   const bool is_matrix = shape.size() >= 2 && std::string_view(suffix) != ".bias";
   // Blocks run along the inputs, so a family that has [in, out] otherwise cannot have it here.
-  const bool in_blocks =
-      spelling.stored != nullptr && spelling.stored->dtype && is_quantized(*spelling.stored->dtype);
-  Source source{.tensor = spelling.tensor,
-                .pieces = spelling.tensor.find("{}") == std::string::npos ? 0 : slice.pieces,
+  const bool in_blocks = tensor != nullptr && tensor->dtype && is_quantized(*tensor->dtype);
+  Source source{.tensor = name,
+                .pieces = name.find("{}") == std::string::npos ? 0 : slice.pieces,
                 .transpose = stored->second.transposed && is_matrix && !in_blocks,
                 .first_row = slice.first_row,
                 .total_rows = slice.total_rows,

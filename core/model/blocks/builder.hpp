@@ -81,13 +81,6 @@ class GraphBuilder {
                                                 const Product& first, const Product& second);
 
  private:
-  struct Spelling {
-    std::string tensor;
-    /// Null if the checkpoint has none of the part's names, or there is no checkpoint.
-    const StoredTensor* stored;
-  };
-  Spelling spelling_of(const StoredPart& part, const char* suffix) const;
-
   const Decoder& decoder_;
   const FindTensor& stored_;
   Graph graph_;

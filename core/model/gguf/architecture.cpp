@@ -41,8 +41,7 @@ const Family& read_architecture(const Metadata& metadata) {
 Decoder read_decoder(const File& file, Task task) {
   return about(file.path.string(), [&] {
     const Family& family = read_architecture(file.metadata);
-    Settings settings(file, file.metadata.at("general.architecture").string(),
-                      family.stored_parts(Format::gguf));
+    Settings settings(file, family);
     Decoder decoder = family.read_gguf(settings);
     decoder.can_encode = family.read_classifier != nullptr;
     if (decoder.can_encode) decoder.readout = read_readout(settings, family, decoder, task);

@@ -6,6 +6,7 @@
 
 #include "formats/gguf/file.hpp"
 #include "model/family.hpp"
+#include "model/matching.hpp"
 #include "support/error.hpp"
 
 namespace ck::gguf {
@@ -81,8 +82,11 @@ void apply_stored_divisors(Settings& settings, int64_t frequencies, Rope& rope) 
 
 }  // namespace
 
-Settings::Settings(const File& file, std::string_view architecture, StoredParts parts)
-    : file_(file), prefix_(std::string(architecture) + "."), parts_(std::move(parts)) {}
+Settings::Settings(const File& file, const Family& family)
+    : file_(file),
+      family_(family),
+      prefix_(std::string(file.metadata.at("general.architecture").string()) + "."),
+      parts_(family.stored_parts(Format::gguf)) {}
 
 const Entry* Settings::find(const char* key) {
   return file_.metadata.find(*asked_.insert(prefix_ + key).first);
@@ -143,12 +147,10 @@ void Settings::ignore_attention() {
 bool Settings::stores(const char* part, const char* suffix, int64_t layer) const {
   const auto known = parts_.find(part);
   if (known == parts_.end()) return false;
-  return std::ranges::any_of(
-      known->second.names_in_layer(static_cast<int>(layer)), [&](const std::string& name) {
-        return std::ranges::any_of(spellings_of(name + suffix, ""), [&](const std::string& spelling) {
-          return file_.tensors.contains(spelling);
-        });
-      });
+  const auto stored = [&](const std::string& name) {
+    return find_stored(name, {&family_, 1}, file_.tensors);
+  };
+  return known->second.find(static_cast<int>(layer), suffix, stored).tensor != nullptr;
 }
 
 const StoredTensor& Settings::tensor(const char* part) const {

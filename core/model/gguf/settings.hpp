@@ -10,6 +10,10 @@
 
 #include "model/decoder.hpp"
 
+namespace ck {
+struct Family;
+}
+
 namespace ck::gguf {
 
 struct Entry;
@@ -30,7 +34,7 @@ struct RopeKeys {
 /// It notes which keys were asked for, so that the others can be refused.
 class Settings {
  public:
-  Settings(const File& file, std::string_view architecture, StoredParts parts);
+  Settings(const File& file, const Family& family);
 
   const Entry* find(const char* key);
   const Entry& at(const char* key);
@@ -79,6 +83,7 @@ class Settings {
   Attention any_attention(int64_t layer);
 
   const File& file_;
+  const Family& family_;
   std::string prefix_;
   StoredParts parts_;
   std::set<std::string> asked_;

@@ -120,6 +120,33 @@ BOOST_AUTO_TEST_CASE(a_causal_model_serves_as_its_files_say_or_as_it_is_asked_to
       fails_with("can only generate", [] { open_model(fixture("models/llama"), {.task = Task::embed}); }));
 }
 
+BOOST_AUTO_TEST_CASE(a_model_that_generates_does_not_read_the_modules_beside_it) {
+  for (const char* name : {"qwen3_embedder", "../models/llama"}) {
+    const EncoderCopy copy(name);
+    const fs::path graph = copy.folder.path() / "graph.json";
+    fs::create_directory(copy.folder.path() / "2_Dense");
+    copy.folder.write("2_Dense/pytorch_model.bin", "");
+    for (const char* modules :
+         {R"([{"path": "2_Dense", "type": "sentence_transformers.models.Dense"}])", "[]"}) {
+      copy.folder.write("modules.json", modules);
+      write_graph(copy.open(Task::generate).graph, graph);
+      BOOST_TEST(has_output(open_model(graph).graph, names::logits));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(only_a_classifier_of_the_last_token_takes_its_padding_id_for_no_text) {
+  BOOST_TEST(
+      EncoderCopy("qwen3_classifier").add("config.json", R"("pad_token_id": 7)").settings().unpooled_token ==
+      7);
+  BOOST_TEST(EncoderCopy("qwen3_classifier")
+                 .add("config.json", R"("pad_token_id": null)")
+                 .settings()
+                 .unpooled_token == -1);
+  for (const char* name : {"qwen3_embedder", "qwen3_logit_score", "bert_classifier"})
+    BOOST_TEST(EncoderCopy(name).settings().unpooled_token == -1, name);
+}
+
 BOOST_AUTO_TEST_CASE(a_reranker_without_a_score_head_is_scored_by_the_logits_of_yes_and_no) {
   const EncoderReference reference("qwen3-reranker");
   gguf::File file = gguf::File::read(reference.folder / "model.gguf");
