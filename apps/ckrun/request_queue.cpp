@@ -1,6 +1,6 @@
 #include "request_queue.hpp"
 
-#include <algorithm>
+#include <utility>
 
 #include <boost/json/value.hpp>
 
@@ -48,80 +48,67 @@ std::optional<RequestQueue::Answer> RequestQueue::next() {
   while (true) {
     if (!entries_.empty()) {
       Entry& first = entries_.front();
-      if (first.request ? first.request->result().ended : !first.waiting) {
+      if (!first.ticket || first.ticket->result().ended) {
         Answer answer = answer_to(first);
         entries_.pop_front();
         return answer;
       }
     }
     if (InterruptScope::requested()) return std::nullopt;
-    admit();
+    while (has_room() && admit_line()) {
+    }
     if (entries_.empty()) return std::nullopt;
     if (running() > 0) generator_->step();
   }
 }
 
-void RequestQueue::admit() {
-  while (running() < parallel_) {
-    const bool waits = !entries_.empty() && entries_.back().waiting;
-    if (!waits && (std::ssize(entries_) >= parallel_ * results_held || !read_line())) return;
-    Entry& entry = entries_.back();
-    if (!entry.waiting) continue;
-    const bool fits = generator_ && entry.waiting->context <= generator_->scheduler().context();
-    if (!fits && running() > 0) return;
-    start(entry);
-  }
+bool RequestQueue::has_room() const {
+  return running() < parallel_ && std::ssize(entries_) < parallel_ * results_held;
 }
 
-bool RequestQueue::read_line() {
+bool RequestQueue::admit_line() {
   std::optional<LineReader::Line> line = lines_.next();
   while (line && requests_read_++ % share_.count != share_.index) line = lines_.next();
   if (!line) return false;
   Entry& entry = entries_.emplace_back(Entry{.line = line->number});
-  const std::string place = place_of(entry);
-  try {
-    if (std::ssize(line->text) > max_request_bytes)
-      fail("it is over the limit of {}", format_bytes(max_request_bytes));
-    about(place, [&] { check_text(line->text); });
-    const Json request = Json::parse(line->text, place);
-    if (!request.is_object()) request.reject("expected an object");
-    Waiting waiting{read_request(request, models_.language(), options_.settings)};
-    waiting.context = models_.context_for(waiting.prompt, waiting.settings);
-    // Nothing is to grow for a prompt that will be refused.
-    if (std::ssize(waiting.prompt.tokens) > waiting.context) waiting.context = 0;
-    entry.waiting = std::move(waiting);
-  } catch (...) {
-    entry.error = current_failure(place);
-  }
+  if (std::optional<PreparedRequest> request = request_in(*line, entry)) start(std::move(*request), entry);
   return true;
 }
 
+std::optional<PreparedRequest> RequestQueue::request_in(const LineReader::Line& line, Entry& entry) const {
+  const std::string place = place_of(entry);
+  try {
+    if (std::ssize(line.text) > max_request_bytes)
+      fail("it is over the limit of {}", format_bytes(max_request_bytes));
+    about(place, [&] { check_text(line.text); });
+    const Json request = Json::parse(line.text, place);
+    if (!request.is_object()) request.reject("expected an object");
+    return read_request(request, models_.language(), options_.settings);
+  } catch (...) {
+    entry.error = current_failure(place);
+    return std::nullopt;
+  }
+}
+
 // A model that cannot run at its usual context ends the command. What else fails is this line's fault.
-void RequestQueue::start(Entry& entry) {
-  Waiting waiting = *std::exchange(entry.waiting, std::nullopt);
+void RequestQueue::start(PreparedRequest request, Entry& entry) {
   if (!generator_) {
-    generator_ = models_.new_generator(models_.context_for({}, {.max_tokens = 0}), parallel_,
-                                       std::ssize(waiting.prompt.tokens), reporter_);
+    const auto open = [this, prompt_size = std::ssize(request.prompt.tokens)](int64_t context) {
+      return models_.new_generator(context, parallel_, prompt_size, reporter_);
+    };
+    generator_.emplace(models_.model(), options_.context, open);
   }
   try {
-    if (waiting.context > generator_->scheduler().context()) grow_to(waiting);
-    entry.request = generator_->submit(std::move(waiting.prompt), waiting.settings, {}, waiting.context);
+    entry.ticket = generator_->submit(std::move(request));
   } catch (...) {
     entry.error = current_failure(place_of(entry));
   }
 }
 
-// It takes more than it needs, so that lines which grow longer do not each empty the batch and the cache.
-void RequestQueue::grow_to(const Waiting& waiting) {
-  const int64_t ample = models_.context_for({}, {.max_tokens = waiting.context * 3 / 2});
-  generator_.reset();
-  generator_ = models_.new_generator(ample, parallel_, std::ssize(waiting.prompt.tokens), reporter_);
-}
-
 RequestQueue::Answer RequestQueue::answer_to(Entry& entry) {
   try {
-    if (entry.request) {
-      const Generation& result = entry.request->result();
+    if (entry.ticket) {
+      const Generation& result = entry.ticket->result();
       if (result.error) std::rethrow_exception(result.error);
       new_tokens_ += std::ssize(result.tokens);
       return {format_json(to_json(result))};

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "generate/growing_generator.hpp"
 #include "line_reader.hpp"
 #include "text_models.hpp"
 
@@ -31,23 +32,19 @@ class RequestQueue {
   int64_t new_tokens() const { return new_tokens_; }
 
  private:
-  struct Waiting : PreparedRequest {
-    int64_t context = 0;
-  };
-  /// It has one of the three.
+  /// It has a ticket or an error.
   struct Entry {
     int64_t line = 0;
-    std::optional<Waiting> waiting;
-    std::shared_ptr<const Request> request;
+    std::shared_ptr<GrowingGenerator::Ticket> ticket;
     std::string error;
   };
 
-  void admit();
-  bool read_line();
-  void start(Entry& entry);
-  void grow_to(const Waiting& waiting);
+  bool has_room() const;
+  bool admit_line();
+  std::optional<PreparedRequest> request_in(const LineReader::Line& line, Entry& entry) const;
+  void start(PreparedRequest request, Entry& entry);
   Answer answer_to(Entry& entry);
-  int64_t running() const { return generator_ ? generator_->scheduler().jobs() : 0; }
+  int64_t running() const { return generator_ ? generator_->requests() : 0; }
   std::string place_of(const Entry& entry) const;
 
   const TextModels& models_;
@@ -58,8 +55,7 @@ class RequestQueue {
   LineReader lines_;
   int64_t requests_read_ = 0;
   int64_t new_tokens_ = 0;
-  std::unique_ptr<Generator> generator_;
-  /// Only the last can be waiting.
+  std::optional<GrowingGenerator> generator_;
   std::deque<Entry> entries_;
 };
 

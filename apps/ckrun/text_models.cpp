@@ -40,7 +40,7 @@ std::unique_ptr<Generator> TextModels::new_generator(int64_t context, int64_t pa
                                                      Reporter& reporter) const {
   GeneratorOptions options{.scheduling = scheduling(context, parallel), .ngrams = options_.ngrams};
   if (draft_language_) options.draft = {draft_engine_, &*draft_language_};
-  auto generator = std::make_unique<Generator>(TextModel{&engine_, &language_}, options);
+  auto generator = std::make_unique<Generator>(model(), options);
   generator->scheduler().session().profile_into(reporter.profile());
   reporter.explain(generator->scheduler(), prompt_size);
   generator->load_weights();

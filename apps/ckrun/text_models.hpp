@@ -16,6 +16,7 @@ class TextModels {
   /// `draft` may be null.
   TextModels(const LoadedModel& model, const LoadedModel* draft, const TextOptions& options, int threads);
 
+  TextModel model() const { return {&engine_, &language_}; }
   const Language& language() const { return language_; }
   /// The context that this request gets.
   int64_t context_for(const Prompt& prompt, const RequestSettings& settings) const;

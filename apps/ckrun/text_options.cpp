@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "generate/generator.hpp"
-#include "runtime/usual_step.hpp"
+#include "generate/growing_generator.hpp"
+#include "runtime/text_model.hpp"
 #include "support/text_file.hpp"
 #include "text/text_cutter.hpp"
 
@@ -86,9 +86,7 @@ bool TextOptions::converses() const { return !has_prompt() && isatty(STDIN_FILEN
 
 int64_t TextOptions::context_for(const Graph& graph, int64_t prompt_size,
                                  std::optional<int64_t> answer_size) const {
-  const int64_t answer =
-      std::min(answer_size.value_or(settings.max_tokens.value_or(default_context / 2)), max_count);
-  const int64_t usual = std::max(default_context, prompt_size + answer);
+  const int64_t usual = context_to_hold(prompt_size, answer_size ? answer_size : settings.max_tokens);
   return context.value_or(std::min(usual, ck::context_for(graph, 0)));
 }
 

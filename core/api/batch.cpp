@@ -1,11 +1,10 @@
 #include <deque>
 #include <map>
 
-#include "api/growing_generator.hpp"
 #include "api/handles.hpp"
 #include "api/news.hpp"
+#include "generate/growing_generator.hpp"
 #include "generate/request_json.hpp"
-#include "runtime/text_model.hpp"
 #include "support/interruption.hpp"
 
 using namespace ck;
@@ -48,8 +47,7 @@ struct ck_batch {  // NOLINT(readability-identifier-naming): the public header n
       : model_(model),
         draft_(options.draft == nullptr ? std::nullopt : std::optional(HeldModel(*options.draft))),
         chat_problem_(model.chat_problem),
-        generator_(model_.parts(), generator_options(options, model_.engine->graph(), draft_),
-                   most_context(options)) {}
+        generator_(new_generator(options)) {}
 
   uint64_t submit(std::string_view text) {
     if (std::ssize(text) > max_request_bytes)
@@ -94,13 +92,18 @@ struct ck_batch {  // NOLINT(readability-identifier-naming): the public header n
     Told told;
   };
 
-  /// A cache of a given size does not grow, and a draft has a window of its own.
-  int64_t most_context(const ck_batch_options& options) const {
-    const Graph& graph = model_.engine->graph();
-    const int64_t first = read_context(graph, options.context);
-    if (options.context != 0 || options.cache_tokens != 0) return first;
-    const int64_t window = context_for(graph, 0);
-    return draft_ ? std::clamp(context_for(draft_->engine->graph(), 0), first, window) : window;
+  GrowingGenerator new_generator(const ck_batch_options& given) const {
+    const GeneratorOptions options = generator_options(given, model_.engine->graph(), draft_);
+    // A cache of a given size does not grow.
+    const bool is_fixed = given.context != 0 || given.cache_tokens != 0;
+    const auto open = [model = model_.parts(), options](int64_t context) {
+      GeneratorOptions sized = options;
+      sized.scheduling.context = context;
+      auto generator = std::make_unique<Generator>(model, sized);
+      generator->load_weights();
+      return generator;
+    };
+    return {model_.parts(), is_fixed ? std::optional(options.scheduling.context) : std::nullopt, open};
   }
 
   HeldModel model_;

@@ -181,6 +181,23 @@ BOOST_AUTO_TEST_CASE(the_default_context_grows_between_requests_and_changes_no_a
   }
 }
 
+BOOST_AUTO_TEST_CASE(the_context_grows_past_the_window_of_a_draft) {
+  const auto with_window = [&](int window) {
+    folder.write("config.json", fmt::format(R"({{"model_type": "llama", "vocab_size": 482, "hidden_size": 8,
+        "max_position_embeddings": {}, "num_attention_heads": 1, "intermediate_size": 8,
+        "num_hidden_layers": 1}})",
+                                            window));
+    return new_model(open_graph(folder.path(), CK_OPEN_RANDOM_WEIGHTS));
+  };
+  const Owned<ck_model> draft = with_window(100);
+  model = with_window(6000);
+  Batching run(model, {.draft = draft.get()});
+  run.submit(fmt::format(R"({{"tokens": [{}], "max_tokens": 9, "ignore_eos": true}})",
+                         fmt::join(Tokens(4100, 7), ",")));
+  run.drain();
+  BOOST_TEST(run.heard[1].tokens.size() == 9U);
+}
+
 BOOST_AUTO_TEST_CASE(bad_requests_and_calls_are_refused) {
   Batching run(model, {.context = 2});
   BOOST_TEST(refused(run.try_submit("{"), CK_ERROR_FAILED, "the request: line 1"));
