@@ -44,7 +44,8 @@ class _Call(Generic[T]):
     def execute(self) -> None:
         _thread.call = self
         try:
-            monitor = new_struct("ck_monitor", on_notice=_on_notice, on_progress=_on_progress, stop=self.stop)
+            handlers = {"on_notice": _on_notice, "on_progress": _on_progress} if _exit.enter(self) else {}
+            monitor = new_struct("ck_monitor", stop=self.stop, **handlers)
             check(lib.ck_set_thread_monitor(monitor))
             check_stop()
             self._results.append(self._work())
@@ -52,6 +53,7 @@ class _Call(Generic[T]):
             self._errors.append(error)
         finally:
             lib.ck_set_thread_monitor(ffi.NULL)
+            _exit.leave(self)
             _thread.call = None
             del self._work
             self.running.release()
@@ -71,6 +73,8 @@ class _Call(Generic[T]):
         try:
             for message in self.warnings:
                 warn(message)
+            if self.stop[0] == _EXITING:
+                raise SystemExit  # It ends a thread without a word.
             if self._errors:
                 raise self._errors[0]
             return self._results.pop()
@@ -78,8 +82,9 @@ class _Call(Generic[T]):
             self._errors.clear()
 
 
-# Why a call is to stop: its progress handler has raised an exception, or nobody waits for it any more.
-_FAILED, _LEFT = 1, 2
+# Why a call is to stop: its progress handler has raised an exception, nobody waits for it any more, or the
+# program ends.
+_FAILED, _LEFT, _EXITING = 1, 2, 3
 
 
 class _ThreadState(threading.local):
@@ -126,10 +131,6 @@ class _Helper:
             call.stop[0] = _LEFT
             raise
 
-    def wait_until_idle(self) -> None:
-        if self._calls is not None:
-            self.execute(_Call(lambda: None, False))
-
     def forget_thread(self) -> None:
         self._calls = None
 
@@ -139,10 +140,45 @@ class _Helper:
             calls.get().execute()
 
 
-_helper = _Helper()
-# Interrupted work may still be finishing its step, and must not see the library's globals destroyed.
-atexit.register(_helper.wait_until_idle)
+class _Exit:
+    """Ends the calls that are under way when the program does: a daemon thread's, or an interrupted one.
+
+    Python kills a thread that calls back into it while it finalises. Within the library, that would abort the
+    process. Nor may a step see the library's globals destroyed.
+    """
+
+    def __init__(self) -> None:
+        self.forget_calls()
+
+    def forget_calls(self) -> None:
+        self._changed = threading.Condition()
+        self._calls: set[_Call[Any]] = set()
+        self._has_begun = False
+
+    def enter(self, call: _Call[Any]) -> bool:
+        """Says whether the library may call back."""
+        with self._changed:
+            if not self._has_begun:
+                self._calls.add(call)
+            return not self._has_begun
+
+    def leave(self, call: _Call[Any]) -> None:
+        with self._changed:
+            self._calls.discard(call)
+            self._changed.notify_all()
+
+    def begin(self) -> None:
+        with self._changed:
+            self._has_begun = True
+            for call in self._calls:
+                call.stop[0] = _EXITING
+            self._changed.wait_for(lambda: not self._calls)
+
+
+_helper, _exit = _Helper(), _Exit()
+atexit.register(_exit.begin)
 os.register_at_fork(after_in_child=_helper.forget_thread)
+os.register_at_fork(after_in_child=_exit.forget_calls)
 
 
 def run(work: Callable[[], T], progress: bool | ProgressHandler = False) -> T:

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Buffer, buffers_of, named_arrays, run_graph
+from ._arrays import Buffer, NamedArray, buffers_of, named_arrays, run_graph
 from ._backends import describe_registry, new_registry
 from ._batch import Batch
 from ._encoding import Encoders
@@ -122,6 +123,7 @@ class Loaded:
         self._batches = [weakref.ref(self.batch)] if self.batch else []
         self._session_lock = threading.Lock()
         self._session: Pointer | None = None
+        self._next_position = 0
 
     def close(self) -> None:
         for reference in self._batches:
@@ -148,14 +150,33 @@ class Loaded:
         arrays = named_arrays(inputs, self.facts.inputs, "input")
         with self._session_lock:
             if self._session is None or (self.facts.has_state and not keep_state):
-                self._session = None
+                self._session, self._next_position = None, 0
                 options = new_struct(
                     "ck_session_options", context=self._compute.context, threads=self._compute.threads
                 )
                 self._session = new_handle(
                     "ck_session", lib.ck_session_new, self.model, options, usual=InputError
                 )
-            return run_graph(self._session, arrays, self.facts.outputs)
+            positions = self._positions(inputs)
+            if positions is not None and "positions" not in inputs:
+                arrays.append(NamedArray("positions", positions, "int32", "input"))
+            outputs = run_graph(self._session, arrays, self.facts.outputs)
+            if positions is not None:
+                self._next_position = int(positions.flat[-1]) + 1
+            return outputs
+
+    def _positions(self, inputs: Mapping[str, ArrayLike]) -> NDArray[Any] | None:
+        """Those of a run with state. The library would count from 0, and so overwrite what was kept."""
+        if not self.facts.has_state or self.facts.inputs.get("positions") != Buffer("int32", ("tokens",)):
+            return None
+        if "positions" in inputs:
+            return np.asarray(inputs["positions"])
+        for name, values in inputs.items():
+            if tokens := dict(zip(self.facts.inputs[name].shape, np.shape(values), strict=False)).get(
+                "tokens"
+            ):
+                return self._next_position + np.arange(tokens)
+        return None
 
     def _new_batch(self, model: Pointer) -> Batch:
         sizes = self._compute

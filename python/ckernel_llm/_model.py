@@ -363,7 +363,8 @@ class Model:
     def run(self, inputs: Mapping[str, ArrayLike], *, keep_state: bool = False) -> dict[str, NDArray[Any]]:
         """Runs the graph once, from its inputs to its outputs, both by name.
 
-        With `keep_state`, state such as the KV cache goes on from the last run, and is otherwise empty.
+        With `keep_state`, state such as the KV cache goes on from the last run, as do "positions" that are
+        left out. Otherwise it is empty.
         """
         if not isinstance(inputs, Mapping):
             raise TypeError(f"inputs must be a dict of arrays by name, not {type(inputs).__name__}")

@@ -49,6 +49,8 @@ def tokens_to_score(
     model: Pointer, text: str | list[Any], before: str | list[Any] | None
 ) -> tuple[list[int], int]:
     """All the tokens, and the place of the first that is scored. Nothing predicts the very first."""
+    if text and isinstance(text[0], Mapping):
+        raise InputError("messages are not scored: give them as the prompt, and the answer as the text")
     if isinstance(text, str) and isinstance(before, str):
         # A token may span the seam, and is then scored.
         whole, start = tokenize(model, before + text), tokenize(model, before)

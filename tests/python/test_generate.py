@@ -144,6 +144,11 @@ def test_a_text_is_scored_after_a_text_or_a_chat(model):
     assert model.score("", prompt="ab").logprob == 0
 
 
+def test_messages_are_only_the_prompt_of_a_score(model):
+    with pytest.raises(InputError, match="give them as the prompt"):
+        model.score([{"role": "user", "content": "Hi"}])
+
+
 def test_an_adapter_applies_to_its_own_calls_as_in_peft(model, chat_folder):
     def check(scorer, folder, **options):
         peft = read_tensors(folder / "expected.safetensors")
@@ -184,6 +189,12 @@ def test_the_context_grows_unless_it_is_given(model, chat_folder):
     assert narrow.generate("abc", raw=True).finish_reason == "context"
     with pytest.raises(ContextError, match="prompt 1: the prompt has 4200 tokens"):
         narrow.generate(prompts, raw=True)
+
+
+def test_an_answer_without_a_limit_is_as_long_after_the_context_has_grown(model):
+    model.generate([1], max_tokens=5000, stop=list(map(chr, range(32, 127))))
+    answer = model.generate("a" * 4000, ignore_eos=True)
+    assert (len(answer.tokens), answer.finish_reason) == (2048, "context")
 
 
 def test_a_draft_changes_no_token(chat_folder, expected):

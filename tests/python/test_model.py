@@ -105,6 +105,9 @@ def test_runs_give_the_logits_of_transformers_and_keep_state_only_if_asked(folde
         assert_close(model.run({"tokens": tokens[:-1]})["logits"][-1], logits[-2])
     last = model.run({"tokens": tokens[-1:], "positions": [len(tokens) - 1]}, keep_state=True)
     assert_close(last["logits"], logits[-1:])
+    model.run({"tokens": tokens[:-2]})
+    for index in (-2, -1):
+        assert_close(model.run({"tokens": [tokens[index]]}, keep_state=True)["logits"][0], logits[index])
 
 
 def test_each_usable_backend_can_be_chosen(expected):

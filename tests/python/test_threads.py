@@ -147,3 +147,18 @@ def test_a_program_may_end_with_work_under_way(chat_folder):
         threading.Thread(target=late).start()"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, done.stdout, done.stderr) == (0, "2\n3\n", "")
+
+
+def test_a_program_may_end_while_the_library_reports_to_a_daemon_thread():
+    code = f"""if True:
+        import threading, ckernel_llm
+        busy = threading.Event()
+        on_progress = lambda progress: progress.unit == "items" and busy.set()
+        model = ckernel_llm.Model({str(ENCODERS / "bert")!r}, threads=1, progress=on_progress)
+        def work():
+            while True:
+                model.embed(["a cat"] * 50_000)
+        threading.Thread(target=work, daemon=True).start()
+        busy.wait()"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr) == (0, "")
