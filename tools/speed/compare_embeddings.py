@@ -1,7 +1,8 @@
 """Times the embedding of texts of mixed lengths, tokenising included, in ckernel and in its peers.
 
-Each peer gets the texts sorted by length, and the batch size that is best on a sample. Loading is left out,
-but ckernel's time includes reading its file and writing the vectors. Cosines are to ckernel's fp32 vectors.
+The texts are dealt into parts, on which all engines take turns, as a shared machine's speed drifts. Each peer
+gets them sorted by length, and the batch size that is best on a sample. Loading is left out, but
+ckernel's time includes reading its file and writing the vectors. Cosines are to ckernel's fp32 vectors.
 ONNX Runtime needs `pip install onnxruntime`. llama.cpp needs its server and the model as an F32 GGUF file.
 """
 
@@ -10,12 +11,14 @@ import contextlib
 import json
 import random
 import socket
+import statistics
 import subprocess
 import tempfile
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any, TypeAlias
@@ -31,11 +34,14 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256
 SAMPLE = 96
+LARGEST_BATCH = 32
 PEERS = ["sentence-transformers", "onnx-fp32", "onnx-int8", "llama.cpp"]
 
 Vectors: TypeAlias = NDArray[np.float32]
 # From texts and a batch size.
 Embed: TypeAlias = Callable[[list[str], int], Vectors]
+# From texts to the seconds and the vectors.
+Engine: TypeAlias = Callable[[list[str]], tuple[float, Vectors]]
 
 
 def make_texts(count: int, tokenizer: Tokenizer) -> list[str]:
@@ -135,36 +141,70 @@ def timed(work: Callable[..., Vectors], *arguments: Any) -> tuple[float, Vectors
     return time.perf_counter() - start, vectors
 
 
-def run_peer(
-    name: str, texts: list[str], tokenizer: Tokenizer, args: argparse.Namespace
-) -> tuple[int, float, Vectors]:
-    """The best batch size, and the seconds and vectors with it."""
-    # Runs of neighbours by length, so that the sample's batches have as little padding as those of the whole.
-    by_length = sorted(texts, key=lambda text: len(tokenizer.encode(text).ids))
-    starts = [len(texts) * part // 6 for part in (1, 3, 5)]
-    sample = [text for start in starts for text in by_length[start : start + SAMPLE // 3]]
+def deal(by_length: list[str], parts: int) -> list[list[str]]:
+    """In runs of neighbours, so that a part's batches have as little padding as those of the whole."""
+    hands = [
+        [text for at, text in enumerate(by_length) if at // LARGEST_BATCH % parts == part]
+        for part in range(parts)
+    ]
+    return [random.Random(1).sample(hand, len(hand)) for hand in hands if hand]
+
+
+def open_peer(
+    name: str, sample: list[str], tokenizer: Tokenizer, args: argparse.Namespace, stack: contextlib.ExitStack
+) -> tuple[int, Engine]:
+    """With its best batch size."""
     if name == "llama.cpp":
 
-        def serve(slots: int, chosen: list[str]) -> tuple[float, Vectors]:
+        def seconds_with(slots: int) -> float:
             with llama_server(args, slots) as embed_all:
-                return timed(embed_all, chosen)
+                return timed(embed_all, sample)[0]
 
-        slots = min((1, 4, 16), key=lambda count: serve(count, sample)[0])
-        return slots, *serve(slots, texts)
+        slots = min((1, 4, 16), key=seconds_with)
+        return slots, partial(timed, stack.enter_context(llama_server(args, slots)))
     if name == "sentence-transformers":
         embed = sentence_transformers(args.threads)
     else:
         file = "onnx/model.onnx" if name == "onnx-fp32" else "onnx/model_quantized.onnx"
         embed = onnx_runtime(file, tokenizer, args.threads)
     embed(sample[:8], 4)
-    batch = min((1, 4, 8, 16, 32), key=lambda size: timed(embed, sample, size)[0])
-    return batch, *timed(embed, texts, batch)
+    batch = min((1, 4, 8, 16, LARGEST_BATCH), key=lambda size: timed(embed, sample, size)[0])
+    return batch, lambda texts: timed(embed, texts, batch)
+
+
+def take_turns(
+    texts: list[str], tokenizer: Tokenizer, args: argparse.Namespace
+) -> tuple[float, dict[str, tuple[float, Vectors]]]:
+    """The mean FMA peak, and each engine's seconds and vectors."""
+    by_length = sorted(texts, key=lambda text: len(tokenizer.encode(text).ids))
+    starts = [len(texts) * part // 6 for part in (1, 3, 5)]
+    sample = [text for start in starts for text in by_length[start : start + SAMPLE // 3]]
+    engines: dict[str, Engine] = {
+        f"ckernel {dtype}": partial(run_ckernel, dtype=dtype, args=args) for dtype in ("fp32", "q8_0")
+    }
+    with contextlib.ExitStack() as stack:
+        for name in args.peers:
+            batch, engine = open_peer(name, sample, tokenizer, args, stack)
+            engines[f"{name}, batch {batch}"] = engine
+        peaks = []
+        turns: dict[str, list[tuple[float, Vectors]]] = {name: [] for name in engines}
+        for part in deal(by_length, args.parts):
+            limits = json_from(args.bin / "ckbench", "limits", "--threads", args.threads, "--json")
+            peaks.append(limits["fma_gflops"])
+            for name, engine in engines.items():
+                time.sleep(0.2)  # The last engine's idle threads stop spinning.
+                turns[name].append(engine(part))
+    return statistics.mean(peaks), {
+        name: (sum(turn[0] for turn in own), np.concatenate([turn[1] for turn in own]))
+        for name, own in turns.items()
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=CKBENCH.parent, help="the folder of ckrun and ckbench")
     parser.add_argument("--texts", type=int, default=2000)
+    parser.add_argument("--parts", type=int, default=9)
     parser.add_argument("--threads", type=int, default=CORES)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--llama-server", type=Path)
@@ -179,23 +219,16 @@ def main() -> None:
     texts = make_texts(args.texts, tokenizer)
     lengths = [len(encoding.ids) for encoding in tokenizer.encode_batch(texts)]
     flops = flops_of(lengths)
-    peak = json_from(args.bin / "ckbench", "limits", "--threads", args.threads, "--json")["fma_gflops"]
-    print(f"{len(texts)} texts of {min(lengths)} to {max(lengths)} tokens, {sum(lengths)} in all")
+    print(f"{len(texts)} texts of {min(lengths)} to {max(lengths)} tokens, {sum(lengths)} in all", flush=True)
+    peak, results = take_turns(texts, tokenizer, args)
     print(f"{args.threads} threads, with an FMA peak of {peak:.0f} GFLOP/s")
-    print(f"{'':24}{'batch':>6}{'texts/s':>9}{'tokens/s':>10}{'of peak':>9}{'mean cos':>10}{'least':>9}")
-    seconds, exact = run_ckernel(texts, "fp32", args)
-
-    def show(name: str, batch: object, seconds: float, vectors: Vectors) -> None:
-        cosines = (vectors.astype(np.float64) * exact).sum(axis=1)
+    print(f"{'':32}{'texts/s':>9}{'tokens/s':>10}{'of peak':>9}{'mean cos':>10}{'least':>9}")
+    for name, (seconds, vectors) in results.items():
+        cosines = (vectors.astype(np.float64) * results["ckernel fp32"][1]).sum(axis=1)
         speed = (
             f"{len(texts) / seconds:>9.1f}{sum(lengths) / seconds:>10.0f}{flops / seconds / peak / 1e9:>9.1%}"
         )
-        print(f"{name:24}{batch!s:>6}{speed}{cosines.mean():>10.5f}{cosines.min():>9.5f}", flush=True)
-
-    show("ckernel fp32", "", seconds, exact)
-    show("ckernel q8_0", "", *run_ckernel(texts, "q8_0", args))
-    for name in args.peers:
-        show(name, *run_peer(name, texts, tokenizer, args))
+        print(f"{name:32}{speed}{cosines.mean():>10.5f}{cosines.min():>9.5f}")
 
 
 if __name__ == "__main__":
