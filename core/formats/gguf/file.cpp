@@ -1,33 +1,22 @@
 #include "formats/gguf/file.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <charconv>
 #include <limits>
 
 #include <fmt/format.h>
 
+#include "formats/gguf/constants.hpp"
 #include "support/arithmetic.hpp"
 #include "support/text_file.hpp"
 
 namespace ck::gguf {
 namespace {
 
-constexpr std::string_view magic = "GGUF";
-constexpr int64_t max_axes = 4;
 constexpr int max_list_depth = 8;
 constexpr int64_t max_parts = 65'535;
 constexpr int64_t any_size = std::numeric_limits<int64_t>::max();
-
-// Indexed by the file's number for the type. Those that ckernel has bear the names of its dtypes.
-constexpr auto tensor_types = std::to_array<std::string_view>(
-    {"F32",      "F16",      "Q4_0",    "Q4_1",   "Q4_2",       "Q4_3",       "Q5_0",       "Q5_1",
-     "Q8_0",     "Q8_1",     "Q2_K",    "Q3_K",   "Q4_K",       "Q5_K",       "Q6_K",       "Q8_K",
-     "IQ2_XXS",  "IQ2_XS",   "IQ3_XXS", "IQ1_S",  "IQ4_NL",     "IQ3_S",      "IQ2_S",      "IQ4_XS",
-     "I8",       "I16",      "I32",     "I64",    "F64",        "IQ1_M",      "BF16",       "Q4_0_4_4",
-     "Q4_0_4_8", "Q4_0_8_8", "TQ1_0",   "TQ2_0",  "IQ4_NL_4_4", "IQ4_NL_4_8", "IQ4_NL_8_8", "MXFP4",
-     "NVFP4",    "Q1_0",     "Q2_0",    "F8_E4M3"});
 
 std::optional<DType> weight_dtype(std::string_view type) {
   const std::optional<DType> dtype = parse_dtype(type);
@@ -134,7 +123,7 @@ Metadata read_metadata(Cursor& cursor, int64_t keys) {
 
 int64_t read_alignment(const Metadata& metadata) {
   const Entry* entry = metadata.find("general.alignment");
-  if (entry == nullptr) return 32;
+  if (entry == nullptr) return usual_alignment;
   const int64_t alignment = entry->integer(1, 1 << 30);
   // The specification asks for the first, and ggml for the second.
   if (alignment % 8 != 0 && !std::has_single_bit(static_cast<uint64_t>(alignment))) {

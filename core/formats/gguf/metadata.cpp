@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "support/decimal.hpp"
 #include "support/error.hpp"
@@ -37,6 +38,24 @@ const Encoding& encoding_of(ValueType type) {
   const auto index = static_cast<size_t>(type);
   if (index >= encodings.size()) fail("there is no value type {}", index);
   return encodings[index];
+}
+
+template <class Stored>
+std::string bytes_of(const std::vector<Stored>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Stored)};
+}
+
+std::string with_length(std::string_view text) { return bytes_of<uint64_t>({text.size()}).append(text); }
+
+template <class Stored>
+std::string bytes_of_integer(std::string_view key, int64_t value) {
+  if (!std::in_range<Stored>(value)) fail("{}: {} does not fit in 32 bits", key, value);
+  return bytes_of<Stored>({static_cast<Stored>(value)});
+}
+
+void put(Metadata& metadata, std::string_view key, ValueType type, bool is_list, std::string bytes) {
+  metadata.entries.insert_or_assign(std::string(key),
+                                    Entry{std::string(key), type, is_list, std::move(bytes)});
 }
 
 }  // namespace
@@ -113,6 +132,52 @@ bool Metadata::boolean_or(std::string_view key, bool fallback) const {
 std::string_view Metadata::string_or(std::string_view key, std::string_view fallback) const {
   const Entry* entry = find(key);
   return entry == nullptr ? fallback : entry->string();
+}
+
+void Metadata::set_boolean(std::string_view key, bool value) {
+  put(*this, key, ValueType::boolean, false, {value ? '\1' : '\0'});
+}
+
+void Metadata::set_u32(std::string_view key, int64_t value) {
+  put(*this, key, ValueType::u32, false, bytes_of_integer<uint32_t>(key, value));
+}
+
+void Metadata::set_i32(std::string_view key, int64_t value) {
+  put(*this, key, ValueType::i32, false, bytes_of_integer<int32_t>(key, value));
+}
+
+void Metadata::set_f32(std::string_view key, double value) {
+  put(*this, key, ValueType::f32, false, bytes_of<float>({static_cast<float>(value)}));
+}
+
+void Metadata::set_string(std::string_view key, std::string_view value) {
+  put(*this, key, ValueType::string, false, with_length(value));
+}
+
+void Metadata::set_strings(std::string_view key, const std::vector<std::string>& values) {
+  std::string bytes;
+  for (const std::string& value : values) bytes += with_length(value);
+  put(*this, key, ValueType::string, true, std::move(bytes));
+}
+
+void Metadata::set_list(std::string_view key, const std::vector<bool>& values) {
+  put(*this, key, ValueType::boolean, true, {values.begin(), values.end()});
+}
+
+void Metadata::set_list(std::string_view key, const std::vector<uint8_t>& values) {
+  put(*this, key, ValueType::u8, true, bytes_of(values));
+}
+
+void Metadata::set_list(std::string_view key, const std::vector<int32_t>& values) {
+  put(*this, key, ValueType::i32, true, bytes_of(values));
+}
+
+void Metadata::set_list(std::string_view key, const std::vector<uint64_t>& values) {
+  put(*this, key, ValueType::u64, true, bytes_of(values));
+}
+
+void Metadata::set_list(std::string_view key, const std::vector<float>& values) {
+  put(*this, key, ValueType::f32, true, bytes_of(values));
 }
 
 }  // namespace ck::gguf

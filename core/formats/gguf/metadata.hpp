@@ -47,6 +47,20 @@ struct Metadata {
   const Entry& at(std::string_view key) const;
   bool boolean_or(std::string_view key, bool fallback) const;
   std::string_view string_or(std::string_view key, std::string_view fallback) const;
+
+  /// Each replaces what the key had. llama.cpp wants most keys in one type alone.
+  void set_boolean(std::string_view key, bool value);
+  /// Fails unless it fits.
+  void set_u32(std::string_view key, int64_t value);
+  void set_i32(std::string_view key, int64_t value);
+  void set_f32(std::string_view key, double value);
+  void set_string(std::string_view key, std::string_view value);
+  void set_strings(std::string_view key, const std::vector<std::string>& values);
+  void set_list(std::string_view key, const std::vector<bool>& values);
+  void set_list(std::string_view key, const std::vector<uint8_t>& values);
+  void set_list(std::string_view key, const std::vector<int32_t>& values);
+  void set_list(std::string_view key, const std::vector<uint64_t>& values);
+  void set_list(std::string_view key, const std::vector<float>& values);
 };
 
 }  // namespace ck::gguf
