@@ -17,6 +17,7 @@
 #include "common/messages.hpp"
 #include "common/terminal_text.hpp"
 #include "host/discovery.hpp"
+#include "ops/precision.hpp"
 
 namespace ck::cli {
 
@@ -98,6 +99,14 @@ void CommandLine::text(const char* name, const char* placeholder, fs::path& valu
 void CommandLine::text(const char* name, const char* placeholder, std::optional<std::string>& value,
                        const char* help) {
   option(name, placeholder, [&value](const std::string& given) { value = given; }, help);
+}
+
+void CommandLine::weight_dtype(const char* name, std::optional<DType>& value, const char* help) {
+  const auto read = [&value](const std::string& given) {
+    value = parse_weight_dtype(given);
+    if (!value) fail("expected one of {}, found \"{}\"", describe_weight_dtypes(), given);
+  };
+  option(name, "D", read, help);
 }
 
 double CommandLine::parse_real(std::string_view text, double min, double max) {

@@ -68,6 +68,8 @@ class CommandLine {
         name, "D", [&value, allowed](const std::string& given) { value = parse_one_of(given, allowed); },
         help);
   }
+  /// One of the `weight_dtypes`, also by the name of its mix.
+  void weight_dtype(const char* name, std::optional<DType>& value, const char* help);
 
   /// Returns false once it has answered --help or --version. Throws UsageError.
   [[nodiscard]] bool parse(const Arguments& arguments);

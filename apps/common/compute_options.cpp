@@ -33,7 +33,7 @@ void ModelArguments::add_to(CommandLine& line, const char* dtype_help) {
 
 void ModelArguments::add_weight_options_to(CommandLine& line, const char* dtype_help) {
   line.section("Model");
-  line.dtype("dtype", options.dtype, conversion_targets, dtype_help);
+  line.weight_dtype("dtype", options.dtype, dtype_help);
   line.text("weights", "PATH", options.weights, "Use this checkpoint instead of the model's own");
   line.integer("random-weights", options.random_weights, 0, max_seed, "Use random weights from this seed");
 }

@@ -36,7 +36,7 @@ struct ModelArguments {
   ModelOptions options;
 
   static constexpr const char* usual_dtype_help =
-      "Of the weights: fp32, bf16, fp16, q8_0 or q4_0. Default: as stored";
+      "Of the weights: fp32, bf16, fp16, q8_0, q6_k, q5_k_m, q4_k_m or q4_0. Default: as stored";
 
   void add_to(CommandLine& line, const char* dtype_help = usual_dtype_help);
   /// For a command that takes its models and adapters in its own way.

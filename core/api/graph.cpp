@@ -22,6 +22,13 @@ std::optional<DType> read_dtype_name(const char* text, ck_dtype_set allowed, con
   return dtype;
 }
 
+std::optional<DType> read_weight_dtype(const char* text) {
+  if (text == nullptr) return std::nullopt;
+  const std::optional<DType> dtype = parse_weight_dtype(text);
+  if (!dtype) misuse("'dtype' is '{}', but must be one of {}", text, describe_weight_dtypes());
+  return dtype;
+}
+
 ModelOptions read_open_options(const ck_open_options& options) {
   check_flags(options.flags, CK_OPEN_RANDOM_WEIGHTS | CK_OPEN_WITHOUT_WEIGHTS);
   const bool random = (options.flags & CK_OPEN_RANDOM_WEIGHTS) != 0;
@@ -31,7 +38,7 @@ ModelOptions read_open_options(const ck_open_options& options) {
   }
   return {.weights = optional_text(options.weights),
           .random_weights = random ? std::optional(options.seed) : std::nullopt,
-          .dtype = read_dtype_name(options.dtype, conversion_targets, "dtype"),
+          .dtype = read_weight_dtype(options.dtype),
           .without_weights = without,
           .adapter = optional_text(options.adapter),
           .task = tasks.at(in_range(options.task, 0, CK_TASK_SCORE, "task"))};
@@ -182,8 +189,8 @@ ck_status ck_graph_set_weight(ck_graph* graph, const ck_array* weight) {
 ck_status ck_graph_set_weight_dtype(ck_graph* graph, ck_dtype dtype) {
   return change(graph, [&](Graph& edited) {
     const DType wanted = read_dtype(dtype);
-    if ((bit(wanted) & conversion_targets) == 0) {
-      misuse("weights can be made {}, but not {}", describe_dtypes(conversion_targets), name_of(wanted));
+    if ((bit(wanted) & weight_dtypes) == 0) {
+      misuse("weights can be made {}, but not {}", describe_dtypes(weight_dtypes), name_of(wanted));
     }
     Graph converted = edited;
     set_weight_dtype(converted, wanted);

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "ir/quantize.hpp"
+#include "ir/quantize_search.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck {
@@ -36,6 +37,11 @@ void dequantize(const std::byte* source, float* target, int64_t elements) {
   for (int64_t run = 0; run < elements / CK_RUN_LENGTH; ++run) {
     ck_decode_run(dtype, source, run, target + run * CK_RUN_LENGTH);
   }
+}
+
+template <DType dtype>
+void searched(const float* source, std::byte* target, int64_t elements) {
+  quantize_by_search(dtype, source, nullptr, target, elements);
 }
 
 // A dtype's row is that of its number.
@@ -75,23 +81,28 @@ constexpr auto dtype_table = std::to_array<DTypeTraits>({
     {.dtype = DType::q5_0,
      .name = "q5_0",
      .block = {.elements = 32, .bytes = 22},
-     .widen = dequantize<CK_Q5_0>},
+     .widen = dequantize<CK_Q5_0>,
+     .narrow = searched<DType::q5_0>},
     {.dtype = DType::q5_1,
      .name = "q5_1",
      .block = {.elements = 32, .bytes = 24, .minimum_at = 2},
-     .widen = dequantize<CK_Q5_1>},
+     .widen = dequantize<CK_Q5_1>,
+     .narrow = searched<DType::q5_1>},
     {.dtype = DType::q4_k,
      .name = "q4_k",
      .block = {.elements = 256, .bytes = 144, .minimum_at = 2},
-     .widen = dequantize<CK_Q4_K>},
+     .widen = dequantize<CK_Q4_K>,
+     .narrow = searched<DType::q4_k>},
     {.dtype = DType::q5_k,
      .name = "q5_k",
      .block = {.elements = 256, .bytes = 176, .minimum_at = 2},
-     .widen = dequantize<CK_Q5_K>},
+     .widen = dequantize<CK_Q5_K>,
+     .narrow = searched<DType::q5_k>},
     {.dtype = DType::q6_k,
      .name = "q6_k",
      .block = {.elements = 256, .bytes = 210, .scale_at = 208},
-     .widen = dequantize<CK_Q6_K>},
+     .widen = dequantize<CK_Q6_K>,
+     .narrow = searched<DType::q6_k>},
     {.dtype = DType::q2_k,
      .name = "q2_k",
      .block = {.elements = 256, .bytes = 84, .scale_at = 80, .minimum_at = 82},

@@ -15,6 +15,7 @@
 #include "model/matching.hpp"
 #include "model/purpose.hpp"
 #include "model/random_weights.hpp"
+#include "ops/precision.hpp"
 #include "ops/tables.hpp"
 #include "support/error.hpp"
 #include "support/optional_file.hpp"
@@ -311,7 +312,7 @@ Model open_model(const std::string& name, const ModelOptions& options) {
   if (options.random_weights && !options.weights.empty()) {
     fail("given weights and random ones cannot be used together");
   }
-  if (options.dtype && (bit(*options.dtype) & conversion_targets) == 0) {
+  if (options.dtype && (bit(*options.dtype) & weight_dtypes) == 0) {
     fail("weights cannot be {}, unless they are stored so", name_of(*options.dtype));
   }
   ModelOptions settled = options;

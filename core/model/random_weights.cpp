@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ir/quantize_search.hpp"
 #include "ir/random_blocks.hpp"
 #include "support/error.hpp"
 #include "support/split_mix.hpp"
@@ -42,7 +43,7 @@ RowReader RandomWeights::open(const Buffer& weight, const Shape& shape) const {
   const uint64_t stream = seed_for(weight.name, seed_);
   const int64_t columns = element_count(std::span(shape).subspan(1));
   const Uniform uniform = distribution_for(weight, shape);
-  if ((bit(weight.dtype) & conversion_targets) == 0) {
+  if ((bit(weight.dtype) & conversion_targets & ~searched_dtypes) == 0) {
     const RandomBlocks blocks(weight.dtype, uniform.half_width / std::numbers::sqrt3_v<float>);
     const int64_t per_row = columns / block_elements(weight.dtype);
     return [stream, blocks, per_row](int64_t first_row, int64_t rows, std::byte* out) {

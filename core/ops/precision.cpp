@@ -1,10 +1,12 @@
 #include "ops/precision.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 #include <string>
 
 #include "ir/encoder_names.hpp"
+#include "ops/mixes.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -39,7 +41,7 @@ std::set<std::string> bound_as(const Graph& graph, const OpRegistry& ops, Predic
 }
 
 // An adapter's change is small beside a weight, and rounding would lose much of it.
-std::set<std::string> without_adapters(std::set<std::string> matrices, const Graph& graph) {
+void leave_out_adapters(ByName<ck_dtype_set>& matrices, const Graph& graph) {
   std::set<std::string> adapters;
   for (const Buffer& buffer : graph.buffers) {
     if (reads_adapter(buffer)) adapters.insert(buffer.name);
@@ -47,7 +49,10 @@ std::set<std::string> without_adapters(std::set<std::string> matrices, const Gra
   for (const Buffer& buffer : graph.buffers) {
     if (adapters.contains(buffer.name) || adapters.contains(buffer.alias_of)) matrices.erase(buffer.name);
   }
-  return matrices;
+}
+
+std::string not_taken(DType dtype) {
+  return fmt::format("kept as stored: an op that reads it does not take {}", name_of(dtype));
 }
 
 /// The storage of every buffer of a node that computes an argument by which another decides.
@@ -87,8 +92,9 @@ std::set<std::string_view> behind_outputs(const Graph& graph, const BufferIndex&
 
 // An error in the head goes straight into the logits. One in a table of positions shifts every token,
 // and a step reads too little of that table for its size to matter.
-void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DType dtype,
+void quantize_matrices(Graph& graph, const ByName<ck_dtype_set>& matrices, DType main, bool mixed,
                        const OpRegistry& ops) {
+  const Mix mix(graph, main);
   const BufferIndex buffers(graph);
   const auto heads = behind_outputs(graph, buffers);
   const auto position_tables =
@@ -101,7 +107,9 @@ void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DTyp
   const auto routers = behind_decisions(graph, buffers, ops);
   for (Buffer& buffer : graph.buffers) {
     if (!matrices.contains(buffer.name)) continue;
-    const std::string_view storage = buffers.storage(buffer.name).name;
+    const Buffer& owner = buffers.storage(buffer.name);
+    const std::string_view storage = owner.name;
+    const DType dtype = mixed ? mix.dtype_of(owner, heads.contains(storage)) : main;
     const int64_t columns = graph.shape_of(buffer).back();
     if (columns % block_elements(dtype) != 0) {
       buffer.note = fmt::format("kept as stored: rows of {} are not whole {} blocks of {}", columns,
@@ -114,16 +122,66 @@ void quantize_matrices(Graph& graph, const std::set<std::string>& matrices, DTyp
       buffer.note = "kept as stored: what comes after pooling is not quantised";
     } else if (routers.contains(storage)) {
       buffer.note = "kept as stored: a router is not quantised";
+    } else if (mixed && !Mix::takes(owner)) {
+      buffer.note = "kept as stored: the mix does not quantise it";
+    } else if ((matrices.at(buffer.name) & bit(dtype)) == 0) {
+      buffer.note = not_taken(dtype);
     } else if (dtype == DType::q4_0 && heads.contains(storage)) {
       buffer.dtype = DType::q8_0;
       buffer.note = "the output head is kept more precise than q4_0";
     } else {
       buffer.dtype = dtype;
+      if (block_elements(dtype) < block_elements(main) && columns % block_elements(main) != 0) {
+        buffer.note = fmt::format("rows of {} are not whole blocks of {}", columns, block_elements(main));
+      } else if (dtype != main) {
+        buffer.note = fmt::format("{} keeps it more precise", weight_dtype_name(main));
+      }
     }
   }
 }
 
+void assign_dtypes(Graph& graph, DType dtype, bool mixed, const OpRegistry& ops) {
+  ByName<ck_dtype_set> matrices = matrix_dtypes(graph, ops);
+  for (Buffer& buffer : graph.buffers) {
+    if (!matrices.contains(buffer.name)) continue;
+    buffer.note.clear();
+    if ((matrices.at(buffer.name) & bit(dtype)) != 0) continue;
+    buffer.note = not_taken(dtype);
+    matrices.erase(buffer.name);
+  }
+  if (dtype != DType::fp32) leave_out_adapters(matrices, graph);
+  const std::set<std::string> running = bound_as(graph, ops, [](const OpSpec& spec, const ArgSpec&) {
+    return spec.state == StateKind::running || spec.state == StateKind::by_sequence;
+  });
+  for (Buffer& buffer : graph.buffers) {
+    if (matrices.contains(buffer.name) && !is_quantized(dtype)) buffer.dtype = dtype;
+    if (buffer.role == Role::state && !running.contains(buffer.name))
+      buffer.dtype = dtype == DType::fp32 ? DType::fp32 : DType::fp16;
+  }
+  if (is_quantized(dtype)) quantize_matrices(graph, matrices, dtype, mixed, ops);
+}
+
 }  // namespace
+
+std::optional<DType> parse_weight_dtype(std::string_view name) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  for (const DType dtype : dtypes_in(weight_dtypes)) {
+    if (parse_dtype(name) == dtype || std::ranges::equal(name, weight_dtype_name(dtype), {}, lower))
+      return dtype;
+  }
+  return std::nullopt;
+}
+
+std::string weight_dtype_name(DType dtype) {
+  return fmt::format("{}{}", name_of(dtype), dtype == DType::q4_k || dtype == DType::q5_k ? "_m" : "");
+}
+
+std::string describe_weight_dtypes() {
+  std::string names;
+  for (const DType dtype : dtypes_in(weight_dtypes))
+    names += (names.empty() ? "" : ", ") + weight_dtype_name(dtype);
+  return names;
+}
 
 ByName<ck_dtype_set> matrix_dtypes(const Graph& graph, const OpRegistry& ops) {
   ByName<std::string> targets;
@@ -152,27 +210,11 @@ ByName<ck_dtype_set> matrix_dtypes(const Graph& graph, const OpRegistry& ops) {
 }
 
 void set_weight_dtype(Graph& graph, DType dtype, const OpRegistry& ops) {
-  const ByName<ck_dtype_set> all = matrix_dtypes(graph, ops);
-  std::set<std::string> matrices;
-  for (Buffer& buffer : graph.buffers) {
-    if (!all.contains(buffer.name)) continue;
-    buffer.note.clear();
-    if ((all.at(buffer.name) & bit(dtype)) != 0) {
-      matrices.insert(buffer.name);
-    } else {
-      buffer.note = fmt::format("kept as stored: an op that reads it does not take {}", name_of(dtype));
-    }
-  }
-  if (dtype != DType::fp32) matrices = without_adapters(matrices, graph);
-  const std::set<std::string> running = bound_as(graph, ops, [](const OpSpec& spec, const ArgSpec&) {
-    return spec.state == StateKind::running || spec.state == StateKind::by_sequence;
-  });
-  for (Buffer& buffer : graph.buffers) {
-    if (matrices.contains(buffer.name) && !is_quantized(dtype)) buffer.dtype = dtype;
-    if (buffer.role == Role::state && !running.contains(buffer.name))
-      buffer.dtype = dtype == DType::fp32 ? DType::fp32 : DType::fp16;
-  }
-  if (is_quantized(dtype)) quantize_matrices(graph, matrices, dtype, ops);
+  assign_dtypes(graph, dtype, dtype != DType::q4_0 && dtype != DType::q8_0, ops);
+}
+
+void set_mixed_dtypes(Graph& graph, DType dtype, const OpRegistry& ops) {
+  assign_dtypes(graph, dtype, true, ops);
 }
 
 }  // namespace ck

@@ -45,7 +45,7 @@ void set_dtype_of_loaded_weights(Graph& graph, DType dtype) {
   set_weight_dtype(graph, dtype);
   for (Buffer& buffer : graph.buffers) {
     const auto table = kept.find(buffer.alias_of.empty() ? buffer.name : buffer.alias_of);
-    if (table == kept.end() || table->second == dtype) continue;
+    if (table == kept.end() || (table->second == dtype && buffer.dtype == dtype)) continue;
     buffer.dtype = table->second;
     buffer.note = "kept as stored: a large table is not quantised";
   }

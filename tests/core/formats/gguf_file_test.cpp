@@ -28,8 +28,8 @@ BOOST_AUTO_TEST_CASE(every_type_has_the_bits_that_the_gguf_package_gives) {
   }
   BOOST_TEST((read_as(*types, "floats", DType::q8_0) == read_as(*types, "floats.Q8_0", DType::q8_0)));
   BOOST_TEST((read_as(*types, "floats", DType::q4_0) == read_as(*types, "floats.Q4_0", DType::q4_0)));
-  BOOST_TEST(fails_with("is Q6_K, which cannot be converted to q4_k",
-                        [&] { read_as(*types, "Q6_K", DType::q4_k); }));
+  BOOST_TEST(fails_with("is Q6_K, which cannot be converted to q3_k",
+                        [&] { read_as(*types, "Q6_K", DType::q3_k); }));
 }
 
 BOOST_AUTO_TEST_CASE(types_of_few_bits_and_of_tables_have_the_bits_that_the_gguf_package_gives) {
