@@ -60,6 +60,24 @@ void run_embedding_backward(const ck_call* call) {
   }
 }
 
+void run_activation_backward(const ck_call* call) {
+  const auto* args = call->node->args;
+  const int64_t function = call->node->attrs[CK_ACTIVATION_FUNCTION]->integer;
+  const float* d_out = row(args[CK_ACTIVATION_BACKWARD_D_OUT]);
+  const float* input = row(args[CK_ACTIVATION_BACKWARD_INPUT]);
+  const float* factor = row(args[CK_ACTIVATION_BACKWARD_FACTOR]);
+  float* d_input = row(args[CK_ACTIVATION_BACKWARD_D_INPUT]);
+  float* d_factor = row(args[CK_ACTIVATION_BACKWARD_D_FACTOR]);
+  const int64_t width = columns(args[CK_ACTIVATION_BACKWARD_INPUT]);
+  for (int64_t i = call->begin[0] * width; i < call->end[0] * width; ++i) {
+    d_input[i] =
+        static_cast<float>(d_out[i] * slope(function, input[i]) * (factor == nullptr ? 1 : factor[i]));
+    if (d_factor != nullptr) d_factor[i] = static_cast<float>(d_out[i] * activate(function, input[i]));
+  }
+}
+
+}  // namespace
+
 double slope(int64_t function, double x) {
   using namespace std::numbers;
   switch (function) {
@@ -82,24 +100,6 @@ double slope(int64_t function, double x) {
       return 1;
   }
 }
-
-void run_activation_backward(const ck_call* call) {
-  const auto* args = call->node->args;
-  const int64_t function = call->node->attrs[CK_ACTIVATION_FUNCTION]->integer;
-  const float* d_out = row(args[CK_ACTIVATION_BACKWARD_D_OUT]);
-  const float* input = row(args[CK_ACTIVATION_BACKWARD_INPUT]);
-  const float* factor = row(args[CK_ACTIVATION_BACKWARD_FACTOR]);
-  float* d_input = row(args[CK_ACTIVATION_BACKWARD_D_INPUT]);
-  float* d_factor = row(args[CK_ACTIVATION_BACKWARD_D_FACTOR]);
-  const int64_t width = columns(args[CK_ACTIVATION_BACKWARD_INPUT]);
-  for (int64_t i = call->begin[0] * width; i < call->end[0] * width; ++i) {
-    d_input[i] =
-        static_cast<float>(d_out[i] * slope(function, input[i]) * (factor == nullptr ? 1 : factor[i]));
-    if (d_factor != nullptr) d_factor[i] = static_cast<float>(d_out[i] * activate(function, input[i]));
-  }
-}
-
-}  // namespace
 
 constinit const ck_kernel linear_input_backward =
     describe("linear_input_backward", takes<fp32, fp32 | bf16, fp32, fp32>, {.run = run_input_backward});

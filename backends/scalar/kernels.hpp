@@ -29,6 +29,7 @@ extern const ck_kernel sum_of_squares, adamw;
 
 /// `function` is a CK_FUNCTION choice.
 double activate(int64_t function, double x);
+double slope(int64_t function, double x);
 
 /// For a tensor of any floating-point dtype.
 inline void set_element(const ck_tensor* tensor, int64_t index, float value) {

@@ -14,6 +14,8 @@ void binary(const Problem& in, Solution& out) {
                          [](double a, double b) { return Estimate{Operation()(a, b)}; });
 }
 
+}  // namespace
+
 // A difference quotient, so that a slip in a derivative's formula cannot be shared with a kernel.
 Estimate slope(int64_t function, double x) {
   if (function == CK_FUNCTION_NONE) return {1};
@@ -25,8 +27,6 @@ Estimate slope(int64_t function, double x) {
   const double rise = activate(function, {x + step}).value - activate(function, {x - step}).value;
   return {rise / (2 * step), 16 * fp32_unit * (1 + std::abs(x))};
 }
-
-}  // namespace
 
 void add(const Problem& in, Solution& out) { binary<std::plus<>>(in, out); }
 void mul(const Problem& in, Solution& out) { binary<std::multiplies<>>(in, out); }

@@ -35,6 +35,7 @@ inline Estimate inverse_root(Estimate x) {
 }
 /// `function` is a CK_FUNCTION choice.
 Estimate activate(int64_t function, Estimate input);
+Estimate slope(int64_t function, double x);
 
 /// A sum that a kernel may take in any order, with its start as one of the terms.
 class Sum {
