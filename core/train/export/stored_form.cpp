@@ -14,6 +14,7 @@ namespace {
 using Parts = std::vector<WeightValues>;
 
 constexpr int64_t band_elements = 1 << 18;
+constexpr const char* read_by_several = "several weights read it, and may now differ";
 
 int64_t row_length(const Shape& shape) { return element_count(std::span(shape).subspan(1)); }
 
@@ -22,12 +23,13 @@ struct RowOrigin {
   int64_t row = 0;
 };
 
+// A stack that is stored as it is needs no cutting up.
 SourceLayout layout_of(const WeightValues& part) {
   Source source = part.source;
-  if (source.pieces != 0) fail("it is stored in pieces");
-  if (source.total_rows == 0 && source.interleaved_heads == 0 && !source.transpose) source.row_axis = 0;
+  if (source.total_rows == 0 && source.interleaved_heads == 0 && !source.transpose && source.pieces == 0)
+    source.row_axis = 0;
   SourceLayout layout(source, part.shape);
-  if (layout.is_stack()) fail("it is a stack that is stored in another order");
+  if (source.pieces != 0 && !layout.is_stack()) fail("it is a table that is stored in pieces");
   return layout;
 }
 
@@ -35,15 +37,16 @@ SourceLayout layout_of(const WeightValues& part) {
 std::vector<RowOrigin> origins_of(const Parts& parts) {
   const WeightValues& first = parts.front();
   std::vector<RowOrigin> origins(layout_of(first).total_rows());
-  constexpr const char* shared = "several weights read it, and may now differ";
   for (const WeightValues& part : parts) {
     const SourceLayout layout = layout_of(part);
     const bool alike =
-        part.source.transpose == first.source.transpose && layout.total_rows() == std::ssize(origins) &&
+        !layout.is_stack() && part.source.transpose == first.source.transpose &&
+        layout.total_rows() == std::ssize(origins) &&
         std::ranges::equal(std::span(part.shape).subspan(1), std::span(first.shape).subspan(1));
-    if (!alike) fail("{}", shared);
+    if (!alike) fail("{}", read_by_several);
     for (int64_t row = 0; row < layout.rows(); ++row) {
-      if (std::exchange(origins[layout.stored_row(row)], {&part, row}).part != nullptr) fail("{}", shared);
+      if (std::exchange(origins[layout.stored_row(row)], {&part, row}).part != nullptr)
+        fail("{}", read_by_several);
     }
   }
   if (std::ranges::count(origins, nullptr, &RowOrigin::part) != 0) fail("the graph has only a part of it");
@@ -104,10 +107,42 @@ std::vector<float> transposed(const Parts& parts, int64_t rows, int64_t columns)
   return result;
 }
 
-StreamedTensor tensor_of(const Parts& parts, DType matrix_dtype) {
+/// What a stack has at one index of its first axis.
+WeightValues member_of(const WeightValues& stack, int64_t index) {
+  WeightValues member{stack.source, Shape(stack.shape.begin() + 1, stack.shape.end())};
+  member.source.pieces = 0;
+  if (member.source.row_axis) --*member.source.row_axis;
+  member.open = [open = stack.open, index, shape = member.shape]() -> FloatRows {
+    std::vector<float> values(element_count(shape));
+    open()(index, 1, values.data());
+    return [values = std::move(values), length = row_length(shape)](int64_t first, int64_t rows, float* out) {
+      std::copy_n(values.data() + first * length, rows * length, out);
+    };
+  };
+  return member;
+}
+
+Parts members_of(const Parts& stacks, int64_t index) {
+  Parts members;
+  for (const WeightValues& stack : stacks) {
+    if (!layout_of(stack).is_stack() || stack.shape[0] != stacks.front().shape[0])
+      fail("{}", read_by_several);
+    members.push_back(member_of(stack, index));
+  }
+  return members;
+}
+
+StreamedTensor tensor_of(const Parts& parts, DType dtype) {
+  if (layout_of(parts.front()).is_stack()) {
+    const int64_t count = parts.front().shape[0];
+    Shape shape = tensor_of(members_of(parts, 0), dtype).shape;
+    shape.insert(shape.begin(), count);
+    return {dtype, shape, [=](const ByteSink& sink) {
+              for (int64_t i = 0; i < count; ++i) tensor_of(members_of(parts, i), dtype).produce(sink);
+            }};
+  }
   Shape shape = parts.front().shape;
   shape[0] = std::ssize(origins_of(parts));
-  const DType dtype = shape.size() > 1 ? matrix_dtype : DType::fp32;
   if (parts.front().source.transpose) {
     return {dtype, {shape[1], shape[0]}, [=](const ByteSink& sink) {
               emit(transposed(parts, shape[0], shape[1]), dtype, sink);
@@ -122,11 +157,23 @@ StreamedTensor tensor_of(const Parts& parts, DType matrix_dtype) {
 
 ByName<StreamedTensor> stored_form(std::vector<WeightValues> weights, DType dtype) {
   ByName<Parts> groups;
-  for (WeightValues& weight : weights) groups[weight.source.tensor].push_back(std::move(weight));
+  const auto writing = [](const std::string& tensor) {
+    return fmt::format("tensor '{}' cannot be written", tensor);
+  };
+  for (WeightValues& weight : weights) {
+    if (weight.source.pieces == 0) {
+      groups[weight.source.tensor].push_back(std::move(weight));
+      continue;
+    }
+    about(writing(weight.source.tensor), [&] { layout_of(weight); });
+    for (int64_t i = 0; const std::string& piece : tensors_of(weight.source))
+      groups[piece].push_back(member_of(weight, i++));
+  }
   ByName<StreamedTensor> tensors;
   for (const auto& group : groups) {
-    tensors[group.first] = about(fmt::format("tensor '{}' cannot be written", group.first),
-                                 [&] { return tensor_of(group.second, dtype); });
+    const bool is_vector = group.second.front().shape.size() == 1 || group.first.ends_with("bias");
+    tensors[group.first] =
+        about(writing(group.first), [&] { return tensor_of(group.second, is_vector ? DType::fp32 : dtype); });
   }
   return tensors;
 }

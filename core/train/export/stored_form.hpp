@@ -18,10 +18,10 @@ struct WeightValues {
   std::function<FloatRows()> open;
 };
 
-/// Joins the parts of fused tensors, and undoes transposition, transforms and the order of rows. Fails unless
-/// the weights make up whole tensors, with no row in two of them, and on pieces and on stacks that are not
-/// stored as they are. `dtype` is for matrices: vectors stay
-/// fp32, as they were in training.
+/// Joins the parts of fused tensors, cuts stacks into their pieces, and undoes transposition, transforms and
+/// the order of rows. Fails unless the weights make up whole tensors, with no row in two of them, and on a
+/// table in pieces. `dtype` is for matrices: vectors and stacks of biases stay fp32, as they were in
+/// training.
 ByName<StreamedTensor> stored_form(std::vector<WeightValues> weights, DType dtype);
 
 }  // namespace ck

@@ -113,7 +113,7 @@ BOOST_AUTO_TEST_CASE(the_gradients_of_a_gguf_model_have_its_layout) {
   }));
 }
 
-BOOST_AUTO_TEST_CASE(runs_and_transforms_are_undone_and_pieces_are_refused) {
+BOOST_AUTO_TEST_CASE(runs_and_transforms_are_undone_and_a_table_in_pieces_is_refused) {
   const auto counting = [](Source source, Shape shape, float start) {
     const auto read = [=](int64_t first, int64_t rows, float* out) {
       for (int64_t i = 0; i < rows; ++i) out[i] = start + static_cast<float>(first + i);
@@ -131,9 +131,22 @@ BOOST_AUTO_TEST_CASE(runs_and_transforms_are_undone_and_pieces_are_refused) {
   const auto stored = open_checkpoint(file);
   BOOST_TEST((read_all(*stored, {.name = "fused"}, {6}, 6) == std::vector<float>{10, 11, 20, 12, 13, 21}));
   BOOST_TEST((read_all(*stored, {.name = "gain"}, {2}, 2) == std::vector{0.5F, 1.5F}));
-  BOOST_TEST(fails_with("'t{}' cannot be written: it is stored in pieces", [&] {
+  BOOST_TEST(fails_with("'t{}' cannot be written: it is a table that is stored in pieces", [&] {
     stored_form({counting({.tensor = "t{}", .pieces = 2}, {2, 1}, 0)}, DType::fp32);
   }));
+}
+
+BOOST_AUTO_TEST_CASE(experts_are_written_as_they_were_stored) {
+  // Fused, a tensor each, stacked, and transposed with alternating rows and with biases.
+  for (const char* name : {"granitemoe", "mixtral", "qwen3_moe_stacked", "gpt_oss"}) {
+    BOOST_TEST_INFO_SCOPE(name);
+    const Model model = open_model(fixture("families") / name, {.dtype = DType::fp32});
+    const TempDir out;
+    export_model(out.path(), model, {});
+    BOOST_TEST((shapes_in(out.path()) == shapes_in(model.folder)));
+    BOOST_TEST(
+        agree(read_arrays(out.path() / files::weights), read_arrays(model.folder / files::weights), 0));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(settings_in_a_config_outlive_a_new_end_token) {
