@@ -14,7 +14,7 @@ inline constexpr ck_dtype_set matrices = floats | quantized;
 extern const ck_kernel embedding, last_rows, add, mul, activation;
 extern const ck_kernel some_columns, add_vector, scaling, mul_groups, position_scale;
 extern const ck_kernel rms, rmsnorm, layernorm;
-extern const ck_kernel linear, gated_linear, qkv_linear, moe;
+extern const ck_kernel linear, gated_linear, qkv_linear, moe, moe_backward;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel stream_norm, mix_streams, add_to_streams, match_streams;
 extern const ck_kernel ngram_embedding, indexed_attention, paged_indexed_attention;

@@ -1,46 +1,26 @@
 // `stage` computes h for each choice of each row, and `run` takes those through the last matrix.
-#include <algorithm>
-#include <cmath>
-
-#include "kernels.hpp"
-#include "sdk/experts.hpp"
+#include "experts.hpp"
 
 namespace ck::scalar {
 namespace {
 
-/// The shared scratch: each row's choices, and then their values of h.
+/// The shared scratch: each row's choices, their values of h, and their sums.
 struct Chosen {
   Chosen(const ck_call* call, const Experts& experts)
       : choices(static_cast<ExpertChoice*>(call->shared)),
-        hidden(reinterpret_cast<float*>(choices + experts.rows * experts.top_k)) {}
+        hidden(reinterpret_cast<float*>(choices + experts.rows * experts.top_k)),
+        sums(hidden + experts.rows * experts.top_k * experts.hidden) {}
 
   ExpertChoice* choices;
   float* hidden;
+  float* sums;
 };
-
-// Output n of one expert's matrix. `biases` may be absent.
-double project_by(int64_t expert, const ck_tensor* stack, const ck_tensor* biases, int64_t n,
-                  const float* x) {
-  double sum = biases == nullptr ? 0 : row(biases, expert)[n];
-  for_each_in_row(stack, expert * stack->shape[1] + n, [&](int64_t k, double value) { sum += x[k] * value; });
-  return sum;
-}
-
-double gated_unit(const ck_node* node, double gate, double up) {
-  if (const double limit = node->attrs[CK_MOE_LIMIT]->real; limit > 0) {
-    gate = std::min(gate, limit);
-    up = std::clamp(up, -limit, limit);
-  }
-  const double alpha = node->attrs[CK_MOE_ALPHA]->real;
-  if (alpha != 0) return gate / (1 + std::exp(-alpha * gate)) * (up + 1);
-  return activate(node->attrs[CK_MOE_ACTIVATION]->integer, gate) * up;
-}
 
 const char* plan_moe(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
   const Experts experts(node);
   plan->stage_items = experts.rows * experts.top_k;
   plan->workspace_bytes = experts.top_k * sizeof(ExpertChoice);
-  plan->shared_bytes = plan->stage_items * (sizeof(ExpertChoice) + experts.hidden * sizeof(float));
+  plan->shared_bytes = plan->stage_items * (sizeof(ExpertChoice) + 3 * experts.hidden * sizeof(float));
   return check_experts(host, node, plan);
 }
 
@@ -59,6 +39,8 @@ void stage_moe(const ck_call* call) {
       const double gate = project_by(expert, args[CK_MOE_GATE], args[CK_MOE_GATE_BIAS], n, x);
       const double up = project_by(expert, args[CK_MOE_UP], args[CK_MOE_UP_BIAS], n, x);
       chosen.hidden[item * experts.hidden + n] = static_cast<float>(gated_unit(call->node, gate, up));
+      chosen.sums[2 * item * experts.hidden + n] = static_cast<float>(gate);
+      chosen.sums[(2 * item + 1) * experts.hidden + n] = static_cast<float>(up);
     }
   }
 }
@@ -68,6 +50,8 @@ void run_moe(const ck_call* call) {
   const Experts experts(call->node);
   const Chosen chosen(call, experts);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    if (const ck_tensor* sums = args[CK_MOE_SUMS]; sums != nullptr && call->begin[1] == 0)
+      std::copy_n(chosen.sums + t * columns(sums), columns(sums), row(sums, t));
     for (int64_t n = call->begin[1]; n < call->end[1]; ++n) {
       double sum = args[CK_MOE_RESIDUAL] == nullptr ? 0 : row(args[CK_MOE_RESIDUAL], t)[n];
       for (int64_t item = t * experts.top_k; item < (t + 1) * experts.top_k; ++item) {
@@ -82,7 +66,7 @@ void run_moe(const ck_call* call) {
 
 }  // namespace
 
-constinit const ck_kernel moe = describe("moe", takes_experts<matrices>,
+constinit const ck_kernel moe = describe("moe", takes_experts_with_sums<matrices>,
                                          {.attr_count = expert_attr_count,
                                           .plan = plan_moe,
                                           .stage = stage_moe,

@@ -25,6 +25,7 @@ constexpr std::array training{&cast,
                               &activation_backward,
                               &rmsnorm_backward,
                               &layernorm_backward,
+                              &moe_backward,
                               &sum_of_squares,
                               &adamw};
 constexpr auto kernels = join(inference, row_wise, recurrent, streams, sparse, encoders, training);

@@ -40,9 +40,12 @@ class ExpertGroups {
            (most_groups + 1) * int64_t{sizeof(ExpertGroup)};
   }
 
-  void sort(const sdk::ExpertChoice* choices, int64_t group_rows) const {
+  /// Fetching and unpacking a weight takes as long as using it for `cost_of_weights` rows.
+  void sort(const sdk::ExpertChoice* choices, int64_t group_rows, int64_t cost_of_weights) const {
     std::fill_n(ends_, experts_, 0);
-    for (int64_t slot = 0; slot < slots_; ++slot) ++ends_[choices[slot].expert];
+    for (int64_t slot = 0; slot < slots_; ++slot) {
+      if (choices[slot].expert != sdk::no_expert) ++ends_[choices[slot].expert];
+    }
     int64_t count = 0;
     int64_t cost = 0;
     for (int64_t expert = 0, first = 0; expert < experts_; ++expert) {
@@ -57,21 +60,25 @@ class ExpertGroups {
     }
     groups_[count] = {.cost_before = cost};
     *count_ = count;
-    for (int64_t slot = 0; slot < slots_; ++slot) order_[ends_[choices[slot].expert]++] = slot;
+    for (int64_t slot = 0; slot < slots_; ++slot) {
+      if (choices[slot].expert != sdk::no_expert) order_[ends_[choices[slot].expert]++] = slot;
+    }
   }
 
+  int64_t places() const { return ends_[experts_ - 1]; }
   int64_t slot_at(int64_t place) const { return order_[place]; }
 
   /// Each group has `units` of columns, and all lie in one line, in the order of their weights in memory.
   /// Calls `visit(group, first unit, end unit)` for the stretch of it that the call's share pays for.
   void for_each_in_share(const ck_call* call, int64_t units, const auto& visit) const {
+    if (*count_ == 0) return;
     const int64_t total = groups_[*count_].cost_before * units;
     const int64_t low = total * call->begin[0] / work_shares;
     const int64_t high = total * call->end[0] / work_shares;
     const ExpertGroup* group =
         std::ranges::upper_bound(groups_, groups_ + *count_, low / units, {}, &ExpertGroup::cost_before) - 1;
     for (; group->cost_before * units < high; ++group) {
-      const int64_t cost = group->rows + cost_of_weights;
+      const int64_t cost = group[1].cost_before - group->cost_before;
       const auto unit_at = [&](int64_t spent) {
         return std::clamp<int64_t>((spent - group->cost_before * units + cost / 2) / cost, 0, units);
       };
@@ -80,9 +87,6 @@ class ExpertGroups {
   }
 
  private:
-  /// Fetching and unpacking a weight takes about as long as using it for this many rows.
-  static constexpr int64_t cost_of_weights = 3;
-
   int64_t slots_;
   int64_t experts_;
   int64_t* count_;

@@ -11,10 +11,9 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
+#include "simd/experts/gated_unit.hpp"
 #include "simd/experts/groups.hpp"
-#include "simd/math.hpp"
 #include "simd/sweep.hpp"
 
 namespace ck::simd {
@@ -25,6 +24,8 @@ enum ExpertRound { route_round, group_round, gate_round, down_round, expert_roun
 
 /// Up to this many rows are routed in less time than a round takes to end.
 constexpr int64_t rows_routed_alone = 4;
+/// In rows: see ExpertGroups::sort.
+constexpr int64_t cost_of_weights = 3;
 /// Calls get multiples of this many columns: whole runs, and as many panels as a tile takes.
 constexpr int64_t unit_columns = 4 * int64_t{lanes};
 static_assert(unit_columns % stored_run == 0);
@@ -103,7 +104,7 @@ class ExpertStage {
       case group_round:
         if (call_->begin[0] != 0) return;
         if (routes_alone) route(0, rows);
-        return groups_.sort(choices_, call_->params[group_rows_param]);
+        return groups_.sort(choices_, call_->params[group_rows_param], cost_of_weights);
       case gate_round:
         return multiply_share<2>({&mixture_.gate, &mixture_.up}, &ExpertStage::finish_gate);
       default:
@@ -196,25 +197,12 @@ class ExpertStage {
   }
 
   void finish_gate(int64_t expert, const Sums<2>& sums) const {
-    const auto* attrs = call_->node->attrs;
     const Columns part{sums.first, sums.count};
     float* const gate = sums.of[0];
     float* const up = sums.of[1];
     add_bias(CK_MOE_GATE_BIAS, expert, part, gate);
     add_bias(CK_MOE_UP_BIAS, expert, part, up);
-    const double limit = attrs[CK_MOE_LIMIT]->real;
-    const Vec most = splat(limit > 0 ? static_cast<float>(limit) : std::numeric_limits<float>::infinity());
-    const auto apply = [&](auto unit) {
-      sweep(part.count, [&](auto at) {
-        at.store(gate, unit(min(most, at.load(gate)), max(splat(0) - most, min(most, at.load(up)))));
-      });
-    };
-    if (const auto alpha = static_cast<float>(attrs[CK_MOE_ALPHA]->real); attrs[CK_MOE_ALPHA]->real != 0) {
-      apply([alpha](Vec g, Vec u) { return times_sigmoid(g, g * splat(alpha)) * (u + splat(1)); });
-    } else {
-      with_function(attrs[CK_MOE_ACTIVATION]->integer,
-                    [&](auto activate) { apply([&](Vec g, Vec u) { return activate(g) * u; }); });
-    }
+    apply_gated_unit(call_->node, gate, up, gate, part.count);
     store_row(mixture_.down, sums.row, part, gate);
   }
 

@@ -1,57 +1,36 @@
-#include <algorithm>
-#include <cmath>
-
-#include <ckernel/expert_ops.h>
-
-#include "ops/builtin/parts.hpp"
+#include "ops/builtin/experts/parts.hpp"
 
 namespace ck::builtin::moe {
 namespace {
 
-void refine(OpInstance& op) {
-  const int64_t top_k = op.integer(CK_MOE_TOP_K);
-  if (top_k < 1 || top_k > op.extents.at('e'))
-    fail("top_k is {}, but must be from 1 to the {} experts", top_k, op.extents.at('e'));
-  for (const size_t attr : {CK_MOE_SUM_EPS, CK_MOE_LIMIT}) {
-    if (op.real(attr) < 0)
-      fail("{} is {}, but must not be negative", op.spec->attrs[attr].name, op.real(attr));
-  }
-}
+double flops(const OpInstance& op) { return 3 * stack_flops(op); }
 
-double flops(const OpInstance& op) {
-  return 6 * product(op, "tdf") * static_cast<double>(op.integer(CK_MOE_TOP_K));
-}
-
-// The rows are taken to choose at random.
-double bytes(const OpInstance& op) {
-  const double passed_over = 1 - static_cast<double>(op.integer(CK_MOE_TOP_K)) / product(op, "e");
-  const double used = 1 - std::pow(passed_over, product(op, "t"));
-  double total = 0;
-  for (size_t i = 0; i < op.operands.size(); ++i) {
-    if (!op.operands[i]) continue;
-    const std::string& axes = op.spec->args[i].axes;
-    const bool is_stack = axes.size() > 1 && axes.front() == 'e';
-    total += static_cast<double>(op.operands[i]->bytes()) * (is_stack ? used : 1);
-  }
-  return total;
-}
-
-// k: the experts that a row chooses.
-std::vector<CaseStep> choosing(CaseStep step) {
-  step.attrs["top_k"] = std::min(step.sizes['k'], step.sizes['e']);
-  return {std::move(step)};
-}
-
-// Widths that are multiples of 3 grow least when they are made whole blocks.
 OpCases cases() {
-  return {.sizes = {rows(),
-                    {.letter = 'e', .usual = 3, .large = 16, .others = {1, 2, 7}},
-                    {.letter = 'k', .usual = 2, .large = 4, .others = {1, 3}},
-                    {.letter = 'f', .usual = 39, .large = 256, .others = {1, 15, 48, 96, 129}},
-                    {.letter = 'd', .usual = 33, .large = 512, .others = {1, 9, 48, 63, 96, 129}}},
-          .steps = choosing,
-          .corners = {{.sizes = {{'t', 35}, {'e', 2}}}},
+  return {.sizes = expert_sizes(),
+          .steps = choosing_experts,
+          .corners = {{.sizes = {{'t', 35}, {'e', 2}}}, {.sizes = {{'t', 3}, {'f', 261}, {'d', 273}}}},
           .rules = {.stressed = CK_MOE_SCORES, .sparse = CK_MOE_SCORES}};
+}
+
+void gradient(Differentiation& d) {
+  if (d.op().operands[CK_MOE_SUMS]) fail("there is no gradient by its argument 'sums'");
+  const std::string d_out = d.gradient(CK_MOE_OUT);
+  d.add_term(CK_MOE_RESIDUAL, d_out);
+  const auto name_of_arg = [&](size_t arg) { return d.op().spec->args[arg].name; };
+  std::vector<Binding> bindings;
+  for (const size_t arg : {CK_MOE_INPUT, CK_MOE_SCORES}) {
+    if (d.wants(arg)) bindings.push_back({"d_" + name_of_arg(arg), d.new_term(arg)});
+  }
+  for (const size_t arg : {CK_MOE_GATE, CK_MOE_UP, CK_MOE_DOWN, CK_MOE_GATE_BIAS, CK_MOE_UP_BIAS,
+                           CK_MOE_DOWN_BIAS, CK_MOE_EXPERT_SCALE}) {
+    if (d.wants(arg)) bindings.push_back({"d_" + name_of_arg(arg), d.running_sum(arg)});
+  }
+  if (bindings.empty()) return;
+  for (size_t arg = 0; arg <= CK_MOE_EXPERT_SCALE; ++arg) {
+    if (arg != CK_MOE_OUT) bindings.push_back({name_of_arg(arg), d.value(arg)});
+  }
+  bindings.push_back({"d_out", d_out});
+  d.emit("moe_backward", std::move(bindings), d.attrs());
 }
 
 std::optional<Fusion> fold_residual(const Node& node, const Dataflow& flow) {
@@ -71,34 +50,15 @@ std::optional<Fusion> fold_residual(const Node& node, const Dataflow& flow) {
 
 OpSpec spec() {
   return {.name = "moe",
-          .args = {in("input", "td"),
-                   {.name = "scores", .axes = "te", .decides = true},
-                   matrix("gate", "efd"),
-                   matrix("up", "efd"),
-                   matrix("down", "edf"),
-                   out("out", "td"),
-                   maybe(in("gate_bias", "ef")),
-                   maybe(in("up_bias", "ef")),
-                   maybe(in("down_bias", "ed")),
-                   maybe(in("choice_bias", "e")),
-                   maybe(in("expert_scale", "e")),
-                   maybe(in("residual", "td"))},
-          .attrs = {function("activation", "silu"),
-                    {.name = "top_k", .type = AttrType::integer},
-                    {.name = "routing",
-                     .type = AttrType::choice,
-                     .fallback = "softmax_of_chosen",
-                     .choices = {"softmax_of_chosen", "softmax", "sigmoid", "normalized_sigmoid"}},
-                    {.name = "sum_eps", .fallback = 0.0, .sample = 0.25},
-                    {.name = "scale", .fallback = 1.0, .sample = 2.5},
-                    {.name = "limit", .fallback = 0.0, .sample = 0.25},
-                    {.name = "alpha", .fallback = 0.0, .sample = 1.702}},
+          .args = expert_args(out("out", "td"), {in("residual", "td"), out("sums", "ts")}),
+          .attrs = expert_attrs(),
           .loops = "td",
-          .refine = refine,
+          .refine = refine_experts,
           .flops = flops,
-          .bytes = bytes,
+          .bytes = expert_bytes,
           .rows = RowUse::row_wise,
           .cases = cases,
+          .gradient = gradient,
           .fusions = {{.stage = FusionStage::residuals, .replaces = "add", .match = fold_residual}}};
 }
 

@@ -1,0 +1,109 @@
+#include "simd/experts/sorted_rows.hpp"
+
+namespace ck::simd {
+namespace {
+
+/// In rows: see ExpertGroups::sort.
+constexpr int64_t cost_of_packing = 16;
+constexpr int64_t tile_sums_stride = expert_block + lanes;
+
+struct BlockWorkspace {
+  explicit BlockWorkspace(void* start) : scratch(start) {}
+
+  static constexpr Factor largest{nullptr, CK_FP32, expert_block, expert_block, expert_block, true};
+  Scratch scratch;
+  std::byte* right = scratch.take<std::byte>(VectorProduct::right_bytes(largest));
+  std::byte* left = scratch.take<std::byte>(VectorProduct::left_bytes(largest));
+  float* sums = scratch.take(tile_rows * tile_sums_stride);
+};
+
+Columns block_from(int64_t first, int64_t end) { return {first, std::min(expert_block, end - first)}; }
+
+/// A block of one expert's matrix, summed along its rows.
+Factor block_of(const ck_tensor* stack, int64_t expert, Columns rows, Columns part) {
+  const int64_t first = (expert * stack->shape[1] + rows.first) * columns(stack) + part.first;
+  const int64_t offset = first / ck_block_elements(stack->dtype) * ck_block_bytes(stack->dtype);
+  return {static_cast<const std::byte*>(stack->data) + offset, stack->dtype, rows.count, part.count,
+          columns(stack)};
+}
+
+Factor block_of(const SortedRows& sorted, Columns places, Columns part) {
+  return {sorted.at(places.first, part.first), CK_FP32, places.count, part.count, sorted.stride()};
+}
+
+/// `weights_at(part)` is the right factor for that part of the depth.
+void multiply_blocks(const ExpertBlock& block, const SortedRows& left, const auto& weights_at,
+                     const SortedRows& result, bool accumulate) {
+  const BlockWorkspace workspace(block.workspace);
+  for (int64_t k = 0; k < left.width(); k += expert_block) {
+    const Columns part = block_from(k, left.width());
+    multiply_all<VectorProduct>({block_of(left, {block.group.first, block.group.rows}, part), nullptr},
+                                pack_right<VectorProduct>(weights_at(part), workspace.right),
+                                result.at(block.group.first, block.wanted.first), result.stride(),
+                                accumulate || k > 0);
+  }
+}
+
+// The gradient is far away in memory, and its lines can come while a tile is computed.
+void add_product(const Packed& left, const Packed& right, float* sums, float* to, int64_t stride) {
+  const int64_t count = right.factor.size;
+  for (int64_t first = 0; first < left.factor.size; first += tile_rows) {
+    const int64_t rows = std::min<int64_t>(tile_rows, left.factor.size - first);
+    for (int64_t r = 0; r < rows; ++r) prefetch(to + (first + r) * stride, count);
+    VectorProduct::multiply(left, right, {0, count},
+                            {first, rows, 0, left.factor.depth, sums, tile_sums_stride, false});
+    for (int64_t r = 0; r < rows; ++r)
+      add_multiple(sums + r * tile_sums_stride, 1, to + (first + r) * stride, count);
+  }
+}
+
+}  // namespace
+
+void SortedChoices::route_row(int64_t t, bool leaves_out) const {
+  if (!leaves_out) return route(t, choices + t * top_k);
+  std::fill_n(choices + t * top_k, top_k, ExpertChoice{no_expert, 0});
+}
+
+void SortedChoices::sort() const {
+  groups().sort(choices, slots, cost_of_packing);
+  for (int64_t place = 0; place < groups().places(); ++place) places[slot_at(place)] = place;
+}
+
+void SortedChoices::spread(const ck_tensor* matrix, int64_t t, const SortedRows& to) const {
+  for (int64_t slot = t * top_k; slot < (t + 1) * top_k; ++slot)
+    std::copy_n(row(matrix, t), to.width(), to.at(places[slot]));
+}
+
+int64_t ExpertBlock::workspace_bytes() { return BlockWorkspace(nullptr).scratch.used(); }
+
+void ExpertBlock::project(const SortedRows& input, const ck_tensor* stack, const ck_tensor* biases,
+                          const SortedRows& result) const {
+  multiply_blocks(
+      *this, input, [&](Columns part) { return block_of(stack, group.expert, wanted, part); }, result, false);
+  if (biases == nullptr) return;
+  for (int64_t place = group.first; place < group.first + group.rows; ++place)
+    add_multiple(row(biases, group.expert) + wanted.first, 1, result.at(place, wanted.first), wanted.count);
+}
+
+void ExpertBlock::project_back(const SortedRows& d_result, const ck_tensor* stack, const SortedRows& d_input,
+                               bool accumulate) const {
+  const auto weights_at = [&](Columns part) { return block_of(stack, group.expert, part, wanted).flipped(); };
+  multiply_blocks(*this, d_result, weights_at, d_input, accumulate);
+}
+
+void ExpertBlock::add_weight_gradient(const SortedRows& d_result, const SortedRows& input,
+                                      const ck_tensor* d_stack) const {
+  if (d_stack == nullptr) return;
+  const BlockWorkspace space(workspace);
+  float* const to = row(d_stack, group.expert * d_stack->shape[1] + wanted.first);
+  for (int64_t first = group.first; first < group.first + group.rows; first += expert_block) {
+    const Columns places = block_from(first, group.first + group.rows);
+    const Packed left = pack_left<VectorProduct>(block_of(d_result, places, wanted).flipped(), space.left);
+    for (int64_t k = 0; k < input.width(); k += expert_block) {
+      const Factor right = block_of(input, places, block_from(k, input.width())).flipped();
+      add_product(left, pack_right<VectorProduct>(right, space.right), space.sums, to + k, input.width());
+    }
+  }
+}
+
+}  // namespace ck::simd
