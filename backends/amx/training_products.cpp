@@ -60,12 +60,23 @@ struct TileProduct {
                    .c_stride = tile.c_stride,
                    .accumulate = tile.accumulate});
   }
+
+  static int64_t matrix_bytes(const Factor& right) { return right_bytes(right); }
+  static void multiply_matrix(const Packed& left, const Factor& right, std::byte* scratch,
+                              const simd::Destination& to) {
+    simd::multiply_all<TileProduct>(left, simd::pack_right<TileProduct>(right, scratch), to.c, to.stride,
+                                    to.accumulate);
+  }
 };
+
+template <class Op>
+using TileKernel = simd::PackingKernel<TileProduct, Op>;
 
 }  // namespace
 
-constinit const simd::TrainingProducts training_products = simd::training_kernels<TileProduct, bf16>(
-    {"tile_packing_linear", "tile_input_backward", "tile_weight_backward", "tile_cross_entropy"},
-    on_tiles({}));
+constinit const simd::TrainingProducts training_products =
+    simd::training_kernels<TileKernel, TileProduct, bf16, bf16>(
+        {"tile_packing_linear", "tile_input_backward", "tile_weight_backward", "tile_cross_entropy"},
+        on_tiles({}));
 
 }  // namespace ck::amx

@@ -3,23 +3,26 @@
 #include <numbers>
 
 #include "kernels.hpp"
+#include "sums.hpp"
 
 namespace ck::scalar {
 namespace {
+
+const char* plan_input_backward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
+  plan->tiles[1] = node->loops[1];
+  plan->workspace_bytes = node->loops[1] * sizeof(double);
+  return nullptr;
+}
 
 void run_input_backward(const ck_call* call) {
   const auto* args = call->node->args;
   const ck_tensor* weight = args[CK_INPUT_BACKWARD_WEIGHT];
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     const float* d_out = row(args[CK_INPUT_BACKWARD_D_OUT], t);
-    const float* residual = row(args[CK_INPUT_BACKWARD_RESIDUAL], t);
-    for (int64_t k = call->begin[1]; k < call->end[1]; ++k) {
-      double sum = residual == nullptr ? 0 : residual[k];
-      for (int64_t n = 0; n < weight->shape[0]; ++n) {
-        sum += static_cast<double>(d_out[n]) * element(weight, n * columns(weight) + k);
-      }
-      row(args[CK_INPUT_BACKWARD_D_INPUT], t)[k] = static_cast<float>(sum);
-    }
+    const RowSum sum(call->workspace, columns(weight));
+    if (const float* residual = row(args[CK_INPUT_BACKWARD_RESIDUAL], t)) sum.add(1, residual);
+    for (int64_t n = 0; n < weight->shape[0]; ++n) sum.add(d_out[n], weight, n);
+    sum.store(row(args[CK_INPUT_BACKWARD_D_INPUT], t));
   }
 }
 
@@ -102,7 +105,8 @@ double slope(int64_t function, double x) {
 }
 
 constinit const ck_kernel linear_input_backward =
-    describe("linear_input_backward", takes<fp32, fp32 | bf16, fp32, fp32>, {.run = run_input_backward});
+    describe("linear_input_backward", takes<fp32, matrices, fp32, fp32>,
+             {.plan = plan_input_backward, .run = run_input_backward});
 constinit const ck_kernel linear_weight_backward =
     describe("linear_weight_backward", takes<fp32, fp32 | bf16, fp32>, {.run = run_weight_backward});
 constinit const ck_kernel bias_backward =

@@ -88,7 +88,7 @@ void run_loss(const ck_call* call) {
 }  // namespace
 
 constinit const ck_kernel linear_cross_entropy =
-    describe("linear_cross_entropy", takes<fp32 | bf16, fp32 | bf16, int32, fp32, fp32, fp32, fp32>,
+    describe("linear_cross_entropy", takes<fp32 | bf16, matrices, int32, fp32, fp32, fp32, fp32>,
              {.plan = plan_loss, .stage = stage_loss, .run = run_loss});
 
 }  // namespace ck::scalar

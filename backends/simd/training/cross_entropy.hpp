@@ -1,4 +1,4 @@
-// The output head with its loss and gradients, over a method like VectorProduct. The rows that have a
+// The output head with its loss and gradients, over a method like BlockedProduct. The rows that have a
 // share go through in chunks, so each logit is computed once and only a chunk's are held.
 #pragma once
 
@@ -8,7 +8,7 @@
 #include <ckernel/training_ops.h>
 
 #include "simd/math.hpp"
-#include "simd/training/matrix_product.hpp"
+#include "simd/training/blocked_product.hpp"
 
 namespace ck::simd {
 
@@ -69,7 +69,7 @@ class CrossEntropy {
 
     const Factor block{nullptr, CK_BF16, block_words, width_};
     weight_right_ =
-        own_.take<std::byte>(std::max(Method::right_bytes(block), Method::right_bytes(block.flipped())));
+        own_.take<std::byte>(std::max(Method::matrix_bytes(block), Method::matrix_bytes(block.flipped())));
     const Factor logits{nullptr, CK_BF16, height_, block_words};
     logits_left_ =
         own_.take<std::byte>(std::max(Method::left_bytes(logits), Method::left_bytes(logits.flipped())));
@@ -152,8 +152,8 @@ class CrossEntropy {
   void compute_logits(int64_t block) const {
     const int64_t count = weights(block).size;
     const int64_t padded = round_up(count, lanes);
-    multiply_all<Method>({input(rows_), input_left_}, pack_right<Method>(weights(block), weight_right_),
-                         logits(block, 0), logits_stride, false);
+    Method::multiply_matrix({input(rows_), input_left_}, weights(block), weight_right_,
+                            {logits(block, 0), logits_stride});
     for (int64_t r = 0; r < rows_; ++r) {
       float* const values = logits(block, r);
       if (const int64_t label = label_in(block, r); label >= 0 && label < count)
@@ -198,9 +198,9 @@ class CrossEntropy {
     }
     const Factor d_logits{logits(block, 0), CK_FP32, rows_, count, logits_stride};
     if (args_[CK_LOSS_D_INPUT] != nullptr) {
-      multiply_all<Method>(pack_left<Method>(d_logits, logits_left_),
-                           pack_right<Method>(weights(block).flipped(), weight_right_),
-                           parts_ + item * height_ * stride_, stride_, block != item * blocks_ / items_);
+      Method::multiply_matrix(pack_left<Method>(d_logits, logits_left_), weights(block).flipped(),
+                              weight_right_,
+                              {parts_ + item * height_ * stride_, stride_, block != item * blocks_ / items_});
     }
     if (args_[CK_LOSS_D_WEIGHT] == nullptr) return;
     multiply_all<Method>(pack_left<Method>(d_logits.flipped(), logits_left_),

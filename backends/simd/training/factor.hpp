@@ -4,6 +4,7 @@
 
 #include "simd/kernels.hpp"
 #include "simd/sweep.hpp"
+#include "simd/training/widen.hpp"
 
 namespace ck::simd {
 
@@ -11,7 +12,7 @@ namespace ck::simd {
 inline constexpr int64_t band_rows = 32;
 
 struct Factor {
-  /// fp32 or bf16.
+  /// Of any floating-point or quantised dtype.
   const void* data;
   ck_dtype dtype;
   /// The extents of i or j, and of k.
@@ -21,6 +22,8 @@ struct Factor {
   int64_t stride;
   /// It is stored as [k, i].
   bool transposed = false;
+  /// The columns of each stored row that come before it, as it may start within a quantised block.
+  int64_t skipped = 0;
 
   int64_t stored_rows() const { return transposed ? depth : size; }
   int64_t stored_columns() const { return transposed ? size : depth; }
@@ -28,15 +31,22 @@ struct Factor {
   int64_t padded_size() const { return round_up(size, band_rows); }
   int64_t padded_depth() const { return round_up(depth, band_rows); }
   /// The same memory, summed along its other axis.
-  Factor flipped() const { return {data, dtype, depth, size, stride, !transposed}; }
+  Factor flipped() const { return {data, dtype, depth, size, stride, !transposed, skipped}; }
+  const std::byte* stored_row(int64_t index) const {
+    return static_cast<const std::byte*>(data) + index * bytes_of_elements(dtype, stride);
+  }
+  /// `count` of its i or j from `first` on, and `steps` of its k from `k` on. Of a quantised factor, the
+  /// stored columns must be whole runs.
+  Factor part(int64_t first, int64_t count, int64_t k, int64_t steps) const {
+    return {stored_row(transposed ? k : first), dtype, count, steps, stride, transposed,
+            skipped + (transposed ? first : k)};
+  }
 };
 
 /// `count` rows of a matrix from `first` on, summed along the rows.
 inline Factor rows_of(const ck_tensor* matrix, int64_t first, int64_t count) {
   const int64_t width = columns(matrix);
-  const void* data =
-      matrix->dtype == CK_FP32 ? static_cast<void*>(row(matrix, first)) : row<Bf16>(matrix, first);
-  return {data, matrix->dtype, count, width, width};
+  return Factor{matrix->data, matrix->dtype, first + count, width, width}.part(first, count, 0, width);
 }
 inline Factor rows_of(const ck_tensor* matrix) { return rows_of(matrix, 0, matrix->shape[0]); }
 
@@ -50,7 +60,7 @@ template <class Element>
   const int64_t rows = factor.stored_rows() - first_row;
   const int64_t count = std::min<int64_t>(lanes, factor.stored_columns() - first_column);
   const auto stored = [&](int r) {
-    return static_cast<const Element*>(factor.data) + (first_row + r) * factor.stride;
+    return static_cast<const Element*>(factor.data) + (first_row + r) * factor.stride + factor.skipped;
   };
   if (rows >= lanes && count == lanes) {
     unrolled<lanes>([&](int r) { square[r] = WholeVector{first_column}.load(stored(r)); });
@@ -67,20 +77,42 @@ template <Along Lanes>
 [[gnu::flatten]] void for_each_square(const Factor factor, int64_t band, const auto visit) {
   // Two squares at a time, so that a transposed band fills whole cache lines.
   constexpr int64_t rows_at_once = 2 * lanes;
-  const auto walk = [&]<class Element>(Element /*type*/) {
-    for (int64_t first = band * band_rows; first < (band + 1) * band_rows; first += rows_at_once) {
-      for (int64_t column = 0; column < round_up(factor.stored_columns(), band_rows); column += lanes) {
-        for (int64_t r = first; r < first + rows_at_once; r += lanes) {
-          Square square;
-          load_square<Element>(factor, r, column, square);
-          if (factor.transposed == (Lanes == Along::depth)) transpose(square);
-          visit(factor.transposed ? column : r, factor.transposed ? r : column, square);
-        }
+  // `piece` holds the stored rows from `top` on, and the columns from `start` on.
+  const auto walk = [&]<class Element>(Element /*type*/, const Factor piece, int64_t top, int64_t start) {
+    for (int64_t column = 0; column < round_up(piece.depth, band_rows); column += lanes) {
+      for (int64_t r = 0; r < rows_at_once; r += lanes) {
+        Square square;
+        load_square<Element>(piece, r, column, square);
+        if (factor.transposed == (Lanes == Along::depth)) transpose(square);
+        visit(factor.transposed ? start + column : top + r, factor.transposed ? top + r : start + column,
+              square);
       }
     }
   };
-  if (factor.dtype == CK_BF16) return walk(Bf16{});
-  walk(0.0F);
+  // Other dtypes than fp32 and bf16 are widened a block at a time.
+  constexpr int64_t block = 256;
+  alignas(64) float widened[rows_at_once][block + 16];
+  const bool widens = factor.dtype != CK_FP32 && factor.dtype != CK_BF16;
+  const int64_t width = factor.stored_columns();
+  for (int64_t top = band * band_rows; top < (band + 1) * band_rows; top += rows_at_once) {
+    const int64_t rows = std::clamp<int64_t>(factor.stored_rows() - top, 0, rows_at_once);
+    for (int64_t start = 0; start < width; start += widens ? block : width) {
+      Factor piece{factor.stored_row(rows > 0 ? top : 0),
+                   factor.dtype,
+                   rows,
+                   width,
+                   factor.stride,
+                   false,
+                   factor.skipped};
+      if (widens) {
+        piece = {widened, CK_FP32, rows, std::min(block, width - start), block + 16};
+        for (int64_t r = 0; r < rows; ++r)
+          widen_row(factor.dtype, factor.stored_row(top + r), factor.skipped + start, piece.depth,
+                    widened[r]);
+      }
+      piece.dtype == CK_BF16 ? walk(Bf16{}, piece, top, start) : walk(0.0F, piece, top, start);
+    }
+  }
 }
 
 /// A factor, and where its packed copy is.

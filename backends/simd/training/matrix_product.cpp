@@ -43,7 +43,8 @@ void VectorProduct::pack_right(const Packed& right, int64_t band) {
 
 void VectorProduct::multiply(const Packed& left, const Packed& right, Columns wanted, const Tile& tile) {
   const bool in_place = is_used_in_place(left.factor);
-  const float* a = in_place ? static_cast<const float*>(left.factor.data) : floats_of(left);
+  const float* a =
+      in_place ? static_cast<const float*>(left.factor.data) + left.factor.skipped : floats_of(left);
   const int64_t a_stride = in_place ? left.factor.stride : row_stride(left.factor);
   const int64_t b_stride = panel_bytes(right.factor);
   simd::multiply(

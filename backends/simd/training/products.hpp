@@ -1,5 +1,4 @@
-// `linear` on a matrix that is not constant, and its two gradients, over a method like VectorProduct.
-// `stage` packs both factors once, and all calls share them.
+// `linear` on a matrix that is not constant, and its two gradients.
 #pragma once
 
 #include <ckernel/training_ops.h>
@@ -34,19 +33,9 @@ struct WeightGradient {
   }
 };
 
+/// Over a method like VectorProduct. `stage` packs both factors once, and all calls share them.
 template <class Method, class Op>
 class PackingKernel {
- public:
-  static constexpr ck_kernel with(ck_kernel common, const char* name, uint32_t attr_count = 0) {
-    common.name = name;
-    common.attr_count = attr_count;
-    common.plan = plan;
-    common.stage = stage;
-    common.run = run;
-    return common;
-  }
-
- private:
   enum Param { depth_block_param, sums_stride_param };
   static constexpr int64_t max_block_rows = 1056;
   static constexpr int64_t max_block_columns = 512;
@@ -68,12 +57,10 @@ class PackingKernel {
             scratch.used()};
   }
 
+ public:
   // A call keeps a block of the right factor in half of L2, and passes every tile of rows over it.
-  static const char* plan(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
+  static void plan(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
     const Factors factors = factors_of(node, nullptr);
-    if constexpr (std::is_same_v<Op, Forward>) {
-      if (const char* refusal = check_function(host, node, plan)) return refusal;
-    }
     const int64_t depth = factors.left.factor.depth;
     const int64_t depth_block =
         round_up(ceil_div(depth, ceil_div(depth, Method::max_depth(host))), band_rows);
@@ -91,7 +78,6 @@ class PackingKernel {
     plan->workspace_bytes = round_up(rows, Method::tile_height) * (width + lanes) * sizeof(float);
     plan->shared_bytes = factors.bytes;
     plan->stage_items = std::max(factors.left_bands(), factors.right.factor.bands());
-    return nullptr;
   }
 
   // Each item takes its share of both factors, as their bands may differ much in size.
@@ -121,16 +107,36 @@ class PackingKernel {
   }
 };
 
-/// `Narrow` has the dtypes of a weight and of a saved input. `common` has what the kernels share.
-template <class Method, ck_dtype_set Narrow>
+/// `Kernel` has the functions of PackingKernel.
+template <class Kernel>
+constexpr ck_kernel product_kernel(ck_kernel common, const char* name, bool activates = false) {
+  constexpr auto plan = [](const ck_host* host, const ck_node* node, ck_kernel_plan* answer) -> const char* {
+    Kernel::plan(host, node, answer);
+    return nullptr;
+  };
+  constexpr auto plan_activated = [](const ck_host* host, const ck_node* node, ck_kernel_plan* answer) {
+    Kernel::plan(host, node, answer);
+    return check_function(host, node, answer);
+  };
+  common.name = name;
+  common.attr_count = activates ? 1 : 0;
+  common.plan = activates ? +plan_activated : +plan;
+  common.stage = Kernel::stage;
+  common.run = Kernel::run;
+  return common;
+}
+
+/// `Weights` has the dtypes of a matrix, and `Inputs` those of a saved input. `Method` is that of the loss.
+/// `common` has what the kernels share.
+template <template <class Op> class Kernel, class Method, ck_dtype_set Weights, ck_dtype_set Inputs>
 constexpr TrainingProducts training_kernels(const std::array<const char*, 4>& names, ck_kernel common) {
-  return {describe("linear", takes < fp32 | bf16, Narrow, fp32, fp32, fp32 >,
-                   PackingKernel<Method, Forward>::with(common, names[0], 1)),
-          describe("linear_input_backward", takes<fp32, Narrow, fp32, fp32>,
-                   PackingKernel<Method, InputGradient>::with(common, names[1])),
-          describe("linear_weight_backward", takes<fp32, Narrow, fp32>,
-                   PackingKernel<Method, WeightGradient>::with(common, names[2])),
-          describe("linear_cross_entropy", takes<Narrow, Narrow, int32, fp32, fp32, fp32, fp32>,
+  return {describe("linear", takes < fp32 | bf16, Weights, fp32, fp32, fp32 >,
+                   product_kernel<Kernel<Forward>>(common, names[0], true)),
+          describe("linear_input_backward", takes<fp32, Weights, fp32, fp32>,
+                   product_kernel<Kernel<InputGradient>>(common, names[1])),
+          describe("linear_weight_backward", takes<fp32, Inputs, fp32>,
+                   product_kernel<Kernel<WeightGradient>>(common, names[2])),
+          describe("linear_cross_entropy", takes<Inputs, Weights, int32, fp32, fp32, fp32, fp32>,
                    CrossEntropy<Method>::with(common, names[3]))};
 }
 

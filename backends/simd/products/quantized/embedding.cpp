@@ -1,8 +1,10 @@
-// A quantised table is read in the layout of the products, so that a tied head shares its one copy.
+// A quantised table is read in the layout of the products, so that a tied head shares its one copy. In
+// training both are row-major.
 #include "sdk/tables.hpp"
 #include "simd/products/quantized/fp8.hpp"
 #include "simd/products/quantized/grids.hpp"
 #include "simd/products/quantized/panels.hpp"
+#include "simd/training/widen.hpp"
 
 namespace ck::simd {
 namespace {
@@ -63,6 +65,11 @@ void read_fp8(const TableRow& from, float* out) {
 
 void read_quantized_row(const ck_tensor* table, int64_t id, float* out) {
   const ck_dtype dtype = table->dtype;
+  if (!is_constant(table)) {
+    const std::byte* const stored =
+        row<const std::byte>(table) + id * bytes_of_elements(dtype, columns(table));
+    return widen_row(dtype, stored, 0, columns(table), out);
+  }
   const TableRow from{.panel = row<const std::byte>(table) + id / lanes * quantized_panel_bytes(table),
                       .lane = id % lanes,
                       .runs = columns(table) / run_length};
@@ -75,7 +82,8 @@ void read_quantized_row(const ck_tensor* table, int64_t id, float* out) {
 }
 
 const char* plan_lookup(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  return request_layout(node, plan, CK_EMBEDDING_TABLE, quantized_layout);
+  if (is_constant(node->args[CK_EMBEDDING_TABLE])) plan->layouts[CK_EMBEDDING_TABLE] = &quantized_layout;
+  return nullptr;
 }
 
 void run_lookup(const ck_call* call) {

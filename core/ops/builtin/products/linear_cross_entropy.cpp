@@ -31,16 +31,16 @@ void gradient(Differentiation& d) {
 }  // namespace
 
 OpSpec spec() {
-  return {.name = "linear_cross_entropy",
-          .args = {or_bf16(in("input", "tk")), or_bf16(in("weight", "nk")), indices("labels", 'n'),
-                   in("shares", "t"), out("loss", "t"), maybe(out("d_input", "tk")),
-                   maybe(updated("d_weight", "nk"))},
-          .loops = "t",
-          .flops = flops,
-          .state = StateKind::running,
-          .cases = cases,
-          .gradient = gradient,
-          .training = {.is_loss = true}};
+  return {
+      .name = "linear_cross_entropy",
+      .args = {or_bf16(in("input", "tk")), matrix("weight", "nk"), indices("labels", 'n'), in("shares", "t"),
+               out("loss", "t"), maybe(out("d_input", "tk")), maybe(updated("d_weight", "nk"))},
+      .loops = "t",
+      .flops = flops,
+      .state = StateKind::running,
+      .cases = cases,
+      .gradient = gradient,
+      .training = {.is_loss = true}};
 }
 
 }  // namespace ck::builtin::linear_cross_entropy

@@ -12,12 +12,12 @@ OpCases cases() {
 }  // namespace
 
 OpSpec spec() {
-  return {.name = "linear_input_backward",
-          .args = {in("d_out", "tn"), or_bf16(in("weight", "nk")), out("d_input", "tk"),
-                   maybe(in("residual", "tk"))},
-          .loops = "tk",
-          .flops = matrix_flops,
-          .cases = cases};
+  return {
+      .name = "linear_input_backward",
+      .args = {in("d_out", "tn"), matrix("weight", "nk"), out("d_input", "tk"), maybe(in("residual", "tk"))},
+      .loops = "tk",
+      .flops = matrix_flops,
+      .cases = cases};
 }
 
 }  // namespace ck::builtin::linear_input_backward
