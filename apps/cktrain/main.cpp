@@ -4,6 +4,7 @@
 #include "common/plan_json.hpp"
 #include "common/profile_json.hpp"
 #include "ir/structure.hpp"
+#include "language/language.hpp"
 #include "model/download.hpp"
 #include "model/folder.hpp"
 #include "mpi/launch.hpp"
@@ -40,7 +41,7 @@ bool starts_with_token_ids(const InputFile& data) try {
 
 void check_tokenizer(const fs::path& folder, const fs::path& data) {
   if (starts_with_token_ids(InputFile(data))) return;
-  about("text needs a tokenizer, which --tokenizer can name", [&] { load_tokenizer(folder); });
+  about("text needs a tokenizer, which --tokenizer can name", [&] { tokenizer_at(folder); });
 }
 
 struct Outcome {
@@ -109,7 +110,8 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   given.model.options.check_tokenizer = [&](const fs::path& own) {
     check_tokenizer(given.settings.tokenizer.empty() ? own : given.settings.tokenizer, given.settings.data);
   };
-  BaseModel base = open_base_model(given.model.name, given.model.options, given.settings.seed);
+  BaseModel base = open_base_model(given.model.name, given.model.options, given.settings.seed,
+                                   given.settings.lora.has_value());
   std::vector<fs::path> places = places_of(given.model.name, base.model.folder, base.model.graph);
   places.push_back(given.settings.tokenizer);
   check_output(given.gradients, extension::tensors, places, {given.settings.data, given.settings.validation});

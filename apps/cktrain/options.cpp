@@ -18,7 +18,9 @@ class Parser {
     add_steps();
     add_optimiser();
     add_lora();
-    to_.model.add_to(line_, "fp32, or bf16 for mixed precision. Default: as stored, and fp32 for fp16");
+    to_.model.add_to(line_,
+                     "fp32, or bf16 for mixed precision. With --lora also a quantised one, such as q4_0. "
+                     "Default: as stored, and fp32 for fp16");
     to_.compute.add_kernel_options_to(line_);
     line_.flag("recompute", to_.recompute, "Save memory by running each layer again in the backward pass");
     line_.flag("explain", to_.explain, "Show each node's kernel, and why the others were not used");
@@ -114,7 +116,8 @@ class Parser {
         {to_.run.resume && !to_.gradients.empty(), "--gradients and --resume exclude each other"},
         {!to_.model.options.weights.empty() && to_.model.options.random_weights,
          "--weights and --random-weights exclude each other"},
-        {dtype != DType::fp32 && dtype != DType::bf16, "training needs --dtype fp32 or bf16"},
+        {dtype != DType::fp32 && dtype != DType::bf16 && !(rank_ && is_quantized(dtype)),
+         "training needs --dtype fp32 or bf16, or --lora for a quantised dtype"},
         {settings_.validation_share == 1, "--validation-share 1 leaves nothing to train on"},
         {settings_.learning_rate && settings_.min_learning_rate > *settings_.learning_rate,
          "--min-lr is above --lr"},
@@ -133,6 +136,7 @@ class Parser {
 
   CommandLine line_{"cktrain MODEL --data FILE --out DIR [options]",
                     "Trains a model. MODEL is a Hugging Face folder, hf:ORG/NAME or a graph.json.\n"
+                    "With --lora it may be a GGUF file, whose weights stay quantised.\n"
                     "A config.json with no weights beside it is trained from scratch."};
   TrainArguments& to_;
   TrainingSettings& settings_;

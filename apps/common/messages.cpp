@@ -25,7 +25,7 @@ std::string_view advice_for(Remedy remedy) {
     case Remedy::emit_instead: return "use ckgraph emit MODEL --backend=NAME --format=FORMAT -o DIR";
     case Remedy::overwrite: return "give --force to replace it";
     case Remedy::choose_float_dtype: return "widen it with --dtype";
-    case Remedy::choose_training_dtype: return "training needs --dtype fp32 or bf16";
+    case Remedy::choose_training_dtype: return "give --lora RANK to train adapters over it";
     case Remedy::train_from_scratch: return "to train from scratch instead, give --random-weights SEED";
     case Remedy::resume_or_choose_folder: return "go on with --resume, or choose another --out";
     case Remedy::choose_folder: return "choose another --out";

@@ -219,11 +219,21 @@ class Derivation final : public Differentiation {
 
 }  // namespace
 
+void widen_trained_weights(Graph& forward, const BackwardOptions& options) {
+  for (Buffer& buffer : forward.buffers) {
+    const std::string& owner = buffer.alias_of.empty() ? buffer.name : buffer.alias_of;
+    const bool trained =
+        buffer.role == Role::weight && (!options.trained || options.trained->contains(owner));
+    if (trained && buffer.dtype != DType::bf16) buffer.dtype = DType::fp32;
+  }
+}
+
 Graph derive_backward(Graph forward, const BackwardOptions& options, const OpRegistry& ops) {
   if (forward.mode) fail("the graph is already lowered to {}", name_of(*forward.mode));
   // So far the graph was checked as inference has it, and its conditions may give training other nodes.
   forward.mode = Mode::backward;
   validate(forward, ops);
+  widen_trained_weights(forward, options);
   to_training_form(forward, ops);
   Graph backward = Derivation(forward, options, ops).run();
   about("the backward graph", [&] { validate(backward, ops); });

@@ -15,6 +15,9 @@ struct BackwardOptions {
   bool recompute = false;
 };
 
+/// Trained weights become fp32, unless they are bf16. Frozen ones keep any dtype.
+void widen_trained_weights(Graph& forward, const BackwardOptions& options);
+
 /// The graph of a training step: the forward nodes, and then those that the ops' gradient rules give.
 /// A decoder gets a loss in place of its logits. Any other graph takes an input d_Y for each output Y,
 /// and gives an output d_X for each floating-point input X. The gradient of a weight W is d_W.

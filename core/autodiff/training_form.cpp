@@ -11,12 +11,6 @@
 namespace ck {
 namespace {
 
-void widen_weights(Graph& graph) {
-  for (Buffer& buffer : graph.buffers) {
-    if (buffer.role == Role::weight && buffer.dtype != DType::bf16) buffer.dtype = DType::fp32;
-  }
-}
-
 void refuse_untrainable_args(const Graph& graph, const OpRegistry& ops) {
   for (const Node& node : graph.nodes) {
     const OpSpec& spec = ops.at(node.op);
@@ -51,6 +45,10 @@ Binding* input_to_round(Node& node, const OpSpec& spec, GraphEditor& editor) {
 
 // The rounded input is what the product uses and what its weight's gradient uses.
 void round_inputs(Graph& graph, const OpRegistry& ops) {
+  // A quantised model trains in fp32, though a few of its matrices may be bf16.
+  if (std::ranges::any_of(graph.buffers,
+                          [](const Buffer& b) { return b.role == Role::weight && is_quantized(b.dtype); }))
+    return;
   GraphEditor editor(graph);
   ByName<std::string> rounded;
   for (Node& node : std::exchange(graph.nodes, {})) {
@@ -109,7 +107,6 @@ void add_loss(Graph& graph, const OpRegistry& ops) {
 void to_training_form(Graph& graph, const OpRegistry& ops) {
   apply_conditions(graph, Mode::backward);
   refuse_untrainable_args(graph, ops);
-  widen_weights(graph);
   drop_state(graph, ops);
   apply_fusions(FusionStage::training_form, graph, ops, [](const Fusion&, const Dataflow&) { return true; });
   round_inputs(graph, ops);

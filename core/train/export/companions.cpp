@@ -6,6 +6,7 @@
 #include <boost/json/value.hpp>
 
 #include "language/generation_config.hpp"
+#include "language/gguf_language.hpp"
 #include "model/folder.hpp"
 #include "support/descriptor.hpp"
 #include "support/json.hpp"
@@ -40,6 +41,24 @@ void write_settings(const fs::path& path, const boost::json::object& settings) {
   OutputFile file(path);
   file.write(format_json(settings, 2));
   file.commit();
+}
+
+/// What the file says, in the keys of generation_config.json, which replaces all of it.
+boost::json::object settings_in_gguf(const fs::path& file) {
+  const GenerationConfig config = gguf::read_generation_config(gguf::File::read(file));
+  const auto list = [](const auto& ids) { return boost::json::array(ids.begin(), ids.end()); };
+  boost::json::object settings{{"eos_token_id", list(config.stop_ids)}};
+  if (config.bos_id) settings["bos_token_id"] = *config.bos_id;
+  if (!config.rules.suppress_tokens.empty()) settings["suppress_tokens"] = list(config.rules.suppress_tokens);
+  if (config.repetition_penalty != 1) settings["repetition_penalty"] = config.repetition_penalty;
+  if (config.do_sample) {
+    settings.insert({{"do_sample", true},
+                     {"temperature", config.temperature},
+                     {"top_p", config.top_p},
+                     {"min_p", config.min_p},
+                     {"top_k", config.top_k}});
+  }
+  return settings;
 }
 
 std::string_view name_of_class(const TokenizerSettings& settings) {
@@ -121,6 +140,8 @@ void write_generation_config(const Model& model, const fs::path& to, const std::
     settings = load_settings(target);
   } else if (!model.config.empty()) {
     settings = load_settings(model.config, keys_to_carry_over());
+  } else if (!ends.empty() && !folder.empty() && gguf::is_gguf(folder)) {
+    settings = settings_in_gguf(folder);
   }
 
   boost::json::value& stated = settings["eos_token_id"];

@@ -67,9 +67,8 @@ WeightValues values_of(const Parameter& parameter, std::span<const float> values
   return {source_of(parameter.weight), parameter.shape, [read = std::move(read)] { return read; }};
 }
 
-// Training sees a bf16 weight as bf16, whatever is stored, and any other as fp32.
-WeightValues frozen_values(const Model& model, Buffer weight) {
-  if (weight.dtype != DType::bf16) weight.dtype = DType::fp32;
+// As training sees them: rounded to the weight's dtype, whatever is stored.
+WeightValues frozen_values(const Model& model, const Buffer& weight) {
   const Shape shape = model.graph.shape_of(weight);
   const auto open = [&model, weight, shape]() -> FloatRows {
     if (!model.weights) fail("weight '{}' was not trained, and has no checkpoint", weight.name);
@@ -182,7 +181,7 @@ json::object describe_adapter(const Model& model, const Lora& lora) {
   bool transposed = false;
   for (const Adapter& adapter : lora.adapters) {
     if (given.empty()) targets.insert(short_name(adapter.module));
-    transposed |= source_of(buffers.at(adapter.weight)).transpose;
+    transposed |= peft::source_in_transformers(model.graph, buffers.at(adapter.weight)).transpose;
   }
   json::object config{{"peft_type", "LORA"},
                       {"task_type", "CAUSAL_LM"},

@@ -1,5 +1,7 @@
 #include "train/start/base_model.hpp"
 
+#include <map>
+
 #include "formats/gguf/file.hpp"
 #include "hub/name.hpp"
 #include "model/family.hpp"
@@ -19,7 +21,7 @@ void refuse_gguf(const std::string& name) {
   if (!name.empty() && (gguf::is_gguf(name) || (is_hub_name(name) && about(name, [&] {
                                                   return hub::parse_name(name).is_gguf();
                                                 })))) {
-    fail("{}: a GGUF file cannot be trained; name the Hugging Face model that it was made from", name);
+    fail(Remedy::choose_training_dtype, "{}: a GGUF file cannot be trained in full", name);
   }
 }
 
@@ -77,7 +79,8 @@ Model open_with_adapter_merged(const std::string& name, ModelOptions options) {
   if (graph.adapter.empty() || options.random_weights) return model;
   if (!model.weights) fail("{}: there are no weights for the adapter {} to go over", name, graph.adapter);
   if (std::ranges::any_of(graph.buffers, reads_adapter)) return model;
-  if (options.dtype == DType::bf16) fail("{}: bf16 would round the adapter away; train in fp32", name);
+  if (options.dtype.value_or(DType::fp32) != DType::fp32)
+    fail("{}: {} would round the adapter away; train in fp32", name, name_of(*options.dtype));
   notify(fmt::format("Training starts from the base with the adapter {} added in.", graph.adapter));
   return model;
 }
@@ -92,9 +95,57 @@ bool is_its_checkpoint(const Graph& graph) try {
   return false;  // Weights alone, or with a config that only the graph makes up for.
 }
 
+bool names_graph_file(const std::string& name, const Model& model) {
+  std::error_code absent;
+  return model.config.empty() && fs::is_regular_file(name, absent) && !gguf::is_gguf(name) &&
+         fs::path(name).filename() != files::adapter_config;
+}
+
+/// A digest of all that comes before the tensors.
+std::string describe_gguf(const Graph& graph) {
+  const fs::path path =
+      open_model(graph.checkpoint, {.without_weights = true, .task = Task::generate}).folder;
+  const InputFile first(gguf::part_names(path.string()).front());
+  int64_t size = first.size();
+  for (const auto& [name, tensor] : gguf::File::read(path).tensors) {
+    if (tensor.file->path() == first.path()) size = std::min(size, tensor.offset);
+  }
+  std::vector<std::byte> header(std::min(size, gguf::max_header_bytes));
+  first.read(0, header);
+  return Digest().add(header).hex();
+}
+
+/// Null unless the weights are read straight from a checkpoint.
+const StoredTensors* checkpoint_of(const Model& model) {
+  return dynamic_cast<const StoredTensors*>(model.weights.get());
+}
+
+// fp16 is kept only where that rounds nothing.
+void widen_fp16(Model& model, bool frozen) {
+  const StoredTensors* checkpoint = frozen ? checkpoint_of(model) : nullptr;
+  const BufferIndex buffers(model.graph);
+  for (Buffer& buffer : model.graph.buffers) {
+    if (buffer.role != Role::weight || buffer.dtype != DType::fp16) continue;
+    const Buffer& stored = buffers.storage(buffer.name);
+    if (checkpoint != nullptr) checkpoint->check(stored, model.graph.shape_of(stored));
+    if (checkpoint == nullptr || checkpoint->stored_dtype(stored) != DType::fp16) buffer.dtype = DType::fp32;
+  }
+}
+
+std::optional<DType> commonest_quantized_dtype(const Graph& graph) {
+  std::map<DType, int64_t> counts;
+  for (const Buffer& buffer : graph.buffers) {
+    if (buffer.role == Role::weight && is_quantized(buffer.dtype))
+      counts[buffer.dtype] += element_count(graph.shape_of(buffer));
+  }
+  if (counts.empty()) return std::nullopt;
+  return std::ranges::max_element(counts, {}, &decltype(counts)::value_type::second)->first;
+}
+
 }  // namespace
 
 DType BaseModel::precision() const {
+  if (quantized) return *quantized;
   const auto is_bf16 = [](const Buffer& buffer) {
     return buffer.role == Role::weight && buffer.shape.size() == 2 && buffer.dtype == DType::bf16;
   };
@@ -106,47 +157,49 @@ std::string BaseModel::digest() const {
   digest.add(description);
   if (from_scratch) return digest.hex();
   constexpr int64_t digested_at_once = 1 << 18;
-  std::vector<float> band;
+  std::vector<std::byte> band;
+  const StoredTensors* gguf_file = is_gguf ? checkpoint_of(model) : nullptr;
   for (Buffer weight : model.graph.buffers) {
     if (weight.role != Role::weight || !weight.alias_of.empty()) continue;
-    weight.dtype = DType::fp32;
+    weight.dtype = gguf_file != nullptr ? gguf_file->stored_dtype(weight) : DType::fp32;
     const Shape shape = model.graph.shape_of(weight);
     const RowReader read = model.weights->open(weight, shape);
     const int64_t columns = element_count(std::span(shape).subspan(1));
     const int64_t band_rows = ceil_div(digested_at_once, columns);
     for (int64_t row = 0; row < shape[0]; row += band_rows) {
       const int64_t rows = std::min(band_rows, shape[0] - row);
-      band.resize(rows * columns);
-      read(row, rows, std::as_writable_bytes(std::span(band)).data());
+      band.resize(byte_size(weight.dtype, rows * columns));
+      read(row, rows, band.data());
       digest.add(band);
     }
   }
   return digest.hex();
 }
 
-BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed) {
-  if (options.dtype && options.dtype != DType::fp32 && options.dtype != DType::bf16) {
-    fail(Remedy::choose_training_dtype, "{} weights cannot be trained", name_of(*options.dtype));
-  }
-  refuse_gguf(name);
+BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed, bool frozen) {
+  const DType asked = options.dtype.value_or(DType::fp32);
+  if (asked == DType::fp16) fail("a model cannot be trained in fp16");
+  if (!frozen) refuse_gguf(name);
   BaseModel base{open_with_adapter_merged(name, options)};
   Model& model = base.model;
-  refuse_gguf(model.folder);
-  refuse_gguf(model.graph.checkpoint);
-  for (Buffer& buffer : model.graph.buffers) {
-    if (buffer.role != Role::weight) continue;
-    if (is_quantized(buffer.dtype)) {
-      fail(Remedy::choose_training_dtype, "{}: weight '{}' is {}", name, buffer.name, name_of(buffer.dtype));
-    }
-    if (buffer.dtype == DType::fp16) buffer.dtype = DType::fp32;
-  }
+  if (!frozen) refuse_gguf(model.folder);
+  if (!frozen) refuse_gguf(model.graph.checkpoint);
+  base.quantized = commonest_quantized_dtype(model.graph);
+  if (base.quantized && !frozen)
+    fail(Remedy::choose_training_dtype,
+         "{}: only in fp32 or bf16 can a model be trained in full, and this one is {}", name,
+         name_of(*base.quantized));
+  if (base.quantized && is_quantized(asked)) base.quantized = asked;
+  widen_fp16(model, frozen);
 
-  const Json config = training_config(name, model);
+  const bool is_graph_file = names_graph_file(name, model);
+  base.is_gguf = model.config.empty() && !is_graph_file;
+  const Json config = base.is_gguf ? Json::parse("{}", name) : training_config(name, model);
   const std::optional<Json> text_config = config.find("text_config");
   base.is_wrapped = text_config.has_value();
-  warn_of_dropout(text_config.value_or(config), model.graph);
-  const bool is_graph_file = model.config.empty();
+  if (!base.is_gguf) warn_of_dropout(text_config.value_or(config), model.graph);
   base.description = (is_graph_file ? Json::load(name) : config).dump();
+  if (base.is_gguf) base.description = describe_gguf(model.graph) + (options.dtype ? " converted" : "");
   if (!model.weights && !is_graph_file) refuse_unread_weights(model.folder);
   base.from_scratch = !model.weights || options.random_weights;
   base.has_a_name = !base.from_scratch && is_its_checkpoint(model.graph);

@@ -8,6 +8,7 @@
 
 #include "formats/stored_tensors.hpp"
 #include "ir/graph_editor.hpp"
+#include "model/adapter/gguf_forms.hpp"
 #include "model/adapter/module_names.hpp"
 #include "model/family.hpp"
 #include "model/random_weights.hpp"
@@ -39,6 +40,10 @@ class Adaptation {
     }
     if (modules_.empty()) fail("the graph's layers have no linear node to put an adapter on");
     for (const std::string& target : lora_.options.target_modules) check_target(target);
+    if (!reordered_.empty()) {
+      warn("no adapter is put on {}, which the GGUF file holds in another order than PEFT does",
+           fmt::join(reordered_, ", "));
+    }
   }
 
  private:
@@ -55,7 +60,11 @@ class Adaptation {
     // A map that the graph's author has added is in no family's table.
     const Part* part = find_part(families_of(base_), module + ".weight");
     const bool by_default = part == nullptr || part->lora;
-    if (targets.empty() ? by_default : std::ranges::any_of(targets, is_this)) adapt(node, weight, module);
+    if (targets.empty() ? !by_default : std::ranges::none_of(targets, is_this)) return;
+    if (!peft::has_reordered_heads(base_, weight)) return adapt(node, weight, module);
+    if (!targets.empty())
+      fail("the GGUF file holds '{}' in another order than PEFT does; use the base in safetensors", module);
+    reordered_.insert(short_name(module));
   }
 
   // The scale goes on the narrow A(x), and B's node adds the frozen product in passing.
@@ -66,7 +75,7 @@ class Adaptation {
     std::ranges::find(lora_.graph.nodes.back().bindings, "out", &Binding::arg)->buffer = frozen;
 
     Source a = {.tensor = fmt::format("base_model.model.{}.lora_A.weight", module)};
-    Source b = source_of(weight);
+    Source b = peft::source_in_transformers(base_, weight);
     b.tensor = fmt::format("base_model.model.{}.lora_B.weight", module);
     b.file.clear();
     b.transpose = false;
@@ -132,6 +141,7 @@ class Adaptation {
   Lora& lora_;
   std::set<std::string> modules_;
   std::set<std::string> adapted_;
+  std::set<std::string> reordered_;
   std::map<std::pair<std::string, int64_t>, std::string> matrices_;
   std::map<std::pair<std::string, std::string>, std::string> narrowed_;
 };

@@ -1,10 +1,12 @@
 #include "train/step/parameter_store.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 #include <utility>
 
 #include "host/resources.hpp"
+#include "runtime/workers.hpp"
 #include "support/arithmetic.hpp"
 #include "support/progress.hpp"
 #include "train/step/optimizer_graph.hpp"
@@ -57,7 +59,27 @@ std::vector<const Resident*> working_copies_of(const Plan& plan) {
 
 std::byte* bytes_of(std::span<float> values) { return std::as_writable_bytes(values).data(); }
 
+// On all threads, as the rows may have to be quantised.
+void read_whole_weight(const RowReader& read, const Shape& shape, DType dtype, std::byte* target,
+                       const Workers& workers) {
+  const int64_t row_bytes = byte_size(dtype, element_count(shape) / shape[0]);
+  const int64_t rows = ceil_div(128 << 10, row_bytes);
+  std::atomic<int64_t> next_row = 0;
+  const auto work = [&](int /*worker*/) {
+    for (int64_t row = 0; (row = next_row.fetch_add(rows)) < shape[0];)
+      read(row, std::min(rows, shape[0] - row), target + row * row_bytes);
+  };
+  shape[0] <= rows ? work(0) : workers.run(work);
+}
+
 }  // namespace
+
+int64_t ParameterStore::bytes_needed(const Plan& backward, int threads) {
+  int64_t bytes = 4 * backward.memory.total(Arena::grads) + backward.working_bytes(threads);
+  for (const Resident* copy : working_copies_of(backward))
+    bytes += round_up(copy->bytes, MemoryPlan::alignment);
+  return bytes;
+}
 
 ParameterStore::ParameterStore(const Plan& backward, const WeightSource& source, int threads) {
   check_names(backward.graph);
@@ -76,7 +98,7 @@ ParameterStore::ParameterStore(const Plan& backward, const WeightSource& source,
   working_copies_ = Pages(copies, Pages::Size::huge);
   for (const auto& [name, offset] : offsets) addresses_[name] = working_copies_.data() + offset;
   place_parameters(backward, gradients / int64_t{sizeof(float)});
-  load(backward, source);
+  load(backward, source, threads);
   round_values();
 }
 
@@ -111,7 +133,8 @@ void ParameterStore::place_parameters(const Plan& backward, int64_t elements) {
   }
 }
 
-void ParameterStore::load(const Plan& backward, const WeightSource& source) {
+void ParameterStore::load(const Plan& backward, const WeightSource& source, int threads) {
+  const Workers workers(threads);
   const BufferIndex buffers(backward.graph);
   Progress progress("Loading weights", backward.memory.total(Arena::weights), Progress::Unit::bytes);
   for (const Resident& resident : backward.residents) {
@@ -124,11 +147,7 @@ void ParameterStore::load(const Plan& backward, const WeightSource& source) {
     }
     const Shape& shape = resident.operand.shape;
     source.check(weight, shape);
-    const RowReader read = source.open(weight, shape);
-    const int64_t row_bytes = byte_size(weight.dtype, element_count(shape) / shape[0]);
-    const int64_t rows = ceil_div(1 << 20, row_bytes);
-    for (int64_t row = 0; row < shape[0]; row += rows)
-      read(row, std::min(rows, shape[0] - row), target + row * row_bytes);
+    read_whole_weight(source.open(weight, shape), shape, weight.dtype, target, workers);
     progress.update(backward.memory.buffers.at(weight.name).offset + resident.bytes);
   }
 }

@@ -18,6 +18,9 @@ class ParameterStore {
   /// Fails, before it allocates, unless all of this fits in memory beside the plan's activations.
   ParameterStore(const Plan& backward, const WeightSource& source, int threads);
 
+  /// The memory that must be available for that.
+  static int64_t bytes_needed(const Plan& backward, int threads);
+
   /// In the order in which the backward pass finishes their gradients.
   std::span<const Parameter> parameters() const { return parameters_; }
   std::span<const Bucket> buckets() const { return buckets_; }
@@ -31,7 +34,7 @@ class ParameterStore {
 
  private:
   void place_parameters(const Plan& backward, int64_t elements);
-  void load(const Plan& backward, const WeightSource& source);
+  void load(const Plan& backward, const WeightSource& source, int threads);
 
   Pages trained_;
   /// Of frozen weights, and of those that are trained in bf16.
