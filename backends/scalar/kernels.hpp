@@ -22,6 +22,8 @@ extern const ck_kernel encoder_attention, pool, l2_normalize, gain_layernorm;
 extern const ck_kernel tensor_op;
 extern const ck_kernel attention, paged_attention, shared_attention, paged_shared_attention;
 extern const ck_kernel causal_conv, gated_delta, mamba2_scan;
+extern const ck_kernel packed_conv, packed_gated_delta, packed_mamba2_scan;
+extern const ck_kernel packed_conv_backward, packed_gated_delta_backward, packed_mamba2_scan_backward;
 extern const ck_kernel cast, packed_attention, packed_attention_backward, linear_cross_entropy;
 extern const ck_kernel linear_input_backward, linear_weight_backward, bias_backward, embedding_backward;
 extern const ck_kernel activation_backward, rmsnorm_backward, layernorm_backward;

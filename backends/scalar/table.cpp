@@ -10,7 +10,15 @@ constexpr std::array inference{
     &gated_linear, &qkv_linear, &moe, &rope_table, &rope,       &tensor_op, &attention, &paged_attention};
 constexpr std::array row_wise{&some_columns,   &add_vector, &scaling,          &mul_groups,
                               &position_scale, &rms,        &shared_attention, &paged_shared_attention};
-constexpr std::array recurrent{&causal_conv, &gated_delta, &mamba2_scan};
+constexpr std::array recurrent{&causal_conv,
+                               &gated_delta,
+                               &mamba2_scan,
+                               &packed_conv,
+                               &packed_gated_delta,
+                               &packed_mamba2_scan,
+                               &packed_conv_backward,
+                               &packed_gated_delta_backward,
+                               &packed_mamba2_scan_backward};
 constexpr std::array streams{&stream_norm, &mix_streams, &add_to_streams, &match_streams};
 constexpr std::array sparse{&ngram_embedding, &indexed_attention, &paged_indexed_attention};
 constexpr std::array encoders{&encoder_attention, &pool, &l2_normalize, &gain_layernorm};

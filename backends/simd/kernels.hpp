@@ -31,6 +31,8 @@ extern const ck_kernel rms, rmsnorm, layernorm;
 extern const ck_kernel rope_table, rope;
 extern const ck_kernel attention, paged_attention, shared_attention, paged_shared_attention;
 extern const ck_kernel causal_conv, gated_delta, mamba2_scan;
+extern const ck_kernel packed_conv, packed_gated_delta, packed_mamba2_scan;
+extern const ck_kernel packed_conv_backward, packed_gated_delta_backward, packed_mamba2_scan_backward;
 extern const ck_kernel moe, packing_moe, moe_backward;
 extern const ck_kernel stream_norm, mix_streams, add_to_streams, match_streams;
 extern const ck_kernel ngram_embedding, indexed_attention, paged_indexed_attention;
@@ -44,7 +46,10 @@ inline constexpr auto kernels =
                     &layernorm, &rope_table, &rope, &attention, &paged_attention, &moe, &tensor_op},
          std::array{&some_columns, &add_vector, &scaling, &mul_groups, &position_scale, &rms,
                     &shared_attention, &paged_shared_attention},
-         std::array{&causal_conv, &gated_delta, &mamba2_scan}, std::array{&packing_moe, &moe_backward},
+         std::array{&causal_conv, &gated_delta, &mamba2_scan, &packed_conv, &packed_gated_delta,
+                    &packed_mamba2_scan, &packed_conv_backward, &packed_gated_delta_backward,
+                    &packed_mamba2_scan_backward},
+         std::array{&packing_moe, &moe_backward},
          std::array{&stream_norm, &mix_streams, &add_to_streams, &match_streams},
          std::array{&encoder_attention, &pool, &l2_normalize, &gain_layernorm},
          std::array{&ngram_embedding, &indexed_attention, &paged_indexed_attention}, training_products.all(),

@@ -25,6 +25,8 @@ void drop_state(Graph& graph, const OpRegistry& ops) {
   for (Node& node : graph.nodes) {
     const OpSpec& spec = ops.at(node.op);
     if (spec.training.stateless_op.empty()) continue;
+    if (spec.training.adapt != nullptr)
+      about("node '" + node.name + "'", [&] { spec.training.adapt(node, graph); });
     node.op = spec.training.stateless_op;
     std::erase_if(node.bindings, [&](const Binding& binding) {
       return spec.find_arg(binding.arg)->direction == Direction::state;

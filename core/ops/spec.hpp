@@ -83,6 +83,8 @@ enum class StateKind {
 struct TrainingForm {
   /// The op that takes its place, with the same attributes and all arguments but the state.
   std::string stateless_op;
+  /// Gives a node the further attributes of that op, before its state goes.
+  void (*adapt)(Node& node, Graph& graph) = nullptr;
   /// The argument that is first rounded to bf16 if a weight is bf16.
   std::optional<size_t> rounded_input;
   /// For the node that writes a decoder's logits: one that computes the loss instead, if there can be one.

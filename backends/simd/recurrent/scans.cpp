@@ -3,11 +3,11 @@
 // which take the values' place, are copied out.
 #include <algorithm>
 #include <cmath>
-#include <type_traits>
 
 #include "sdk/recurrent.hpp"
 #include "simd/kernels.hpp"
 #include "simd/recurrent/strip.hpp"
+#include "simd/recurrent/vectors.hpp"
 
 namespace ck::simd {
 namespace {
@@ -16,9 +16,6 @@ constexpr int64_t scan_chunk = 64;
 // A call gathers keys and queries for itself, which fewer columns would not repay.
 constexpr int64_t scan_tile = 64;
 constexpr int64_t scan_rows_ahead = 4;
-
-template <class Rule>
-constexpr bool is_delta = std::is_same_v<Rule, DeltaScan>;
 
 size_t strip_bytes(const ck_tensor* state) {
   const int64_t* shape = state->shape;
@@ -63,12 +60,6 @@ const char* plan_delta(const ck_host* host, const ck_node* node, ck_kernel_plan*
 void copy_padded(const float* from, int64_t count, float factor, float* to) {
   if (count % strip_width != 0) std::fill_n(to + count / strip_width * strip_width, strip_width, 0.0F);
   sweep(count, [&](auto at) { at.store(to, at.load(from) * splat(factor)); });
-}
-
-float inverse_length(const float* vector, int64_t count, double eps) {
-  Vec squares = splat(0);
-  sweep(count, [&](auto at) { squares = fma(at.load(vector), at.load(vector), squares); });
-  return 1 / std::sqrt(sum_of_lanes(squares) + static_cast<float>(eps));
 }
 
 /// Some rows of a step.
@@ -117,7 +108,7 @@ class ScanChunk {
       const float* query = scan_.query(t, group);
       float key_factor = 1;
       float query_factor = 1;
-      if constexpr (is_delta<Rule>) {
+      if constexpr (Rule::is_delta) {
         key_factor = inverse_length(key, depth, scan_.eps());
         query_factor = inverse_length(query, depth, scan_.eps()) / std::sqrt(static_cast<float>(depth));
       }
@@ -130,7 +121,7 @@ class ScanChunk {
     for (int64_t t = first_; t < end_; ++t) {
       if (t + scan_rows_ahead < end_) prefetch(scan_.value(t + scan_rows_ahead, head) + column, count);
       copy_padded(scan_.value(t, head) + column, count, 1, token(t) + at_.value);
-      if constexpr (is_delta<Rule>) {
+      if constexpr (Rule::is_delta) {
         token(t)[at_.gain] = scan_.beta(t, head);
         token(t)[at_.decay] = scan_.decay(head, scan_.unlimited_step(t, head));
       } else {
@@ -145,7 +136,7 @@ class ScanChunk {
                                     int64_t end) const {
     const int64_t depth = round_up(scan_.depth, strip_ways);
     StripPass pass{.next_key = token(first) + TokenPlaces::key};
-    if constexpr (is_delta<Rule>) pass_over_strip<StripWork{.recalls = true}>(strip, depth, pass);
+    if constexpr (Rule::is_delta) pass_over_strip<StripWork{.recalls = true}>(strip, depth, pass);
     for (int64_t t = first; t < end; ++t) {
       float* own = token(t);
       pass.decay = own[at_.decay];
@@ -154,17 +145,17 @@ class ScanChunk {
       pass.next_key = pass.key + at_.size;
       unrolled<strip_vectors>([&](int v) __attribute__((always_inline)) {
         Vec value = load(own + value_at + v * lanes);
-        if constexpr (is_delta<Rule>) value = fma(splat(-pass.decay), pass.recalled[v], value);
+        if constexpr (Rule::is_delta) value = fma(splat(-pass.decay), pass.recalled[v], value);
         pass.change[v] = splat(own[at_.gain]) * value;
       });
       if (t + 1 < end) {
-        pass_over_strip<StripWork{.advances = true, .recalls = is_delta<Rule>}>(strip, depth, pass);
+        pass_over_strip<StripWork{.advances = true, .recalls = Rule::is_delta}>(strip, depth, pass);
       } else {
         pass_over_strip<StripWork{.advances = true, .fetches = true}>(strip, depth, pass);
       }
       unrolled<strip_vectors>([&](int v) __attribute__((always_inline)) {
         float* value = own + value_at + v * lanes;
-        if constexpr (!is_delta<Rule>) pass.out[v] = fma(splat(scan_.skip(head)), load(value), pass.out[v]);
+        if constexpr (!Rule::is_delta) pass.out[v] = fma(splat(scan_.skip(head)), load(value), pass.out[v]);
         store(value, pass.out[v]);
       });
     }

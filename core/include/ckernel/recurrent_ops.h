@@ -1,6 +1,6 @@
 /*
- * The built-in ops that carry state from one token to the next. They follow the conventions of
- * <ckernel/ops.h>. Since ABI 1.1.
+ * The built-in ops that carry state from one token to the next, and then their forms for training. They
+ * follow the conventions of <ckernel/ops.h>. Since ABI 1.1.
  *
  * Each has fp32 state with a slot for each sequence along its first axis, and the int32 arguments
  * positions[t] and sequences?[t]. Rows are taken in order. Row t works on slot sequences[t], which the
@@ -63,5 +63,60 @@ enum { CK_KEYS_GROUPED, CK_KEYS_TILED };
  */
 enum { CK_MAMBA2_SKIP = CK_SCAN_RATE + 1 };
 enum { CK_MAMBA2_MIN_STEP, CK_MAMBA2_MAX_STEP };
+
+/*
+ * The forms for training follow <ckernel/training_ops.h>, and have neither `state` nor `sequences`. The rows
+ * hold several sequences: one starts at row 0, and one at each row whose position is 0.
+ *
+ * A backward op has the arguments and attributes of its forward op, with d_out in the place of out, and then
+ * the gradients. In all but "packed_conv", a NaN may reach any row of its sequence.
+ */
+enum { CK_RECURRENT_D_OUT = CK_RECURRENT_OUT };
+
+/* "packed_conv": "causal_conv", with its attributes. Loops: t, c. */
+enum {
+  CK_PACKED_CONV_WEIGHT = CK_RECURRENT_OUT + 1,
+  CK_PACKED_CONV_BIAS,
+  CK_PACKED_CONV_BEFORE,
+  CK_PACKED_CONV_AFTER
+};
+
+/*
+ * "packed_conv_backward": d_input[t,c] =, d_before?[t,c] =, d_after?[t,c] =, d_weight?[c,k] += and
+ * d_bias?[c] += the gradients. An absent `before` or `after` counts as ones. Loops: c.
+ */
+enum {
+  CK_CONV_BACKWARD_D_INPUT = CK_PACKED_CONV_AFTER + 1,
+  CK_CONV_BACKWARD_D_BEFORE,
+  CK_CONV_BACKWARD_D_AFTER,
+  CK_CONV_BACKWARD_D_WEIGHT,
+  CK_CONV_BACKWARD_D_BIAS
+};
+
+/*
+ * "packed_gated_delta" and "packed_mamba2_scan": those scans. After their own two attributes come `depth`,
+ * which is d, and `rate_form`. If that is "log", the argument `rate` holds A_log. Loops: t.
+ */
+enum {
+  CK_PACKED_SCAN_DT = CK_RECURRENT_OUT + 1,
+  CK_PACKED_SCAN_DT_BIAS,
+  CK_PACKED_SCAN_RATE,
+  /* beta, or skip */
+  CK_PACKED_SCAN_OWN
+};
+enum { CK_PACKED_SCAN_DEPTH = 2, CK_PACKED_SCAN_RATE_FORM };
+enum { CK_RATE_PLAIN, CK_RATE_LOG };
+
+/*
+ * "packed_gated_delta_backward" and "packed_mamba2_scan_backward": d_input[t,c], d_dt[t,h], d_rate[t,h], and
+ * d_beta[t,h] or d_skip[t,h]. The gradients of dt_bias, of the argument `rate` and of skip are the sums of
+ * d_dt, d_rate and d_skip over t. A step that a limit has changed gives dt no gradient. Loops: t.
+ */
+enum {
+  CK_SCAN_BACKWARD_D_INPUT = CK_PACKED_SCAN_OWN + 1,
+  CK_SCAN_BACKWARD_D_DT,
+  CK_SCAN_BACKWARD_D_RATE,
+  CK_SCAN_BACKWARD_D_OWN
+};
 
 #endif

@@ -1,15 +1,11 @@
 // The ops that carry state from one token to the next.
+#include "conformance/references/recurrent.hpp"
+
 #include <algorithm>
 #include <cmath>
 
-#include <ckernel/recurrent_ops.h>
-
-#include "conformance/references/parts.hpp"
-
 namespace ck::conformance::references {
 namespace {
-
-using Estimates = std::vector<Estimate>;
 
 /// The state of the solution, which starts as the problem's.
 class StateSlots {
@@ -34,32 +30,6 @@ class StateSlots {
   const Problem& in_;
   Estimates& state_;
 };
-
-Estimate step_size(const Problem& in, int64_t t, int64_t head) {
-  const Estimate x =
-      Estimate{in.args[CK_SCAN_DT][t * extent(in, 'h') + head]} + Estimate{in.args[CK_SCAN_DT_BIAS][head]};
-  const double value = x.value > 40 ? x.value : std::log1p(std::exp(x.value));
-  // The slope is below both 1 and the value, and an exponential is off by a share of its argument.
-  const double shift = x.error + 4 * fp32_unit * std::abs(x.value);
-  return {value, std::min(1.0, value) * shift + 16 * fp32_unit * value + 0x1p-125};
-}
-
-Estimate decay_of(const Problem& in, int64_t head, Estimate step) {
-  const Estimate exponent = Estimate{in.args[CK_SCAN_RATE][head]} * step;
-  const double value = std::exp(exponent.value);
-  const double shift = exponent.error + (4 * std::abs(exponent.value) + 8) * fp32_unit;
-  return {value, value * std::expm1(shift) + 0x1p-125};
-}
-
-Estimates unit_vector(Row vector, double eps, double factor) {
-  const double length = std::sqrt(dot(vector, vector).value + eps);
-  Estimates result;
-  for (const double x : vector) {
-    const double value = x / length * factor;
-    result.push_back({value, std::abs(value) * sum_error(std::ssize(vector))});
-  }
-  return result;
-}
 
 /// One column of a head's state.
 struct StateColumn {
@@ -94,6 +64,39 @@ Estimate apply_delta(StateColumn column, const Estimates& q, const Estimates& k,
 }
 
 }  // namespace
+
+Estimate step_size(const Problem& in, int64_t t, int64_t head) {
+  const Estimate x =
+      Estimate{in.args[CK_SCAN_DT][t * extent(in, 'h') + head]} + Estimate{in.args[CK_SCAN_DT_BIAS][head]};
+  const double value = x.value > 40 ? x.value : std::log1p(std::exp(x.value));
+  // The slope is below both 1 and the value, and an exponential is off by a share of its argument.
+  const double shift = x.error + 4 * fp32_unit * std::abs(x.value);
+  return {value, std::min(1.0, value) * shift + 16 * fp32_unit * value + 0x1p-125};
+}
+
+Estimate decay_of(const Problem& in, int64_t head, Estimate step) {
+  const Estimate exponent = Estimate{in.args[CK_SCAN_RATE][head]} * step;
+  const double value = std::exp(exponent.value);
+  const double shift = exponent.error + (4 * std::abs(exponent.value) + 8) * fp32_unit;
+  return {value, value * std::expm1(shift) + 0x1p-125};
+}
+
+Estimates unit_vector(Row vector, double eps, double factor) {
+  const double length = std::sqrt(dot(vector, vector).value + eps);
+  Estimates result;
+  for (const double x : vector) {
+    const double value = x / length * factor;
+    result.push_back({value, std::abs(value) * sum_error(std::ssize(vector))});
+  }
+  return result;
+}
+
+Estimate limited_step(const Problem& in, Estimate step) {
+  const double most = in.op.real(CK_MAMBA2_MAX_STEP);
+  step.value = std::max(step.value, in.op.real(CK_MAMBA2_MIN_STEP));
+  if (most != 0) step.value = std::min(step.value, most);
+  return {step.value, step.error + fp32_unit * step.value};
+}
 
 void causal_conv(const Problem& in, Solution& out) {
   const int64_t channels = extent(in, 'c');
@@ -152,7 +155,6 @@ void mamba2_scan(const Problem& in, Solution& out) {
   const int64_t groups = extent(in, 'g');
   const int64_t depth = extent(in, 'd');
   const int64_t width = extent(in, 'e');
-  const double most = in.op.real(CK_MAMBA2_MAX_STEP);
   const StateSlots slots(in, out);
   for (int64_t t = 0; t < extent(in, 't'); ++t) {
     const std::span<Estimate> slot = slots.enter(t);
@@ -160,10 +162,7 @@ void mamba2_scan(const Problem& in, Solution& out) {
     for (int64_t h = 0; h < heads; ++h) {
       const Row b = input.subspan(heads * width + h / (heads / groups) * depth, depth);
       const Row c = input.subspan(heads * width + (groups + h / (heads / groups)) * depth, depth);
-      Estimate step = step_size(in, t, h);
-      step.value = std::max(step.value, in.op.real(CK_MAMBA2_MIN_STEP));
-      if (most != 0) step.value = std::min(step.value, most);
-      step.error += fp32_unit * step.value;
+      const Estimate step = limited_step(in, step_size(in, t, h));
       const Estimate decay = decay_of(in, h, step);
       for (int64_t e = 0; e < width; ++e) {
         const Estimate x{input[h * width + e]};

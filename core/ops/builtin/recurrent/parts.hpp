@@ -59,11 +59,54 @@ inline Steps carry_over_steps(const CaseStep& chosen) {
   return steps;
 }
 
+// The convolution. k: taps.
+
+inline std::vector<ArgSpec> conv_args() {
+  return {in("weight", "ck"), maybe(in("bias", "c")), maybe(in("before", "tc")), maybe(in("after", "tc"))};
+}
+
+inline std::vector<AttrSpec> conv_attrs() {
+  return {function("activation", std::string("none")),
+          {.name = "dilation", .type = AttrType::integer, .fallback = int64_t{1}, .sample = int64_t{3}}};
+}
+
+inline void refine_conv(OpInstance& op) {
+  if (op.integer(CK_CONV_DILATION) < 1) fail("dilation must be at least 1");
+}
+
+inline FreeSize conv_taps() { return {.letter = 'k', .usual = 4, .large = 4, .others = {1, 2, 3, 5, 7}}; }
+
 // The scans. h: heads. d, e: the rows and columns of a head's state. g: the pairs of vectors of d that
 // the heads share.
 
-inline std::vector<ArgSpec> scan_args(const ArgSpec& last) {
-  return recurrent_args("tw", "nhde", {in("dt", "th"), in("dt_bias", "h"), in("rate", "h"), last});
+inline std::vector<ArgSpec> scan_gates(const ArgSpec& own) {
+  return {in("dt", "th"), in("dt_bias", "h"), in("rate", "h"), own};
+}
+
+inline std::vector<ArgSpec> scan_args(const ArgSpec& own) {
+  return recurrent_args("tw", "nhde", scan_gates(own));
+}
+
+inline std::vector<AttrSpec> delta_attrs() {
+  return {{.name = "key_order",
+           .type = AttrType::choice,
+           .fallback = std::string("grouped"),
+           .choices = {"grouped", "tiled"}},
+          {.name = "eps", .fallback = 1e-6, .sample = 0.5}};
+}
+
+inline void refine_delta(OpInstance& op) {
+  if (!(op.real(CK_DELTA_EPS) > 0)) fail("eps must be above 0");
+}
+
+inline std::vector<AttrSpec> mamba2_attrs() {
+  return {{.name = "min_step", .fallback = 0.0, .sample = 0.25},
+          {.name = "max_step", .fallback = 0.0, .sample = 1.25}};
+}
+
+inline void refine_mamba2(OpInstance& op) {
+  if (op.real(CK_MAMBA2_MIN_STEP) < 0 || op.real(CK_MAMBA2_MAX_STEP) < 0)
+    fail("min_step and max_step must be at least 0");
 }
 
 inline void refine_scan(OpInstance& op) {
@@ -80,11 +123,14 @@ inline void refine_scan(OpInstance& op) {
 }
 
 // r: the heads of a group.
-inline Steps scan_steps(CaseStep step) {
-  Sizes& size = step.sizes;
+inline void size_scan(Sizes& size) {
   size['h'] = size['g'] * size['r'];
   size['w'] = size['h'] * size['e'];
   size['c'] = size['w'] + 2 * size['g'] * size['d'];
+}
+
+inline Steps scan_steps(CaseStep step) {
+  size_scan(step.sizes);
   return carry_over_steps(step);
 }
 

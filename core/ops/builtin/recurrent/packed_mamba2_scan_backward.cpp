@@ -1,0 +1,19 @@
+#include "ops/builtin/recurrent/packed.hpp"
+
+namespace ck::builtin::packed_mamba2_scan_backward {
+
+OpSpec spec() {
+  return {.name = "packed_mamba2_scan_backward",
+          .args = packed_args(in("d_out", "tw"), scan_gates(in("skip", "h")), scan_gradients("d_skip")),
+          .attrs = packed_scan_attrs(mamba2_attrs()),
+          .loops = "t",
+          .refine =
+              [](OpInstance& op) {
+                refine_packed_scan(op);
+                refine_mamba2(op);
+              },
+          .flops = [](const OpInstance& op) { return 12 * product(op, "twd"); },
+          .cases = [] { return packed_scan_cases(1, 48, 64); }};
+}
+
+}  // namespace ck::builtin::packed_mamba2_scan_backward
