@@ -27,6 +27,7 @@ extern const ck_kernel packed_conv_backward, packed_gated_delta_backward, packed
 extern const ck_kernel cast, packed_attention, packed_attention_backward, linear_cross_entropy;
 extern const ck_kernel linear_input_backward, linear_weight_backward, bias_backward, embedding_backward;
 extern const ck_kernel activation_backward, rmsnorm_backward, layernorm_backward;
+extern const ck_kernel dropout, rms_backward, columns_backward, dot_groups;
 extern const ck_kernel sum_of_squares, adamw;
 
 /// `function` is a CK_FUNCTION choice.

@@ -15,6 +15,7 @@ struct Loss {
         weight(call->node->args[CK_LOSS_WEIGHT]),
         labels(row<const int32_t>(call->node->args[CK_LOSS_LABELS])),
         shares(row(call->node->args[CK_LOSS_SHARES])),
+        cap(call->node->attrs[CK_LOSS_CAP]->real),
         log_totals(static_cast<double*>(call->shared)),
         rows(input->shape[0]),
         classes(weight->shape[0]),
@@ -24,17 +25,20 @@ struct Loss {
     double sum = 0;
     for_each_in_row(weight, n,
                     [&](int64_t k, double value) { sum += element(input, t * depth + k) * value; });
-    return sum;
+    return cap == 0 ? sum : cap * std::tanh(sum / cap);
   }
 
   double d_logit(int64_t t, int64_t n) const {
-    return shares[t] * (std::exp(logit(t, n) - log_totals[t]) - (n == labels[t] ? 1 : 0));
+    const double value = logit(t, n);
+    const double slope = cap == 0 ? 1 : 1 - value * value / (cap * cap);
+    return shares[t] * (std::exp(value - log_totals[t]) - (n == labels[t] ? 1 : 0)) * slope;
   }
 
   const ck_tensor* input;
   const ck_tensor* weight;
   const int32_t* labels;
   const float* shares;
+  double cap;
   double* log_totals;
   int64_t rows;
   int64_t classes;
@@ -89,6 +93,6 @@ void run_loss(const ck_call* call) {
 
 constinit const ck_kernel linear_cross_entropy =
     describe("linear_cross_entropy", takes<fp32 | bf16, matrices, int32, fp32, fp32, fp32, fp32>,
-             {.plan = plan_loss, .stage = stage_loss, .run = run_loss});
+             {.attr_count = 1, .plan = plan_loss, .stage = stage_loss, .run = run_loss});
 
 }  // namespace ck::scalar

@@ -70,29 +70,42 @@ void run_l2_normalize(const ck_call* call) {
 
 enum Round { moments_round, weights_round };
 
-int64_t run_count(const ck_node* node) {
-  return node->loops[0] * columns(node->args[CK_NORM_BACKWARD_INPUT]) /
-         columns(node->args[CK_NORM_BACKWARD_GAMMA]);
+/// How the elements of a backward node's input fall into runs. Gamma repeats after `gains` of them.
+struct NormRuns {
+  int64_t size;
+  int64_t gains;
+  int64_t count;
+};
+
+/// `ByWidth` is for "rms_backward".
+template <bool ByWidth>
+NormRuns runs_of(const ck_node* node) {
+  const int64_t width = columns(node->args[CK_NORM_BACKWARD_INPUT]);
+  const int64_t gains = ByWidth ? width : columns(node->args[CK_NORM_BACKWARD_GAMMA]);
+  const int64_t given = ByWidth ? node->attrs[CK_RMS_WIDTH]->integer : 0;
+  const int64_t size = given == 0 ? gains : given;
+  return {size, gains, node->loops[0] * width / size};
 }
 
 // The items are runs in one round, and elements of gamma in the other.
-const char* plan_backward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  plan->stage_items = std::max(run_count(node), columns(node->args[CK_NORM_BACKWARD_GAMMA]));
+template <bool ByWidth>
+const char* plan_norm_backward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
+  const NormRuns runs = runs_of<ByWidth>(node);
+  plan->stage_items = std::max(runs.count, runs.gains);
   plan->stage_rounds = 2;
-  plan->shared_bytes = run_count(node) * sizeof(Moments);
+  plan->shared_bytes = runs.count * sizeof(Moments);
   return nullptr;
 }
 
 template <bool Centred>
-void add_weight_gradients(const ck_call* call, int64_t i) {
+void add_weight_gradients(const ck_call* call, const NormRuns& runs, int64_t i) {
   const auto* args = call->node->args;
   const auto* moments = static_cast<const Moments*>(call->shared);
-  const int64_t size = columns(args[CK_NORM_BACKWARD_GAMMA]);
   double d_gamma = 0;
   double d_beta = 0;
-  for (int64_t run = 0, runs = run_count(call->node); run < runs; ++run) {
-    const double d_out = row(args[CK_NORM_BACKWARD_D_OUT])[run * size + i];
-    d_gamma += d_out * moments[run].normalise(element(args[CK_NORM_BACKWARD_INPUT], run * size + i));
+  for (int64_t at = i; at < runs.count * runs.size; at += runs.gains) {
+    const double d_out = row(args[CK_NORM_BACKWARD_D_OUT])[at];
+    d_gamma += d_out * moments[at / runs.size].normalise(element(args[CK_NORM_BACKWARD_INPUT], at));
     d_beta += d_out;
   }
   const auto add = [&](int arg, double sum) {
@@ -102,33 +115,36 @@ void add_weight_gradients(const ck_call* call, int64_t i) {
   if (Centred) add(CK_NORM_BACKWARD_D_BETA, d_beta);
 }
 
-template <bool Centred>
+template <bool Centred, bool ByWidth>
 void stage_backward(const ck_call* call) {
   const ck_node* node = call->node;
-  const int64_t size = columns(node->args[CK_NORM_BACKWARD_GAMMA]);
+  const NormRuns runs = runs_of<ByWidth>(node);
   for (int64_t i = call->begin[0]; i < call->end[0]; ++i) {
-    if (call->round == moments_round && i < run_count(node)) {
+    if (call->round == moments_round && i < runs.count) {
       static_cast<Moments*>(call->shared)[i] = moments_of<Centred>(
-          node->args[CK_NORM_BACKWARD_INPUT], i * size, size, node->attrs[CK_NORM_EPS]->real);
+          node->args[CK_NORM_BACKWARD_INPUT], i * runs.size, runs.size, node->attrs[CK_NORM_EPS]->real);
     }
-    if (call->round == weights_round && i < size) add_weight_gradients<Centred>(call, i);
+    if (call->round == weights_round && i < runs.gains) add_weight_gradients<Centred>(call, runs, i);
   }
 }
 
-template <bool Centred>
+template <bool Centred, bool ByWidth>
 void run_backward(const ck_call* call) {
   const auto* args = call->node->args;
   const ck_tensor* input = args[CK_NORM_BACKWARD_INPUT];
   const float* d_out = row(args[CK_NORM_BACKWARD_D_OUT]);
   const float* gamma = row(args[CK_NORM_BACKWARD_GAMMA]);
   const float* residual = row(args[CK_NORM_BACKWARD_RESIDUAL]);
-  const int64_t size = columns(args[CK_NORM_BACKWARD_GAMMA]);
+  const NormRuns runs = runs_of<ByWidth>(call->node);
+  const int64_t size = runs.size;
 
   for (int64_t start = call->begin[0] * columns(input); start < call->end[0] * columns(input);
        start += size) {
     const Moments& moments = static_cast<const Moments*>(call->shared)[start / size];
     const auto normalised = [&](int64_t i) { return moments.normalise(element(input, start + i)); };
-    const auto d_normalised = [&](int64_t i) { return static_cast<double>(d_out[start + i]) * gamma[i]; };
+    const auto d_normalised = [&](int64_t i) {
+      return static_cast<double>(d_out[start + i]) * (gamma == nullptr ? 1 : gamma[(start + i) % runs.gains]);
+    };
     double sum = 0;
     double along = 0;
     for (int64_t i = 0; i < size; ++i) {
@@ -143,9 +159,11 @@ void run_backward(const ck_call* call) {
   }
 }
 
-template <bool Centred>
-constexpr ck_kernel backward{
-    .attr_count = 1, .plan = plan_backward, .stage = stage_backward<Centred>, .run = run_backward<Centred>};
+template <bool Centred, bool ByWidth = false>
+constexpr ck_kernel backward{.attr_count = ByWidth ? 2 : 1,
+                             .plan = plan_norm_backward<ByWidth>,
+                             .stage = stage_backward<Centred, ByWidth>,
+                             .run = run_backward<Centred, ByWidth>};
 
 }  // namespace
 
@@ -165,6 +183,8 @@ constinit const ck_kernel layernorm =
              {.attr_count = 1, .run = run_norm<true>, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel rmsnorm_backward =
     describe("rmsnorm_backward", takes<fp32, fp32 | bf16, fp32, fp32, fp32, fp32>, backward<false>);
+constinit const ck_kernel rms_backward =
+    describe("rms_backward", takes<fp32, fp32, fp32, fp32, fp32, fp32>, backward<false, true>);
 constinit const ck_kernel layernorm_backward =
     describe("layernorm_backward", takes<fp32, fp32 | bf16, fp32, fp32, fp32, fp32, fp32>, backward<true>);
 

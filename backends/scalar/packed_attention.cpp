@@ -10,7 +10,7 @@ namespace {
 /// A node of either op: they begin with the same arguments.
 class Cacheless : public CachelessAttention {
  public:
-  explicit Cacheless(const ck_node* node) : CachelessAttention(node), node_(node) {}
+  Cacheless(const ck_node* node, int sinks_arg) : CachelessAttention(node, sinks_arg), node_(node) {}
 
   float* at(int arg, int64_t t, int64_t head) const { return row(node_->args[arg], t) + head * head_dim; }
 
@@ -35,7 +35,12 @@ class Cacheless : public CachelessAttention {
   }
 
   double log_total(int64_t t, int64_t head) const {
-    return log_sum_exp(first_slot(t), t + 1, [&](int64_t s) { return score(t, s, head); });
+    return log_sum_exp(first_slot(t), t + 2,
+                       [&](int64_t s) { return s > t ? sink(head) : score(t, s, head); });
+  }
+
+  double kept(int64_t t, int64_t s, int64_t head) const {
+    return dropout.is_on() ? dropout.of_row(t).part(head).at(t - s) : 1;
   }
 
  private:
@@ -43,18 +48,19 @@ class Cacheless : public CachelessAttention {
 };
 
 const char* plan_forward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  plan->workspace_bytes = Cacheless(node).head_dim * sizeof(double);
+  plan->workspace_bytes = Heads(node).head_dim * sizeof(double);
   return nullptr;
 }
 
 void run_forward(const ck_call* call) {
-  const Cacheless op(call->node);
+  const Cacheless op(call->node, CK_PACKED_SINKS);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t head = call->begin[1]; head < call->end[1]; ++head) {
       const double log_total = op.log_total(t, head);
       const RowSum out(call->workspace, op.head_dim);
       for (int64_t s = op.first_slot(t); s <= t; ++s) {
-        out.add(std::exp(op.score(t, s, head) - log_total), op.at(CK_PACKED_V, s, head / op.group));
+        out.add(std::exp(op.score(t, s, head) - log_total) * op.kept(t, s, head),
+                op.at(CK_PACKED_V, s, head / op.group));
       }
       out.store(op.at(CK_PACKED_OUT, t, head));
     }
@@ -69,7 +75,7 @@ struct Softmax {
 };
 
 const char* plan_backward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  const Cacheless op(node);
+  const Heads op(node);
   plan->stage_items = node->loops[0];
   plan->shared_bytes = node->loops[0] * op.heads * sizeof(Softmax);
   plan->workspace_bytes = 2 * op.head_dim * sizeof(double);
@@ -77,11 +83,11 @@ const char* plan_backward(const ck_host* /*host*/, const ck_node* node, ck_kerne
 }
 
 double weight_gradient(const Cacheless& op, int64_t t, int64_t s, int64_t head) {
-  return op.dot(CK_PACKED_BACKWARD_D_OUT, t, CK_PACKED_BACKWARD_V, s, head);
+  return op.kept(t, s, head) * op.dot(CK_PACKED_BACKWARD_D_OUT, t, CK_PACKED_BACKWARD_V, s, head);
 }
 
 void stage_backward(const ck_call* call) {
-  const Cacheless op(call->node);
+  const Cacheless op(call->node, CK_PACKED_BACKWARD_SINKS);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t head = 0; head < op.heads; ++head) {
       Softmax softmax{op.log_total(t, head), 0};
@@ -112,6 +118,10 @@ void query_gradient(const ck_call* call, const Cacheless& op, int64_t t, int64_t
     d_q.add(Link(call, op, t, s, head).d_product, op.at(CK_PACKED_BACKWARD_K, s, head / op.group));
   }
   d_q.store(op.at(CK_PACKED_BACKWARD_D_Q, t, head));
+  if (float* d_sinks = row(call->node->args[CK_PACKED_BACKWARD_D_SINKS], t)) {
+    const Softmax& softmax = static_cast<const Softmax*>(call->shared)[t * op.heads + head];
+    d_sinks[head] = static_cast<float>(-std::exp(op.sink(head) - softmax.log_total) * softmax.mean_gradient);
+  }
 }
 
 void key_and_value_gradients(const ck_call* call, const Cacheless& op, int64_t s, int64_t kv_head) {
@@ -121,7 +131,7 @@ void key_and_value_gradients(const ck_call* call, const Cacheless& op, int64_t s
     for (int64_t head = kv_head * op.group; head < (kv_head + 1) * op.group; ++head) {
       const Link link(call, op, t, s, head);
       d_k.add(link.d_product, op.at(CK_PACKED_BACKWARD_Q, t, head));
-      d_v.add(link.weight, op.at(CK_PACKED_BACKWARD_D_OUT, t, head));
+      d_v.add(link.weight * op.kept(t, s, head), op.at(CK_PACKED_BACKWARD_D_OUT, t, head));
     }
   }
   d_k.store(op.at(CK_PACKED_BACKWARD_D_K, s, kv_head));
@@ -129,7 +139,7 @@ void key_and_value_gradients(const ck_call* call, const Cacheless& op, int64_t s
 }
 
 void run_backward(const ck_call* call) {
-  const Cacheless op(call->node);
+  const Cacheless op(call->node, CK_PACKED_BACKWARD_SINKS);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t head = 0; head < op.heads; ++head) query_gradient(call, op, t, head);
     for (int64_t head = 0; head < op.heads / op.group; ++head) key_and_value_gradients(call, op, t, head);
@@ -139,10 +149,9 @@ void run_backward(const ck_call* call) {
 }  // namespace
 
 constinit const ck_kernel packed_attention =
-    describe("packed_attention", takes<fp32, fp32, fp32, int32, fp32>,
-             {.attr_count = 3, .plan = plan_forward, .run = run_forward});
+    describe("packed_attention", takes_packed, {.attr_count = 5, .plan = plan_forward, .run = run_forward});
 constinit const ck_kernel packed_attention_backward =
-    describe("packed_attention_backward", takes<fp32, fp32, fp32, int32, fp32, fp32, fp32, fp32>,
-             {.attr_count = 3, .plan = plan_backward, .stage = stage_backward, .run = run_backward});
+    describe("packed_attention_backward", takes_packed_backward,
+             {.attr_count = 5, .plan = plan_backward, .stage = stage_backward, .run = run_backward});
 
 }  // namespace ck::scalar

@@ -34,6 +34,10 @@ constexpr std::array training{&cast,
                               &rmsnorm_backward,
                               &layernorm_backward,
                               &moe_backward,
+                              &rms_backward,
+                              &columns_backward,
+                              &dot_groups,
+                              &dropout,
                               &sum_of_squares,
                               &adamw};
 constexpr auto kernels = join(inference, row_wise, recurrent, streams, sparse, encoders, training);

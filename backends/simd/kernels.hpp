@@ -24,6 +24,7 @@ struct TrainingProducts {
 extern const TrainingProducts training_products;
 extern const ck_kernel cast, packed_attention, packed_attention_backward, bias_backward, embedding_backward,
     activation_backward, rmsnorm_backward, layernorm_backward, sum_of_squares, adamw;
+extern const ck_kernel dropout, rms_backward, columns_backward, dot_groups;
 extern const LinearKernels float_products, quantized_products;
 extern const ck_kernel embedding, quantized_embedding, last_rows, add, mul, activation;
 extern const ck_kernel some_columns, add_vector, scaling, mul_groups, position_scale;
@@ -53,6 +54,7 @@ inline constexpr auto kernels =
          std::array{&stream_norm, &mix_streams, &add_to_streams, &match_streams},
          std::array{&encoder_attention, &pool, &l2_normalize, &gain_layernorm},
          std::array{&ngram_embedding, &indexed_attention, &paged_indexed_attention}, training_products.all(),
+         std::array{&dropout, &rms_backward, &columns_backward, &dot_groups},
          std::array{&cast, &packed_attention, &packed_attention_backward, &bias_backward, &embedding_backward,
                     &activation_backward, &rmsnorm_backward, &layernorm_backward, &sum_of_squares, &adamw});
 

@@ -54,6 +54,12 @@ class Derivation final : public Differentiation {
 
   bool wants(size_t arg) const override { return op().operands[arg] && dependents_.contains(owner(arg)); }
   Name scratch(size_t arg) override { return editor_.add_like(bound(arg), "d_" + bound(arg) + ".term"); }
+  Name scratch_rows(size_t rows_of, size_t columns_of) override {
+    return editor_.add({.name = "d_" + bound(columns_of) + ".rows",
+                        .layer = node().layer,
+                        .shape = {editor_.buffer(bound(rows_of)).shape.front(),
+                                  editor_.buffer(bound(columns_of)).shape.back()}});
+  }
   Name matrix_view(size_t arg, const Name& buffer) override { return as_matrix(buffer, bound(arg)); }
 
   void add_term(size_t arg, const Name& buffer) override {
@@ -234,7 +240,7 @@ Graph derive_backward(Graph forward, const BackwardOptions& options, const OpReg
   forward.mode = Mode::backward;
   validate(forward, ops);
   widen_trained_weights(forward, options);
-  to_training_form(forward, ops);
+  to_training_form(forward, options, ops);
   Graph backward = Derivation(forward, options, ops).run();
   about("the backward graph", [&] { validate(backward, ops); });
   return backward;

@@ -3,7 +3,9 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
+#include "autodiff/dropout.hpp"
 #include "ops/registry.hpp"
 
 namespace ck {
@@ -13,6 +15,7 @@ struct BackwardOptions {
   std::optional<std::set<std::string, std::less<>>> trained;
   /// Keeps only what passes between layers, and runs each layer again when its gradients are due.
   bool recompute = false;
+  std::vector<DropoutSite> dropout;
 };
 
 /// Trained weights become fp32, unless they are bf16. Frozen ones keep any dtype.

@@ -11,26 +11,30 @@
 namespace ck {
 namespace {
 
-void refuse_untrainable_args(const Graph& graph, const OpRegistry& ops) {
-  for (const Node& node : graph.nodes) {
-    const OpSpec& spec = ops.at(node.op);
-    if (!spec.training.refused_arg) continue;
-    const std::string& arg = spec.args[*spec.training.refused_arg].name;
-    if (!node.bound(arg).empty())
-      fail("node '{}': its op '{}' cannot be trained with '{}'", node.name, node.op, arg);
-  }
-}
-
 void drop_state(Graph& graph, const OpRegistry& ops) {
+  // For each state buffer: the argument whose values were last stored in it.
+  ByName<Binding> stored;
   for (Node& node : graph.nodes) {
     const OpSpec& spec = ops.at(node.op);
     if (spec.training.stateless_op.empty()) continue;
     if (spec.training.adapt != nullptr)
       about("node '" + node.name + "'", [&] { spec.training.adapt(node, graph); });
+    std::vector<Binding> kept;
+    for (const Binding& binding : node.bindings) {
+      const ArgSpec& arg = *spec.find_arg(binding.arg);
+      if (arg.direction != Direction::state) {
+        kept.push_back(binding);
+      } else if (spec.state == StateKind::borrowed) {
+        const auto lent = stored.find(binding.buffer);
+        if (lent == stored.end()) fail("node '{}': no earlier node stores its '{}'", node.name, arg.name);
+        kept.push_back(lent->second);
+      } else if (arg.stores) {
+        const std::string& source = spec.args[*arg.stores].name;
+        stored[binding.buffer] = {source, std::string(node.bound(source))};
+      }
+    }
     node.op = spec.training.stateless_op;
-    std::erase_if(node.bindings, [&](const Binding& binding) {
-      return spec.find_arg(binding.arg)->direction == Direction::state;
-    });
+    node.bindings = std::move(kept);
   }
 }
 
@@ -106,10 +110,10 @@ void add_loss(Graph& graph, const OpRegistry& ops) {
 
 }  // namespace
 
-void to_training_form(Graph& graph, const OpRegistry& ops) {
+void to_training_form(Graph& graph, const BackwardOptions& options, const OpRegistry& ops) {
   apply_conditions(graph, Mode::backward);
-  refuse_untrainable_args(graph, ops);
   drop_state(graph, ops);
+  add_dropout(graph, options.dropout, ops);
   apply_fusions(FusionStage::training_form, graph, ops, [](const Fusion&, const Dataflow&) { return true; });
   round_inputs(graph, ops);
   add_loss(graph, ops);

@@ -28,6 +28,8 @@ class Differentiation {
 
   /// A new buffer of the argument's shape.
   virtual std::string scratch(size_t arg) = 0;
+  /// A new matrix with as many rows as one argument, each as long as a row of another.
+  virtual std::string scratch_rows(size_t rows_of, size_t columns_of) = 0;
   /// A view, with two axes, of a buffer that has the argument's shape.
   virtual std::string matrix_view(size_t arg, const std::string& buffer) = 0;
   /// Makes a buffer one term of an input's gradient, if that is wanted.

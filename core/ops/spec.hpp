@@ -81,7 +81,8 @@ enum class StateKind {
 
 /// How an op differs in the forward half of a training step.
 struct TrainingForm {
-  /// The op that takes its place, with the same attributes and all arguments but the state.
+  /// The op that takes its place, with its attributes and all its arguments but the state. For state that is
+  /// borrowed, it gets the arguments that the earlier node stores there.
   std::string stateless_op;
   /// Gives a node the further attributes of that op, before its state goes.
   void (*adapt)(Node& node, Graph& graph) = nullptr;
@@ -91,8 +92,6 @@ struct TrainingForm {
   std::optional<Node> (*with_loss)(const Node& head, const Graph& graph) = nullptr;
   /// Differentiation starts here: its gradient rule is called although no output has a gradient.
   bool is_loss = false;
-  /// An optional argument with which a node cannot be trained.
-  std::optional<size_t> refused_arg;
 };
 
 /// When a fusion is tried. The planner takes them in this order.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "sdk/dropout.hpp"
 #include "sdk/kernel.hpp"
 
 namespace ck::sdk {
@@ -85,10 +86,14 @@ inline int64_t block_count(const ck_tensor* cache) {
   return cache->shape[0] * (cache->rank == 3 ? ceil_div(cache->shape[1], CK_PAGE_SLOTS) : cache->shape[1]);
 }
 
-/// Its slots are the rows of k and v.
+/// Its slots are the rows of k and v. The keys of dropout are the argument after the sinks.
 struct CachelessAttention : Heads {
-  explicit CachelessAttention(const ck_node* node)
-      : Heads(node), blocks(ceil_div(node->args[CK_ATTENTION_Q]->shape[0], CK_PAGE_SLOTS)) {}
+  explicit CachelessAttention(const ck_node* node, int sinks_arg = CK_PACKED_SINKS)
+      : Heads(node),
+        blocks(ceil_div(node->args[CK_ATTENTION_Q]->shape[0], CK_PAGE_SLOTS)),
+        dropout(node, sinks_arg + 1, CK_PACKED_RATE) {
+    sinks = row(node->args[sinks_arg]);
+  }
 
   bool starts_sequence(int64_t t) const { return t == 0 || positions[t] == 0; }
   static int64_t end_slot(int64_t t) { return t + 1; }
@@ -107,7 +112,12 @@ struct CachelessAttention : Heads {
 
   /// Of each head.
   int64_t blocks;
+  Dropout dropout;
 };
+
+inline constexpr auto takes_packed = takes<fp32, fp32, fp32, int32, fp32, fp32, int32>;
+inline constexpr auto takes_packed_backward =
+    takes<fp32, fp32, fp32, int32, fp32, fp32, fp32, fp32, fp32, int32, fp32>;
 
 struct Slots {
   int64_t first;

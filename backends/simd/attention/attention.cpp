@@ -7,6 +7,7 @@
 #include "simd/attention/strands.hpp"
 #include "simd/products/microkernel.hpp"
 #include "simd/sparse/indexed_attention.hpp"
+#include "simd/training/mask.hpp"
 
 namespace ck::simd {
 namespace {
@@ -54,6 +55,7 @@ class VectorProducts {
 
   VectorProducts(const ck_call* call, const Op& op, std::byte* workspace)
       : op_(op),
+        out_(row(call->node->args[CK_ATTENTION_OUT])),
         keys_{cache_of(call, op, true)},
         values_{cache_of(call, op, false)},
         stride_(stride(op.head_dim)),
@@ -95,6 +97,7 @@ class VectorProducts {
     for (int64_t r = 0; r < rows; ++r) {
       weigh(queries[r], scores_ + r * key_block, block_start + first, count,
             {sums + r * stride_, sums + (r + 1) * stride_});
+      if constexpr (!is_cached) drop_weights(queries[r], scores_ + r * key_block, block_start + first, count);
     }
     // Other slots may be left from another sequence, and a weight of 0 would not hide a NaN there.
     multiply({.rows = rows,
@@ -113,6 +116,15 @@ class VectorProducts {
 
  private:
   static constexpr bool is_cached = std::is_same_v<Op, Attention>;
+
+  /// Their total is taken already. A query's row and head follow from where its output goes.
+  void drop_weights(const Query& query, float* weights, int64_t first_slot, int64_t count) const {
+    if (!op_.dropout.is_on()) return;
+    const int64_t t = query.end_slot - 1;
+    const Mask mask = op_.dropout.of_row(t).part((query.out - out_) / op_.head_dim % op_.heads);
+    for (int64_t i = 0; i < count; i += lanes)
+      simd::store(weights + i, load(weights + i) * mask_from<-1>(mask, t - first_slot - i));
+  }
 
   /// A block as the microkernel reads it.
   struct Factor {
@@ -135,6 +147,7 @@ class VectorProducts {
   };
 
   const Op& op_;
+  const float* out_;
   Factor keys_;
   Factor values_;
   int64_t stride_;
@@ -172,7 +185,7 @@ constinit const ck_kernel indexed_attention =
 constinit const ck_kernel paged_indexed_attention =
     vector_kernel("paged_indexed_attention", takes_paged_indexed, indexed_kernel<VectorProducts<Attention>>);
 constinit const ck_kernel packed_attention =
-    vector_kernel("packed_attention", takes<fp32, fp32, fp32, int32, fp32>,
-                  {.attr_count = 3, .plan = plan_packed, .stage = Packed::stage, .run = Packed::run});
+    vector_kernel("packed_attention", takes_packed,
+                  {.attr_count = 5, .plan = plan_packed, .stage = Packed::stage, .run = Packed::run});
 
 }  // namespace ck::simd

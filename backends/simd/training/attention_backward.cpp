@@ -4,6 +4,7 @@
 
 #include "sdk/attention.hpp"
 #include "simd/attention/softmax.hpp"
+#include "simd/training/mask.hpp"
 #include "simd/training/matrix_product.hpp"
 
 namespace ck::simd {
@@ -13,7 +14,7 @@ constexpr int64_t block_queries = 8 * tile_rows;
 /// An item of `stage` is a head, and the sequences that start within this many rows.
 constexpr int64_t item_rows = 16;
 
-/// Every query head's own gradients of q, k and v, in shared scratch.
+/// Every query head's own gradients of q, k, v and its sink, in shared scratch.
 class HeadGradients {
  public:
   enum Part { d_q, d_k, d_v, parts };
@@ -22,13 +23,14 @@ class HeadGradients {
       : op_(node), rows_(node->loops[0]), data_(static_cast<float*>(shared)) {}
 
   int64_t stride() const { return round_up(op_.head_dim, panel_width); }
-  int64_t bytes() const { return op_.heads * parts * rows_ * stride() * int64_t{sizeof(float)}; }
+  int64_t bytes() const { return op_.heads * rows_ * (parts * stride() + 1) * int64_t{sizeof(float)}; }
+  float& d_sink(int64_t head, int64_t t) const { return at(op_.heads, d_q, 0)[head * rows_ + t]; }
   float* at(int64_t head, Part part, int64_t t) const {
     return data_ + ((head * parts + part) * rows_ + t) * stride();
   }
 
  private:
-  CachelessAttention op_;
+  Heads op_;
   int64_t rows_;
   float* data_;
 };
@@ -38,7 +40,7 @@ class HeadBackward {
   /// Lays out the workspace for sequences of up to `length` rows.
   HeadBackward(const ck_node* node, void* shared, void* workspace, int64_t length)
       : node_(node),
-        op_(node),
+        op_(node, CK_PACKED_BACKWARD_SINKS),
         out_(node, shared),
         scratch_(workspace),
         stride_(round_up(length, band_rows) + 16) {
@@ -125,7 +127,12 @@ class HeadBackward {
       value = if_less(key, splat(static_cast<float>(first)), otherwise, value);
       return if_less(key, splat(static_cast<float>(end)), value, otherwise);
     };
-    Vec highest = hidden;
+    const Mask mask = op_.dropout.is_on() ? op_.dropout.of_row(start_ + query).part(head_) : Mask();
+    const auto kept = [&](int64_t i, Vec value) {
+      return op_.dropout.is_on() ? value * mask_from<-1>(mask, end - 1 - i) : value;
+    };
+    const Vec sink = splat(op_.sink(head_) * log2_e);
+    Vec highest = sink;
     for (int64_t i = 0; i < padded; i += lanes) {
       const Vec score = if_seen(i, load(weights + i) * scale, hidden);
       store(weights + i, score);
@@ -136,17 +143,19 @@ class HeadBackward {
     Vec mean = splat(0);
     for (int64_t i = 0; i < padded; i += lanes) {
       const Vec power = exp2(load(weights + i) - highest);
-      const Vec d_weight = if_seen(i, load(d_scores + i), splat(0));
+      const Vec d_weight = if_seen(i, kept(i, load(d_scores + i)), splat(0));
       store(weights + i, power);
       store(d_scores + i, d_weight);
       total = total + power;
       mean = fma(power, d_weight, mean);
     }
-    const Vec share = splat(1 / sum_of_lanes(total));
+    const Vec sink_power = exp2(sink - highest);
+    const Vec share = splat(1 / (sum_of_lanes(total) + first_lane(sink_power)));
     mean = splat(sum_of_lanes(mean)) * share;
+    out_.d_sink(head_, start_ + query) = -first_lane(sink_power * share * mean);
     for (int64_t i = 0; i < padded; i += lanes) {
       const Vec weight = load(weights + i) * share;
-      store(weights + i, weight);
+      store(weights + i, kept(i, weight));
       store(d_scores + i, weight * (load(d_scores + i) - mean) * splat(static_cast<float>(op_.scale)));
     }
   }
@@ -188,14 +197,14 @@ class HeadBackward {
 };
 
 const char* plan_backward(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
-  plan->stage_items = CachelessAttention(node).heads * ceil_div(node->loops[0], item_rows);
+  plan->stage_items = Heads(node).heads * ceil_div(node->loops[0], item_rows);
   plan->shared_bytes = HeadGradients(node, nullptr).bytes();
   plan->workspace_bytes = HeadBackward(node, nullptr, nullptr, node->loops[0]).workspace_bytes();
   return nullptr;
 }
 
 void differentiate_heads(const ck_call* call) {
-  const CachelessAttention op(call->node);
+  const CachelessAttention op(call->node, CK_PACKED_BACKWARD_SINKS);
   const int64_t rows = call->node->loops[0];
   const int64_t items_per_head = ceil_div(rows, item_rows);
   for (int64_t item = call->begin[0]; item < call->end[0]; ++item) {
@@ -211,9 +220,12 @@ void differentiate_heads(const ck_call* call) {
 }
 
 void sum_heads(const ck_call* call) {
-  const CachelessAttention op(call->node);
+  const Heads op(call->node);
   const HeadGradients gradients(call->node, call->shared);
+  const ck_tensor* d_sinks = call->node->args[CK_PACKED_BACKWARD_D_SINKS];
   for (int64_t head = 0; head < op.heads; ++head) {
+    for (int64_t t = call->begin[0]; t < call->end[0] && d_sinks != nullptr; ++t)
+      row(d_sinks, t)[head] = gradients.d_sink(head, t);
     for (const auto part : {HeadGradients::d_q, HeadGradients::d_k, HeadGradients::d_v}) {
       const int64_t group = part == HeadGradients::d_q ? 1 : op.group;
       for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
@@ -231,7 +243,7 @@ void sum_heads(const ck_call* call) {
 }  // namespace
 
 constinit const ck_kernel packed_attention_backward =
-    vector_kernel("packed_attention_backward", takes<fp32, fp32, fp32, int32, fp32, fp32, fp32, fp32>,
-                  {.attr_count = 3, .plan = plan_backward, .stage = differentiate_heads, .run = sum_heads});
+    vector_kernel("packed_attention_backward", takes_packed_backward,
+                  {.attr_count = 5, .plan = plan_backward, .stage = differentiate_heads, .run = sum_heads});
 
 }  // namespace ck::simd

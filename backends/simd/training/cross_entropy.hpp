@@ -17,6 +17,7 @@ class CrossEntropy {
  public:
   static constexpr ck_kernel with(ck_kernel common, const char* name) {
     common.name = name;
+    common.attr_count = 1;
     common.plan = plan;
     common.stage = [](const ck_call* call) {
       CrossEntropy(call->node, call->shared, call->workspace).stage(call);
@@ -46,6 +47,7 @@ class CrossEntropy {
 
   CrossEntropy(const ck_node* node, void* shared, void* workspace)
       : args_(node->args),
+        cap_(static_cast<float>(node->attrs[CK_LOSS_CAP]->real)),
         tokens_(node->loops[0]),
         width_(columns(args_[CK_LOSS_INPUT])),
         stride_(round_up(width_, band_rows) + 16),
@@ -148,7 +150,19 @@ class CrossEntropy {
     if (args_[CK_LOSS_D_WEIGHT] != nullptr) Method::pack_right({input(rows_).flipped(), input_right_}, band);
   }
 
-  // They are left as powers, relative to the block's highest.
+  void cap_logits(float* values, int64_t count) const {
+    const Vec inverse = splat(1 / cap_);
+    sweep(count,
+          [&](auto at) { at.store(values, hyperbolic_tangent(at.load(values) * inverse) * splat(cap_)); });
+  }
+
+  /// `value` times the cap's slope where it has given `logit`.
+  Vec through_cap(Vec value, Vec logit) const {
+    if (cap_ == 0) return value;
+    return value * max(splat(0), fma(logit * logit, splat(-1 / (cap_ * cap_)), splat(1)));
+  }
+
+  // They are left as powers, relative to the block's highest, and times the cap's slope.
   void compute_logits(int64_t block) const {
     const int64_t count = weights(block).size;
     const int64_t padded = round_up(count, lanes);
@@ -156,6 +170,7 @@ class CrossEntropy {
                             {logits(block, 0), logits_stride});
     for (int64_t r = 0; r < rows_; ++r) {
       float* const values = logits(block, r);
+      if (cap_ != 0) cap_logits(values, count);
       if (const int64_t label = label_in(block, r); label >= 0 && label < count)
         label_logits_[r] = values[label];
       std::fill(values + count, values + padded, -std::numeric_limits<float>::infinity());
@@ -165,7 +180,7 @@ class CrossEntropy {
       Vec total = splat(0);
       for (int64_t i = 0; i < padded; i += lanes) {
         const Vec power = exp2((load(values + i) - highest) * splat(log2_e));
-        store(values + i, power);
+        store(values + i, through_cap(power, load(values + i)));
         total = total + power;
       }
       peak(block, r) = {first_lane(highest), sum_of_lanes(total)};
@@ -194,7 +209,7 @@ class CrossEntropy {
       const Vec factor = splat(peak(block, r).total);
       sweep(count, [&](auto at) { at.store(values, at.load(values) * factor); });
       if (const int64_t label = label_in(block, r); label >= 0 && label < count)
-        values[label] -= share(list_[r]);
+        values[label] -= first_lane(through_cap(splat(share(list_[r])), splat(label_logits_[r])));
     }
     const Factor d_logits{logits(block, 0), CK_FP32, rows_, count, logits_stride};
     if (args_[CK_LOSS_D_INPUT] != nullptr) {
@@ -230,6 +245,7 @@ class CrossEntropy {
   }
 
   const ck_tensor* const* args_;
+  float cap_;
   int64_t tokens_, width_, stride_, height_, blocks_, items_;
   Scratch shared_, own_;
   /// The rows of the current chunk.

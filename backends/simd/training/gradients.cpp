@@ -57,16 +57,47 @@ void run_activation(const ck_call* call) {
   });
 }
 
+void run_columns_backward(const ck_call* call) {
+  const auto* args = call->node->args;
+  const ck_tensor* d_out = args[CK_COLUMNS_BACKWARD_D_OUT];
+  const int64_t width = columns(args[CK_COLUMNS_BACKWARD_D_INPUT]);
+  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
+    float* d_input = row(args[CK_COLUMNS_BACKWARD_D_INPUT], t);
+    if (const float* residual = row(args[CK_COLUMNS_BACKWARD_RESIDUAL], t)) {
+      std::copy_n(residual, width, d_input);
+    } else {
+      std::fill_n(d_input, width, 0.0F);
+    }
+    add_to(d_input + call->node->attrs[CK_COLUMNS_FIRST]->integer, row(d_out, t), columns(d_out));
+  }
+}
+
+void run_dot_groups(const ck_call* call) {
+  const auto* args = call->node->args;
+  const int64_t groups = columns(args[CK_BINARY_OUT]);
+  const int64_t size = columns(args[CK_BINARY_A]) / groups;
+  for (int64_t group = call->begin[0] * groups; group < call->end[0] * groups; ++group) {
+    const float* a = row(args[CK_BINARY_A]) + group * size;
+    const float* b = row(args[CK_BINARY_B]) + group * size;
+    Vec sum = splat(0);
+    sweep(size, [&](auto at) { sum = fma(at.load(a), at.load(b), sum); });
+    row(args[CK_BINARY_OUT])[group] = sum_of_lanes(sum);
+  }
+}
+
 /// `stage` first sums the parameters' gradients over each of some blocks of rows, and then over the blocks.
-template <bool Centred>
+/// `ByWidth` is for "rms_backward", whose gamma is a whole row, or absent.
+template <bool Centred, bool ByWidth = false>
 class NormBackward {
  public:
+  static constexpr uint32_t attr_count = ByWidth ? 2 : 1;
+
   static const char* plan(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan) {
     const NormBackward op(node);
     if (op.d_gamma_ == nullptr && op.d_beta_ == nullptr) return nullptr;
     plan->stage_items = op.blocks_;
     plan->stage_rounds = 2;
-    plan->shared_bytes = op.blocks_ * 2 * op.size_ * sizeof(float);
+    plan->shared_bytes = op.blocks_ * 2 * op.gains_ * sizeof(float);
     return nullptr;
   }
 
@@ -91,7 +122,9 @@ class NormBackward {
         d_gamma_(args_[CK_NORM_BACKWARD_D_GAMMA]),
         d_beta_(Centred ? args_[CK_NORM_BACKWARD_D_BETA] : nullptr),
         eps_(static_cast<float>(node->attrs[CK_NORM_EPS]->real)),
-        size_(columns(args_[CK_NORM_BACKWARD_GAMMA])),
+        gains_(columns(args_[ByWidth ? CK_NORM_BACKWARD_INPUT : CK_NORM_BACKWARD_GAMMA])),
+        size_(ByWidth && node->attrs[CK_RMS_WIDTH]->integer != 0 ? node->attrs[CK_RMS_WIDTH]->integer
+                                                                 : gains_),
         rows_(node->loops[0]),
         blocks_(std::min<int64_t>(ceil_div(rows_, 16), 64)) {}
 
@@ -106,32 +139,38 @@ class NormBackward {
     });
   }
 
+  int64_t first_gain(int64_t start) const { return ByWidth ? start % gains_ : 0; }
+
   void sum_block(int64_t block, float* sums) const {
-    float* const gamma_sums = sums + block * 2 * size_;
-    std::fill_n(gamma_sums, 2 * size_, 0.0F);
+    float* const block_sums = sums + block * 2 * gains_;
+    std::fill_n(block_sums, 2 * gains_, 0.0F);
     const auto add_run = [&](int64_t start, auto unit, Vec /*scale*/) {
+      float* const gamma_sums = block_sums + first_gain(start);
       const float* d_out = row(args_[CK_NORM_BACKWARD_D_OUT]) + start;
       sweep(size_,
             [&](auto at) { at.store(gamma_sums, fma(at.load(d_out), unit(at), at.load(gamma_sums))); });
-      if (Centred) add_to(gamma_sums + size_, d_out, size_);
+      if (Centred) add_to(gamma_sums + gains_, d_out, size_);
     };
     for_each_run(block * rows_ / blocks_, (block + 1) * rows_ / blocks_, add_run);
   }
 
   void add_blocks(int64_t item, const float* sums) const {
-    const auto boundary = [&](int64_t at) { return std::min(size_, round_up(at * size_ / blocks_, 16)); };
+    const auto boundary = [&](int64_t at) { return std::min(gains_, round_up(at * gains_ / blocks_, 16)); };
     const int64_t first = boundary(item);
     const int64_t count = boundary(item + 1) - first;
     for (int64_t block = 0; block < blocks_; ++block) {
-      if (d_gamma_ != nullptr) add_to(row(d_gamma_) + first, sums + 2 * block * size_ + first, count);
-      if (d_beta_ != nullptr) add_to(row(d_beta_) + first, sums + (2 * block + 1) * size_ + first, count);
+      if (d_gamma_ != nullptr) add_to(row(d_gamma_) + first, sums + 2 * block * gains_ + first, count);
+      if (d_beta_ != nullptr) add_to(row(d_beta_) + first, sums + (2 * block + 1) * gains_ + first, count);
     }
   }
 
   void write_input_gradient(int64_t start, auto unit, Vec scale) const {
     const float* d_out = row(args_[CK_NORM_BACKWARD_D_OUT]) + start;
     const float* gamma = row(args_[CK_NORM_BACKWARD_GAMMA]);
-    const auto d_unit = [&](auto at) { return at.load(d_out) * at.load(gamma); };
+    const int64_t gain = first_gain(start);
+    const auto d_unit = [&](auto at) {
+      return ByWidth && gamma == nullptr ? at.load(d_out) : at.load(d_out) * at.load(gamma + gain);
+    };
     Vec shift = splat(0);
     Vec stretch = splat(0);
     sweep(size_, [&](auto at) {
@@ -152,13 +191,16 @@ class NormBackward {
   const ck_tensor* d_gamma_;
   const ck_tensor* d_beta_;
   float eps_;
+  /// The columns of gamma, and of a run.
+  int64_t gains_;
   int64_t size_;
   int64_t rows_;
   int64_t blocks_;
 };
 
 template <class Norm>
-constexpr ck_kernel norm_kernel{.attr_count = 1, .plan = Norm::plan, .stage = Norm::stage, .run = Norm::run};
+constexpr ck_kernel norm_kernel{
+    .attr_count = Norm::attr_count, .plan = Norm::plan, .stage = Norm::stage, .run = Norm::run};
 
 }  // namespace
 
@@ -172,6 +214,12 @@ constinit const ck_kernel activation_backward =
                   {.attr_count = 1, .plan = check_function, .run = run_activation});
 constinit const ck_kernel rmsnorm_backward = vector_kernel(
     "rmsnorm_backward", takes<fp32, fp32 | bf16, fp32, fp32, fp32, fp32>, norm_kernel<NormBackward<false>>);
+constinit const ck_kernel rms_backward = vector_kernel(
+    "rms_backward", takes<fp32, fp32, fp32, fp32, fp32, fp32>, norm_kernel<NormBackward<false, true>>);
+constinit const ck_kernel columns_backward = vector_kernel("columns_backward", takes<fp32, fp32, fp32>,
+                                                           {.attr_count = 1, .run = run_columns_backward});
+constinit const ck_kernel dot_groups =
+    vector_kernel("dot_groups", takes<fp32, fp32, fp32>, {.run = run_dot_groups});
 constinit const ck_kernel layernorm_backward =
     vector_kernel("layernorm_backward", takes<fp32, fp32 | bf16, fp32, fp32, fp32, fp32, fp32>,
                   norm_kernel<NormBackward<true>>);

@@ -15,11 +15,28 @@ enum { CK_CAST_INPUT, CK_CAST_OUT };
 enum { CK_CAST_SCALE };
 
 /*
+ * "dropout": out[t,e] = input[t,e] * kept(draw(draw(keys[t], salt), e)) + residual?[t,e]. Loops: t.
+ * Since ABI 1.1. Every kernel gives the same mask, as these work on unsigned integers of 32 bits:
+ *   draw(key, count): x = key + (count + 1) * 0x9E3779B9; x = (x ^ x >> 16) * 0x85EBCA6B;
+ *                     x = (x ^ x >> 13) * 0xC2B2AE35; the result is x ^ x >> 16
+ *   kept(bits): 0 if bits >> 8 is less than rate * 2^24, and else 1 / (1 - rate)
+ */
+enum { CK_DROPOUT_INPUT, CK_DROPOUT_KEYS, CK_DROPOUT_OUT, CK_DROPOUT_RESIDUAL };
+enum { CK_DROPOUT_RATE, CK_DROPOUT_SALT };
+
+/*
  * "packed_attention": "attention" without caches, and with its attributes. The rows hold several
  * sequences: one starts at row 0, and one at each row whose position is 0. A row attends to the last
  * `window` rows of its sequence up to and including itself. Loops: t, query heads.
  */
 enum { CK_PACKED_Q, CK_PACKED_K, CK_PACKED_V, CK_PACKED_POSITIONS, CK_PACKED_OUT };
+/*
+ * Since ABI 1.1: it takes sinks?[h] too. A `rate` above 0 needs keys[t], and is dropout after the softmax:
+ * the weight that head h of row t gives row s is multiplied by
+ * kept(draw(draw(draw(keys[t], salt), h), t - s)).
+ */
+enum { CK_PACKED_SINKS = CK_PACKED_OUT + 1, CK_PACKED_KEYS };
+enum { CK_PACKED_RATE = CK_ATTENTION_WINDOW + 1, CK_PACKED_SALT };
 
 /*
  * "packed_attention_backward": the gradients of that op, from its inputs and d_out. A NaN may reach
@@ -34,6 +51,12 @@ enum {
   CK_PACKED_BACKWARD_D_Q,
   CK_PACKED_BACKWARD_D_K,
   CK_PACKED_BACKWARD_D_V
+};
+/* Since ABI 1.1. d_sinks?[t,h] is each row's term of the sinks' gradient. */
+enum {
+  CK_PACKED_BACKWARD_SINKS = CK_PACKED_BACKWARD_D_V + 1,
+  CK_PACKED_BACKWARD_KEYS,
+  CK_PACKED_BACKWARD_D_SINKS
 };
 
 /*
@@ -52,6 +75,8 @@ enum {
   CK_LOSS_D_INPUT,
   CK_LOSS_D_WEIGHT
 };
+/* Since ABI 1.1: unless `cap` is 0, each logit x is first replaced by cap * tanh(x / cap). */
+enum { CK_LOSS_CAP };
 
 /*
  * "linear_input_backward": d_input[t,k] = the sum over n of d_out[t,n] * weight[n,k], plus
@@ -102,6 +127,22 @@ enum {
   CK_NORM_BACKWARD_D_GAMMA,
   CK_NORM_BACKWARD_D_BETA
 };
+
+/*
+ * "rms_backward": "rmsnorm_backward" with the attributes of "rms". Its gamma?[e] has a gain for each column,
+ * as in "stream_norm", or is ones. Since ABI 1.1.
+ */
+
+/*
+ * "columns_backward": d_input[t,e] = residual?[t,e], or 0, with d_out[t,n] added from column `first` on.
+ * It has the attribute of "columns". Loops: t. Since ABI 1.1.
+ */
+enum { CK_COLUMNS_BACKWARD_D_OUT, CK_COLUMNS_BACKWARD_D_INPUT, CK_COLUMNS_BACKWARD_RESIDUAL };
+
+/*
+ * "dot_groups" has the arguments of "mul". out[t,g] = the sum of a[t,e] * b[t,e] over each of g equal runs
+ * of the columns. Loops: t. Since ABI 1.1.
+ */
 
 /* "sum_of_squares": out[r] = the sum over c of input[r,c]^2. Loops: r. */
 enum { CK_SQUARES_INPUT, CK_SQUARES_OUT };

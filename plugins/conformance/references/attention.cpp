@@ -155,9 +155,20 @@ struct Query {
   Row values;
   Row keys;
   Row seen_values;
+  /// Empty for none.
+  Row sink;
+  /// Dropout's factor for each row that it sees.
+  Values factors;
+
+  /// Of those rows, and then of the sink.
+  Distribution distribution(double scale) const {
+    std::vector<Estimate> scores = scores_of(values, keys, scale);
+    for (const double score : sink) scores.push_back({score, 2 * fp32_unit * std::abs(score)});
+    return distribution_of(std::move(scores));
+  }
 };
 
-void for_each_query(const Problem& in, const auto& visit) {
+void for_each_query(const Problem& in, Row sinks, Row dropout_keys, const auto& visit) {
   const int64_t width = in.op.integer(CK_ATTENTION_HEAD_DIM);
   const int64_t window = in.op.integer(CK_ATTENTION_WINDOW);
   const int64_t heads = extent(in, 'h');
@@ -174,9 +185,15 @@ void for_each_query(const Problem& in, const auto& visit) {
       append(values, CK_PACKED_V);
       if (in.args[CK_PACKED_POSITIONS][t] == 0) start = t;
       const int64_t first = window == 0 ? start : std::max(start, t + 1 - window);
+      Values factors(t + 1 - first, 1);
+      for (int64_t s = first; s <= t && !dropout_keys.empty(); ++s) {
+        factors[s - first] =
+            kept(in.op.real(CK_PACKED_RATE), dropout_keys[t], {in.op.integer(CK_PACKED_SALT), head, t - s});
+      }
       visit(Query{(t * heads + head) * width, first * extent(in, 'u') + kv_column,
                   run_of(in.args[CK_PACKED_Q], t * heads + head, width), Row(keys).subspan(first * width),
-                  Row(values).subspan(first * width)});
+                  Row(values).subspan(first * width), sinks.empty() ? Row() : sinks.subspan(head, 1),
+                  std::move(factors)});
     }
   }
 }
@@ -266,13 +283,19 @@ void encoder_attention(const Problem& in, Solution& out) {
 }
 
 void packed_attention(const Problem& in, Solution& out) {
-  for_each_query(in, [&](const Query& query) {
+  for_each_query(in, in.args[CK_PACKED_SINKS], in.args[CK_PACKED_KEYS], [&](const Query& query) {
     const double scale = attention_scale(in.op);
     const std::span means = std::span(out[CK_PACKED_OUT]).subspan(query.at, query.values.size());
-    mix(softmax(query.values, query.keys, scale, false), query.seen_values, {}, means);
+    Values values(query.seen_values.size() + query.sink.size() * means.size());
+    for (size_t i = 0; i < query.seen_values.size(); ++i)
+      values[i] = query.seen_values[i] * query.factors[i / means.size()];
+    mix(softmax(query.values, query.keys, scale, false, query.sink), values, {}, means);
     // Weights that come from the logarithm of their total, as the gradients' do, all share its rounding.
-    const double log_total = distribution_of(query.values, query.keys, scale).log_total.value;
+    const double log_total = query.distribution(scale).log_total.value;
     for (Estimate& mean : means) mean.error += 2 * fp32_unit * std::abs(log_total * mean.value);
+    // All the weights that count may be subnormal, and an exponential may give 0 for those.
+    if (query.sink.empty() && in.op.real(CK_PACKED_RATE) == 0) return;
+    for (Estimate& mean : means) mean.error += 0x1p-120 * static_cast<double>(query.factors.size());
   });
 }
 
@@ -282,25 +305,31 @@ void packed_attention_backward(const Problem& in, Solution& out) {
   Sums d_q(out[CK_PACKED_BACKWARD_D_Q].size());
   Sums d_k(out[CK_PACKED_BACKWARD_D_K].size());
   Sums d_v(d_k.size());
-  for_each_query(in, [&](const Query& query) {
+  const Row sinks = in.args[CK_PACKED_BACKWARD_SINKS];
+  for_each_query(in, sinks, in.args[CK_PACKED_BACKWARD_KEYS], [&](const Query& query) {
     const Row d_out = Row(in.args[CK_PACKED_BACKWARD_D_OUT]).subspan(query.at, width);
-    const std::vector<Estimate> weights = distribution_of(query.values, query.keys, scale).probabilities;
-    const int64_t seen = std::ssize(weights);
+    const std::vector<Estimate> weights = query.distribution(scale).probabilities;
+    const int64_t seen = std::ssize(query.factors);
+    const auto dropped = [&](Estimate value, int64_t s) {
+      return query.factors[s] == 1 ? value : value * Estimate{query.factors[s], fp32_unit * query.factors[s]};
+    };
     std::vector<Estimate> d_weights(seen);
     Sum mean;
     for (int64_t s = 0; s < seen; ++s) {
-      d_weights[s] = dot(d_out, query.seen_values.subspan(s * width, width));
+      d_weights[s] = dropped(dot(d_out, query.seen_values.subspan(s * width, width)), s);
       mean.add(weights[s] * d_weights[s]);
       // The mean is also d_out times the op's output, which takes the two sums in the other order.
       mean.allow(weights[s].value * d_weights[s].error * sum_error(seen) / sum_error(width));
     }
     const Estimate d_mean = mean.total();
+    if (in.op.operands[CK_PACKED_BACKWARD_D_SINKS] && !sinks.empty())
+      out[CK_PACKED_BACKWARD_D_SINKS][query.at / width] = Estimate{} - weights.back() * d_mean;
     for (int64_t s = 0; s < seen; ++s) {
       const Estimate d_product = weights[s] * (d_weights[s] - d_mean) * Estimate{scale};
       const int64_t key = query.first_key + s * extent(in, 'u');
       add_row(d_q[query.at], d_product, query.keys.subspan(s * width, width));
       add_row(d_k[key], d_product, query.values);
-      add_row(d_v[key], weights[s], d_out);
+      add_row(d_v[key], dropped(weights[s], s), d_out);
     }
   });
   finish(d_q, out[CK_PACKED_BACKWARD_D_Q]);

@@ -50,6 +50,23 @@ void mul_groups(const Problem& in, Solution& out) {
   }
 }
 
+void dot_groups(const Problem& in, Solution& out) {
+  const int64_t size = extent(in, 'e') / extent(in, 'g');
+  for (int64_t i = 0; i < std::ssize(out[CK_BINARY_OUT]); ++i)
+    out[CK_BINARY_OUT][i] = dot(run_of(in.args[CK_BINARY_A], i, size), run_of(in.args[CK_BINARY_B], i, size));
+}
+
+void dropout(const Problem& in, Solution& out) {
+  const int64_t width = extent(in, 'e');
+  for (int64_t i = 0; i < std::ssize(out[CK_DROPOUT_OUT]); ++i) {
+    const double factor = kept(in.op.real(CK_DROPOUT_RATE), in.args[CK_DROPOUT_KEYS][i / width],
+                               {in.op.integer(CK_DROPOUT_SALT), i % width});
+    const double residual = in.op.operands[CK_DROPOUT_RESIDUAL] ? in.args[CK_DROPOUT_RESIDUAL][i] : 0;
+    out[CK_DROPOUT_OUT][i] =
+        Estimate{in.args[CK_DROPOUT_INPUT][i]} * Estimate{factor, fp32_unit * factor} + Estimate{residual};
+  }
+}
+
 void scale(const Problem& in, Solution& out) {
   const double gain = in.op.operands[CK_SCALE_GAIN] ? in.args[CK_SCALE_GAIN][0] : 1;
   const Estimate factor = Estimate{in.op.real(CK_SCALE_FACTOR)} * Estimate{1} * Estimate{gain};

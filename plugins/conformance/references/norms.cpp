@@ -39,22 +39,23 @@ void norm(const Problem& in, Solution& out) {
   }
 }
 
+/// `gains` has those of one run or of several, which take turns.
 template <bool Centred>
-void norm_backward(const Problem& in, Solution& out) {
-  const Values& gamma = in.args[CK_NORM_BACKWARD_GAMMA];
-  const int64_t length = std::ssize(gamma);
+void norm_backward(const Problem& in, Solution& out, const Values& gains, int64_t length) {
   const Estimate share{1 / static_cast<double>(length), fp32_unit / static_cast<double>(length)};
   const bool has_residual = in.op.operands[CK_NORM_BACKWARD_RESIDUAL].has_value();
-  Sums d_gamma = sums_from(in, CK_NORM_BACKWARD_D_GAMMA, length);
+  Sums d_gamma = sums_from(in, CK_NORM_BACKWARD_D_GAMMA, gains.size());
   Sums d_beta = Centred ? sums_from(in, CK_NORM_BACKWARD_D_BETA, length) : Sums(length);
   for (int64_t run = 0; run < std::ssize(in.args[CK_NORM_BACKWARD_INPUT]) / length; ++run) {
     const Row x = run_of(in.args[CK_NORM_BACKWARD_INPUT], run, length);
     const Row d_out = run_of(in.args[CK_NORM_BACKWARD_D_OUT], run, length);
     const Moments moments = moments_of(x, Centred, in.op.real(CK_NORM_EPS));
+    const int64_t first_gain = run * length % std::ssize(gains);
+    const Row gamma = Row(gains).subspan(first_gain, length);
     Sum along;
     for (int64_t i = 0; i < length; ++i) {
       along.add(moments.normalise(x[i]), d_out[i] * gamma[i]);
-      d_gamma[i].add(moments.normalise(x[i]), d_out[i]);
+      d_gamma[first_gain + i].add(moments.normalise(x[i]), d_out[i]);
       d_beta[i].add({d_out[i]});
     }
     const Estimate mean = Centred ? dot(d_out, gamma) * share : Estimate{};
@@ -98,7 +99,17 @@ void l2_normalize(const Problem& in, Solution& out) {
 void gain_layernorm(const Problem& in, Solution& out) { norm<true, false>(in, out); }
 void rmsnorm(const Problem& in, Solution& out) { norm<false>(in, out); }
 void layernorm(const Problem& in, Solution& out) { norm<true>(in, out); }
-void rmsnorm_backward(const Problem& in, Solution& out) { norm_backward<false>(in, out); }
-void layernorm_backward(const Problem& in, Solution& out) { norm_backward<true>(in, out); }
+void rmsnorm_backward(const Problem& in, Solution& out) {
+  norm_backward<false>(in, out, in.args[CK_NORM_BACKWARD_GAMMA], extent(in, 'g'));
+}
+void layernorm_backward(const Problem& in, Solution& out) {
+  norm_backward<true>(in, out, in.args[CK_NORM_BACKWARD_GAMMA], extent(in, 'e'));
+}
+
+void rms_backward(const Problem& in, Solution& out) {
+  Values gains = in.args[CK_NORM_BACKWARD_GAMMA];
+  gains.resize(extent(in, 'e'), 1);
+  norm_backward<false>(in, out, gains, extent(in, 'g'));
+}
 
 }  // namespace ck::conformance::references

@@ -65,13 +65,28 @@ void finish(const Sums& sums, std::vector<Estimate>& out) {
   for (size_t i = 0; i < out.size(); ++i) out[i] = sums[i].total();
 }
 
-Distribution distribution_of(Row query, Row keys, double scale) {
-  // An exponential may give 0 in place of a subnormal.
-  constexpr double flushed = 0x1p-125;
+double kept(double rate, double key, std::initializer_list<int64_t> counts) {
+  auto x = static_cast<uint32_t>(std::llround(key));
+  for (const int64_t count : counts) {
+    x += static_cast<uint32_t>(count + 1) * 0x9E3779B9;
+    x = (x ^ x >> 16) * 0x85EBCA6B;
+    x = (x ^ x >> 13) * 0xC2B2AE35;
+    x ^= x >> 16;
+  }
+  return (x >> 8) < rate * 0x1p24 ? 0 : 1 / (1 - rate);
+}
+
+std::vector<Estimate> scores_of(Row query, Row keys, double scale) {
   std::vector<Estimate> scores;
   for (size_t at = 0; at < keys.size(); at += query.size()) {
     scores.push_back(dot(query, keys.subspan(at, query.size())) * Estimate{scale});
   }
+  return scores;
+}
+
+Distribution distribution_of(std::vector<Estimate> scores) {
+  // An exponential may give 0 in place of a subnormal.
+  constexpr double flushed = 0x1p-125;
   const double highest = std::ranges::max(scores, {}, &Estimate::value).value;
   double total = 0;
   for (const Estimate& score : scores) total += std::exp(score.value - highest);

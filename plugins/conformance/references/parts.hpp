@@ -73,8 +73,12 @@ struct Distribution {
   Estimate log_total;
 };
 
-/// The softmax of the query's products with `keys`, a run of rows. Its errors are complete: a
-/// gradient has no mean in which a common factor would cancel.
-Distribution distribution_of(Row query, Row keys, double scale);
+/// The query's products with `keys`, a run of rows.
+std::vector<Estimate> scores_of(Row query, Row keys, double scale);
+/// The softmax. Its errors are complete: a gradient has no mean in which a common factor would cancel.
+Distribution distribution_of(std::vector<Estimate> scores);
+
+/// The factor of dropout, for the bits that are drawn from the key with each count in turn.
+double kept(double rate, double key, std::initializer_list<int64_t> counts);
 
 }  // namespace ck::conformance::references

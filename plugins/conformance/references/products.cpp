@@ -54,6 +54,12 @@ Values factor_beside(const Problem& in, int arg, int partner) {
   return may_round_partner(in, partner) ? rounded(DType::bf16, in.args[arg]) : in.args[arg];
 }
 
+Estimate capped(Estimate logit, double cap) {
+  if (cap == 0) return logit;
+  const double value = cap * std::tanh(logit.value / cap);
+  return {value, logit.error + 20 * fp32_unit * std::abs(value)};
+}
+
 /// Adds d_logit times a row that a kernel may take either as it is `given` or as the logits `saw` it.
 void add_loss_term(Sum& first, Estimate d_logit, Row saw, Row given) {
   add_row(first, d_logit, saw);
@@ -122,6 +128,7 @@ void linear_cross_entropy(const Problem& in, Solution& out) {
   const bool in_bf16 = may_round_partner(in, CK_LOSS_INPUT) || may_round_partner(in, CK_LOSS_WEIGHT);
   const int64_t depth = extent(in, 'k');
   const double label_error = sum_error(std::max(extent(in, 't'), extent(in, 'n')));
+  const double cap = in.op.real(CK_LOSS_CAP);
   Sums d_input(input.size());
   Sums d_weight = sums_from(in, CK_LOSS_D_WEIGHT, weight.size());
   for (int64_t t = 0; t < extent(in, 't'); ++t) {
@@ -129,14 +136,18 @@ void linear_cross_entropy(const Problem& in, Solution& out) {
     const Estimate share{in.args[CK_LOSS_SHARES][t]};
     if (share.value == 0) continue;
     const int64_t label = std::llround(in.args[CK_LOSS_LABELS][t]);
-    const auto [probabilities, log_total] = distribution_of(x, weight, 1);
-    out[CK_LOSS_LOSS][t] = share * (log_total - dot(x, run_of(weight, label, depth)));
+    std::vector<Estimate> logits = scores_of(x, weight, 1);
+    for (Estimate& logit : logits) logit = capped(logit, cap);
+    const auto [probabilities, log_total] = distribution_of(logits);
+    out[CK_LOSS_LOSS][t] = share * (log_total - logits[label]);
     for (int64_t n = 0; n < extent(in, 'n'); ++n) {
       // A kernel may take the label off before it rounds and sums the probabilities, or after.
       const Estimate p = probabilities[n];
       Estimate excess = n == label ? p - Estimate{1, label_error} : p;
       if (in_bf16) excess.error += bf16_unit * std::max(p.value, std::abs(excess.value));
-      const Estimate d_logit = share * excess;
+      Estimate d_logit = share * excess;
+      if (cap != 0)
+        d_logit = d_logit * (Estimate{1} - logits[n] * logits[n] * Estimate{1 / cap} * Estimate{1 / cap});
       add_loss_term(d_input[t * depth], d_logit, run_of(weight, n, depth),
                     run_of(in.args[CK_LOSS_WEIGHT], n, depth));
       add_loss_term(d_weight[n * depth], d_logit, x, run_of(in.args[CK_LOSS_INPUT], t, depth));

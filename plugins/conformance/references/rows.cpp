@@ -33,6 +33,16 @@ void columns(const Problem& in, Solution& out) {
   }
 }
 
+void columns_backward(const Problem& in, Solution& out) {
+  std::vector<Estimate>& d_input = out[CK_COLUMNS_BACKWARD_D_INPUT];
+  for (size_t i = 0; const double residual : in.args[CK_COLUMNS_BACKWARD_RESIDUAL]) d_input[i++] = {residual};
+  for (int64_t t = 0; t < extent(in, 't'); ++t) {
+    int64_t at = t * extent(in, 'e') + in.op.integer(CK_COLUMNS_FIRST);
+    for (const double value : run_of(in.args[CK_COLUMNS_BACKWARD_D_OUT], t, extent(in, 'n')))
+      d_input[at++].value += value;
+  }
+}
+
 void last_rows(const Problem& in, Solution& out) {
   auto to = out[CK_LAST_ROWS_OUT].begin();
   for (const double value : Row(in.args[CK_LAST_ROWS_INPUT]).last(out[CK_LAST_ROWS_OUT].size()))

@@ -51,13 +51,10 @@ BOOST_AUTO_TEST_CASE(the_ops_that_a_spec_names_exist_and_fit) {
     for (const FusionRule& rule : spec.fusions) BOOST_TEST(ops.find(rule.replaces) != nullptr, name);
     if (spec.training.stateless_op.empty()) continue;
     const OpSpec& stateless = ops.at(spec.training.stateless_op);
-    for (size_t i = 0; const ArgSpec& arg : spec.args) {
-      const bool is_refused = spec.training.refused_arg == i++;
-      BOOST_TEST(
-          (stateless.find_arg(arg.name) == nullptr) == (is_refused || arg.direction == Direction::state),
-          name);
-    }
-    BOOST_TEST(std::ranges::equal(spec.attrs, stateless.attrs, {}, &AttrSpec::name, &AttrSpec::name), name);
+    for (const ArgSpec& arg : spec.args)
+      BOOST_TEST((stateless.find_arg(arg.name) == nullptr) == (arg.direction == Direction::state), name);
+    for (const AttrSpec& attr : spec.attrs)
+      BOOST_TEST(std::ranges::count(stateless.attrs, attr.name, &AttrSpec::name) == 1, name);
   }
 }
 

@@ -67,7 +67,7 @@ OpSpec spec() {
           .state = StateKind::by_position,
           .paged_op = "paged_attention",
           .cases = cases,
-          .training = {.stateless_op = "packed_attention", .refused_arg = CK_ATTENTION_SINKS}};
+          .training = {.stateless_op = "packed_attention"}};
 }
 
 }  // namespace ck::builtin::attention

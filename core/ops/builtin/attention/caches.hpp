@@ -21,8 +21,6 @@ inline ArgSpec page_table() {
   return table;
 }
 
-inline ArgSpec sinks() { return maybe(in("sinks", "z")); }
-
 // a: pages. b: the slots of a page. n: sequences. m: pages of a sequence, and c: its slots.
 inline void refine_pages(OpInstance& op) {
   if (op.extents['b'] != CK_PAGE_SLOTS)
@@ -37,8 +35,6 @@ inline void refine_caches(OpInstance& op) {
   if (op.extents['u'] != kv_width)
     fail("k has {} columns, but the caches take {}", op.extents['u'], kv_width);
   refine_heads(op);
-  if (op.extents.contains('z') && op.extents['z'] != op.extents['h'])
-    fail("there are {} sinks for {} heads", op.extents['z'], op.extents['h']);
 }
 
 // The slots in use after the step are 'c', so the cost follows the extent that a profile puts there.

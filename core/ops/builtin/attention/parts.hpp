@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/builtin/parts.hpp"
+#include "ops/builtin/dropout_parts.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck::builtin {
@@ -14,6 +14,8 @@ inline std::vector<AttrSpec> attention_attrs() {
           {.name = "scale", .fallback = 0.0},
           {.name = "window", .type = AttrType::integer, .fallback = int64_t{0}}};
 }
+
+inline ArgSpec sinks() { return maybe(in("sinks", "z")); }
 
 /// For q[t,w] and k[t,u]. Sets the query heads, h.
 inline void refine_heads(OpInstance& op) {
@@ -25,6 +27,14 @@ inline void refine_heads(OpInstance& op) {
     fail("q's {} columns are not a multiple of k's {}", op.extents['w'], kv_width);
   if (op.integer(CK_ATTENTION_WINDOW) < 0) fail("window is negative");
   op.extents['h'] = op.extents['w'] / head_dim;
+  if (op.extents.contains('z') && op.extents['z'] != op.extents['h'])
+    fail("there are {} sinks for {} heads", op.extents['z'], op.extents['h']);
+}
+
+inline void refine_cacheless(OpInstance& op, size_t keys) {
+  refine_heads(op);
+  check_dropout_rate(op.real(CK_PACKED_RATE));
+  if (op.real(CK_PACKED_RATE) != 0 && !op.operands[keys]) fail("a rate above 0 needs 'keys'");
 }
 
 inline FreeSize query_heads() { return {.letter = 'h', .usual = 4, .large = 9, .others = {1, 7, 18}}; }
@@ -60,6 +70,8 @@ inline Steps cacheless_steps(CaseStep step) {
     }
   }
   step.indices.resize(size['t']);
+  for (int64_t t = 0; t < size['t']; ++t)
+    step.other_indices["keys"].push_back(static_cast<int32_t>(t * 7919));
   return {std::move(step)};
 }
 
@@ -72,12 +84,16 @@ inline OpCases cacheless_cases() {
                query_heads(),
                kv_heads(),
                {.letter = 'd', .usual = 20, .large = 64, .others = {1, 7, 16, 31, 32, 33, 64, 80, 128, 256}}},
-          .attrs = {{"window", {int64_t{0}, int64_t{1}, int64_t{5}, int64_t{16}}}, {"scale", {0.0, 0.3}}},
+          .attrs = {{"window", {int64_t{0}, int64_t{1}, int64_t{5}, int64_t{16}}},
+                    {"scale", {0.0, 0.3}},
+                    {"rate", {0.0, 0.4}}},
           .steps = cacheless_steps,
           .corners = {{.sizes = {{'t', 430}, {'s', 261}}, .attrs = window(0)},
                       {.sizes = {{'t', 300}, {'s', 0}, {'h', 2}, {'g', 1}, {'d', 64}}, .attrs = window(130)},
                       {.sizes = {{'t', 270}, {'s', 129}, {'h', 3}, {'g', 1}, {'d', 33}, {'p', 5}}},
                       {.sizes = {{'t', 260}, {'s', 128}, {'h', 2}, {'d', 32}}, .attrs = window(64)},
+                      {.sizes = {{'t', 300}, {'s', 261}, {'h', 2}, {'d', 8}},
+                       .attrs = {{"window", int64_t{140}}, {"rate", 0.4}}},
                       {.sizes = {{'t', 530}, {'s', 0}, {'h', 2}, {'g', 1}, {'d', 8}}, .attrs = window(0)}}};
 }
 

@@ -72,8 +72,7 @@ OpSpec spec() {
           .refine = refine,
           .flops = [](const OpInstance& op) { return 40 * product(op, "ti"); },
           .rows = RowUse::apart,
-          .cases = cases,
-          .training = {.refused_arg = CK_ROPE_TABLE_LENGTHS}};
+          .cases = cases};
 }
 
 }  // namespace ck::builtin::rope_table

@@ -24,7 +24,8 @@ OpSpec spec() {
           .rows = RowUse::row_wise,
           .state = StateKind::borrowed,
           .paged_op = "paged_shared_attention",
-          .cases = [] { return shared_cases(storing(), steps); }};
+          .cases = [] { return shared_cases(storing(), steps); },
+          .training = {.stateless_op = "packed_attention"}};
 }
 
 }  // namespace ck::builtin::shared_attention

@@ -1,22 +1,15 @@
-#include "ops/builtin/parts.hpp"
+#include "ops/builtin/elementwise/groups.hpp"
 
 namespace ck::builtin::mul_groups {
 namespace {
 
-void refine(OpInstance& op) {
-  if (op.extents['e'] % op.extents['g'] != 0)
-    fail("b's {} columns do not divide a's {}", op.extents['g'], op.extents['e']);
-}
-
-// n: the columns of a group.
-Steps steps(CaseStep step) {
-  step.sizes['e'] = step.sizes['g'] * step.sizes['n'];
-  return {step};
-}
-
-OpCases cases() {
-  return {.sizes = {rows(), {.letter = 'g', .usual = 3, .large = 9, .others = {1, 8}}, width('n', 64)},
-          .steps = steps};
+void gradient(Differentiation& d) {
+  const auto emit = [&](const char* op, size_t arg, size_t other) {
+    if (!d.wants(arg)) return;
+    d.emit(op, {{"a", d.gradient(CK_BINARY_OUT)}, {"b", d.value(other)}, {"out", d.new_term(arg)}}, {});
+  };
+  emit("mul_groups", CK_BINARY_A, CK_BINARY_B);
+  emit("dot_groups", CK_BINARY_B, CK_BINARY_A);
 }
 
 }  // namespace
@@ -25,9 +18,10 @@ OpSpec spec() {
   return {.name = "mul_groups",
           .args = {in("a", "te"), in("b", "tg"), out("out", "te")},
           .loops = "t",
-          .refine = refine,
+          .refine = refine_groups,
           .rows = RowUse::row_wise,
-          .cases = cases};
+          .cases = group_cases,
+          .gradient = gradient};
 }
 
 }  // namespace ck::builtin::mul_groups

@@ -8,12 +8,17 @@ double flops(const OpInstance& op) {
          (1 + (op.operands[CK_LOSS_D_INPUT] ? 1 : 0) + (op.operands[CK_LOSS_D_WEIGHT] ? 1 : 0));
 }
 
+void refine(OpInstance& op) {
+  if (op.real(CK_LOSS_CAP) < 0) fail("cap is negative");
+}
+
 OpCases cases() {
   FreeSize classes = width('n', 4096);
   classes.others.insert(classes.others.end(), {256, 257, 601});
   FreeSize inner = width('k', 576);
   inner.others.push_back(577);
   return {.sizes = {batch({130, 256, 271}), classes, inner},
+          .attrs = {{"cap", {0.0, 1.5, 30.0}}},
           .steps = twice,
           .corners = {{.sizes = {{'t', 275}, {'n', 613}, {'k', 9}}},
                       {.sizes = {{'t', 530}, {'n', 290}, {'k', 5}}},
@@ -35,7 +40,9 @@ OpSpec spec() {
       .name = "linear_cross_entropy",
       .args = {or_bf16(in("input", "tk")), matrix("weight", "nk"), indices("labels", 'n'), in("shares", "t"),
                out("loss", "t"), maybe(out("d_input", "tk")), maybe(updated("d_weight", "nk"))},
+      .attrs = {{.name = "cap", .fallback = 0.0}},
       .loops = "t",
+      .refine = refine,
       .flops = flops,
       .state = StateKind::running,
       .cases = cases,

@@ -27,7 +27,8 @@ OpSpec spec() {
           .refine = refine,
           .flops = [](const OpInstance& op) { return 4 * product(op, "te"); },
           .rows = RowUse::row_wise,
-          .cases = cases};
+          .cases = cases,
+          .gradient = [](Differentiation& d) { emit_norm_backward(d, "rms_backward"); }};
 }
 
 }  // namespace ck::builtin::stream_norm
