@@ -15,13 +15,28 @@ namespace gguf {
 class Settings;
 }
 
-/// How transformers draws a new matrix.
+/// How transformers draws a new weight.
 enum class Initial {
+  /// A matrix is normal, a bias zeros, and any other vector ones.
   normal,
   /// The padding token's row is zeros.
   zero_padding_row,
   /// The deviation is divided by the root of the number of branches that add to the residual stream.
   narrowed_by_depth,
+  ones,
+  /// The logarithms of numbers that are uniform from 0.01 to 16.
+  log_of_uniform,
+  /// The logarithms of 1, 2, 3 and so on.
+  log_of_count,
+};
+
+/// What holds a part's weight in transformers.
+enum class Holder {
+  module,
+  /// It is no module of its own, so its tensor has no ".weight", and "_bias" for ".bias".
+  parameter,
+  /// A module whose matrix is [channels, 1, taps].
+  convolution,
 };
 
 /// A part of the model that has weights.
@@ -38,6 +53,7 @@ struct Part {
   /// It gets an adapter when no targets are named.
   bool lora = false;
   Initial initial = Initial::normal;
+  Holder holder = Holder::module;
 };
 
 struct Dropout {

@@ -5,16 +5,23 @@ namespace ck::families::gpt_oss {
 namespace {
 
 constexpr Part parts[] = {
-    {"sinks", "model.layers.{}.self_attn.sinks", "blk.{}.attn_sinks"},
+    {.name = "sinks",
+     .safetensors = "model.layers.{}.self_attn.sinks",
+     .gguf = "blk.{}.attn_sinks",
+     .holder = Holder::parameter},
     {"mlp_norm", "model.layers.{}.post_attention_layernorm", "blk.{}.post_attention_norm"},
     {"router", "model.layers.{}.mlp.router", "blk.{}.ffn_gate_inp"},
-    {.name = "expert_gate_up", .safetensors = "model.layers.{}.mlp.experts.gate_up_proj", .transposed = true},
+    {.name = "expert_gate_up",
+     .safetensors = "model.layers.{}.mlp.experts.gate_up_proj",
+     .transposed = true,
+     .holder = Holder::parameter},
     {.name = "expert_gate", .gguf = "blk.{}.ffn_gate_exps"},
     {.name = "expert_up", .gguf = "blk.{}.ffn_up_exps"},
     {.name = "expert_down",
      .safetensors = "model.layers.{}.mlp.experts.down_proj",
      .gguf = "blk.{}.ffn_down_exps",
-     .transposed = true},
+     .transposed = true,
+     .holder = Holder::parameter},
 };
 
 constexpr double usual_limit = 7;

@@ -5,12 +5,20 @@ namespace {
 
 constexpr Part parts[] = {
     {"router", "model.layers.{}.feed_forward.gate", "blk.{}.ffn_gate_inp"},
-    {"choice_bias", "model.layers.{}.feed_forward.expert_bias", "blk.{}.exp_probs_b.bias"},
+    {.name = "choice_bias",
+     .safetensors = "model.layers.{}.feed_forward.expert_bias",
+     .gguf = "blk.{}.exp_probs_b.bias",
+     .holder = Holder::parameter},
     {"expert_gate", "model.layers.{}.feed_forward.experts.{}.w1", "blk.{}.ffn_gate_exps"},
     {"expert_up", "model.layers.{}.feed_forward.experts.{}.w3", "blk.{}.ffn_up_exps"},
-    {"expert_gate_up", "model.layers.{}.feed_forward.experts.gate_up_proj", "blk.{}.ffn_gate_up_exps"},
+    {.name = "expert_gate_up",
+     .safetensors = "model.layers.{}.feed_forward.experts.gate_up_proj",
+     .gguf = "blk.{}.ffn_gate_up_exps",
+     .holder = Holder::parameter},
     {"expert_down", "model.layers.{}.feed_forward.experts.{}.w2", "blk.{}.ffn_down_exps"},
-    {"expert_down", "model.layers.{}.feed_forward.experts.down_proj"},
+    {.name = "expert_down",
+     .safetensors = "model.layers.{}.feed_forward.experts.down_proj",
+     .holder = Holder::parameter},
 };
 
 Experts with_sigmoid(Experts experts, bool normalized, double scale, bool choice_bias) {

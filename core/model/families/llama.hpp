@@ -75,9 +75,14 @@ inline constexpr Part expert_parts[] = {
     {"router", "model.layers.{}.mlp.gate", "blk.{}.ffn_gate_inp"},
     {"expert_gate", "model.layers.{}.mlp.experts.{}.gate_proj", "blk.{}.ffn_gate_exps"},
     {"expert_up", "model.layers.{}.mlp.experts.{}.up_proj", "blk.{}.ffn_up_exps"},
-    {"expert_gate_up", "model.layers.{}.mlp.experts.gate_up_proj", "blk.{}.ffn_gate_up_exps"},
+    {.name = "expert_gate_up",
+     .safetensors = "model.layers.{}.mlp.experts.gate_up_proj",
+     .gguf = "blk.{}.ffn_gate_up_exps",
+     .holder = Holder::parameter},
     {"expert_down", "model.layers.{}.mlp.experts.{}.down_proj", "blk.{}.ffn_down_exps"},
-    {"expert_down", "model.layers.{}.mlp.experts.down_proj"},
+    {.name = "expert_down",
+     .safetensors = "model.layers.{}.mlp.experts.down_proj",
+     .holder = Holder::parameter},
 };
 
 /// The rows of all these lists.

@@ -31,7 +31,10 @@ constexpr Part ngram_parts[] = {
     {"ngram_key_norm", "model.layers.{}.ple.norm_key", "blk.{}.ple_norm_key"},
     {"ngram_query_norm", "model.layers.{}.ple.norm_query", "blk.{}.ple_norm_query"},
     {"ngram_conv_norm", "model.layers.{}.ple.norm_conv", "blk.{}.ple_norm_conv"},
-    {"ngram_conv", "model.layers.{}.ple.conv1d", "blk.{}.ple_conv1d"},
+    {.name = "ngram_conv",
+     .safetensors = "model.layers.{}.ple.conv1d",
+     .gguf = "blk.{}.ple_conv1d",
+     .holder = Holder::convolution},
 };
 
 int64_t prime_after(int64_t number) {

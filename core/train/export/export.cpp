@@ -36,10 +36,26 @@ void write_json(const fs::path& path, const json::value& value) {
   file.commit();
 }
 
+/// The tensors, with the names and axes that they have in transformers.
+ByName<StreamedTensor> as_held(std::vector<WeightValues> weights, DType dtype) {
+  ByName<StreamedTensor> held;
+  for (auto& [name, tensor] : stored_form(std::move(weights), dtype)) {
+    const Part* part = find_part(all_families(), name);
+    const Holder holder = part == nullptr ? Holder::module : part->holder;
+    if (holder == Holder::convolution && tensor.shape.size() == 2)
+      tensor.shape.insert(tensor.shape.begin() + 1, 1);
+    const std::string stem = name.substr(0, name.rfind('.'));
+    const bool is_bare =
+        holder == Holder::parameter && (name.ends_with(".weight") || name.ends_with(".bias"));
+    held[!is_bare ? name : name.ends_with(".bias") ? stem + "_bias" : stem] = std::move(tensor);
+  }
+  return held;
+}
+
 // transformers 4 refuses a file that does not name its format.
 void write_weights(const fs::path& file, std::vector<WeightValues> weights, DType dtype,
                    ByName<StreamedTensor> tensors = {}) {
-  tensors.merge(stored_form(std::move(weights), dtype));
+  tensors.merge(as_held(std::move(weights), dtype));
   stream_tensors(file, tensors, {{"format", "pt"}});
 }
 
@@ -119,8 +135,9 @@ FloatRows plus_adapter(FloatRows frozen, const Parameter& a, const Parameter& b,
 }
 
 DType stored_dtype(const Graph& graph) {
-  const auto is_wide_matrix = [](const Buffer& buffer) {
-    return buffer.role == Role::weight && buffer.shape.size() > 1 && buffer.dtype != DType::bf16;
+  const ByName<ck_dtype_set> matrices = matrix_dtypes(graph);
+  const auto is_wide_matrix = [&](const Buffer& buffer) {
+    return matrices.contains(buffer.name) && buffer.dtype != DType::bf16;
   };
   return std::ranges::any_of(graph.buffers, is_wide_matrix) ? DType::fp32 : DType::bf16;
 }
@@ -147,8 +164,17 @@ json::value updated_config(const fs::path& path, const Graph& graph) {
   return config;
 }
 
+// A rate stays a logarithm, as which it is trained.
+bool is_logarithm(const Source& source) { return source.transform == Transform::minus_exp; }
+Source own_source(const std::string& name, const Source& source) {
+  return {.tensor = name, .transform = is_logarithm(source) ? source.transform : Transform::none};
+}
+
 void write_own_graph(const fs::path& folder, Graph graph, DType dtype) {
-  for (Buffer& buffer : graph.buffers) buffer.source.reset();
+  for (Buffer& buffer : graph.buffers) {
+    const Source source = source_of(buffer);
+    buffer.source = is_logarithm(source) ? std::optional(own_source(buffer.name, source)) : std::nullopt;
+  }
   graph.adapter.clear();
   set_weight_dtype(graph, dtype);
   graph.checkpoint = fs::canonical(folder) / files::weights;
@@ -158,17 +184,21 @@ void write_own_graph(const fs::path& folder, Graph graph, DType dtype) {
 void write_folder(const fs::path& folder, const Model& model, ByName<WeightValues> weights, DType dtype) {
   const fs::path config = describing_config(model);
   const bool is_wrapped = !config.empty() && Json::load(config).find("text_config");
+  const ByName<ck_dtype_set> matrices = matrix_dtypes(model.graph);
   std::vector<WeightValues> list;
+  // Such as the taps of a convolution, which its op takes only as fp32.
+  std::vector<WeightValues> wide;
   for (auto& [name, weight] : weights) {
-    if (config.empty()) weight.source = {name};
+    if (config.empty()) weight.source = own_source(name, weight.source);
     // New weights, and those with an adapter added in, have the names of the text model alone.
     if (std::string& tensor = weight.source.tensor; is_wrapped && unwrapped_name(tensor) == tensor)
       tensor = peft::wrapped_spelling.of(tensor);
-    list.push_back(std::move(weight));
+    (matrices.contains(name) ? list : wide).push_back(std::move(weight));
   }
   make_folder(folder);
-  write_weights(folder / files::weights, std::move(list), dtype,
-                is_wrapped ? towers_of(model) : ByName<StreamedTensor>());
+  ByName<StreamedTensor> others = as_held(std::move(wide), DType::fp32);
+  if (is_wrapped) others.merge(towers_of(model));
+  write_weights(folder / files::weights, std::move(list), dtype, std::move(others));
   copy_companions(model.folder, folder);
   if (config.empty()) return write_own_graph(folder, model.graph, dtype);
   write_json(folder / files::config, updated_config(config, model.graph));
@@ -265,10 +295,8 @@ fs::path exported_name(const fs::path& folder) {
 void export_gradients(const fs::path& file, Parameters parameters) {
   std::vector<WeightValues> gradients;
   for (const Parameter& parameter : parameters) {
-    // 1 + w has the gradient of w.
-    Source& source = gradients.emplace_back(values_of(parameter, parameter.gradient)).source;
-    if (std::exchange(source.transform, Transform::none) == Transform::minus_exp)
-      fail("the gradient of tensor '{}' cannot be written, as it is stored as a logarithm", source.tensor);
+    // 1 + w has the gradient of w, and a logarithm is trained as it is stored.
+    gradients.emplace_back(values_of(parameter, parameter.gradient)).source.transform = Transform::none;
   }
   write_weights(file, std::move(gradients), DType::fp32);
 }

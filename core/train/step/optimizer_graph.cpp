@@ -1,5 +1,8 @@
 #include "train/step/optimizer_graph.hpp"
 
+#include "ir/source_layout.hpp"
+#include "model/family.hpp"
+
 namespace ck {
 namespace {
 
@@ -14,6 +17,14 @@ std::string declare(Graph& graph, const Parameter& parameter, const char* suffix
                            .dtype = dtype,
                            .shape = {{one, element_count(parameter.shape) / columns}, {one, columns}}});
   return graph.buffers.back().name;
+}
+
+// As in transformers' Trainer, all but biases and the weights of norms.
+bool decays(const Parameter& parameter) {
+  const std::string tensor = source_of(parameter.weight).tensor;
+  const Part* part = find_part(all_families(), tensor);
+  if (tensor.ends_with("bias") || (part != nullptr && part->safetensors.ends_with("bias"))) return false;
+  return parameter.shape.size() > 1 || (part != nullptr && part->holder == Holder::parameter);
 }
 
 Graph empty_graph() { return {.dimensions = {{one, 1}}, .mode = Mode::backward}; }
@@ -50,7 +61,7 @@ Graph update_graph(std::span<const Parameter> parameters, const AdamW& settings)
               .attrs = {{"beta1", settings.beta1},
                         {"beta2", settings.beta2},
                         {"eps", settings.eps},
-                        {"decay", parameter.shape.size() > 1 ? settings.weight_decay : 0.0}}};
+                        {"decay", decays(parameter) ? settings.weight_decay : 0.0}}};
     if (parameter.weight.dtype == DType::bf16) {
       node.bindings.push_back(
           {"rounded", declare(graph, parameter, suffixes::rounded, Role::state, DType::bf16)});
