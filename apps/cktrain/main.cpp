@@ -20,6 +20,8 @@ namespace {
 
 namespace json = boost::json;
 
+constexpr int64_t notable_checkpoint_bytes = 100'000'000;
+
 int stopped_code() { return signal_exit_code() == 0 ? interrupted : signal_exit_code(); }
 
 fs::path tokenizer_folder(const std::string& name) {
@@ -84,6 +86,12 @@ Outcome describe(const RunResult& result) {
                                   : "To go on, repeat the command with --resume.\n";
   if (!result.merged.empty())
     outcome.text += fmt::format("The merged model is in {}.\n", result.merged.string());
+  if (const auto bytes =
+          static_cast<int64_t>(result.checkpoint.empty() ? 0 : fs::file_size(result.checkpoint));
+      bytes >= notable_checkpoint_bytes) {
+    outcome.text += fmt::format("{} ({}) is needed only to --resume with more --steps or --epochs.\n",
+                                result.checkpoint.string(), format_bytes(bytes));
+  }
   return outcome;
 }
 
@@ -110,10 +118,10 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   given.model.options.check_tokenizer = [&](const fs::path& own) {
     check_tokenizer(given.settings.tokenizer.empty() ? own : given.settings.tokenizer, given.settings.data);
   };
-  BaseModel base = open_base_model(given.model.name, given.model.options, given.settings.seed,
-                                   given.settings.lora.has_value());
+  BaseModel base =
+      open_base_model(given.model.name, given.model.options, given.settings.seed, given.settings.lora);
   std::vector<fs::path> places = places_of(given.model.name, base.model.folder, base.model.graph);
-  places.push_back(given.settings.tokenizer);
+  places.insert(places.end(), {given.settings.tokenizer, base.adapter});
   check_output(given.gradients, extension::tensors, places, {given.settings.data, given.settings.validation});
   const uint64_t parameters = given.profile ? parameter_count(base.model.graph) : 0;
   Outcome outcome =

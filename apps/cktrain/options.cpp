@@ -22,7 +22,8 @@ class Parser {
                      "fp32, or bf16 for mixed precision. With --lora also a quantised one, such as q4_0. "
                      "Default: as stored, and fp32 for fp16");
     to_.compute.add_kernel_options_to(line_);
-    line_.flag("recompute", to_.recompute, "Save memory by running each layer again in the backward pass");
+    line_.flag("recompute", to_.recompute,
+               "Save memory by running each layer twice. Default: if memory needs it");
     line_.flag("explain", to_.explain, "Show each node's kernel, and why the others were not used");
     line_.flag("profile", to_.profile, "Report time, GFLOP/s and GB/s for each op");
   }
@@ -37,6 +38,7 @@ class Parser {
     if (rank_) {
       settings_.lora = {
           *rank_, alpha_.value_or(2 * static_cast<double>(*rank_)), {targets_.begin(), targets_.end()}};
+      settings_.lora->alpha_is_given = alpha_.has_value();
     }
     return true;
   }
@@ -47,7 +49,7 @@ class Parser {
     line_.text("out,o", "DIR", to_.run.out,
                "A new or empty folder for the model, the metrics and the checkpoint");
     line_.flag("resume", to_.run.resume,
-               "Go on from the checkpoint in that folder. Repeat the other options");
+               "Go on from the checkpoint there. Repeat the other options; --steps or --epochs may grow");
     line_.integer("checkpoint-every", to_.run.checkpoint_every, 1, max_count,
                   "In steps. Default: every 10 minutes");
     line_.text("gradients", "FILE", to_.gradients,
@@ -95,7 +97,8 @@ class Parser {
 
   void add_lora() {
     line_.section("LoRA");
-    line_.integer("lora", rank_, 1, max_lora_rank, "Train adapters of this rank, and write them for PEFT");
+    line_.integer("lora", rank_, 1, max_lora_rank,
+                  "Train adapters of this rank for PEFT: new ones, or those that MODEL has");
     line_.real("lora-alpha", alpha_, 0, 1e6, "Default: twice the rank");
     const auto take_targets = [this](const std::string& list) {
       std::istringstream names(list);
@@ -136,7 +139,7 @@ class Parser {
 
   CommandLine line_{"cktrain MODEL --data FILE --out DIR [options]",
                     "Trains a model. MODEL is a Hugging Face folder, hf:ORG/NAME or a graph.json.\n"
-                    "With --lora it may be a GGUF file, whose weights stay quantised.\n"
+                    "With --lora it may be a GGUF file, whose weights stay quantised, or an adapter.\n"
                     "A config.json with no weights beside it is trained from scratch."};
   TrainArguments& to_;
   TrainingSettings& settings_;

@@ -15,6 +15,8 @@
 
 #include <fmt/format.h>
 
+#include "host/available_memory.hpp"
+
 namespace ck {
 namespace {
 
@@ -125,6 +127,8 @@ int64_t soft_limit(int resource) {
 
 std::atomic<int64_t> taken_bytes = 0;
 
+}  // namespace
+
 int64_t available_memory() {
   int64_t mapped = 0;
   int64_t resident = 0;
@@ -137,8 +141,6 @@ int64_t available_memory() {
       0, std::min({physical - std::max(resident * page, taken_bytes.load()),
                    soft_limit(RLIMIT_AS) - mapped * page, soft_limit(RLIMIT_DATA) - data * page}));
 }
-
-}  // namespace
 
 int64_t cgroup_cpu_quota(const fs::path& root) { return tightest(root, "cpu", quota_in); }
 int64_t cgroup_memory_limit(const fs::path& root) { return tightest(root, "memory", memory_in); }

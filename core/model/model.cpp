@@ -15,6 +15,7 @@
 #include "model/matching.hpp"
 #include "model/purpose.hpp"
 #include "model/random_weights.hpp"
+#include "model/without_adapter.hpp"
 #include "ops/precision.hpp"
 #include "ops/tables.hpp"
 #include "support/error.hpp"
@@ -270,9 +271,9 @@ Model open_by_kind(const std::string& name, ModelOptions& options) try {
   fail("{}: {}", error.path1().string(), error.code().message());
 }
 
-void add_adapter(Model& model, const ModelOptions& options) {
+std::optional<Location> find_adapter(const Model& model, const ModelOptions& options) {
   const bool has_nodes = !model.graph.adapter.empty();
-  if (has_nodes && options.without_weights && options.adapter.empty()) return;
+  if (has_nodes && options.without_weights && options.adapter.empty()) return std::nullopt;
   std::optional<Location> adapter;
   const auto add = [&](const std::string& name) {
     if (name.empty()) return;
@@ -288,17 +289,43 @@ void add_adapter(Model& model, const ModelOptions& options) {
   if (peft::holds_adapter(home) && (model.weights || !uses_own_weights(options))) add(home);
   if (!options.weights.empty() && peft::holds_adapter(locate(options.weights, HubFiles::with_weights).path))
     add(options.weights);
-  if (!adapter) return;
-  if (is_encoder(model.graph))
+  if (adapter && is_encoder(model.graph))
     fail("{}: adapters are not supported on an encoder; merge it into the model first", adapter->name);
+  return adapter;
+}
 
-  if (!has_nodes) {
-    (options.merge_adapter ? peft::merge_adapter : peft::attach_adapter)(model, adapter->path);
+void add_adapter(Model& model, const Location& adapter, bool merge) {
+  if (model.graph.adapter.empty()) {
+    (merge ? peft::merge_adapter : peft::attach_adapter)(model, adapter.path);
   } else if (model.weights) {
-    peft::supply_adapter(model, adapter->path);
+    peft::supply_adapter(model, adapter.path);
   }
-  model.graph.adapter = adapter->name;
-  peft::adopt_text_files(model, adapter->path);
+  model.graph.adapter = adapter.name;
+}
+
+ModelAndAdapter open_parts(const std::string& name, const ModelOptions& options, bool adds_adapter) {
+  if (options.random_weights && !options.weights.empty()) {
+    fail("given weights and random ones cannot be used together");
+  }
+  if (options.dtype && (bit(*options.dtype) & weight_dtypes) == 0) {
+    fail("weights cannot be {}, unless they are stored so", name_of(*options.dtype));
+  }
+  ModelOptions settled = options;
+  ModelAndAdapter parts{open_by_kind(name, settled)};
+  Model& model = parts.model;
+  about(name, [&] { check_task(is_encoder(model.graph), options.task); });
+  if (const std::optional<Location> adapter = find_adapter(model, settled)) {
+    if (adds_adapter || !model.graph.adapter.empty()) {
+      add_adapter(model, *adapter, options.merge_adapter);
+    } else {
+      parts.name = adapter->name;
+      parts.folder = adapter->path;
+    }
+    peft::adopt_text_files(model, adapter->path);
+  }
+  if (options.random_weights) model.weights = std::make_shared<RandomWeights>(*options.random_weights);
+  if (options.dtype) about(name, [&] { set_dtype_of_loaded_weights(model.graph, *options.dtype); });
+  return parts;
 }
 
 }  // namespace
@@ -309,19 +336,11 @@ Graph load_graph(const fs::path& file) {
 }
 
 Model open_model(const std::string& name, const ModelOptions& options) {
-  if (options.random_weights && !options.weights.empty()) {
-    fail("given weights and random ones cannot be used together");
-  }
-  if (options.dtype && (bit(*options.dtype) & weight_dtypes) == 0) {
-    fail("weights cannot be {}, unless they are stored so", name_of(*options.dtype));
-  }
-  ModelOptions settled = options;
-  Model model = open_by_kind(name, settled);
-  about(name, [&] { check_task(is_encoder(model.graph), options.task); });
-  add_adapter(model, settled);
-  if (options.random_weights) model.weights = std::make_shared<RandomWeights>(*options.random_weights);
-  if (options.dtype) about(name, [&] { set_dtype_of_loaded_weights(model.graph, *options.dtype); });
-  return model;
+  return open_parts(name, options, true).model;
+}
+
+ModelAndAdapter open_without_adapter(const std::string& name, const ModelOptions& options) {
+  return open_parts(name, options, false);
 }
 
 }  // namespace ck

@@ -29,7 +29,8 @@ struct Stored {
 }  // namespace
 
 std::vector<std::string> sources() {
-  return {"core/train/run/checkpoint.cpp", "core/train/run/metrics.cpp", "core/train/run/learner.cpp"};
+  return {"core/train/run/checkpoint.cpp", "core/train/run/metrics.cpp", "core/train/run/learner.cpp",
+          "core/train/run/lengthening.cpp"};
 }
 
 std::vector<std::string> seeds() {
@@ -43,6 +44,15 @@ std::vector<std::string> seeds() {
     seeds.push_back(json::serialize(json::object{{"state", state}, {"metrics", metrics}}));
   }
   seeds.push_back(stored.with_state(json::serialize(state)));
+  // Shorter runs, which are made longer: one that was so before, and one that has finished.
+  state["step"] = 40;
+  state["settings"].as_object()["--steps"] = "40";
+  state.insert({{"format", 2}, {"first_format", 2}, {"first_update", 20}});
+  state["ramp"] = json::object{{"first", 39}, {"steps", 2}, {"from", 0.001}};
+  for (const bool finished : {false, true}) {
+    state["finished"] = finished;
+    seeds.push_back(json::serialize(json::object{{"state", state}, {"metrics", metrics}}));
+  }
   return seeds;
 }
 

@@ -62,7 +62,7 @@ void run(std::string_view input) {
       samples.push_back(sample);
     }
   }
-  fill_batches(samples, data.longest(), 2);
+  fill_batches(samples, {data.longest(), 2}, 2);
 }
 
 }  // namespace ck::fuzz

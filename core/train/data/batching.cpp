@@ -1,7 +1,7 @@
 #include "train/data/batching.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <bit>
 #include <map>
 #include <numeric>
 
@@ -12,66 +12,98 @@ namespace {
 
 /// A call passes over all weights and gradients, which takes about as long as this many tokens do.
 constexpr int64_t call_overhead = 32;
+/// Longer batches take more memory and are hardly faster.
+constexpr int64_t ample_tokens = 1024;
+constexpr int64_t finest_grain = 16;
+constexpr int64_t lengths_in_a_doubling = 4;
 
-/// The samples of each batch: the longest goes first, and each goes where it leaves the least room.
-std::vector<std::vector<size_t>> assign(std::span<const int64_t> sizes, int64_t tokens, int ranks) {
-  std::vector<size_t> order(sizes.size());
+/// The samples of one batch.
+struct Group {
+  std::vector<size_t> members;
+  int64_t tokens = 0;
+};
+
+/// The longest sample goes first, and each goes where it leaves the least room. A group has room for `room`
+/// tokens, or for its first sample if that is longer.
+std::vector<Group> assign(std::span<const Sample> samples, int64_t room, const BatchLengths& lengths) {
+  std::vector<size_t> order(samples.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-sizes[i], i); });
-  std::vector<std::vector<size_t>> batches;
+  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-samples[i].size(), i); });
+  std::vector<Group> groups;
   std::multimap<int64_t, size_t> by_room;
   for (const size_t i : order) {
-    if (sizes[i] > tokens) fail("a sequence of {} tokens does not fit a batch of {}", sizes[i], tokens);
-    auto best = by_room.lower_bound(sizes[i]);
+    const int64_t size = samples[i].size();
+    auto best = by_room.lower_bound(size);
     if (best == by_room.end()) {
-      best = by_room.emplace(tokens, batches.size());
-      batches.emplace_back();
+      best = by_room.emplace(std::max(room, lengths.holding(size)), groups.size());
+      groups.emplace_back();
     }
-    batches[best->second].push_back(i);
-    by_room.emplace(best->first - sizes[i], best->second);
+    groups[best->second].members.push_back(i);
+    groups[best->second].tokens += size;
+    by_room.emplace(best->first - size, best->second);
     by_room.erase(best);
   }
-  batches.resize(round_up(std::ssize(batches), ranks));
-  return batches;
+  return groups;
+}
+
+/// That of the slowest rank, in tokens.
+int64_t time_of(std::span<const Group> groups, const BatchLengths& lengths, int ranks) {
+  std::vector<int64_t> times(ranks);
+  for (size_t i = 0; i < groups.size(); ++i)
+    times[i % ranks] += lengths.holding(groups[i].tokens) + call_overhead;
+  return std::ranges::max(times);
+}
+
+// Less room than the usual one can spread the work over the ranks, or leave less padding.
+std::vector<Group> quickest_groups(std::span<const Sample> samples, const BatchLengths& lengths, int ranks) {
+  std::vector<Group> best;
+  for (int64_t room = 0; room < lengths.usual();) {
+    room = std::min(lengths.holding(room + 1), lengths.usual());
+    std::vector<Group> groups = assign(samples, room, lengths);
+    groups.resize(round_up(std::ssize(groups), ranks));
+    if (best.empty() || time_of(groups, lengths, ranks) < time_of(best, lengths, ranks))
+      best = std::move(groups);
+  }
+  return best;
 }
 
 }  // namespace
 
-std::vector<Batch> fill_batches(std::span<const Sample> samples, int64_t tokens, int ranks) {
-  std::vector<int64_t> sizes;
-  for (const Sample& sample : samples) sizes.push_back(sample.size());
+BatchLengths::BatchLengths(int64_t longest, int64_t count)
+    : longest_(std::max<int64_t>(longest, 1)), usual_(std::min(longest_ * count, ample_tokens)) {}
+
+BatchLengths BatchLengths::only(int64_t tokens) {
+  BatchLengths lengths(tokens, 1);
+  lengths.usual_ = tokens;
+  lengths.is_fixed_ = true;
+  return lengths;
+}
+
+int64_t BatchLengths::holding(int64_t tokens) const {
+  if (tokens > most()) fail("a sequence of {} tokens does not fit a batch of {}", tokens, most());
+  if (is_fixed_) return usual_;
+  if (tokens > 0 && tokens % longest_ == 0) return tokens;  // Windows of text need no padding.
+  const auto doubling = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(tokens)));
+  const int64_t grain = std::max(finest_grain, doubling / lengths_in_a_doubling);
+  return std::min(round_up(std::max<int64_t>(tokens, 1), grain), most());
+}
+
+std::vector<Batch> fill_batches(std::span<const Sample> samples, const BatchLengths& lengths, int ranks) {
   std::vector<Batch> batches;
-  for (const std::vector<size_t>& members : assign(sizes, tokens, ranks)) {
+  for (const Group& group : quickest_groups(samples, lengths, ranks)) {
     Batch& batch = batches.emplace_back();
-    for (const size_t i : members) {
-      batch.tokens.insert(batch.tokens.end(), samples[i].tokens.begin(), samples[i].tokens.end());
-      batch.labels.insert(batch.labels.end(), samples[i].labels.begin(), samples[i].labels.end());
-      for (int32_t position = 0; position < sizes[i]; ++position) batch.positions.push_back(position);
+    for (const size_t i : group.members) {
+      const Sample& sample = samples[i];
+      batch.tokens.insert(batch.tokens.end(), sample.tokens.begin(), sample.tokens.end());
+      batch.labels.insert(batch.labels.end(), sample.labels.begin(), sample.labels.end());
+      for (int32_t position = 0; position < sample.size(); ++position) batch.positions.push_back(position);
     }
+    const int64_t tokens = lengths.holding(group.tokens);
     batch.tokens.resize(tokens);
     batch.positions.resize(tokens);
     batch.labels.resize(tokens, Batch::no_label);
   }
   return batches;
-}
-
-BatchSize choose_batch_size(std::span<const std::vector<int64_t>> steps, int64_t least, int64_t most,
-                            int ranks) {
-  int64_t used = 0;
-  for (const std::vector<int64_t>& sizes : steps) used = std::accumulate(sizes.begin(), sizes.end(), used);
-  BatchSize best;
-  int64_t best_cost = std::numeric_limits<int64_t>::max();
-  // Multiples of `least` suit windows of text, and the steps between them suit records.
-  for (int64_t tokens = least; tokens <= most;
-       tokens = std::min(tokens + 1 + tokens / 64, round_up(tokens + 1, least))) {
-    int64_t calls = 0;
-    for (const std::vector<int64_t>& sizes : steps) calls += std::ssize(assign(sizes, tokens, ranks));
-    if (const int64_t cost = calls * (tokens + call_overhead); cost < best_cost) {
-      best_cost = cost;
-      best = {tokens, static_cast<double>(used) / static_cast<double>(calls * tokens)};
-    }
-  }
-  return best;
 }
 
 }  // namespace ck

@@ -8,10 +8,6 @@
 namespace ck {
 namespace {
 
-/// Longer batches take more memory and are hardly faster.
-constexpr int64_t ample_tokens = 1024;
-constexpr int64_t trial_examples = 1024;
-
 void append(std::vector<Sample>& samples, Example example) {
   std::ranges::move(example, std::back_inserter(samples));
 }
@@ -20,7 +16,6 @@ void append(std::vector<Sample>& samples, Example example) {
 
 Feed::Feed(const TrainingSettings& settings, EncoderOptions encoding, int ranks, int threads)
     : settings_(settings),
-      ranks_(ranks),
       step_examples_(checked_multiply(checked_multiply(settings.batch, settings.accumulate), ranks)),
       encoder_(std::move(encoding)),
       data_(settings.data, encoder_, threads) {
@@ -57,15 +52,6 @@ std::vector<Sample> Feed::validation_samples(int64_t first, int64_t count) const
 }
 
 int64_t Feed::longest() const { return std::max(data_.longest(), validation_ ? validation_->longest() : 0); }
-
-BatchSize Feed::batch_size(int64_t steps) const {
-  std::vector<std::vector<int64_t>> sizes(std::min(steps, ceil_div(trial_examples, step_examples_)));
-  for (int64_t step = 0; step < std::ssize(sizes); ++step) {
-    for (const Sample& sample : training_samples(step)) sizes[step].push_back(sample.size());
-  }
-  const int64_t most = std::max(longest(), std::min(settings_.batch * longest(), ample_tokens));
-  return choose_batch_size(sizes, longest(), most, ranks_);
-}
 
 int64_t Feed::shuffled(int64_t index, int64_t size, int64_t round) const {
   return settings_.shuffle ? permute(index, size, split_mix(settings_.seed, round)) : index;

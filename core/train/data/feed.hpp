@@ -26,8 +26,6 @@ class Feed {
   std::vector<Sample> validation_samples(int64_t first, int64_t count) const;
   /// The size of the longest sample, for training or for validation.
   int64_t longest() const;
-  /// Judged by the first of `steps` steps.
-  BatchSize batch_size(int64_t steps) const;
 
  private:
   int64_t shuffled(int64_t index, int64_t size, int64_t round) const;
@@ -35,7 +33,6 @@ class Feed {
   Example example(int64_t index) const;
 
   const TrainingSettings& settings_;
-  int ranks_;
   int64_t step_examples_;
   RecordEncoder encoder_;
   Dataset data_;

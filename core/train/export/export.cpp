@@ -8,6 +8,7 @@
 
 #include "hub/name.hpp"
 #include "ir/graph_json.hpp"
+#include "model/adapter/adapter.hpp"
 #include "model/adapter/module_names.hpp"
 #include "model/family.hpp"
 #include "model/folder.hpp"
@@ -59,6 +60,14 @@ void write_weights(const fs::path& file, std::vector<WeightValues> weights, DTyp
   stream_tensors(file, tensors, {{"format", "pt"}});
 }
 
+StreamedTensor as_stored(const StoredTensor& tensor) {
+  return {*tensor.dtype, tensor.shape, [&tensor](const ByteSink& sink) {
+            std::vector<std::byte> bytes(byte_size(*tensor.dtype, element_count(tensor.shape)));
+            tensor.read(0, element_count(tensor.shape), bytes.data());
+            sink(bytes);
+          }};
+}
+
 /// What a multimodal checkpoint has for images and sound, as it is stored.
 ByName<StreamedTensor> towers_of(const Model& model) {
   ByName<StreamedTensor> towers;
@@ -66,11 +75,7 @@ ByName<StreamedTensor> towers_of(const Model& model) {
   if (checkpoint == nullptr) return towers;
   for (const auto& [name, stored] : checkpoint->tensors()) {
     if (!peft::is_in_tower(name) || !stored.dtype || is_quantized(*stored.dtype)) continue;
-    towers[name] = {*stored.dtype, stored.shape, [&tensor = stored](const ByteSink& sink) {
-                      std::vector<std::byte> bytes(byte_size(*tensor.dtype, element_count(tensor.shape)));
-                      tensor.read(0, element_count(tensor.shape), bytes.data());
-                      sink(bytes);
-                    }};
+    towers[name] = as_stored(stored);
   }
   return towers;
 }
@@ -97,6 +102,26 @@ WeightValues frozen_values(const Model& model, const Buffer& weight) {
   };
   return {source_of(weight), shape, open};
 }
+
+/// Supplies frozen_values(), in fp32.
+class FrozenWeights final : public WeightSource {
+ public:
+  explicit FrozenWeights(const Model& model) : model_(model), buffers_(model.graph) {}
+
+  void check(const Buffer& weight, const Shape& shape) const override {
+    model_.weights->check(weight, shape);
+  }
+  RowReader open(const Buffer& weight, const Shape& /*shape*/) const override {
+    return [read = frozen_values(model_, buffers_.storage(weight.name)).open()](int64_t first, int64_t rows,
+                                                                                std::byte* out) {
+      read(first, rows, reinterpret_cast<float*>(out));
+    };
+  }
+
+ private:
+  const Model& model_;
+  BufferIndex buffers_;
+};
 
 ByName<const Parameter*> by_name(Parameters parameters) {
   ByName<const Parameter*> named;
@@ -204,6 +229,18 @@ void write_folder(const fs::path& folder, const Model& model, ByName<WeightValue
   write_json(folder / files::config, updated_config(config, model.graph));
 }
 
+void name_base(json::object& config, const Model& model) {
+  std::string base = model.graph.checkpoint;
+  if (config.contains("revision")) config["revision"] = nullptr;
+  config["base_model_name_or_path"] = nullptr;
+  if (is_hub_name(base)) {
+    const size_t at = base.rfind('@');
+    if (at != std::string::npos) config["revision"] = base.substr(at + 1);
+    base = base.substr(0, at).substr(base.find(':') + 1);
+  }
+  if (!base.empty() && utf8::valid_size(base) == base.size()) config["base_model_name_or_path"] = base;
+}
+
 json::object describe_adapter(const Model& model, const Lora& lora) {
   const BufferIndex buffers(model.graph);
   const auto& given = lora.options.target_modules;
@@ -229,13 +266,6 @@ json::object describe_adapter(const Model& model, const Lora& lora) {
   if (std::trunc(lora.options.alpha) == lora.options.alpha && lora.options.alpha < 1e9) {
     config["lora_alpha"] = static_cast<int64_t>(lora.options.alpha);
   }
-  std::string base = model.graph.checkpoint;
-  if (is_hub_name(base)) {
-    const size_t at = base.rfind('@');
-    if (at != std::string::npos) config["revision"] = base.substr(at + 1);
-    base = base.substr(0, at).substr(base.find(':') + 1);
-  }
-  if (!base.empty() && utf8::valid_size(base) == base.size()) config["base_model_name_or_path"] = base;
   return config;
 }
 
@@ -266,13 +296,29 @@ void export_adapter(const fs::path& folder, const Model& model, const Lora& lora
     const Parameter& parameter = *named.at(name);
     weights.push_back(values_of(parameter, parameter.values));
   }
+  ByName<StreamedTensor> unchanged;
+  if (lora.earlier) {
+    for (const auto& [name, stored] : lora.earlier->tensors->tensors()) {
+      if (stored.dtype) unchanged[name] = as_stored(stored);
+    }
+    for (const WeightValues& weight : weights) unchanged.erase(weight.source.tensor);
+  }
+  json::object config =
+      lora.earlier ? parse_json(lora.earlier->config.dump()).as_object() : describe_adapter(model, lora);
+  name_base(config, model);
   make_folder(folder);
-  write_weights(folder / files::adapter_weights, std::move(weights), DType::fp32);
-  write_json(folder / files::adapter_config, describe_adapter(model, lora));
+  write_weights(folder / files::adapter_weights, std::move(weights), DType::fp32, std::move(unchanged));
+  write_json(folder / files::adapter_config, config);
 }
 
 void merge_exported_adapter(const fs::path& folder, const Model& model, const Lora& lora,
                             const fs::path& adapter_folder) {
+  if (lora.earlier) {
+    Model merged = model;
+    merged.weights = std::make_shared<FrozenWeights>(model);
+    peft::merge_adapter(merged, adapter_folder);
+    return export_model(folder, merged, {});
+  }
   const std::shared_ptr<const StoredTensors> stored =
       open_checkpoint(adapter_folder / files::adapter_weights);
   const BufferIndex buffers(lora.graph);

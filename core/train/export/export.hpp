@@ -18,11 +18,12 @@ namespace ck {
 void export_model(const fs::path& folder, const Model& model, std::span<const Parameter> parameters);
 
 /// The same, with the adapters added into the matrices. It is always fp32, as most of an adapter's
-/// changes are below half a step of bf16.
+/// changes are below half a step of bf16. It is for new adapters alone.
 void export_merged_model(const fs::path& folder, const Model& model, const Lora& lora,
                          std::span<const Parameter> parameters);
 
-/// adapter_model.safetensors and adapter_config.json.
+/// adapter_model.safetensors and adapter_config.json. An earlier adapter keeps its settings and its other
+/// tensors.
 void export_adapter(const fs::path& folder, const Model& model, const Lora& lora,
                     std::span<const Parameter> parameters);
 

@@ -5,13 +5,21 @@
 #include <fmt/format.h>
 
 #include "autodiff/backward.hpp"
+#include "host/available_memory.hpp"
 #include "plan/backend_ops.hpp"
 #include "support/arithmetic.hpp"
+#include "train/start/earlier_adapter.hpp"
+#include "train/step/parameter_store.hpp"
+#include "train/step/product_speed.hpp"
 
 namespace ck {
 namespace {
 
 constexpr int64_t default_window_tokens = 512;
+/// An estimate looks at this many steps.
+constexpr int64_t trial_steps = 64;
+/// The system and other programs need the rest of the memory.
+constexpr double comfortable_share = 0.8;
 constexpr int64_t max_steps = std::numeric_limits<int32_t>::max();
 
 /// Also refuses a model that lacks a gradient rule, before its data and its weights are read.
@@ -22,7 +30,8 @@ std::optional<Lora> trainable_adapters(const BaseModel& base, const TrainingSett
   if (settings.lora) {
     LoraOptions options = *settings.lora;
     options.is_wrapped = base.is_wrapped;
-    lora = add_adapters(base.model.graph, std::move(options));
+    lora = base.adapter.empty() ? add_adapters(base.model.graph, std::move(options))
+                                : continue_adapter(base.model, base.adapter);
     backward.trained = lora->trained();
   }
   about("this model cannot be trained",
@@ -30,10 +39,11 @@ std::optional<Lora> trainable_adapters(const BaseModel& base, const TrainingSett
   return lora;
 }
 
-EncoderOptions encoding_for(const Model& model, const TrainingSettings& settings, std::time_t now) {
-  const Buffer* logits = BufferIndex(model.graph).find(names::logits);
-  const auto context = model.graph.dimensions.find(names::context);
-  if (logits == nullptr || logits->shape.empty() || context == model.graph.dimensions.end()) {
+EncoderOptions encoding_for(const Model& model, const Graph& graph, const TrainingSettings& settings,
+                            std::time_t now) {
+  const Buffer* logits = BufferIndex(graph).find(names::logits);
+  const auto context = graph.dimensions.find(names::context);
+  if (logits == nullptr || logits->shape.empty() || context == graph.dimensions.end()) {
     fail("only a decoder can be trained: the graph needs logits and a dimension 'context'");
   }
   const int64_t window = context->second;
@@ -43,7 +53,7 @@ EncoderOptions encoding_for(const Model& model, const TrainingSettings& settings
   if (window < 2) fail("a model with a window of one token cannot be trained");
   return {.folder = settings.tokenizer.empty() ? model.folder : settings.tokenizer,
           .stop_ids = load_generation_config(model.generation_folder()).stop_ids,
-          .vocab = model.graph.shape_of(*logits).back(),
+          .vocab = graph.shape_of(*logits).back(),
           .record_tokens = settings.seq_len.value_or(window),
           .window_tokens = settings.seq_len.value_or(std::min(window, default_window_tokens)),
           .truncate = settings.truncate,
@@ -54,7 +64,7 @@ Schedule schedule_for(const TrainingSettings& settings, int64_t steps_per_epoch,
   const int64_t steps = settings.steps.value_or(checked_multiply(settings.epochs, steps_per_epoch));
   if (steps > max_steps) fail("{} steps are more than the limit of {}", steps, max_steps);
   const double usual_rate = from_scratch ? 6e-4 : settings.lora ? 3e-4 : 5e-5;
-  const Schedule schedule{steps, settings.warmup.value_or(steps / 20),
+  const Schedule schedule{steps, settings.warmup.value_or(Schedule::usual_warmup(steps)),
                           settings.learning_rate.value_or(usual_rate), settings.min_learning_rate};
   if (schedule.floor > schedule.peak)
     fail(Remedy::lower_final_rate, "the final rate of {} is above the peak of {}", schedule.floor,
@@ -80,8 +90,10 @@ Learner::Learner(BaseModel base, TrainingSettings settings, Resources resources,
       resources_(std::move(resources)),
       ranks_(ranks),
       lora_(trainable_adapters(base_, settings_, resources_.backends)),
-      feed_(settings_, encoding_for(base_.model, settings_, now), ranks.count(), resources_.threads),
-      schedule_(schedule_for(settings_, feed_.steps_per_epoch(), base_.from_scratch)) {}
+      feed_(settings_, encoding_for(base_.model, trained_graph(), settings_, now), ranks.count(),
+            resources_.threads),
+      schedule_(schedule_for(settings_, feed_.steps_per_epoch(), base_.from_scratch)),
+      lengths_(feed_.longest(), settings_.batch) {}
 
 // The names are keys of the checkpoint, and never change. Each comes before those whose default or digest
 // depends on it, so that the cause is named first.
@@ -90,11 +102,8 @@ Identity Learner::identity() const {
   const auto add = [&](const std::string& name, const auto& value) {
     identity.emplace_back(name, fmt::format("{}", value));
   };
-  // The format puts two dashes before a setting, to tell it from a digest or a count.
-  const auto add_setting = [&](const char* name, const auto& value) {
-    add(std::string(2, '-') + name, value);
-  };
-  add("model", base_.digest());
+  const auto add_setting = [&](const char* name, const auto& value) { add(setting_key(name), value); };
+  add("model", base_.digest() + (lora_ && lora_->earlier ? digest_of(*lora_->earlier) : ""));
   add("ranks", ranks_.count());
   add_setting("dtype", name_of(base_.precision()));
   add_setting("lora", lora_ ? lora_->options.rank : 0);
@@ -131,30 +140,61 @@ int64_t Learner::validation_interval() const {
   return settings_.validate_every.value_or(std::max<int64_t>(10, ceil_div(schedule_.steps, 10)));
 }
 
-int64_t Learner::load(int64_t batch_tokens) {
-  if (trainer_) return batch_tokens_;
-  batch_tokens_ = batch_tokens;
-  if (batch_tokens == 0) {
-    const BatchSize size = feed_.batch_size(schedule_.steps);
-    batch_tokens_ = size.tokens;
-    if (size.filled < 0.5 && size.tokens > default_window_tokens) {
-      warn(Remedy::reduce_padding,
-           "{:.0f}% of the work is padding, as every batch has room for the longest record",
-           100 * (1 - size.filled));
-    }
+StepPlanner Learner::planner_for(const BackwardOptions& options) const {
+  return {trained_graph(), options, resources_.backends, resources_.threads};
+}
+
+int64_t Learner::memory_for(const StepPlanner& planner) const {
+  return ParameterStore::bytes_needed(planner.backward(lengths_.most()), planner.threads());
+}
+
+BackwardOptions Learner::backward_options() const {
+  BackwardOptions options{.recompute = resources_.recompute};
+  if (lora_) options.trained = lora_->trained();
+  if (options.recompute) return options;
+  const int64_t plain = memory_for(planner_for(options));
+  if (static_cast<double>(plain) <= comfortable_share * static_cast<double>(available_memory()))
+    return options;
+  options.recompute = true;
+  const int64_t lean = memory_for(planner_for(options));
+  // Where the run fits, a small saving is not worth the time.
+  options.recompute = plain > available_memory() || lean < plain - plain / 20;
+  return options;
+}
+
+RunEstimate Learner::estimate() const {
+  const BackwardOptions options = backward_options();
+  const StepPlanner planner = planner_for(options);
+  RunEstimate estimate{.memory_bytes = memory_for(planner), .recompute = options.recompute};
+  estimate.fits = estimate.memory_bytes <= available_memory();
+
+  // The first rank has the longest batches.
+  const int64_t steps = std::min(schedule_.steps, trial_steps);
+  std::map<int64_t, double> calls_by_length;
+  for (int64_t i = 0; i < steps; ++i) {
+    const std::vector<Batch> batches = fill_batches(feed_.training_samples(i), lengths_, ranks_.count());
+    for (size_t at = 0; at < batches.size(); at += ranks_.count())
+      ++calls_by_length[std::ssize(batches[at].tokens)];
   }
-  TrainerOptions options{
-      batch_tokens_, resources_.threads, {.recompute = resources_.recompute}, settings_.adamw};
+  double flops = 0;
+  for (const auto& [tokens, calls] : calls_by_length) flops += calls * flops_of(planner.backward(tokens));
+  estimate.seconds = flops * static_cast<double>(schedule_.steps) / static_cast<double>(steps) /
+                     measure_product_speed(planner, planner.backward(lengths_.usual()));
+  return estimate;
+}
+
+void Learner::load(int64_t batch_tokens) {
+  if (trainer_) return;
+  if (batch_tokens != 0) lengths_ = BatchLengths::only(batch_tokens);
+  TrainerOptions options{lengths_.most(), resources_.threads, backward_options(), settings_.adamw};
+  if (options.backward.recompute && !resources_.recompute)
+    notify("Memory is short, so each layer is run again in the backward pass.");
   std::shared_ptr<const WeightSource> weights = base_.model.weights;
-  if (lora_) {
-    options.backward.trained = lora_->trained();
-    weights = with_new_adapters(weights, *lora_, settings_.seed);
-  }
-  trainer_.emplace(lora_ ? lora_->graph : base_.model.graph, *weights, resources_.backends,
-                   std::move(options));
+  if (lora_)
+    weights = lora_->earlier ? lora_->earlier->weights : with_new_adapters(weights, *lora_, settings_.seed);
+  trainer_.emplace(trained_graph(), *weights, resources_.backends, std::move(options));
   trainer_->profile_into(resources_.profile);
   if (resources_.explain) resources_.explain(trainer_->backward_plan());
-  return batch_tokens_;
 }
 
 std::optional<StepResult> Learner::compute_gradients(int64_t step) {
@@ -163,7 +203,7 @@ std::optional<StepResult> Learner::compute_gradients(int64_t step) {
   StepResult result{.labelled_tokens = count_labelled(samples)};
   for (const Sample& sample : samples) result.tokens += sample.size();
 
-  const std::vector<Batch> batches = fill_batches(samples, batch_tokens_, ranks_.count());
+  const std::vector<Batch> batches = fill_batches(samples, lengths_, ranks_.count());
   const Trainer::GradientsReady start_sum = [this](std::span<float> part) { ranks_.start_sum(part); };
   double loss = 0;
   bool stopped = false;
@@ -195,7 +235,7 @@ std::optional<double> Learner::validation_loss() {
     const std::vector<Sample> samples = read([&] { return feed_.validation_samples(first, group); });
     stopped = must_stop();
     labelled += count_labelled(samples);
-    const std::vector<Batch> batches = fill_batches(samples, batch_tokens_, ranks_.count());
+    const std::vector<Batch> batches = fill_batches(samples, lengths_, ranks_.count());
     for (int64_t i = ranks_.index(); i < std::ssize(batches) && !stopped; i += ranks_.count()) {
       loss += trainer_->evaluate(batches[i]);
       stopped = resources_.interrupted();
@@ -207,8 +247,9 @@ std::optional<double> Learner::validation_loss() {
   return *whole / static_cast<double>(labelled);
 }
 
-void Learner::update(int64_t step, const StepResult& result) {
-  trainer_->update(step, schedule_.rate(step), clip_factor(result.gradient_norm, settings_.clip));
+void Learner::update(int64_t step, const StepResult& result, int64_t first_update) {
+  trainer_->update(step - first_update, schedule_.rate(step),
+                   clip_factor(result.gradient_norm, settings_.clip));
 }
 
 void Learner::report_data_failure() {

@@ -15,6 +15,7 @@ namespace ck {
 struct Resources {
   BackendSet backends;
   int threads = 0;
+  /// If not, it is chosen when memory needs it.
   bool recompute = false;
   /// Asked between batches whether to stop.
   std::function<bool()> interrupted = [] { return false; };
@@ -25,6 +26,18 @@ struct Resources {
 
 /// Names and values that must agree for two runs to be the same one.
 using Identity = std::vector<std::pair<std::string, std::string>>;
+
+/// The format puts two dashes before a setting, to tell it from a digest or a count.
+inline std::string setting_key(std::string_view name) { return std::string(2, '-').append(name); }
+
+/// What a run will take of one rank.
+struct RunEstimate {
+  int64_t memory_bytes = 0;
+  /// Of all its steps, without validation.
+  double seconds = 0;
+  bool recompute = false;
+  bool fits = true;
+};
 
 struct StepResult {
   /// The mean over the labelled tokens.
@@ -44,24 +57,35 @@ class Learner {
   const std::optional<Lora>& lora() const { return lora_; }
   const Feed& feed() const { return feed_; }
   const Schedule& schedule() const { return schedule_; }
+  /// In place of the one that the settings give.
+  void follow(const Schedule& schedule) { schedule_ = schedule; }
   Identity identity() const;
   /// Whether the validation loss is due after `steps` steps.
   bool validates_after(int64_t steps) const;
 
-  /// Loads the model for batches of this length, or with 0 of the best. Returns the length.
-  /// What follows needs it. A second call loads nothing.
-  int64_t load(int64_t batch_tokens);
+  /// From the plans and a short measurement of this machine. It loads no weights.
+  RunEstimate estimate() const;
+
+  /// Loads the model, for batches of this one length unless it is 0. What follows needs it. A second call
+  /// loads nothing.
+  void load(int64_t batch_tokens = 0);
   Trainer& trainer() { return *trainer_; }
 
   /// Both give nothing if any rank is interrupted or cannot read its data, and fail on a result that is not
   /// finite.
   std::optional<StepResult> compute_gradients(int64_t step);
   std::optional<double> validation_loss();
-  void update(int64_t step, const StepResult& result);
+  /// AdamW's moments were zero before the step `first_update`.
+  void update(int64_t step, const StepResult& result, int64_t first_update);
   /// Fails if it was the data that stopped them. It waits for all ranks, so the leader can save first.
   void report_data_failure();
 
  private:
+  const Graph& trained_graph() const { return lora_ ? lora_->graph : base_.model.graph; }
+  /// With recomputation if that is asked for, or if memory needs it.
+  BackwardOptions backward_options() const;
+  StepPlanner planner_for(const BackwardOptions& options) const;
+  int64_t memory_for(const StepPlanner& planner) const;
   /// The sum over all ranks, unless any has stopped.
   std::optional<double> total(double value, bool stopped);
   int64_t validation_interval() const;
@@ -76,7 +100,7 @@ class Learner {
   std::optional<Lora> lora_;
   Feed feed_;
   Schedule schedule_;
-  int64_t batch_tokens_ = 0;
+  BatchLengths lengths_;
   std::optional<Trainer> trainer_;
   std::string data_failure_;
 };

@@ -9,6 +9,7 @@
 #include "train/export/companions.hpp"
 #include "train/export/export.hpp"
 #include "train/run/checkpoint.hpp"
+#include "train/run/lengthening.hpp"
 #include "train/run/metrics.hpp"
 #include "train/run/run_folder.hpp"
 
@@ -66,8 +67,10 @@ class Run {
         folder_(ranks.leads() ? std::make_unique<RunFolder>(options.out, options.resume) : nullptr),
         state_(share(ranks, stored_state())),
         learner_(std::move(base), settings, std::move(resources), ranks, state_.started) {
+    stored_ = state_;
+    learner_.follow(resumed_schedule(state_, learner_.schedule(), settings.warmup.has_value()));
     // The identity reads every weight, and a new run may turn out not to fit.
-    if (state_.identity.empty()) learner_.load(0);
+    if (state_.identity.empty()) learner_.load();
     const Identity identity = learner_.identity();
     if (folder_) adopt_data_rules(identity);
     if (folder_) check_same(identity, state_.identity, fmt::format("the run in {}", options.out.string()));
@@ -136,23 +139,32 @@ class Run {
   std::span<const Parameter> parameters() { return learner_.trainer().parameters(); }
 
   void load() {
-    state_.batch_tokens = learner_.load(state_.batch_tokens);
-    if (state_.has_parameters()) {
-      if (folder_) read_parameters(folder_->checkpoint(), parameters());
-      for (const Parameter& parameter : parameters()) {
-        for (const std::span<float> array : {parameter.values, parameter.mean, parameter.variance}) {
-          ranks_.broadcast(std::as_writable_bytes(array));
-        }
-      }
-      learner_.trainer().values_changed();
-    }
+    learner_.load(state_.batch_tokens);
+    if (state_.step > 0) restore_parameters();
     saved_step_ = state_.step;
     if (!folder_) return;
     folder_->require_room(bytes_needed());
     if (state_.step == 0) write_checkpoint(folder_->checkpoint(), state_, {});
-    prepare_result();
+    prepare_result(!folder_->holds_result());
     metrics_.emplace(folder_->metrics(), state_.metrics_bytes);
+    // From here on the result may be replaced, so the checkpoint must neither vouch for it nor need it.
+    if (stored_.finished) save();
     announce();
+  }
+
+  void restore_parameters() {
+    if (folder_ && stored_.has_parameters()) {
+      read_parameters(folder_->checkpoint(), parameters());
+    } else if (folder_) {
+      read_result(folder_->path(), learner_.lora().has_value(), parameters());
+      warn("the release that finished this run did not keep AdamW's moments, so they start again from zero");
+    }
+    for (const Parameter& parameter : parameters()) {
+      for (const std::span<float> array : {parameter.values, parameter.mean, parameter.variance}) {
+        ranks_.broadcast(std::as_writable_bytes(array));
+      }
+    }
+    learner_.trainer().values_changed();
   }
 
   int64_t trained_weights() {
@@ -161,25 +173,26 @@ class Run {
     return count;
   }
 
-  // An adapter is of no use without its base.
-  bool merges() const { return learner_.lora() && (options_.merge || !learner_.base().has_a_name); }
+  // An adapter is of no use without its base, and an earlier merged model must not stay beside a later one.
+  bool merges() const {
+    return learner_.lora() &&
+           (options_.merge || !learner_.base().has_a_name || has_weights(folder_->merged()));
+  }
 
-  /// A checkpoint stays until the next one, or the result, is whole.
+  /// The last checkpoint is written after the result, and the one before stays until it is whole.
   int64_t bytes_needed() {
     const int64_t checkpoint = checkpoint_bytes(trained_weights());
     const auto merged = static_cast<int64_t>(merges() ? parameter_count(learner_.base().model.graph) : 0);
     const int64_t written = (trained_weights() + merged) * int64_t{sizeof(float)};
-    return checkpoint + (state_.step == learner_.schedule().steps ? written : std::max(checkpoint, written));
+    return 2 * checkpoint + written;
   }
 
   /// Copies all that the result needs but weights, as the originals may be gone by the end of the run.
-  void prepare_result() {
+  /// An earlier result has its `companions` already.
+  void prepare_result(bool companions) {
     written_ = learner_.base().model;
     written_.config = describing_config(written_);
-    const fs::path words = tokenizer_.empty() ? written_.folder : tokenizer_;
-    copy_companions(words, folder_->path());
-    if (learner_.lora() || !tokenizer_.empty()) keep_tokenizer_class(words, folder_->path());
-    write_generation_config(written_, folder_->path(), learner_.feed().data().ends());
+    if (companions) write_companions();
     written_.folder = folder_->path();
     written_.generation.clear();
     if (!learner_.base().has_a_name) written_.graph.checkpoint.clear();
@@ -188,9 +201,18 @@ class Run {
     written_.config = folder_->pending_config();
   }
 
+  void write_companions() const {
+    const fs::path words = tokenizer_.empty() ? written_.folder : tokenizer_;
+    copy_companions(words, folder_->path());
+    if (learner_.lora() || !tokenizer_.empty()) keep_tokenizer_class(words, folder_->path());
+    write_generation_config(written_, folder_->path(), learner_.feed().data().ends());
+  }
+
   void announce() {
     notify(fmt::format("{} {} parameters in {}: {} examples read as {}, {} steps at a rate of up to {}{}.",
-                       learner_.base().from_scratch ? "Training from scratch" : "Fine-tuning",
+                       learner_.base().from_scratch      ? "Training from scratch"
+                       : learner_.base().adapter.empty() ? "Fine-tuning"
+                                                         : "Fine-tuning the adapter's",
                        trained_weights(), name_of(learner_.base().precision()),
                        learner_.feed().training_examples(),
                        learner_.feed().data().is_plain_text() ? "plain text" : "JSON Lines",
@@ -229,7 +251,7 @@ class Run {
     }
     const int64_t step = state_.step++;
     state_.validated = false;
-    learner_.update(step, *result);
+    learner_.update(step, *result, state_.first_update);
     const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
     seconds_ += seconds;
     tokens_ += static_cast<double>(result->tokens);
@@ -283,9 +305,9 @@ class Run {
     }
   }
 
-  // The checkpoint of a finished run has no parameters, so they come from the adapter's file.
+  // This loads no model: the parameters come from the adapter's file.
   void merge_again() {
-    prepare_result();
+    prepare_result(true);
     merge_exported_adapter(folder_->merged(), written_, learner_.lora().value(), folder_->path());
     folder_->sync();
   }
@@ -294,7 +316,7 @@ class Run {
     const std::optional<Lora>& lora = learner_.lora();
     if (!lora) return export_model(folder_->path(), written_, parameters());
     export_adapter(folder_->path(), written_, *lora, parameters());
-    if (merges()) export_merged_model(folder_->merged(), written_, *lora, parameters());
+    if (merges()) merge_exported_adapter(folder_->merged(), written_, *lora, folder_->path());
   }
 
   RunResult result(LossCurves losses) const {
@@ -302,6 +324,7 @@ class Run {
                      seconds_ > 0 ? tokens_ / seconds_ : 0};
     if (!folder_ || !state_.finished) return result;
     result.output = exported_name(folder_->path());
+    result.checkpoint = folder_->checkpoint();
     if (has_weights(folder_->merged())) result.merged = exported_name(folder_->merged());
     return result;
   }
@@ -313,6 +336,8 @@ class Run {
   std::unique_ptr<RunFolder> folder_;
   std::optional<Metrics> metrics_;
   RunState state_;
+  /// As the checkpoint had it when this process began.
+  RunState stored_;
   Learner learner_;
   /// The base model, with its files in the run's folder.
   Model written_;
@@ -336,7 +361,7 @@ std::optional<StepResult> write_first_gradients(BaseModel base, TrainingSettings
   settings.warmup = 0;
   Learner learner(std::move(base), std::move(settings), std::move(resources), ranks, state.started);
   if (ranks.count() > 1) agree(ranks, state, learner.identity());
-  learner.load(0);
+  learner.load();
   const std::optional<StepResult> result = learner.compute_gradients(0);
   if (!result) learner.report_data_failure();
   if (result && ranks.leads()) export_gradients(file, learner.trainer().parameters());

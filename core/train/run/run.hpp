@@ -27,6 +27,8 @@ struct RunResult {
   /// What a finished run has written, each a folder or a graph file. Only the leading rank has them.
   fs::path output;
   fs::path merged;
+  /// It is needed only to make the run longer, or to merge it later.
+  fs::path checkpoint;
 };
 
 RunResult train(BaseModel base, const TrainingSettings& settings, Resources resources,

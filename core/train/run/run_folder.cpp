@@ -33,6 +33,10 @@ RunFolder::~RunFolder() {
   if (made_) rmdir(path_.c_str());
 }
 
+bool RunFolder::holds_result() const {
+  return is_present(path_ / files::weights) || is_present(path_ / files::adapter_weights);
+}
+
 void RunFolder::require_room(int64_t bytes) const {
   std::error_code unknown;
   const fs::space_info disk = fs::space(path_, unknown);

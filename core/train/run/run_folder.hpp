@@ -20,6 +20,8 @@ class RunFolder {
   /// A copy of the model's config.json, which gets that name only beside its weights.
   fs::path pending_config() const { return path_ / "config.json.partial"; }
 
+  /// Whether the run has finished before.
+  bool holds_result() const;
   /// Fails unless the disk can take `bytes` in all, of which the present checkpoint is a part.
   void require_room(int64_t bytes) const;
   /// Makes the names of its files survive a power cut.

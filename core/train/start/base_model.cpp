@@ -4,12 +4,15 @@
 
 #include "formats/gguf/file.hpp"
 #include "hub/name.hpp"
+#include "model/adapter/adapter.hpp"
 #include "model/family.hpp"
 #include "model/folder.hpp"
+#include "model/without_adapter.hpp"
 #include "support/arithmetic.hpp"
 #include "support/json.hpp"
 #include "support/optional_file.hpp"
 #include "train/digest.hpp"
+#include "train/start/earlier_adapter.hpp"
 #include "train/start/initial_weights.hpp"
 
 namespace ck {
@@ -69,20 +72,26 @@ InitialWeights::Options initial_options(const Json& config, const Graph& graph, 
   return options;
 }
 
-Model open_with_adapter_merged(const std::string& name, ModelOptions options) {
+BaseModel open_with_adapter(const std::string& name, ModelOptions options,
+                            const std::optional<LoraOptions>& lora) {
   if (options.random_weights && !options.adapter.empty())
     fail("an adapter cannot be used with random weights, which train from scratch");
   options.merge_adapter = true;
   options.task = Task::generate;
-  Model model = open_model(name, options);
-  const Graph& graph = model.graph;
-  if (graph.adapter.empty() || options.random_weights) return model;
-  if (!model.weights) fail("{}: there are no weights for the adapter {} to go over", name, graph.adapter);
-  if (std::ranges::any_of(graph.buffers, reads_adapter)) return model;
-  if (options.dtype.value_or(DType::fp32) != DType::fp32)
-    fail("{}: {} would round the adapter away; train in fp32", name, name_of(*options.dtype));
-  notify(fmt::format("Training starts from the base with the adapter {} added in.", graph.adapter));
-  return model;
+  if (options.random_weights) return {open_model(name, options)};
+  auto [model, adapter, folder] = open_without_adapter(name, options);
+  if (const std::string any = model.graph.adapter + adapter; !any.empty() && !model.weights)
+    fail("{}: there are no weights for the adapter {} to go over", name, any);
+  if (adapter.empty() || (lora && describes_adapter(*lora, folder)))
+    return {.model = std::move(model), .adapter = folder};
+  if (options.dtype.value_or(DType::fp32) != DType::fp32) {
+    fail("{}: {} would round the adapter away; train in fp32, or train that adapter further", name,
+         name_of(*options.dtype));
+  }
+  peft::merge_adapter(model, folder);
+  model.graph.adapter = adapter;
+  notify(fmt::format("Training starts from the base with the adapter {} added in.", adapter));
+  return {std::move(model)};
 }
 
 bool is_its_checkpoint(const Graph& graph) try {
@@ -176,11 +185,13 @@ std::string BaseModel::digest() const {
   return digest.hex();
 }
 
-BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed, bool frozen) {
+BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed,
+                          const std::optional<LoraOptions>& lora) {
+  const bool frozen = lora.has_value();
   const DType asked = options.dtype.value_or(DType::fp32);
   if (asked == DType::fp16) fail("a model cannot be trained in fp16");
   if (!frozen) refuse_gguf(name);
-  BaseModel base{open_with_adapter_merged(name, options)};
+  BaseModel base = open_with_adapter(name, options, lora);
   Model& model = base.model;
   if (!frozen) refuse_gguf(model.folder);
   if (!frozen) refuse_gguf(model.graph.checkpoint);

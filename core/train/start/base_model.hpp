@@ -3,6 +3,7 @@
 #include <string>
 
 #include "model/model.hpp"
+#include "train/start/lora.hpp"
 
 namespace ck {
 
@@ -20,6 +21,8 @@ struct BaseModel {
   bool is_gguf = false;
   /// The quantised dtype that was asked for, or else the one that most weights have, if any has one.
   std::optional<DType> quantized;
+  /// The folder of the adapter that is to be trained further. `model` is without it.
+  fs::path adapter;
 
   /// `quantized`, or else bf16 if any matrix is.
   DType precision() const;
@@ -27,9 +30,10 @@ struct BaseModel {
   std::string digest() const;
 };
 
-/// A model without weights gets new ones from `seed`, and an adapter is added into its weights. Refuses what
-/// cannot be trained, and warns of dropout. Weights that stay `frozen` may have any dtype.
+/// A model without weights gets new ones from `seed`. An adapter is added into its weights, unless `lora`
+/// describes that adapter. Refuses what cannot be trained, and warns of dropout. With `lora`, the weights may
+/// have any dtype.
 BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed,
-                          bool frozen = false);
+                          const std::optional<LoraOptions>& lora = {});
 
 }  // namespace ck

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/weight_source.hpp"
+#include "formats/stored_tensors.hpp"
+#include "support/json.hpp"
 
 namespace ck {
 
@@ -20,6 +21,8 @@ struct LoraOptions {
   std::vector<std::string> target_modules;
   /// The modules are named as in a multimodal model.
   bool is_wrapped = false;
+  /// If not, an earlier adapter may have any alpha.
+  bool alpha_is_given = false;
 
   double scale() const { return alpha / static_cast<double>(rank); }
 };
@@ -35,11 +38,22 @@ struct Adapter {
 /// Such as "q_proj".
 std::string short_name(const std::string& module);
 
+/// An adapter that a run goes on training.
+struct EarlierAdapter {
+  fs::path folder;
+  Json config;
+  std::shared_ptr<const StoredTensors> tensors;
+  /// Those of the base and of the adapter.
+  std::shared_ptr<const WeightSource> weights;
+};
+
 struct Lora {
   LoraOptions options;
   /// The model with its adapters. They are fp32, and their sources are the tensors of a PEFT file.
   Graph graph;
   std::vector<Adapter> adapters;
+  /// With it, each module has its own rank and scale, and no Adapter names its frozen matrix.
+  std::optional<EarlierAdapter> earlier;
 
   /// For BackwardOptions: every A and B.
   std::set<std::string, std::less<>> trained() const;

@@ -129,7 +129,7 @@ void ParameterStore::place_parameters(const Plan& backward, int64_t elements) {
 
     offset += round_up(count, MemoryPlan::alignment / int64_t{sizeof(float)});
     if (offset - bucket_start < bucket_elements && offset < elements) continue;
-    buckets_.push_back({end_node, {start + std::exchange(bucket_start, offset), start + offset}});
+    buckets_.emplace_back(start + std::exchange(bucket_start, offset), start + offset);
   }
 }
 

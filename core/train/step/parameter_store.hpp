@@ -9,12 +9,6 @@ namespace ck {
 /// The memory that lasts through training: frozen weights, and the five arrays of each trained one.
 class ParameterStore {
  public:
-  /// Gradients that lie together, and that no node from `end_node` on touches.
-  struct Bucket {
-    size_t end_node;
-    std::span<float> gradients;
-  };
-
   /// Fails, before it allocates, unless all of this fits in memory beside the plan's activations.
   ParameterStore(const Plan& backward, const WeightSource& source, int threads);
 
@@ -23,7 +17,8 @@ class ParameterStore {
 
   /// In the order in which the backward pass finishes their gradients.
   std::span<const Parameter> parameters() const { return parameters_; }
-  std::span<const Bucket> buckets() const { return buckets_; }
+  /// Runs of gradients that lie together, in that order.
+  std::span<const std::span<float>> buckets() const { return buckets_; }
   /// All of them, with zeros between.
   std::span<float> gradients() const { return gradients_; }
   /// By its name in the backward graph or in one of the optimiser's.
@@ -41,7 +36,7 @@ class ParameterStore {
   Pages working_copies_;
   std::span<float> gradients_;
   std::vector<Parameter> parameters_;
-  std::vector<Bucket> buckets_;
+  std::vector<std::span<float>> buckets_;
   ByName<std::byte*> addresses_;
 };
 

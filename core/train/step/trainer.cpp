@@ -5,7 +5,6 @@
 #include <numeric>
 #include <utility>
 
-#include "ops/validate.hpp"
 #include "support/error.hpp"
 #include "train/step/optimizer_graph.hpp"
 #include "train/step/parameter_store.hpp"
@@ -18,14 +17,22 @@ double sum_of(const Program& program, std::string_view output) {
   return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
-// The trainer adds the loss and the gradients itself, and has nothing to put into any other input.
-void check_trainable(const Graph& forward) {
-  for (const Buffer& buffer : forward.buffers) {
-    const bool is_filled = buffer.name == names::tokens || buffer.name == names::positions;
-    const bool is_added = buffer.role == Role::grad || buffer.name == names::loss;
-    if (is_added || is_filled != (buffer.role == Role::input) || is_filled != (buffer.dtype == DType::int32))
-      fail("the graph is not a decoder's: it has the {} '{}'", name_of(buffer.role), buffer.name);
+/// Of the lengths that were used last.
+constexpr size_t kept_programs = 32;
+
+// Kernels are chosen by shape, and so is what gets fused. So each plan has its own numbers of nodes.
+size_t end_of_use(const Plan& plan, const ParameterStore& store, std::span<float> gradients) {
+  const std::span<std::byte> bytes = std::as_writable_bytes(gradients);
+  for (size_t end = plan.nodes.size(); end > 0; --end) {
+    bool is_used = false;
+    plan.nodes[end - 1].op.for_each(Direction::state, [&](const Operand& sum) {
+      if (sum.role != Role::grad) return;
+      const std::byte* start = store.find(sum.buffer);
+      is_used = is_used || (start >= bytes.data() && start < bytes.data() + bytes.size());
+    });
+    if (is_used) return end;
   }
+  return 0;
 }
 
 void fill(const Program& program, const Batch& batch, double share) {
@@ -50,65 +57,57 @@ void fill(const Program& program, const Batch& batch, double share) {
 }  // namespace
 
 Trainer::Trainer(Graph forward, const WeightSource& weights, BackendSet backends, TrainerOptions options)
-    : forward_(std::move(forward)),
-      options_(std::move(options)),
-      planner_(std::move(backends)),
-      runner_(Workers(options_.threads)) {
-  validate(forward_, planner_.ops());
-  check_trainable(forward_);
-  Plan planned = plan(derive_backward(forward_, options_.backward, planner_.ops()));
-  const auto is_loss = [](const Node& node) { return node.bound("loss") == names::loss; };
-  if (std::ranges::none_of(planned.graph.nodes, is_loss))
-    fail("the graph is not a decoder's: it has no logits");
+    : options_(std::move(options)),
+      planner_(std::move(forward), options_.backward, std::move(backends), options_.threads),
+      runner_(Workers(options_.threads), kept_programs) {
+  Plan planned = planner_.backward(options_.tokens);
   store_ = std::make_unique<ParameterStore>(planned, weights, threads());
-  backward_ = bind("backward", std::move(planned));
+  backward_ = bind(fmt::format("backward {}", options_.tokens), std::move(planned));
 }
 
 Trainer::~Trainer() = default;
 
-Plan Trainer::plan(const Graph& graph) const {
-  PlanOptions options = runner_.plan_options({Mode::backward, {{names::tokens, options_.tokens}}});
-  for (const Buffer& buffer : graph.buffers) {
-    if (buffer.role == Role::state)
-      options.state[buffer.name] = nullptr;  // The store's arrays are row-major.
-  }
-  return planner_.plan(graph, std::move(options));
-}
-
-std::shared_ptr<Program> Trainer::bind(const char* name, Plan planned) {
+std::shared_ptr<Program> Trainer::bind(const std::string& name, Plan planned) {
   return runner_.add(name, std::move(planned), [this](const Operand& operand, const ck_layout*) {
     return store_->find(operand.buffer);
   });
+}
+
+std::shared_ptr<Program> Trainer::program_for(const Batch& batch, double share, bool with_gradients) {
+  const int64_t tokens = std::ssize(batch.tokens);
+  if (tokens < 1 || tokens > options_.tokens) fail("a batch must hold from 1 to {} tokens", options_.tokens);
+  const std::string name = fmt::format("{} {}", with_gradients ? "backward" : "loss", tokens);
+  std::shared_ptr<Program> program = runner_.find(name);
+  if (!program) program = bind(name, with_gradients ? planner_.backward(tokens) : planner_.loss(tokens));
+  fill(*program, batch, share);
+  return program;
 }
 
 std::span<const Parameter> Trainer::parameters() const { return store_->parameters(); }
 void Trainer::values_changed() { store_->round_values(); }
 
 double Trainer::accumulate(const Batch& batch, double share, const GradientsReady& ready) {
-  Program& program = *backward_;
-  fill(program, batch, share);
+  const std::shared_ptr<Program> program = program_for(batch, share, true);
   size_t next_node = 0;
   if (ready) {
-    for (const auto& [end_node, gradients] : store_->buckets()) {
-      program.run(std::exchange(next_node, end_node), end_node);
-      ready(gradients);
+    for (const std::span<float> bucket : store_->buckets()) {
+      const size_t end_node = end_of_use(program->plan(), *store_, bucket);
+      if (end_node > next_node) program->run(std::exchange(next_node, end_node), end_node);
+      ready(bucket);
     }
   }
-  runner_.run(program, next_node);
-  return sum_of(program, names::loss);
+  runner_.run(*program, next_node);
+  return sum_of(*program, names::loss);
 }
 
 double Trainer::evaluate(const Batch& batch) {
-  const BackwardOptions nothing_trained{.trained = std::set<std::string, std::less<>>()};
-  if (!loss_) loss_ = bind("loss", plan(derive_backward(forward_, nothing_trained, planner_.ops())));
-  Program& program = *loss_;
-  fill(program, batch, 1);
-  runner_.run(program);
-  return sum_of(program, names::loss);
+  const std::shared_ptr<Program> program = program_for(batch, 1, false);
+  runner_.run(*program);
+  return sum_of(*program, names::loss);
 }
 
 double Trainer::gradient_norm() {
-  if (!squares_) squares_ = bind("squares", plan(squares_graph(parameters())));
+  if (!squares_) squares_ = bind("squares", planner_.plan(squares_graph(parameters())));
   Program& program = *squares_;
   runner_.run(program);
   double total = 0;
@@ -118,7 +117,7 @@ double Trainer::gradient_norm() {
 }
 
 void Trainer::update(int64_t earlier_updates, double learning_rate, double factor) {
-  if (!update_) update_ = bind("update", plan(update_graph(parameters(), options_.adamw)));
+  if (!update_) update_ = bind("update", planner_.plan(update_graph(parameters(), options_.adamw)));
   Program& program = *update_;
   as_span<float>(program.buffer("rate"))[0] = static_cast<float>(learning_rate);
   as_span<float>(program.buffer("factor"))[0] = static_cast<float>(factor);

@@ -5,10 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "autodiff/backward.hpp"
 #include "ir/weight_source.hpp"
-#include "runtime/planner.hpp"
 #include "runtime/runner.hpp"
+#include "train/step/step_planner.hpp"
 
 namespace ck {
 
@@ -33,7 +32,7 @@ struct AdamW {
 };
 
 struct TrainerOptions {
-  /// The length of every batch.
+  /// The length of the longest batch. Each length gets a plan when it first comes.
   int64_t tokens = 1;
   /// 0 asks for the default count.
   int threads = 0;
@@ -79,21 +78,22 @@ class Trainer {
   void update(int64_t earlier_updates, double learning_rate, double factor);
 
   int threads() const { return runner_.threads(); }
+  /// That of the longest batch.
   const Plan& backward_plan() const { return backward_->plan(); }
   /// From now on every run is added to `profile`, unless that is null.
   void profile_into(Profile* profile) { runner_.profile_into(profile); }
 
  private:
-  Plan plan(const Graph& graph) const;
-  std::shared_ptr<Program> bind(const char* name, Plan planned);
+  std::shared_ptr<Program> bind(const std::string& name, Plan planned);
+  /// Filled with the batch.
+  std::shared_ptr<Program> program_for(const Batch& batch, double share, bool with_gradients);
 
-  Graph forward_;
   TrainerOptions options_;
-  Planner planner_;
+  StepPlanner planner_;
   std::unique_ptr<ParameterStore> store_;
   Runner runner_;
   /// All but the first are made on first use.
-  std::shared_ptr<Program> backward_, loss_, squares_, update_;
+  std::shared_ptr<Program> backward_, squares_, update_;
 };
 
 }  // namespace ck

@@ -81,8 +81,8 @@ BOOST_AUTO_TEST_CASE(another_run_or_a_damaged_checkpoint_is_refused_by_name) {
     write("out/cktrain.checkpoint", bad);
     BOOST_TEST(exits_with(1, "cktrain.checkpoint: the checkpoint is damaged", command("out", again)));
   }
-  write("out/cktrain.checkpoint", "cktrain checkpoint 2\n");
-  BOOST_TEST(exits_with(1, "has format 2", command("out", again)));
+  write("out/cktrain.checkpoint", "cktrain checkpoint 3\n");
+  BOOST_TEST(exits_with(1, "has format 3", command("out", again)));
 }
 
 BOOST_AUTO_TEST_CASE(a_folder_is_neither_overwritten_nor_shared) {

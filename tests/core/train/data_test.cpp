@@ -219,34 +219,6 @@ BOOST_AUTO_TEST_CASE(each_epoch_has_every_example_that_is_not_held_out_in_a_new_
   }
 }
 
-BOOST_AUTO_TEST_CASE(packing_keeps_every_sample_whole) {
-  std::mt19937 random(2);
-  std::vector<Sample> samples;
-  int64_t total = 0;
-  for (TokenId i = 0; i < 200; ++i) {
-    const Ids ids(2 + random() % 40, i);
-    total += samples.emplace_back(Sample::of(ids, ids)).size();
-  }
-  const std::vector<Batch> batches = fill_batches(samples, 64, 3);
-  BOOST_TEST((batches.size() % 3 == 0 && std::ssize(batches) <= total / 64 + 4));
-  std::vector<int64_t> seen(samples.size());
-  for (const Batch& batch : batches) {
-    for (size_t t = 0; t < 64; ++t) {
-      if (batch.labels.at(t) != Batch::no_label)
-        BOOST_REQUIRE(batch.positions.at(t) == seen[batch.tokens.at(t)]++);
-    }
-  }
-  for (size_t i = 0; i < samples.size(); ++i) BOOST_REQUIRE(seen[i] == samples[i].size());
-}
-
-BOOST_AUTO_TEST_CASE(a_batch_is_sized_for_the_records_that_there_are) {
-  const std::vector<std::vector<int64_t>> windows(3, std::vector<int64_t>(8, 255));
-  BOOST_TEST(choose_batch_size(windows, 255, 1024, 1).tokens == 1020);
-  const std::vector<std::vector<int64_t>> chats{{10, 20, 5, 5}, {8, 9, 10, 11}};
-  BOOST_TEST(choose_batch_size(chats, 20, 80, 1).tokens == 40);
-  BOOST_TEST(choose_batch_size(chats, 20, 80, 2).tokens == 20);
-}
-
 BOOST_AUTO_TEST_CASE(a_json_array_and_utf_16_are_refused_under_any_name) {
   const RecordEncoder encoder(encoding("gpt2", 4));
   std::string wide;

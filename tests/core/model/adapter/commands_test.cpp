@@ -100,7 +100,7 @@ BOOST_AUTO_TEST_CASE(a_new_adapter_names_a_base_only_if_that_is_the_model_that_w
        {Words{at("edited.json")}, Words{copy.path(), "--random-weights=1"}, Words{copy.path()}}) {
     fs::remove_all(at("out"));
     Words command = barely_train("out");
-    command.emplace_back("--lora=2");
+    command.emplace_back("--lora=3");  // With its own rank, the adapter itself would be trained.
     succeed(command, model);
     BOOST_TEST(fails_with("names no base model; name the folder merged/", [&] { open_model(at("out")); }));
   }
