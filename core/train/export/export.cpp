@@ -218,6 +218,11 @@ void write_folder(const fs::path& folder, const Model& model, ByName<WeightValue
     // New weights, and those with an adapter added in, have the names of the text model alone.
     if (std::string& tensor = weight.source.tensor; is_wrapped && unwrapped_name(tensor) == tensor)
       tensor = peft::wrapped_spelling.of(tensor);
+    // A quantised stack has its blocks along the inputs, even in a family that has [in, out] otherwise.
+    if (!config.empty() && weight.shape.size() == 3) {
+      const Part* part = find_part(families_of(model.graph), weight.source.tensor);
+      weight.source.transpose |= part != nullptr && part->transposed;
+    }
     (matrices.contains(name) ? list : wide).push_back(std::move(weight));
   }
   make_folder(folder);

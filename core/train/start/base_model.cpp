@@ -13,6 +13,7 @@
 #include "support/optional_file.hpp"
 #include "train/digest.hpp"
 #include "train/start/earlier_adapter.hpp"
+#include "train/start/experts.hpp"
 #include "train/start/initial_weights.hpp"
 
 namespace ck {
@@ -208,6 +209,7 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   const Json config = base.is_gguf ? Json::parse("{}", name) : training_config(name, model);
   const std::optional<Json> text_config = config.find("text_config");
   base.is_wrapped = text_config.has_value();
+  refuse_router_loss(text_config.value_or(config), model.graph);
   if (!base.is_gguf) warn_of_dropout(text_config.value_or(config), model.graph);
   base.description = (is_graph_file ? Json::load(name) : config).dump();
   if (base.is_gguf) base.description = describe_gguf(model.graph) + (options.dtype ? " converted" : "");

@@ -13,6 +13,7 @@
 #include "model/family.hpp"
 #include "model/random_weights.hpp"
 #include "support/error.hpp"
+#include "train/start/experts.hpp"
 
 namespace ck {
 namespace {
@@ -40,6 +41,7 @@ class Adaptation {
     }
     if (modules_.empty()) fail("the graph's layers have no linear node to put an adapter on");
     for (const std::string& target : lora_.options.target_modules) check_target(target);
+    if (has_experts(base_)) notify("The experts stay frozen, as they cannot take adapters.");
     if (!reordered_.empty()) {
       warn("no adapter is put on {}, which the GGUF file holds in another order than PEFT does",
            fmt::join(reordered_, ", "));
@@ -61,6 +63,8 @@ class Adaptation {
     const Part* part = find_part(families_of(base_), module + ".weight");
     const bool by_default = part == nullptr || part->lora;
     if (targets.empty() ? !by_default : std::ranges::none_of(targets, is_this)) return;
+    if (!by_default && part->name == "router")
+      fail("the router '{}' cannot take an adapter, as it is no linear module in transformers", module);
     if (!peft::has_reordered_heads(base_, weight)) return adapt(node, weight, module);
     if (!targets.empty())
       fail("the GGUF file holds '{}' in another order than PEFT does; use the base in safetensors", module);
@@ -133,7 +137,8 @@ class Adaptation {
       if (is_named(module, target)) return;
       known.insert(short_name(module));
     }
-    fail("no linear module in the layers is named '{}'; there are {}", target, fmt::join(known, ", "));
+    fail("no linear module in the layers is named '{}'; there are {}{}", target, fmt::join(known, ", "),
+         has_experts(base_) ? ". The experts cannot take adapters" : "");
   }
 
   const Graph& base_;
