@@ -97,6 +97,16 @@ class Derivation final : public Differentiation {
     graph_.nodes[at_].bindings.push_back({op().spec->args[arg].name, buffer});
   }
 
+  Name kept(size_t arg, int64_t columns) override {
+    if (options_.recompute) return {};
+    const Axis rows = editor_.buffer(bound(0)).shape.front();
+    Name name = editor_.add({.name = node().name + "." + op().spec->args[arg].name,
+                             .layer = node().layer,
+                             .shape = {rows, editor_.fixed_axis(columns)}});
+    bind(arg, name);
+    return name;
+  }
+
  private:
   static bool is_loss(const OpInstance& op) { return op.spec->training.is_loss; }
 

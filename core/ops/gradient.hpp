@@ -45,6 +45,10 @@ class Differentiation {
   /// Binds one more argument of the node itself, for a loss that computes its gradients as it goes.
   virtual void bind(size_t arg, const std::string& buffer) = 0;
 
+  /// Has the node itself write an optional output for the rule's use, with `columns` for each row of its
+  /// first argument. Empty where layers are computed again, to save that memory.
+  virtual std::string kept(size_t arg, int64_t columns) = 0;
+
   /// A new buffer that is a term of the input's gradient. The rule must emit the node that writes it.
   std::string new_term(size_t arg) {
     std::string buffer = scratch(arg);

@@ -19,9 +19,12 @@ const std::string& result_arg(const OpSpec& spec) {
   return std::ranges::find(spec.args, Direction::out, &ArgSpec::direction)->name;
 }
 
-/// Empty unless the node is row-wise.
+/// Empty unless the node is row-wise, and writes nothing else.
 std::string_view row_wise_result(const Node& node, const OpSpec& spec) {
-  if (spec.rows != RowUse::row_wise) return {};
+  const auto is_written = [&](const Binding& binding) {
+    return spec.find_arg(binding.arg)->direction == Direction::out;
+  };
+  if (spec.rows != RowUse::row_wise || std::ranges::count_if(node.bindings, is_written) > 1) return {};
   return node.bound(result_arg(spec));
 }
 

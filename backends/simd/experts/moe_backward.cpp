@@ -175,7 +175,7 @@ class MoeBackward {
 }  // namespace
 
 constinit const ck_kernel moe_backward =
-    vector_kernel("moe_backward", takes_experts_backward<fp32 | bf16>,
+    vector_kernel("moe_backward", takes_experts_backward<(floats | quantized)>,
                   {.attr_count = expert_attr_count,
                    .plan = MoeBackward::plan,
                    .stage = [](const ck_call* call) { MoeBackward(call->node, call->shared).stage(call); },

@@ -108,7 +108,7 @@ class PackingMoe {
 }  // namespace
 
 constinit const ck_kernel packing_moe =
-    vector_kernel("moe", takes_experts_with_sums<fp32 | bf16>,
+    vector_kernel("moe", takes_experts_with_sums<(floats | quantized)>,
                   {.name = "packing_moe",
                    .attr_count = expert_attr_count,
                    .plan = PackingMoe::plan,

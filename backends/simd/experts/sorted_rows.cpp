@@ -21,10 +21,8 @@ Columns block_from(int64_t first, int64_t end) { return {first, std::min(expert_
 
 /// A block of one expert's matrix, summed along its rows.
 Factor block_of(const ck_tensor* stack, int64_t expert, Columns rows, Columns part) {
-  const int64_t first = (expert * stack->shape[1] + rows.first) * columns(stack) + part.first;
-  const int64_t offset = first / ck_block_elements(stack->dtype) * ck_block_bytes(stack->dtype);
-  return {static_cast<const std::byte*>(stack->data) + offset, stack->dtype, rows.count, part.count,
-          columns(stack)};
+  return rows_of(stack, expert * stack->shape[1] + rows.first, rows.count)
+      .part(0, rows.count, part.first, part.count);
 }
 
 Factor block_of(const SortedRows& sorted, Columns places, Columns part) {

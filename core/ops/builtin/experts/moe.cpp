@@ -30,6 +30,7 @@ void gradient(Differentiation& d) {
     if (arg != CK_MOE_OUT) bindings.push_back({name_of_arg(arg), d.value(arg)});
   }
   bindings.push_back({"d_out", d_out});
+  bindings.push_back({"sums", d.kept(CK_MOE_SUMS, sums_in_a_row(d.op()))});
   d.emit("moe_backward", std::move(bindings), d.attrs());
 }
 
