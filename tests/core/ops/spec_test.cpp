@@ -51,8 +51,10 @@ BOOST_AUTO_TEST_CASE(the_ops_that_a_spec_names_exist_and_fit) {
     for (const FusionRule& rule : spec.fusions) BOOST_TEST(ops.find(rule.replaces) != nullptr, name);
     if (spec.training.stateless_op.empty()) continue;
     const OpSpec& stateless = ops.at(spec.training.stateless_op);
-    for (const ArgSpec& arg : spec.args)
-      BOOST_TEST((stateless.find_arg(arg.name) == nullptr) == (arg.direction == Direction::state), name);
+    for (const ArgSpec& arg : spec.args) {
+      const bool is_of_state = arg.direction == Direction::state || arg.name == "sequences";
+      BOOST_TEST((stateless.find_arg(arg.name) == nullptr) == is_of_state, name);
+    }
     for (const AttrSpec& attr : spec.attrs)
       BOOST_TEST(std::ranges::count(stateless.attrs, attr.name, &AttrSpec::name) == 1, name);
   }
