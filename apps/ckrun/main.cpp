@@ -40,6 +40,15 @@ void require_text_model(const std::string& name, const Graph& graph) {
                   fmt::join(inputs, ", ")));
 }
 
+/// As it is stored, whatever the options say of the other model's weights and cache.
+std::optional<LoadedModel> load_original(const std::string& name, ComputeOptions compute) {
+  if (name.empty()) return std::nullopt;
+  compute.kv_dtype.reset();
+  LoadedModel original = load({name, {.task = Task::generate}}, compute);
+  require_text_model(name, original.engine->graph());
+  return original;
+}
+
 void check_tokenizer(const fs::path& place) {
   try {
     tokenizer_at(place);
@@ -79,6 +88,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   bool profile = false;
   bool list = false;
   std::string perplexity;
+  std::string original;
   TextOptions text;
   EmbedOptions embed;
   TensorFiles files;
@@ -88,6 +98,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   line.flag("profile", profile, "Report time, GFLOP/s and GB/s for each op");
   line.flag("list-backends", list, "Show the backends found, and why any was turned down");
   line.text("perplexity", "FILE", perplexity, "Score this text in windows of --context tokens (default 512)");
+  line.text("original", "MODEL", original, "With --perplexity: give the KL divergence from this model too");
   text.add_to(line);
   embed.add_to(line);
   line.section("Any graph");
@@ -102,6 +113,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
     list_backends(compute.json);
     return success;
   }
+  if (!original.empty() && perplexity.empty()) throw UsageError("--original needs --perplexity");
   embed.check();
   if (!embed.file.empty()) {
     if (text.has_prompt() || !text.logits_file.empty() || !perplexity.empty() || !files.inputs.empty())
@@ -125,7 +137,11 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (!files.outputs.empty()) return run_tensors(loaded, files, text, compute.threads, reporter);
   if (only_explains) return explain_only(*loaded.engine, text, compute.threads, reporter);
   require_text_model(model.name, loaded.engine->graph());
-  if (!perplexity.empty()) return run_perplexity(loaded, perplexity, text.context, compute.threads, reporter);
+  if (!perplexity.empty()) {
+    const std::optional<LoadedModel> compared = load_original(original, compute);
+    return run_perplexity(loaded, compared ? &*compared : nullptr, perplexity, text.context, compute.threads,
+                          reporter);
+  }
   const std::optional<LoadedModel> draft = text.load_draft(model, compute);
   const TextModels models(loaded, draft ? &*draft : nullptr, text, compute.threads);
   if (!ranks) return run_text(models, text, reporter);

@@ -51,7 +51,8 @@ class Reporter {
 
 void list_backends(bool json);
 
-int run_perplexity(const LoadedModel& model, const std::string& file, std::optional<int64_t> context,
-                   int threads, Reporter& reporter);
+/// `original` is null, or the model to compare with.
+int run_perplexity(const LoadedModel& model, const LoadedModel* original, const std::string& file,
+                   std::optional<int64_t> context, int threads, Reporter& reporter);
 
 }  // namespace ck::cli

@@ -20,6 +20,10 @@ class GivenWeights : public WeightSource {
   bool reads_in_place(const Buffer& weight) const override {
     return !given_.contains(weight.name) && others_ && others_->reads_in_place(weight);
   }
+  bool converts(const Buffer& weight) const override {
+    const auto found = given_.find(weight.name);
+    return found == given_.end() ? others_->converts(weight) : found->second->dtype != weight.dtype;
+  }
 
  private:
   Tensors given_;

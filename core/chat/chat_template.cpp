@@ -131,6 +131,10 @@ bool ChatTemplate::mentions(std::string_view text) const {
 
 const std::string& ChatTemplate::source() const { return parsed_->source; }
 
+std::string_view ChatTemplate::source_for_tools() const {
+  return for_tools_ ? std::string_view(for_tools_->source) : std::string_view();
+}
+
 const std::map<std::string, std::string>& ChatTemplate::special_tokens() const {
   return parsed_->special_tokens;
 }

@@ -85,6 +85,8 @@ class ChatTemplate {
   bool mentions(std::string_view text) const;
   /// Those of the default template.
   const std::string& source() const;
+  /// Empty unless there is another for chats with tools.
+  std::string_view source_for_tools() const;
   const std::map<std::string, std::string>& special_tokens() const;
 
  private:

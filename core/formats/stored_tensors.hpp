@@ -48,6 +48,7 @@ class StoredTensors final : public WeightSource {
   void check(const Buffer& weight, const Shape& shape) const override;
   RowReader open(const Buffer& weight, const Shape& shape) const override;
   bool reads_in_place(const Buffer& weight) const override { return !source_of(weight).transpose; }
+  bool converts(const Buffer& weight) const override { return stored_dtype(weight) != weight.dtype; }
 
  private:
   fs::path path_;

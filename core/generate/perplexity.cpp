@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "language/language.hpp"
 #include "support/progress.hpp"
+#include "support/text_file.hpp"
 
 namespace ck {
 namespace {
 
 double surprise(std::span<const float> logits, int32_t token) {
-  if (token >= std::ssize(logits))
-    fail("the text has token {}, but the model has only {}", token, logits.size());
+  check_scored_token(token, std::ssize(logits));
   const float highest = std::ranges::max(logits);
   double total = 0;
   for (const float logit : logits) total += std::exp(logit - highest);
@@ -18,11 +19,9 @@ double surprise(std::span<const float> logits, int32_t token) {
 }
 
 // The summed surprise of the tokens after `first`, each given all before it.
-double score_window(Sequence& sequence, std::span<const int32_t> window, size_t first) {
+double score_window(Sequence& sequence, std::span<const int32_t> window, int64_t first) {
   const auto vocab = static_cast<size_t>(sequence.vocab());
-  sequence.rewind(0);
-  sequence.expect(std::ssize(window));
-  sequence.feed(window.first(first), Logits::none);
+  begin_window(sequence, window, first);
   double total = 0;
   int64_t scored = 0;
   const auto score = [&](int64_t done, std::span<const float> rows) {
@@ -36,26 +35,55 @@ double score_window(Sequence& sequence, std::span<const int32_t> window, size_t 
 
 }  // namespace
 
+ScoredText ScoredText::read(const fs::path& file, const Language& language) {
+  const std::string text = read_text(file, Tokenizer::max_text_bytes);
+  ScoredText scored{about(file.string(), [&] { return language.encode(text); })};
+  const std::vector<TokenId> added = language.tokenizer()->encode("");
+  if (!added.empty() && added.front() == scored.tokens.front()) scored.start = added.front();
+  return scored;
+}
+
+ScoredWindows::ScoredWindows(std::span<const int32_t> tokens, std::optional<int32_t> start, int64_t context)
+    : tokens_(tokens), start_(start), length_(std::min(context, std::ssize(tokens))) {
+  if (length_ < 3) fail("perplexity needs windows of at least 3 tokens, not {}", length_);
+}
+
+std::vector<int32_t> ScoredWindows::at(int64_t index) const {
+  std::vector<int32_t> window(tokens_.begin() + index * length_, tokens_.begin() + (index + 1) * length_);
+  window.front() = start_.value_or(window.front());
+  return window;
+}
+
+Perplexity ScoredWindows::perplexity(double total_surprise) const {
+  const int64_t scored = count() * (length_ - 1 - first_scored());
+  return {.value = std::exp(total_surprise / static_cast<double>(scored)),
+          .windows = count(),
+          .window_tokens = length_,
+          .scored_tokens = scored};
+}
+
+void begin_window(Sequence& sequence, std::span<const int32_t> window, int64_t first) {
+  sequence.rewind(0);
+  sequence.expect(std::ssize(window));
+  sequence.feed(window.first(first), Logits::none);
+}
+
+void check_scored_token(int32_t token, int64_t vocab) {
+  if (token >= vocab) fail("the text has token {}, but the model has only {}", token, vocab);
+}
+
 Perplexity measure_perplexity(Sequence& sequence, std::span<const int32_t> tokens,
                               std::optional<int32_t> start) {
-  const int64_t length = std::min(sequence.context(), std::ssize(tokens));
-  if (length < 3) fail("perplexity needs windows of at least 3 tokens, not {}", length);
-  const int64_t first = length / 2;
-  Perplexity result{.windows = std::ssize(tokens) / length, .window_tokens = length};
-  result.scored_tokens = result.windows * (length - 1 - first);
-
+  const ScoredWindows windows(tokens, start, sequence.context());
   sequence.load_weights();
-  Progress progress("Scoring windows", result.windows, Progress::Unit::items);
+  Progress progress("Scoring windows", windows.count(), Progress::Unit::items);
   double total = 0;
-  for (int64_t i = 0; i < result.windows; ++i) {
-    std::vector<int32_t> window(tokens.begin() + i * length, tokens.begin() + (i + 1) * length);
-    window.front() = start.value_or(window.front());
-    total += score_window(sequence, window, first);
+  for (int64_t i = 0; i < windows.count(); ++i) {
+    total += score_window(sequence, windows.at(i), windows.first_scored());
     if (!std::isfinite(total)) fail("the model's logits are not finite in window {}", i + 1);
     progress.update(i + 1);
   }
-  result.value = std::exp(total / static_cast<double>(result.scored_tokens));
-  return result;
+  return windows.perplexity(total);
 }
 
 }  // namespace ck

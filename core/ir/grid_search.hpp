@@ -130,6 +130,7 @@ class Runs {
     Lanes codes{};
     Lanes squares{};
     Lanes products{};
+#pragma GCC unroll 4
     for (int i = 0; i < length; ++i) {
       const Lanes code = range.nearest((values_[i] + start.minimum) * factor);
       const Lanes weighted = weights_[i] * code;
@@ -147,6 +148,7 @@ class Runs {
     const Lanes spread = squares - codes * mean_code;
     const Lanes covariance = products - codes * mean_value;
     const Lanes fitted = spread > squares * 1e-4F ? covariance / spread : start.step;
+    // A minimum is never below 0.
     const Lanes step =
         units.round(fitted * mean_code < mean_value ? quotient(products, squares) : fitted, units.step);
     const Lanes wanted = step * mean_code - mean_value;

@@ -14,13 +14,6 @@ namespace {
 
 constexpr int run_length = CK_RUN_LENGTH;
 
-// Magnitudes order as their bits do, with NaNs on top, and integers vectorise.
-float largest_magnitude(const float* run) {
-  uint32_t largest = 0;
-  for (int i = 0; i < run_length; ++i) largest = std::max(largest, ck_fp32_to_bits(run[i]) & 0x7FFFFFFFU);
-  return ck_fp32_from_bits(largest);
-}
-
 /// Starts a block with its scale, and returns the factor that takes values to codes.
 float write_scale(float scale, float largest, std::byte* block) {
   const uint16_t stored = ck_fp32_to_fp16(scale);
@@ -33,6 +26,13 @@ float write_scale(float scale, float largest, std::byte* block) {
 int round_half_away(float value) { return static_cast<int>(value + std::copysign(0x1.fffffep-2F, value)); }
 
 }  // namespace
+
+// Magnitudes order as their bits do, with NaNs on top, and integers vectorise.
+float largest_magnitude(const float* run) {
+  uint32_t largest = 0;
+  for (int i = 0; i < run_length; ++i) largest = std::max(largest, ck_fp32_to_bits(run[i]) & 0x7FFFFFFFU);
+  return ck_fp32_from_bits(largest);
+}
 
 void quantize_q8_0(const float* values, std::byte* blocks, int64_t elements) {
   for (const float* run = values; run < values + elements; run += run_length) {

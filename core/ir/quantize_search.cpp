@@ -7,6 +7,7 @@
 #include <ckernel/blocks.h>
 
 #include "ir/grid_search.hpp"
+#include "ir/quantize.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -15,25 +16,24 @@ namespace {
 
 constexpr int long_block = 256;
 
-constexpr Trial trials_with_minimum[] = {{-0.6F, -0.6F}, {-0.6F, 0},    {-0.6F, 0.6F}, {0, -0.6F},  {0, 0},
-                                         {0, 0.6F},      {0.6F, -0.6F}, {0.6F, 0},     {0.6F, 0.6F}};
-constexpr Trial trials_about_zero[] = {{-0.5F}, {0}, {0.5F}, {1}, {1.5F}, {2}, {2.5F}, {3}};
+// On real weights, each trial was in its turn the one that gained most. All others together gain 1% to 2%.
+constexpr Trial q4_k_trials[] = {{-0.2F, -0.2F}, {-0.4F, 0.2F},  {0.2F, -0.4F},  {-0.2F, 0.8F},
+                                 {0.2F, 0.2F},   {-0.6F, -0.2F}, {-0.2F, -0.6F}, {0.8F, 0}};
+constexpr Trial q5_k_trials[] = {{0, 0},       {0, 0.9F}, {0.3F, -0.3F}, {-0.6F, 0},
+                                 {0.9F, 0.9F}, {0.9F, 0}, {-0.3F, 1.2F}, {-0.3F, -0.6F}};
+constexpr Trial q5_0_trials[] = {{-0.2F}, {1}, {3}, {-0.8F}, {0.2F}, {2}};
+constexpr Trial q6_k_trials[] = {{0}, {2}, {1}, {4.8F}, {3}, {-0.8F}};
 
-constexpr Format four_bits_with_minimum{{0, 15}, trials_with_minimum};
-constexpr Format five_bits_with_minimum{{0, 31}, trials_with_minimum};
-constexpr Format five_bits{{-16, 15}, trials_about_zero};
-constexpr Format six_bits{{-32, 31}, trials_about_zero};
+constexpr Format four_bits_with_minimum{{0, 15}, q4_k_trials};
+constexpr Format five_bits_with_minimum{{0, 31}, q5_k_trials};
+constexpr Format five_bits{{-16, 15}, q5_0_trials};
+constexpr Format six_bits{{-32, 31}, q6_k_trials};
 
-float checked_magnitude(const float* values, int64_t count) {
-  // Magnitudes order as their bits do, with NaNs on top.
-  uint32_t bits = 0;
-  for (int64_t i = 0; i < count; ++i) bits = std::max(bits, ck_fp32_to_bits(values[i]) & 0x7FFFFFFFU);
-  return ck_fp32_from_bits(bits);
-}
-
-void check_magnitudes(const float* values, int64_t count, float limit) {
-  const float largest = checked_magnitude(values, count);
-  if (!(largest <= limit)) fail("a weight of magnitude {} cannot be quantised", largest);
+void check_magnitudes(const float* values, int count, float limit) {
+  for (int first = 0; first < count; first += CK_RUN_LENGTH) {
+    const float largest = largest_magnitude(values + first);
+    if (!(largest <= limit)) fail("a weight of magnitude {} cannot be quantised", largest);
+  }
 }
 
 constexpr float largest_fp16 = 65504;
@@ -57,7 +57,8 @@ struct LongBlock {
   std::array<int8_t, long_block / length> minimums{};
   std::array<uint8_t, long_block> codes{};
 
-  /// Stores the unit of the steps at `factors`, and after it that of the minimums, if there are any.
+  /// Stores the unit of the steps at `factors`, and after it that of the minimums, if there are any. They
+  /// leave room for the `widest` trial.
   LongBlock(const float* values, const float* importance, const Format& format, Range multiples, Trial widest,
             uint8_t* factors) {
     constexpr int group = lanes * length;
@@ -93,7 +94,7 @@ void write_q4_k_or_q5_k(ck_dtype dtype, const float* values, const float* import
   check_magnitudes(values, long_block, largest_fp16 * 63);
   const LongBlock<32> block(values, importance,
                             has_fifth_bits ? five_bits_with_minimum : four_bits_with_minimum, {0, 63},
-                            {0.2F, 0.2F}, out);
+                            {0.3F, 0.3F}, out);
   const auto& [steps, minimums, codes] = block;
   for (int i = 0; i < 4; ++i) {
     out[4 + i] = static_cast<uint8_t>(steps[i] | steps[i + 4] >> 4 << 6);
@@ -114,7 +115,7 @@ void write_q4_k_or_q5_k(ck_dtype dtype, const float* values, const float* import
 
 void write_q6_k(const float* values, const float* importance, uint8_t* out) {
   check_magnitudes(values, long_block, largest_fp16 * 127 * 31);
-  const LongBlock<16> block(values, importance, six_bits, {-128, 127}, {3}, out + 208);
+  const LongBlock<16> block(values, importance, six_bits, {-128, 127}, {4}, out + 208);
   std::array<uint8_t, 128> nibbles{};
   std::array<uint8_t, 64> top_bits{};
   for (int run = 0; run < 8; ++run) {

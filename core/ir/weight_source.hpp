@@ -23,6 +23,8 @@ class WeightSource {
   virtual RowReader open(const Buffer& weight, const Shape& shape) const = 0;
   /// Whether the weight's reader holds no copy of it and allocates nothing, so that a step may call it.
   virtual bool reads_in_place(const Buffer& /*weight*/) const { return false; }
+  /// Whether the weight, which has passed `check`, is made from values that are kept in another dtype.
+  virtual bool converts(const Buffer& /*weight*/) const { return false; }
 };
 
 }  // namespace ck

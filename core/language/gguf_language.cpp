@@ -86,6 +86,13 @@ std::optional<ChatTemplate> read_chat_template(const File& file) {
     return entry->string();
   });
   const std::string origin = fmt::format("{}: {}", file.path.string(), entry->key);
+  if (const Entry* for_tools = file.metadata.find("tokenizer.chat_template.tool_use");
+      for_tools != nullptr && !is_format_name(source)) {
+    const std::string_view other = about(file.path.string(), [&] { return for_tools->string(); });
+    return ChatTemplate::from_named({{"default", {std::string(source), origin}},
+                                     {"tool_use", {std::string(other), origin + ".tool_use"}}},
+                                    origin, spellings);
+  }
   if (!is_format_name(source)) return ChatTemplate(source, origin, std::move(spellings));
   return ChatTemplate(about(origin, [&] { return template_of_format(source); }), origin,
                       std::move(spellings));

@@ -14,8 +14,6 @@
 namespace ck::gguf {
 namespace {
 
-enum class TokenType { normal = 1, unknown = 2, control = 3, user_defined = 4, unused = 5 };
-
 // Such as <|im_start|> or [INST]. Training keeps letters and brackets apart, so a token like this was added
 // by hand, and no merge leads to it. Some converters call it normal all the same.
 bool is_spelt_as_marker(std::string_view token) {
@@ -146,9 +144,7 @@ TokenizerSpec gemma4_spec(const Metadata& metadata, const Vocabulary& vocabulary
 TokenizerSpec byte_level_spec(const Metadata& metadata, const Vocabulary& vocabulary,
                               const WordSplit& split) {
   TokenizerSpec spec{.model = BpeSpec{.merges = read_merges(metadata), .ignore_merges = split.ignore_merges}};
-  for (const std::string_view pattern : split.patterns)
-    spec.pre_tokenizer.emplace_back(stage::Split{std::string(pattern)});
-  spec.pre_tokenizer.emplace_back(stage::ByteLevel{.split = false});
+  spec.pre_tokenizer = split.stages();
   spec.decoder.bytes = DecoderSpec::Bytes::byte_level;
   add_frames(metadata, vocabulary, stated_framing(metadata, vocabulary, "bos", split.adds_bos), spec);
   return spec;

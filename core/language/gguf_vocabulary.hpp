@@ -15,6 +15,8 @@
 
 namespace ck::gguf {
 
+enum class TokenType { normal = 1, unknown = 2, control = 3, user_defined = 4, unused = 5, byte = 6 };
+
 inline std::string ggml_key(std::string_view name) { return fmt::format("tokenizer.ggml.{}", name); }
 
 /// The tokens, and the ids that have a role. A file without a tokenizer has none of either.

@@ -4,7 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "language/probe_text.hpp"
 #include "support/error.hpp"
+#include "text/pre_tokenizer.hpp"
 #include "text/word_patterns.hpp"
 
 namespace ck::gguf {
@@ -55,7 +57,22 @@ std::vector<WordSplit> word_splits() {
   };
 }
 
+std::vector<std::string> words_of(const std::vector<PreTokenizerStage>& stages, std::string_view text) {
+  std::vector<std::string> words;
+  const PreTokenizer cutter(stages);
+  cutter.feeding([&](PreTokenizer::Word word) { words.emplace_back(word.text); })({text, true});
+  return words;
+}
+
 }  // namespace
+
+std::vector<PreTokenizerStage> WordSplit::stages() const {
+  std::vector<PreTokenizerStage> list;
+  list.reserve(patterns.size() + 1);
+  for (const std::string_view pattern : patterns) list.emplace_back(stage::Split{std::string(pattern)});
+  list.emplace_back(stage::ByteLevel{.split = false});
+  return list;
+}
 
 WordSplit word_split(const File& file) {
   constexpr std::string_view key = "tokenizer.ggml.pre";
@@ -72,6 +89,22 @@ WordSplit word_split(const File& file) {
     known.insert(known.end(), split.names.begin(), split.names.end());
   }
   fail("{}: \"{:.80}\" is not supported; these are: {}", key, name, fmt::join(known, ", "));
+}
+
+// One pattern has many spellings, so they are compared by what they do.
+std::string_view name_of_word_split(const TokenizerSpec& spec, std::string_view architecture) {
+  const std::string text = probe_text();
+  const std::vector<std::string> words = words_of(spec.pre_tokenizer, text);
+  std::vector<WordSplit> alike = word_splits();
+  std::erase_if(alike, [&](const WordSplit& split) { return words_of(split.stages(), text) != words; });
+  if (alike.empty()) fail("its pre_tokenizer cuts words in a way that has no name in tokenizer.ggml.pre");
+  const auto best = std::ranges::max_element(alike, {}, [&](const WordSplit& split) {
+    return std::pair(split.ignore_merges == std::get<BpeSpec>(spec.model).ignore_merges,
+                     split.adds_bos == (spec.single.front().kind == FramePart::Kind::token));
+  });
+  const auto own =
+      std::ranges::find_if(best->names, [&](auto name) { return architecture.starts_with(name); });
+  return own == best->names.end() ? best->names.front() : *own;
 }
 
 }  // namespace ck::gguf

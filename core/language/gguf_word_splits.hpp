@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/gguf/file.hpp"
+#include "text/tokenizer_spec.hpp"
 
 namespace ck::gguf {
 
@@ -14,9 +15,13 @@ struct WordSplit {
   std::vector<std::string_view> patterns;
   bool ignore_merges = false;
   bool adds_bos = false;
+
+  std::vector<PreTokenizerStage> stages() const;
 };
 
 /// Fails on an unknown name, since a guess would give other ids than the model was trained on.
 WordSplit word_split(const File& file);
+/// The name for a byte-level tokenizer. Fails if none cuts words as it does.
+std::string_view name_of_word_split(const TokenizerSpec& spec, std::string_view architecture);
 
 }  // namespace ck::gguf

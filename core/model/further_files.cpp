@@ -20,6 +20,7 @@ class CheckpointAndFiles final : public WeightSource {
   bool reads_in_place(const Buffer& weight) const override {
     return (checkpoint_ || reads_further_file(weight)) && home_of(weight).reads_in_place(weight);
   }
+  bool converts(const Buffer& weight) const override { return home_of(weight).converts(weight); }
 
  private:
   const WeightSource& home_of(const Buffer& weight) const {

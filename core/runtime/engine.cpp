@@ -1,14 +1,24 @@
 #include "runtime/engine.hpp"
 
+#include "ops/column_weights.hpp"
 #include "ops/tables.hpp"
 #include "ops/validate.hpp"
 #include "support/error.hpp"
 
 namespace ck {
+namespace {
+
+const Graph& validated(const Graph& graph, const OpRegistry& ops) {
+  validate(graph, ops);
+  return graph;
+}
+
+}  // namespace
 
 Engine::Engine(Graph graph, const std::shared_ptr<const WeightSource>& weights, BackendSet backends)
-    : graph_(std::move(graph)), planner_(std::move(backends)), weights_(weights) {
-  validate(graph_, planner_.ops());
+    : graph_(std::move(graph)),
+      planner_(std::move(backends)),
+      weights_(with_weighted_columns(validated(graph_, planner_.ops()), weights)) {
   const BufferIndex buffers(graph_);
   for (const std::string& name : large_tables(graph_, planner_.ops())) {
     const Buffer& table = buffers.at(name);

@@ -145,8 +145,9 @@ void apply_general_settings(const TokenizerSettings& settings, TokenizerSpec& sp
 }
 
 /// The file to blame for a tokenizer that cannot be built.
-const char* main_file(const fs::path& folder, TokenizerClass kind) {
+const char* main_file(const fs::path& folder) {
   if (is_present(folder / tokenizer_files::whole)) return tokenizer_files::whole;
+  const TokenizerClass kind = TokenizerSettings::read(folder).kind;
   if (kind == TokenizerClass::bert) return tokenizer_files::word_pieces;
   return is_byte_level_class(kind) ? tokenizer_files::merges : tokenizer_files::sentencepiece;
 }
@@ -195,7 +196,7 @@ bool has_tokenizer(const fs::path& folder) {
          is_present(folder / tokenizer_files::word_pieces);
 }
 
-Tokenizer load_tokenizer(const fs::path& folder, bool lower_case) {
+TokenizerSpec read_tokenizer_spec(const fs::path& folder) {
   if (!has_tokenizer(folder)) {
     fail("{}: there is no {}{}", folder.string(), tokenizer_files::whole,
          is_present(folder / tokenizer_files::tekken)
@@ -209,9 +210,13 @@ Tokenizer load_tokenizer(const fs::path& folder, bool lower_case) {
   TokenizerSpec spec = whole ? read_whole_form(folder, settings) : read_older_form(folder, settings);
   apply_encoder_class(folder, settings, spec);
   apply_general_settings(settings, spec);
+  return spec;
+}
+
+Tokenizer load_tokenizer(const fs::path& folder, bool lower_case) {
+  TokenizerSpec spec = read_tokenizer_spec(folder);
   if (lower_case) spec.normalizer.insert(spec.normalizer.begin(), stage::Lowercase{});
-  return about((folder / main_file(folder, settings.kind)).string(),
-               [&] { return Tokenizer(std::move(spec)); });
+  return about((folder / main_file(folder)).string(), [&] { return Tokenizer(std::move(spec)); });
 }
 
 }  // namespace ck

@@ -34,5 +34,7 @@ bool has_tokenizer(const fs::path& folder);
 /// What AutoTokenizer makes of the folder. As there, config.json may choose the tokenizer's class.
 /// `lower_case` puts that stage before the tokenizer's own normaliser.
 Tokenizer load_tokenizer(const fs::path& folder, bool lower_case = false);
+/// The same as plain data, of which not all has been checked.
+TokenizerSpec read_tokenizer_spec(const fs::path& folder);
 
 }  // namespace ck

@@ -46,6 +46,9 @@ class BaseAndAdapter final : public WeightSource {
   bool reads_in_place(const Buffer& weight) const override {
     return !reads_adapter(weight) && base_->reads_in_place(weight);
   }
+  bool converts(const Buffer& weight) const override {
+    return !reads_adapter(weight) && base_->converts(weight);
+  }
 
  private:
   std::shared_ptr<const WeightSource> base_;
@@ -91,6 +94,10 @@ class MergedWeights final : public WeightSource {
 
   bool reads_in_place(const Buffer& weight) const override {
     return !adaptation_.updates.contains(weight.name) && parts_->reads_in_place(as_stored(weight));
+  }
+  bool converts(const Buffer& weight) const override {
+    return adaptation_.updates.contains(weight.name) ? weight.dtype != DType::fp32
+                                                     : parts_->converts(as_stored(weight));
   }
 
  private:
