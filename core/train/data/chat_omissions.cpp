@@ -4,7 +4,9 @@
 #include <set>
 
 #include "support/error.hpp"
+#include "support/utf8.hpp"
 #include "train/data/chat_record.hpp"
+#include "train/data/data_reader.hpp"
 #include "train/data/json_edit.hpp"
 
 namespace ck {
@@ -46,6 +48,32 @@ void refuse_omissions(const Chat& chat, const ChatTemplate& chat_template, std::
       rewritten.insert(role);
     } else {
       fail(R"(the chat template does not write message {}, whose role is "{}")", place + 1, role);
+    }
+  }
+}
+
+void refuse_partial_answers(const Chat& chat, size_t first, const ChatTemplate& chat_template,
+                            std::time_t now) {
+  const std::string text = chat_template.render_chat(chat, false, now).text;
+  for (size_t place = first; place < chat.messages.size(); ++place) {
+    const Json& answer = chat.messages[place];
+    if (role_of(answer) != "assistant") continue;
+    const auto check = [&](std::string_view part, const Json& changed) {
+      Chat other = chat;
+      other.messages[place] = changed;
+      if (renders_as(text, other, false, chat_template, now))
+        fail(R"(the chat template does not write the {} of message {}; give the chat as "messages")", part,
+             place + 1);
+    };
+    if (answer.find("tool_calls")) check("calls", without_members(answer, {"tool_calls"}));
+    if (find_filled(answer, "reasoning_content"))
+      check("reasoning", without_members(answer, {"reasoning_content", "thinking", "reasoning"}));
+    const std::string_view content = content_of_message(answer);
+    const size_t middle = content.find("</think>");
+    if (middle != std::string_view::npos &&
+        !is_blank_text(utf8::replace_all(content.substr(0, middle), "<think>", ""))) {
+      const std::string changed = fmt::format("{}x{}", content.substr(0, middle), content.substr(middle));
+      check("reasoning", with_member(answer, "content", json_string(changed)));
     }
   }
 }

@@ -10,6 +10,10 @@ namespace ck {
 /// Fails, naming the key, if the template leaves a message, the tools or the documents out of the prompts.
 void refuse_omissions(const Chat& chat, const ChatTemplate& chat_template, std::time_t now);
 
+/// Fails if the whole chat, as it is rendered, lacks a part of an answer from the place `first` on.
+void refuse_partial_answers(const Chat& chat, size_t first, const ChatTemplate& chat_template,
+                            std::time_t now);
+
 /// Whether speakers have names, and the template writes none of them.
 bool omits_names(const Chat& chat, const ChatTemplate& chat_template, std::time_t now);
 

@@ -1,32 +1,17 @@
 #include "train/data/chat_record.hpp"
 
 #include <algorithm>
-#include <array>
 
+#include <boost/json/value.hpp>
 #include <fmt/format.h>
 
 #include "support/error.hpp"
+#include "support/json_parser.hpp"
 #include "train/data/json_edit.hpp"
+#include "train/data/share_gpt.hpp"
 
 namespace ck {
 namespace {
-
-/// Tables that were saved as JSON have an empty value where a row has none.
-std::optional<Json> find_filled(const Json& object, std::string_view key) {
-  const std::optional<Json> value = object.find(key);
-  if (!value) return std::nullopt;
-  const bool empty =
-      value->is_string() ? value->string().empty() : value->is_array() && value->items().empty();
-  return empty ? std::nullopt : value;
-}
-
-/// Such tables also keep values of varying shape as text.
-std::optional<Json> find_structure(const Json& record, std::string_view key) {
-  std::optional<Json> value = find_filled(record, key);
-  if (!value || !value->is_string()) return value;
-  return find_filled(
-      with_member(Json::parse("{}", "record"), key, Json::parse(value->string(), std::string(key))), key);
-}
 
 void refuse_keys(const Json& object, std::initializer_list<std::string_view> keys, std::string_view advice) {
   for (const std::string_view key : keys) {
@@ -35,27 +20,50 @@ void refuse_keys(const Json& object, std::initializer_list<std::string_view> key
   }
 }
 
-// A template may write any role, but only "assistant" is learnt, so a misspelt one would pass unnoticed.
-void check_role(const Json& role) {
-  constexpr std::array<std::string_view, 5> known{"system", "developer", "user", "assistant", "tool"};
-  if (std::ranges::count(known, role.string()) == 0) {
-    role.reject(fmt::format("expected one of {}, found {}", fmt::join(known, ", "), role.dump()));
-  }
-}
-
-// Most templates would print a list of parts as Python does.
-std::string joined_text(const Json& content) {
+/// Those of its parts that are reasoning, or those that are not. Most templates would print a list as Python
+/// does.
+std::string joined_text(const Json& content, bool reasoning = false) {
   if (!content.is_array()) return std::string(content.string());
   std::string text;
   for (const Json& part : content.items()) {
-    if (part.string_or("type", "text") != "text") part.at("type").reject("only text can be trained on");
-    text += part.at("text").string();
+    const std::string_view type = part.string_or("type", "text");
+    const bool reasons = type == "thinking" || type == "reasoning" || type == "reasoning_text";
+    if (!reasons && type != "text" && type != "input_text" && type != "output_text")
+      part.at("type").reject("only text can be trained on");
+    if (reasons == reasoning) text += (part.find(type) ? part.at(type) : part.at("text")).string();
   }
   return text;
 }
 
-Json read_message(Json message) {
-  check_role(message.at("role"));
+/// Empty if there is none.
+std::string reasoning_in(const Json& message) {
+  for (const char* key : {"reasoning_content", "thinking", "reasoning"}) {
+    if (const std::optional<Json> thought = find_filled(message, key)) return std::string(thought->string());
+  }
+  const std::optional<Json> content = message.find("content");
+  return content && content->is_array() ? joined_text(*content, true) : "";
+}
+
+// OpenAI keeps a call's arguments as text. A template wants the object, and gets it at inference.
+Json with_parsed_arguments(const Json& calls) {
+  boost::json::array list;
+  for (const Json& call : calls.items()) {
+    boost::json::value& copy = list.emplace_back(parse_json(call.dump()));
+    const Json function = call.find("function").value_or(call);
+    const std::optional<Json> arguments = function.find("arguments");
+    if (!arguments || !arguments->is_string()) continue;
+    const std::optional<Json> parsed = find_structure(function, "arguments");
+    if (parsed && !parsed->is_object()) arguments->reject("expected an object, or the JSON text of one");
+    (call.find("function") ? copy.at("function") : copy).at("arguments") =
+        parse_json(parsed ? parsed->dump() : "{}");
+  }
+  return as_record(list);
+}
+
+Json read_chat_message(Json message) {
+  if (is_share_gpt_turn(message)) message = message_of_turn(message);
+  if (const std::string_view role = role_of_speaker(message.at("role")); role != role_of(message))
+    message = with_member(message, "role", json_string(role));
   refuse_keys(message, {"function_call"}, R"(use "tool_calls")");
   refuse_keys(message, {"refusal"}, R"(put it in "content")");
   refuse_keys(message, {"audio", "image", "images"}, "only text can be trained on");
@@ -65,18 +73,20 @@ Json read_message(Json message) {
     if (weight->integer(0, 1) == 1 && role_of(message) != "assistant")
       weight->reject("only the assistant's messages are learnt");
   }
-  const bool calls = find_filled(message, "tool_calls").has_value();
-  const bool reasons =
-      std::ranges::any_of(std::array{"reasoning_content", "thinking", "reasoning"},
-                          [&](const char* key) { return find_filled(message, key).has_value(); });
-  if (message.find("content") || !(calls || reasons)) {
+  const std::optional<Json> calls = find_filled(message, "tool_calls");
+  const std::string reasoning = reasoning_in(message);
+  if (!message.find("content") && (calls || !reasoning.empty())) {
+    message = with_member(message, "content", json_string(""));
+  } else {
     const Json content = message.at("content");
     const bool is_result = role_of(message) == "tool" && content.is_object();
     if (!content.is_string() && !is_result)
       message = with_member(message, "content", json_string(joined_text(content)));
   }
+  if (!reasoning.empty()) message = with_member(message, "reasoning_content", json_string(reasoning));
+  if (calls) return with_member(message, "tool_calls", with_parsed_arguments(*calls));
   // Some templates take any message with this key for a call.
-  return !calls && message.find("tool_calls") ? without_members(message, {"tool_calls"}) : message;
+  return message.find("tool_calls") ? without_members(message, {"tool_calls"}) : message;
 }
 
 void add_system_message(const Json& system, std::vector<Json>& messages) {
@@ -112,7 +122,10 @@ Chat read_chat_record(const Json& record) {
   Chat chat{.tools = find_structure(record, "tools"),
             .documents = find_structure(record, "documents"),
             .arguments = read_arguments(record)};
-  for (const Json& message : record.at("messages").items()) chat.messages.push_back(read_message(message));
+  const std::vector<Json> messages =
+      find_structure(record, "messages").value_or(record.at("messages")).items();
+  for (const Json& message : messages) chat.messages.push_back(read_chat_message(message));
+  if (chat.tools && std::ranges::any_of(messages, is_share_gpt_turn)) chat.tools = wrapped_tools(*chat.tools);
   for (const std::string_view key : {"system", "system_message", "system_prompt"}) {
     if (const auto system = find_filled(record, key)) add_system_message(*system, chat.messages);
   }
@@ -122,6 +135,17 @@ Chat read_chat_record(const Json& record) {
                 R"(make it the last of the "messages")");
   }
   return chat;
+}
+
+Chat read_completion_record(const Json& record) {
+  boost::json::array messages;
+  for (const char* key : {"prompt", "completion"}) {
+    if (record.at(key).items().empty()) record.at(key).reject("it has no message");
+    for (const Json& message : record.at(key).items())
+      messages.push_back(parse_json(read_chat_message(message).dump()));
+  }
+  return read_chat_record(
+      with_member(without_members(record, {"completion"}), "messages", as_record(messages)));
 }
 
 std::string_view role_of(const Json& message) { return message.string_or("role", ""); }

@@ -8,6 +8,8 @@ namespace ck {
 
 /// Refuses, by name, a key that would change the chat or its labels and is not understood.
 Chat read_chat_record(const Json& record);
+/// The messages of "prompt", and then those of "completion".
+Chat read_completion_record(const Json& record);
 
 std::string_view role_of(const Json& message);
 /// Empty if the content is absent, or is not text.

@@ -32,14 +32,17 @@ size_t find_cut(std::string_view text) {
 
 }  // namespace
 
+std::string start_of(const InputFile& file) {
+  std::string start(std::min(file.size(), start_bytes), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  return std::string(without_byte_order_mark(start));
+}
+
 std::optional<Passage> DataReader::line() {
   for (size_t searched = 0;;) {
     const size_t newline = ahead().find('\n', searched);
     searched = std::min(newline, ahead().size());
-    if (searched > max_line_bytes) {
-      fail("{}: line {}: it is over the limit of {}", file_.path().string(), place_.line,
-           format_bytes(max_line_bytes));
-    }
+    check_size(searched);
     if (newline == std::string_view::npos && read_more()) continue;
     if (ahead().empty()) return std::nullopt;
     Passage passage = take(searched, std::min(searched + 1, ahead().size()),
@@ -47,6 +50,88 @@ std::optional<Passage> DataReader::line() {
     if (passage.text.find_first_not_of(" \t\r") != std::string::npos) return passage;
     searched = 0;
   }
+}
+
+std::optional<Passage> DataReader::row(CsvDialect dialect) {
+  for (skip_mark(); reaches(0); skip_mark()) {
+    CsvRow row(dialect);
+    size_t size = 0;
+    while (!row.is_whole()) {
+      const bool has_more = reaches(size);
+      try {
+        if (has_more) size += row.add(ahead().substr(size));
+        if (!has_more) row.finish();
+      } catch (const Error& error) {
+        refuse(error.what());
+      }
+      check_size(size);
+    }
+    if (ahead()[size - 1] == '\r' && reaches(size) && ahead()[size] == '\n') ++size;
+    Passage passage = take(size, size, true);
+    place_.line += std::ranges::count(passage.text, '\r');
+    passage.cells = row.take_cells();
+    for (std::string& cell : passage.cells) {
+      cell = utf8::replace_all(cell, "\r\n", "\n");
+      std::ranges::replace(cell, '\r', '\n');
+    }
+    if (!std::ranges::all_of(passage.cells, is_blank_text)) return passage;
+  }
+  return std::nullopt;
+}
+
+std::optional<Passage> DataReader::item() {
+  constexpr std::string_view cut_off = "not valid JSON: it ends early, as if it were cut off";
+  if (place_.offset == 0) {
+    skip_mark();
+    skip_white_space();
+    if (!ahead().starts_with('[')) refuse("not valid JSON: expected an array");
+    skip(1);
+    skip_white_space();
+    if (!reaches(0)) refuse(cut_off);
+    if (ahead().starts_with(']')) close_array();
+  }
+  if (!reaches(0)) return std::nullopt;
+  const size_t size = size_of_item();
+  if (size == 0) refuse("not valid JSON: expected an item of the array");
+  if (!reaches(size)) refuse(fmt::format("{}, or item {} lacks a quote or a bracket", cut_off, place_.item));
+  Passage passage = take(size, size, false);
+  ++place_.item;
+  if (ahead().starts_with(']')) {
+    close_array();
+    return passage;
+  }
+  if (!ahead().starts_with(',')) refuse("not valid JSON: this '}' closes nothing");
+  skip(1);
+  skip_white_space();
+  if (!reaches(0)) refuse(cut_off);
+  if (ahead().starts_with(']')) refuse("not valid JSON: a comma must not come before ']'");
+  return passage;
+}
+
+// Up to the next comma or closing bracket that is outside all strings and brackets. A line break in a string
+// is a fault, and ends it, so that a missing quote is reported where it is.
+size_t DataReader::size_of_item() {
+  size_t size = 0;
+  bool quoted = false;
+  for (int64_t depth = 0; reaches(size); ++size) {
+    const char byte = ahead()[size];
+    if (quoted && byte == '\\' && reaches(size + 1)) {
+      ++size;
+    } else if (byte == '"' || byte == '\n') {
+      quoted = byte == '"' && !quoted;
+    } else if (!quoted) {
+      depth += byte == '{' || byte == '[' ? 1 : byte == '}' || byte == ']' ? -1 : 0;
+      if (depth < 0 || (depth == 0 && byte == ',')) break;
+    }
+    check_size(size);
+  }
+  return size;
+}
+
+void DataReader::close_array() {
+  skip(1);
+  skip_white_space();
+  if (reaches(0)) refuse("not valid JSON: more follows the end of the array");
 }
 
 std::optional<Passage> DataReader::piece() {
@@ -66,6 +151,35 @@ bool DataReader::read_more() {
   return count > 0;
 }
 
+bool DataReader::reaches(size_t index) {
+  while (index >= ahead().size()) {
+    if (!read_more()) return false;
+  }
+  return true;
+}
+
+void DataReader::refuse(std::string_view cause) const {
+  fail("{}: line {}: {}", file_.path().string(), place_.line, cause);
+}
+
+void DataReader::check_size(size_t size) const {
+  if (size > max_line_bytes) refuse(fmt::format("it is over the limit of {}", format_bytes(max_line_bytes)));
+}
+
+void DataReader::skip(size_t size) {
+  place_.line += std::ranges::count(ahead().substr(0, size), '\n');
+  place_.offset += static_cast<int64_t>(size);
+  used_ += size;
+}
+
+void DataReader::skip_mark() {
+  if (reaches(2)) skip(ahead().size() - without_byte_order_mark(ahead()).size());
+}
+
+void DataReader::skip_white_space() {
+  while (reaches(0) && is_blank_text(ahead().substr(0, 1))) skip(1);
+}
+
 Passage DataReader::take(size_t size, size_t advance, bool may_have_mark) {
   const std::string_view bytes = ahead().substr(0, size);
   Passage passage{place_};
@@ -77,9 +191,7 @@ Passage DataReader::take(size_t size, size_t advance, bool may_have_mark) {
     // A piece may start within a line, so there is no column.
     fail("{}: line {}: {}", file_.path().string(), place_.line + error.line - 1, error.cause);
   }
-  place_.line += std::ranges::count(ahead().substr(0, advance), '\n');
-  place_.offset += static_cast<int64_t>(advance);
-  used_ += advance;
+  skip(advance);
   return passage;
 }
 

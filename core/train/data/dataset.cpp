@@ -6,49 +6,17 @@
 #include "runtime/workers.hpp"
 #include "support/arithmetic.hpp"
 #include "support/progress.hpp"
-#include "support/text_file.hpp"
-#include "train/data/table.hpp"
 
 namespace ck {
 namespace {
 
 constexpr int64_t scan_bytes = 1 << 18;
-constexpr int64_t start_bytes = 1 << 16;
 constexpr int64_t windows_of_a_long_text = 8;
 constexpr int64_t max_kept_bytes = 128'000'000;
-
-/// Refuses what is neither JSON Lines nor prose.
-bool holds_records(const InputFile& file) {
-  std::string start(std::min(file.size(), start_bytes), '\0');
-  file.read(0, std::as_writable_bytes(std::span(start)));
-  start = without_byte_order_mark(start);
-  std::string dense = start;
-  std::erase_if(dense,
-                [](char byte) { return std::string_view(" \t\r\n").find(byte) != std::string_view::npos; });
-  if (dense.starts_with("[{\"")) {
-    fail("{}: it is a JSON array, and not JSON Lines; jq -c '.[]' converts it", file.path().string());
-  }
-  const fs::path extension = file.path().extension();
-  if (dense.starts_with("{\"") || dense.starts_with("{'") || dense.starts_with("[[{\"")) return true;
-  if (mistaken_format(start).empty() && is_table(file.path(), start, file.size() <= start_bytes)) {
-    fail(R"({}: it is a table, and not prose; write each row as a line of JSON with "text" or "messages")",
-         file.path().string());
-  }
-  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" || dense.starts_with("[\"");
-}
 
 fs::file_time_type time_of_writing(const fs::path& path) {
   std::error_code absent;
   return fs::last_write_time(path, absent);
-}
-
-Json parse_line(const fs::path& file, const Passage& line) {
-  try {
-    return Json::parse(line.text, "record");
-  } catch (const TextError& error) {
-    fail("{}: line {}, column {}: {} (each line must be one JSON object)", file.string(), line.place.line,
-         error.column, error.cause);
-  }
 }
 
 }  // namespace
@@ -57,11 +25,18 @@ Dataset::Dataset(const fs::path& path, const RecordEncoder& encoder, int threads
     : file_(path),
       written_(time_of_writing(path)),
       encoder_(encoder),
-      plain_(!holds_records(file_)),
+      format_(file_, encoder.columns()),
+      plain_(format_.is_plain_text()),
       max_marks_(max_marks) {
   scan(threads);
   const std::string name = path.string();
   if (plain_) longest_ = std::min(items_, encoder_.window_tokens()) - 1;
+  about(name, [&] { reading_.check_found(encoder_.columns()); });
+  reading_.report(name, encoder_.columns(), encoder_.has_chat_template());
+  if (incomplete_ > 0) {
+    warn("{}: records left out, as their question or answer is empty: {}, the first in line {}", name,
+         incomplete_, first_incomplete_line_);
+  }
   if (truncated_ > 0) warn("{}: records that are truncated: {}", name, truncated_);
   if (unlabelled_ > 0) warn("{}: records left out, as they have no labelled token: {}", name, unlabelled_);
   if (nameless_ > 0)
@@ -91,7 +66,7 @@ Example Dataset::at(int64_t index) const {
   if (const auto kept = kept_.find(index); kept != kept_.end()) return kept->second;
   const int64_t first = plain_ ? index * encoder_.window_tokens() : index;
   const int64_t end = std::min(items_, first + (plain_ ? encoder_.window_tokens() : 1));
-  const bool one_example_a_line = !plain_ && split_ == 0 && unlabelled_ == 0;
+  const bool one_example_a_line = !plain_ && split_ == 0 && unlabelled_ == 0 && incomplete_ == 0;
   size_t mark = std::ranges::upper_bound(marks_, first, {}, &Mark::first_item) - marks_.begin() - 1;
   std::vector<TokenId> window;
   for (int64_t item = marks_[mark].first_item; item < end; ++mark) {
@@ -118,7 +93,7 @@ std::vector<Passage> Dataset::read_again(size_t mark) const {
   std::vector<Passage> passages;
   size_t hash = 0;
   while (std::ssize(passages) < stride_) {
-    std::optional<Passage> passage = about(changed, [&] { return next(reader); });
+    std::optional<Passage> passage = about(changed, [&] { return format_.next(reader); });
     if (!passage) break;
     hash += passage->hash();
     passages.push_back(std::move(*passage));
@@ -138,9 +113,12 @@ void Dataset::warn_if_written() const {
 }
 
 Dataset::Items Dataset::decode(const Passage& passage) const {
-  const std::optional<Json> record = plain_ ? std::nullopt : std::optional(parse_line(file_.path(), passage));
-  return about(fmt::format("{}: line {}", file_.path().string(), passage.place.line), [&]() -> Items {
-    if (record) return {.record = encoder_.encode(*record)};
+  DataRecord source = plain_ ? DataRecord() : format_.record(passage);
+  return about(format_.origin(passage), [&]() -> Items {
+    if (!plain_) {
+      return {.record = source.content ? encoder_.encode(*source.content) : RecordEncoder::Record(),
+              .source = std::move(source)};
+    }
     return {passage.place.offset == 0 ? encoder_.begin_text(passage.text)
                                       : encoder_.continue_text(passage.text)};
   });
@@ -154,10 +132,11 @@ void Dataset::scan(int threads) {
   };
   Workers workers(threads);
   Progress progress("checking " + file_.path().filename().string(), file_.size(), Progress::Unit::bytes);
-  for (DataReader reader(file_, {}); reader.offset() < file_.size(); progress.update(reader.offset())) {
+  for (DataReader reader(file_, format_.start()); reader.offset() < file_.size();
+       progress.update(reader.offset())) {
     std::vector<Job> jobs;
     for (const int64_t end = reader.offset() + scan_bytes; reader.offset() < end;) {
-      std::optional<Passage> passage = next(reader);
+      std::optional<Passage> passage = format_.next(reader);
       if (!passage) break;
       jobs.push_back({std::move(*passage)});
     }
@@ -199,11 +178,14 @@ void Dataset::add(const Passage& passage, const Items& items) {
   for (const Example& example : items.record.examples) {
     for (const Sample& sample : example) {
       digest_.add(sample.tokens).add(sample.labels);
+      labelled_ += sample.labelled();
       longest_ = std::max(longest_, sample.size());
     }
   }
   truncated_ += items.record.truncated ? 1 : 0;
-  unlabelled_ += !plain_ && items.record.examples.empty() ? 1 : 0;
+  if (!plain_) reading_.add(items.source);
+  if (!plain_ && !items.source.content && incomplete_++ == 0) first_incomplete_line_ = passage.place.line;
+  unlabelled_ += items.source.content && items.record.examples.empty() ? 1 : 0;
   split_ += windows > 1 ? 1 : 0;
   nameless_ += items.record.loses_names ? 1 : 0;
   tokenised_ |= items.record.is_tokenised_here;

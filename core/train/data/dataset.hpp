@@ -4,20 +4,30 @@
 #include <set>
 #include <vector>
 
-#include "train/data/data_reader.hpp"
+#include "support/arithmetic.hpp"
+#include "train/data/data_format.hpp"
 #include "train/data/encoder.hpp"
+#include "train/data/reading.hpp"
 #include "train/digest.hpp"
 
 namespace ck {
 
-/// The examples of a file of JSON Lines or of plain text, which are read when they are asked for.
+/// The examples of a file of records or of plain text, which are read when they are asked for.
 class Dataset {
  public:
   /// Reads and checks the whole file once. It remembers at most `max_marks` places in it.
   Dataset(const fs::path& path, const RecordEncoder& encoder, int threads, size_t max_marks = 1 << 16);
 
   bool is_plain_text() const { return plain_; }
+  /// Such as "JSON Lines".
+  std::string form() const { return format_.description(); }
+  const Reading& reading() const { return reading_; }
+  const RecordEncoder& encoder() const { return encoder_; }
   int64_t size() const;
+  /// Over all examples.
+  int64_t labelled_tokens() const {
+    return plain_ ? items_ - ceil_div(items_, encoder_.window_tokens()) : labelled_;
+  }
   /// Fails if that part of the file is no longer what was checked.
   Example at(int64_t index) const;
   /// The size of the longest sample.
@@ -34,6 +44,7 @@ class Dataset {
   struct Items {
     std::vector<TokenId> tokens;
     RecordEncoder::Record record;
+    DataRecord source;
 
     int64_t count() const { return std::ssize(tokens) + std::ssize(record.examples); }
   };
@@ -44,7 +55,6 @@ class Dataset {
     size_t hash = 0;
   };
 
-  std::optional<Passage> next(DataReader& reader) const { return plain_ ? reader.piece() : reader.line(); }
   Items decode(const Passage& passage) const;
   /// The passages from a mark to the next.
   std::vector<Passage> read_again(size_t mark) const;
@@ -56,6 +66,7 @@ class Dataset {
   /// When the file was last written, until a change has been reported.
   mutable std::optional<fs::file_time_type> written_;
   const RecordEncoder& encoder_;
+  DataFormat format_;
   bool plain_;
   size_t max_marks_;
   /// One for every `stride_` passages.
@@ -66,8 +77,11 @@ class Dataset {
   int64_t passages_ = 0;
   int64_t items_ = 0;
   int64_t longest_ = 0;
+  int64_t labelled_ = 0;
   int64_t truncated_ = 0;
   int64_t unlabelled_ = 0;
+  int64_t incomplete_ = 0;
+  int64_t first_incomplete_line_ = 0;
   int64_t split_ = 0;
   int64_t nameless_ = 0;
   bool tokenised_ = false;
@@ -75,6 +89,7 @@ class Dataset {
   /// How many records of ids end with each special token.
   std::map<TokenId, int64_t> last_specials_;
   int64_t id_records_ = 0;
+  Reading reading_;
   Digest digest_;
 };
 

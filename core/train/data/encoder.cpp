@@ -4,11 +4,15 @@
 
 #include <fmt/format.h>
 
+#include "language/gguf_language.hpp"
+#include "language/gguf_vocabulary.hpp"
 #include "support/error.hpp"
 #include "support/utf8.hpp"
+#include "text/text_stream.hpp"
 #include "text/tokenizer_settings.hpp"
 #include "train/data/chat_omissions.hpp"
 #include "train/data/chat_record.hpp"
+#include "train/data/completion_tokens.hpp"
 
 namespace ck {
 namespace {
@@ -27,10 +31,6 @@ std::optional<TokenId> end_of_class(const fs::path& folder, const Tokenizer& tok
   return end != nullptr ? tokenizer.find(end->token.content) : std::nullopt;
 }
 
-bool is_record(const Json& value) {
-  return value.is_object() && (value.find("input_ids") || value.find("messages") || value.find("text"));
-}
-
 /// The list under `key`, which is empty or has `size` items.
 std::vector<Json> beside_ids(const Json& record, std::string_view key, size_t size) {
   const std::optional<Json> list = record.find(key);
@@ -44,29 +44,59 @@ std::vector<Json> beside_ids(const Json& record, std::string_view key, size_t si
 
 RecordEncoder::RecordEncoder(EncoderOptions options)
     : options_(std::move(options)), language_(options_.folder, false) {
+  std::optional<gguf::File> file;
+  if (!options_.folder.empty() && gguf::is_gguf(options_.folder)) file = gguf::File::read(options_.folder);
   if (language_.tokenizer() != nullptr) {
     std::vector<TokenId> stop_ids = options_.stop_ids;
     std::ranges::copy(language_.stop_ids(), std::back_inserter(stop_ids));
-    if (const auto end = end_of_class(options_.folder, tokenizer());
-        language_.stop_ids().empty() && end && *end < options_.vocab) {
-      stop_ids.push_back(*end);
-    }
+    // A file's stop tokens are in the order of their ids, so its own end token is not yet the last.
+    const std::optional<TokenId> end =
+        file ? gguf::Vocabulary(file->metadata).id_of("eos") : end_of_class(options_.folder, tokenizer());
+    if (end && *end < options_.vocab && (file || language_.stop_ids().empty())) stop_ids.push_back(*end);
     ends_.emplace(tokenizer(), std::move(stop_ids));
     suffix_ = tokenizer().encode("");
     suffix_.erase(suffix_.begin(), suffix_.begin() + std::ssize(tokenizer().prefix()));
+    for (const std::string& spelling : tokenizer().special_tokens())
+      special_spellings_.emplace(tokenizer().find(spelling).value(), spelling);
+    if (file) chat_start_.assign(tokenizer().prefix().begin(), tokenizer().prefix().end());
   }
   template_problem_ = "the model has no chat template";
   try {
-    if (!options_.folder.empty()) chat_template_ = ChatTemplate::load(options_.folder);
+    if (file) {
+      chat_template_ = gguf::read_chat_template(*file);
+    } else if (!options_.folder.empty()) {
+      chat_template_ = ChatTemplate::load(options_.folder);
+    }
   } catch (const Error& error) {
     template_problem_ = error.what();
   }
 }
 
 RecordEncoder::Record RecordEncoder::encode(const Json& record) const {
-  if (!is_record(record)) fail(R"(expected an object with "text", "messages" or "input_ids")");
   if (record.find("input_ids")) return read_ids(record);
-  return record.find("messages") ? read_chat(record) : read_text(record.at("text").string());
+  if (record.find("messages")) return read_chat(record);
+  return record.find("text") ? read_text(record.at("text").string()) : read_completion(record);
+}
+
+std::vector<std::string> RecordEncoder::spell(std::span<const TokenId> ids) const {
+  std::vector<std::string> pieces;
+  if (language_.tokenizer() == nullptr) {
+    for (const TokenId id : ids) pieces.push_back(fmt::format("{} ", id));
+    return pieces;
+  }
+  TextStream stream(tokenizer());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const auto special = special_spellings_.find(ids[i]);
+    if (special == special_spellings_.end()) {
+      pieces.push_back(stream.push(ids[i]));
+      continue;
+    }
+    if (i > 0) pieces.back() += stream.finish();
+    stream = TextStream(tokenizer(), ids.first(std::min<size_t>(i, 16)));
+    pieces.push_back(special->second);
+  }
+  if (!pieces.empty()) pieces.back() += stream.finish();
+  return pieces;
 }
 
 void RecordEncoder::add_example(std::vector<LabelledTokens> sequences, Record& record) const {
@@ -155,12 +185,48 @@ RecordEncoder::Record RecordEncoder::read_ids(const Json& record) const {
   return encoded;
 }
 
+ChatFormat RecordEncoder::chat_format() const {
+  if (!chat_template_)
+    fail(Remedy::none /*give_chat_template*/, "{}, so chats cannot be used", template_problem_);
+  return {*chat_template_, tokenizer(), *ends_, options_.now};
+}
+
 RecordEncoder::Record RecordEncoder::read_chat(const Json& record) const {
   const Chat chat = read_chat_record(record);
-  if (!chat_template_) fail(R"({}, so "messages" cannot be used)", template_problem_);
-  EncodedChat encoded =
-      encode_chat(chat, {*chat_template_, tokenizer(), *ends_, options_.now}, options_.record_tokens);
-  for (LabelledTokens& sequence : encoded.sequences) sequence.tokens = checked(std::move(sequence.tokens));
+  return add_chat(chat, encode_chat(chat, chat_format(), options_.record_tokens));
+}
+
+RecordEncoder::Record RecordEncoder::read_completion(const Json& record) const {
+  const Json prompt = record.at("prompt");
+  if (prompt.is_array()) {
+    const Chat chat = read_completion_record(record);
+    EncodedChat encoded{{encode_completion(chat, prompt.items().size(), chat_format())}};
+    if (const auto end = ends_->special_at_end(encoded.sequences.front().tokens);
+        end && role_of(chat.messages.back()) == "assistant")
+      encoded.ends.insert(*end);
+    return add_chat(chat, std::move(encoded));
+  }
+  const Tokenizer& words = tokenizer();
+  Record result{.is_tokenised_here = true};
+  std::string end;
+  if (const std::optional<TokenId> id = ends_->usual()) {
+    end = spell(checked({*id})).front();
+    result.ends.insert(*id);
+  }
+  LabelledTokens sequence = encode_completion(prompt.string(), record.at("completion").string(), end, words);
+  sequence.tokens = checked(std::move(sequence.tokens));
+  add_example({std::move(sequence)}, result);
+  return result;
+}
+
+RecordEncoder::Record RecordEncoder::add_chat(const Chat& chat, EncodedChat encoded) const {
+  for (auto& [tokens, targets] : encoded.sequences) {
+    if (std::ranges::mismatch(chat_start_, tokens).in1 != chat_start_.end()) {
+      tokens.insert(tokens.begin(), chat_start_.begin(), chat_start_.end());
+      targets.insert(targets.begin(), chat_start_.size(), Batch::no_label);
+    }
+    tokens = checked(std::move(tokens));
+  }
   checked({encoded.ends.begin(), encoded.ends.end()});
   Record result{.ends = std::move(encoded.ends), .is_tokenised_here = true};
   add_example(std::move(encoded.sequences), result);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ctime>
+#include <map>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -8,12 +9,13 @@
 #include "language/language.hpp"
 #include "support/json.hpp"
 #include "train/data/chat_tokens.hpp"
+#include "train/data/columns.hpp"
 #include "train/data/sample.hpp"
 
 namespace ck {
 
 struct EncoderOptions {
-  /// Of the tokenizer and the chat template. They are needed only if the data holds text.
+  /// Or a GGUF file, with the tokenizer and the chat template. They are needed only if the data holds text.
   fs::path folder;
   /// Those of the model's own config, which that folder may lack.
   std::vector<TokenId> stop_ids;
@@ -26,6 +28,8 @@ struct EncoderOptions {
   bool truncate = false;
   /// The date for chat templates.
   std::time_t now = 0;
+  /// Those that the user has named.
+  ColumnNames columns;
 };
 
 /// Turns data into tokens and labels. Any thread may use it.
@@ -48,7 +52,12 @@ class RecordEncoder {
   RecordEncoder& operator=(const RecordEncoder&) = delete;
 
   int64_t window_tokens() const { return options_.window_tokens; }
+  const ColumnNames& columns() const { return options_.columns; }
+  bool has_chat_template() const { return chat_template_.has_value(); }
+  /// Takes the content of a DataRecord.
   Record encode(const Json& record) const;
+  /// The text that each token adds, special ones too. Without a tokenizer, its id.
+  std::vector<std::string> spell(std::span<const TokenId> ids) const;
 
   /// The first piece of a long text.
   std::vector<TokenId> begin_text(std::string_view piece) const;
@@ -62,7 +71,10 @@ class RecordEncoder {
   std::vector<TokenId> encode_whole(std::string_view text) const;
   void add_example(std::vector<LabelledTokens> sequences, Record& record) const;
   Record read_ids(const Json& record) const;
+  ChatFormat chat_format() const;
+  Record add_chat(const Chat& chat, EncodedChat encoded) const;
   Record read_chat(const Json& record) const;
+  Record read_completion(const Json& record) const;
   Record read_text(std::string_view text) const;
 
   EncoderOptions options_;
@@ -71,6 +83,9 @@ class RecordEncoder {
   std::optional<EndTokens> ends_;
   /// What the tokenizer puts after a text.
   std::vector<TokenId> suffix_;
+  std::map<TokenId, std::string> special_spellings_;
+  /// As at inference, a GGUF file's start token begins a chat even if the template leaves it out.
+  std::vector<TokenId> chat_start_;
   std::optional<ChatTemplate> chat_template_;
   std::string template_problem_;
 };

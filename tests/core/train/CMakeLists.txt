@@ -2,7 +2,9 @@ ckernel_test(train_reference
   SOURCES export_test.cpp reference_test.cpp tiny_models.cpp
   LIBRARIES ckernel_models ckernel_train)
 add_dependencies(test_train_reference backends)
-ckernel_test(train_data SOURCES chat_tokens_test.cpp data_test.cpp start_test.cpp LIBRARIES ckernel_train)
+ckernel_test(train_data
+  SOURCES chat_tokens_test.cpp data_forms_test.cpp data_test.cpp start_test.cpp
+  LIBRARIES ckernel_train)
 ckernel_test(train_gradients
   SOURCES family_gradients_test.cpp sketches.cpp tiny_models.cpp
   LIBRARIES ckernel_models ckernel_train)

@@ -66,7 +66,7 @@ BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
   const RecordEncoder encoder(encoding("gpt2", 4));
   const std::pair<const char*, const char*> cases[] = {
       {"[1, 2]", "expected an object with"},
-      {R"({"prompt": "a"})", "expected an object with"},
+      {R"({"prompt": "a"})", R"(it is not clear what to learn: the columns are "prompt")"},
       {R"({"input_ids": [1, 600]})", "record: input_ids[1]: 600 is outside the range 0 to 599"},
       {R"({"input_ids": [1, 2.5]})", "record: input_ids[1]: expected a whole number"},
       {R"({"input_ids": [1, 2, 3, 4, 5]})", "its 5 tokens are more than the sequence length of 4"},
@@ -74,8 +74,8 @@ BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
       {R"({"input_ids": [1, 2], "attention_mask": [1, 0]})", "record: attention_mask[1]: padding"},
       {R"({"input_ids": [1, 2], "completion_mask": [0, 1]})", "record: completion_mask: this is not"},
       {R"({"input_ids": [1, 2], "assistant_masks": [0, 1]})", "record: assistant_masks: this is not"},
-      {R"({"messages": [{"role": "Assistant", "content": "a"}]})",
-       R"(record: messages[0].role: expected one of system, developer, user, assistant, tool, found "Assistant")"},
+      {R"({"messages": [{"role": "asistant", "content": "a"}]})",
+       R"(record: messages[0].role: expected one of system, developer, user, assistant, tool, found "asistant")"},
       {R"({"text": 5})", "record: text: expected a string"},
       {"{\"text\": \"\xFF\"}", "not UTF-8 text: it has the byte 0xFF"},
       {R"({"messages": [{"role": "assistant", "function_call": {}}]})",
@@ -157,10 +157,9 @@ BOOST_AUTO_TEST_CASE(a_table_is_never_taken_for_prose) {
   for (const char* table : {"prompt,completion\nHi,Well, hello\n", "Question; Answer\r\nHi; Hello\r\n",
                             "Hi there\tHello\nA, b\tC\n", "\xEF\xBB\xBF,a,b\n0,\"x, \"\"y\"\"\nz\",1\n1,w,2",
                             "| a | b |\n|---|---|\n| 1 | 2 |\n", "1;2;3\n4;5;6\n"}) {
-    for (const char* name : {"d", "d.txt", "d.jsonl"})
-      BOOST_TEST(fails_with("it is a table", [&] { Dataset(write(name, table), encoder, 1); }), table);
+    for (const char* name : {"d", "d.txt"}) BOOST_TEST(is_table(name, table, true), table);
   }
-  BOOST_TEST(fails_with("it is a table", [&] { Dataset(write("d.CSV", "text\nHello"), encoder, 1); }));
+  BOOST_TEST(!Dataset(write("d.CSV", "text\nHello there"), encoder, 1).is_plain_text());
   for (const char* prose :
        {"Hello, world.\nHello, world.\nHello, world.\n", "\tOne day.\n\tAnother.\n", "int a;\nint b;\n",
         "Well, answer\nme.", "\"No,\" he said.\n\"Yes,\" she said.\n", "It cost 1,000.\nThat is much.\n"}) {
@@ -219,19 +218,16 @@ BOOST_AUTO_TEST_CASE(each_epoch_has_every_example_that_is_not_held_out_in_a_new_
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_json_array_and_utf_16_are_refused_under_any_name) {
+BOOST_AUTO_TEST_CASE(utf_16_and_binary_files_are_refused_under_any_name) {
   const RecordEncoder encoder(encoding("gpt2", 4));
   std::string wide;
   for (const char letter : numbered_records(2)) wide += {letter, '\0'};
-  const std::pair<std::string, const char*> cases[] = {
-      {R"([{"text": "a"}])", "it is a JSON array, and not JSON Lines; jq -c '.[]'"},
-      {"\xEF\xBB\xBF[\r\n  {\r\n    \"text\": \"a\"\r\n  }\r\n]", "it is a JSON array"},
-      {wide, "line 1: not UTF-8"},
-      {"\xFF\xFE" + wide, "line 1: not UTF-8 text"},
-      {"PAR1\x15\xC8", "it is a Parquet file"},
-      {"\x1F\x8B\x08", "it is compressed with gzip"},
-      {numbered_records(2) + wide, "line 3: not UTF-8"}};
-  for (const char* name : {"d.txt", "d.json", "d.jsonl"}) {
+  const std::pair<std::string, const char*> cases[] = {{wide, "line 1: not UTF-8"},
+                                                       {"\xFF\xFE" + wide, "line 1: not UTF-8 text"},
+                                                       {"PAR1\x15\xC8", "it is a Parquet file"},
+                                                       {"\x1F\x8B\x08", "it is compressed with gzip"},
+                                                       {numbered_records(2) + wide, "line 3: not UTF-8"}};
+  for (const char* name : {"d.txt", "d.json", "d.jsonl", "d.csv"}) {
     for (const auto& [content, cause] : cases) {
       const fs::path file = write(name, content);
       BOOST_TEST(fails_with(cause, [&] { Dataset(file, encoder, 1); }));
