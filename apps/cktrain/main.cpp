@@ -3,6 +3,7 @@
 #include "common/overwriting.hpp"
 #include "common/plan_json.hpp"
 #include "common/profile_json.hpp"
+#include "dry_run.hpp"
 #include "ir/structure.hpp"
 #include "language/language.hpp"
 #include "model/download.hpp"
@@ -35,14 +36,17 @@ fs::path tokenizer_folder(const std::string& name) {
 }
 
 bool starts_with_token_ids(const InputFile& data) try {
-  const std::optional<Passage> first = DataReader(data, {}).line();
-  return first && first->text.find("\"input_ids\"") != std::string::npos;
+  for (DataReader reader(data, {}); reader.offset() < std::min(data.size(), start_bytes);) {
+    const std::optional<Passage> line = reader.line();
+    if (line && line->text.find("input_ids") != std::string::npos) return true;
+  }
+  return false;
 } catch (const Error&) {
   return false;  // Plain text may have a line that is longer than any record.
 }
 
-void check_tokenizer(const fs::path& folder, const fs::path& data) {
-  if (starts_with_token_ids(InputFile(data))) return;
+void check_tokenizer(const fs::path& folder, const TrainingSettings& settings) {
+  if (settings.columns.contains(Field::input_ids) || starts_with_token_ids(InputFile(settings.data))) return;
   about("text needs a tokenizer, which --tokenizer can name", [&] { tokenizer_at(folder); });
 }
 
@@ -95,6 +99,19 @@ Outcome describe(const RunResult& result) {
   return outcome;
 }
 
+Outcome carry_out(const TrainArguments& given, BaseModel base, Resources resources, Ranks& ranks) {
+  if (given.dry_run) {
+    const Learner learner(std::move(base), given.settings, std::move(resources), ranks, std::time(nullptr));
+    return given.compute.json ? Outcome{.fields = dry_run_fields(learner)}
+                              : Outcome{.text = dry_run_text(learner, given.settings)};
+  }
+  if (given.gradients.empty())
+    return describe(train(std::move(base), given.settings, std::move(resources), given.run, ranks));
+  return describe(
+      write_first_gradients(std::move(base), given.settings, std::move(resources), given.gradients, ranks),
+      given.gradients);
+}
+
 int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   TrainArguments given;
   if (!given.parse(arguments)) return success;
@@ -116,7 +133,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   }
   given.settings.tokenizer = tokenizer_folder(given.tokenizer);
   given.model.options.check_tokenizer = [&](const fs::path& own) {
-    check_tokenizer(given.settings.tokenizer.empty() ? own : given.settings.tokenizer, given.settings.data);
+    check_tokenizer(given.settings.tokenizer.empty() ? own : given.settings.tokenizer, given.settings);
   };
   BaseModel base =
       open_base_model(given.model.name, given.model.options, given.settings.seed, given.settings.lora);
@@ -124,12 +141,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   places.insert(places.end(), {given.settings.tokenizer, base.adapter});
   check_output(given.gradients, extension::tensors, places, {given.settings.data, given.settings.validation});
   const uint64_t parameters = given.profile ? parameter_count(base.model.graph) : 0;
-  Outcome outcome =
-      given.gradients.empty()
-          ? describe(train(std::move(base), given.settings, std::move(resources), given.run, *ranks))
-          : describe(write_first_gradients(std::move(base), given.settings, std::move(resources),
-                                           given.gradients, *ranks),
-                     given.gradients);
+  Outcome outcome = carry_out(given, std::move(base), std::move(resources), *ranks);
 
   if (given.explain) outcome.fields["explain"] = std::move(plans);
   if (given.profile) add_profile(outcome.fields, profile, given.compute.threads, parameters);

@@ -45,7 +45,8 @@ class Parser {
 
  private:
   void add_files() {
-    line_.text("data", "FILE", settings_.data, "Plain text, or JSON Lines of text, messages or input_ids");
+    line_.text("data", "FILE", settings_.data,
+               "Plain text, or records as JSON Lines, a JSON array, CSV or TSV");
     line_.text("out,o", "DIR", to_.run.out,
                "A new or empty folder for the model, the metrics and the checkpoint");
     line_.flag("resume", to_.run.resume,
@@ -54,10 +55,15 @@ class Parser {
                   "In steps. Default: every 10 minutes");
     line_.text("gradients", "FILE", to_.gradients,
                "Write the first step's unclipped gradients as safetensors, and stop");
+    line_.flag("dry-run", to_.dry_run,
+               "Show the first examples and the run's memory and time, and write nothing");
   }
 
   void add_data() {
     line_.section("Data");
+    line_.option(
+        "columns", "LIST", [this](const std::string& list) { settings_.columns = parse_column_names(list); },
+        "Such as user=Question,assistant=Reply or text=Review. Default: by their usual names");
     line_.integer("seq-len", settings_.seq_len, 2, max_count,
                   "Tokens in a sequence. Default: 512 for text, and the model's window for other records");
     line_.flag("truncate", settings_.truncate, "Cut the end off a longer record, instead of failing");
@@ -115,7 +121,8 @@ class Parser {
     const std::pair<bool, const char*> faults[] = {
         {to_.model.name.empty(), "a MODEL is needed"},
         {settings_.data.empty(), "--data is needed"},
-        {to_.run.out.empty() && to_.gradients.empty(), "--out is needed"},
+        {to_.run.out.empty() && to_.gradients.empty() && !to_.dry_run, "--out is needed"},
+        {to_.dry_run && !to_.gradients.empty(), "--gradients and --dry-run exclude each other"},
         {to_.run.resume && !to_.gradients.empty(), "--gradients and --resume exclude each other"},
         {!to_.model.options.weights.empty() && to_.model.options.random_weights,
          "--weights and --random-weights exclude each other"},

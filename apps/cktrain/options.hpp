@@ -13,6 +13,7 @@ struct TrainArguments {
   /// As it was given. The settings need it as a folder.
   std::string tokenizer;
   fs::path gradients;
+  bool dry_run = false;
   bool recompute = false;
   bool explain = false;
   bool profile = false;

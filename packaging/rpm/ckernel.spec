@@ -22,6 +22,7 @@ BuildRequires:  boost-devel >= 1.81
 BuildRequires:  cmake >= 3.25
 BuildRequires:  cmake(fmt)
 BuildRequires:  gcc-c++ >= 12
+BuildRequires:  libcsv-devel
 BuildRequires:  openmpi-devel
 BuildRequires:  pkgconfig(libcrypto) >= 3.0
 BuildRequires:  pkgconfig(libcurl) >= 7.85

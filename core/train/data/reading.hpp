@@ -12,6 +12,10 @@ class Reading {
   void add(const DataRecord& record);
   /// One for each form of record, and one for the columns that are ignored.
   std::vector<std::string> lines() const;
+  /// Whether columns were taken for questions and answers, which names alone may get wrong.
+  bool has_guesses() const {
+    return forms_.contains(RecordForm::exchange) || forms_.contains(RecordForm::completion);
+  }
   /// Fails if no record had a column that is `given`.
   void check_found(const ColumnNames& given) const;
   /// Tells of what may not have been meant.

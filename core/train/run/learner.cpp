@@ -57,7 +57,8 @@ EncoderOptions encoding_for(const Model& model, const Graph& graph, const Traini
           .record_tokens = settings.seq_len.value_or(window),
           .window_tokens = settings.seq_len.value_or(std::min(window, default_window_tokens)),
           .truncate = settings.truncate,
-          .now = now};
+          .now = now,
+          .columns = settings.columns};
 }
 
 Schedule schedule_for(const TrainingSettings& settings, int64_t steps_per_epoch, bool from_scratch) {

@@ -214,10 +214,12 @@ class Run {
                        : learner_.base().adapter.empty() ? "Fine-tuning"
                                                          : "Fine-tuning the adapter's",
                        trained_weights(), name_of(learner_.base().precision()),
-                       learner_.feed().training_examples(),
-                       learner_.feed().data().is_plain_text() ? "plain text" : "JSON Lines",
+                       learner_.feed().training_examples(), learner_.feed().data().form(),
                        learner_.schedule().steps, learner_.schedule().peak,
                        state_.step > 0 ? fmt::format(", resumed after step {}", state_.step) : ""));
+    if (const Reading& reading = learner_.feed().data().reading(); reading.has_guesses()) {
+      for (const std::string& line : reading.lines()) notify(line);
+    }
   }
 
   /// Returns false if it is interrupted.

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "support/file.hpp"
+#include "train/data/columns.hpp"
 #include "train/start/lora.hpp"
 #include "train/step/trainer.hpp"
 
@@ -13,6 +14,7 @@ namespace ck {
 struct TrainingSettings {
   fs::path data;
   fs::path validation;
+  ColumnNames columns;
   double validation_share = 0;
   std::optional<int64_t> validate_every;
   /// A folder, in place of the model's own.
