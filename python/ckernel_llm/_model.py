@@ -58,7 +58,8 @@ class Model:
         Args:
             task: For a causal model that can do several things. Default: what its files say.
             adapter: A LoRA adapter's folder, or "hf:ORG/NAME".
-            dtype: Of the weight matrices: "fp32", "bf16", "fp16", "q8_0" or "q4_0". Default: as stored.
+            dtype: Of the weight matrices: "fp32", "bf16", "fp16", "q8_0", "q6_k", "q5_k_m", "q4_k_m"
+                or "q4_0". Default: as stored.
             kv_dtype: Of the KV cache: "fp32", "fp16" or "q8_0".
             context: The most tokens of a prompt with its answer. By default it grows as prompts need.
             threads: Default: the physical cores that the process may use.

@@ -290,7 +290,7 @@ ck_status ck_graph_add_node(ck_graph* graph, const ck_node_info* node);
  * dtype. */
 ck_status ck_graph_set_weight(ck_graph* graph, const ck_array* weight);
 /* Keeps the weight matrices as fp32, bf16, fp16, q8_0 or q4_0, and the state as fp32 with fp32, else as fp16.
- */
+ * Since 1.1 also q4_k, q5_k and q6_k, which stand for the mixes q4_k_m, q5_k_m and q6_k. */
 ck_status ck_graph_set_weight_dtype(ck_graph* graph, ck_dtype dtype);
 
 /* ---- The spec registry ---- */

@@ -6,6 +6,7 @@
 
 #include "autodiff/backward.hpp"
 #include "host/available_memory.hpp"
+#include "ops/column_weights.hpp"
 #include "plan/backend_ops.hpp"
 #include "support/arithmetic.hpp"
 #include "train/start/earlier_adapter.hpp"
@@ -190,9 +191,10 @@ void Learner::load(int64_t batch_tokens) {
   TrainerOptions options{lengths_.most(), resources_.threads, backward_options(), settings_.adamw};
   if (options.backward.recompute && !resources_.recompute)
     notify("Memory is short, so each layer is run again in the backward pass.");
-  std::shared_ptr<const WeightSource> weights = base_.model.weights;
-  if (lora_)
-    weights = lora_->earlier ? lora_->earlier->weights : with_new_adapters(weights, *lora_, settings_.seed);
+  const bool goes_on = lora_ && lora_->earlier;
+  std::shared_ptr<const WeightSource> weights =
+      with_weighted_columns(base_.model.graph, goes_on ? lora_->earlier->weights : base_.model.weights);
+  if (lora_ && !goes_on) weights = with_new_adapters(weights, *lora_, settings_.seed);
   trainer_.emplace(trained_graph(), *weights, resources_.backends, std::move(options));
   trainer_->profile_into(resources_.profile);
   if (resources_.explain) resources_.explain(trainer_->backward_plan());
