@@ -39,6 +39,7 @@ class Parser {
       settings_.lora = {
           *rank_, alpha_.value_or(2 * static_cast<double>(*rank_)), {targets_.begin(), targets_.end()}};
       settings_.lora->alpha_is_given = alpha_.has_value();
+      settings_.lora->dropout = lora_dropout_;
     }
     return true;
   }
@@ -74,7 +75,8 @@ class Parser {
     line_.integer("validate-every", settings_.validate_every, 1, max_count,
                   "In steps. Default: a tenth of the run, and at least 10");
     line_.flag("no-shuffle", in_order_, "Keep the order of the file");
-    line_.integer("seed", settings_.seed, 0, max_seed, "For the shuffle and for new weights. Default: 0");
+    line_.integer("seed", settings_.seed, 0, max_seed,
+                  "For the shuffle, dropout and new weights. Default: 0");
   }
 
   void add_steps() {
@@ -84,6 +86,8 @@ class Parser {
     line_.integer("epochs", epochs_, 1, max_count, "Passes over the data. Default: 1");
     line_.integer("steps", settings_.steps, 1, max_count,
                   "Or this many steps, over as many epochs as it takes");
+    line_.real("dropout", settings_.dropout, 0, below_one,
+               "In place of each rate in the model's config; 0 turns them off");
   }
 
   void add_optimiser() {
@@ -106,6 +110,8 @@ class Parser {
     line_.integer("lora", rank_, 1, max_lora_rank,
                   "Train adapters of this rank for PEFT: new ones, or those that MODEL has");
     line_.real("lora-alpha", alpha_, 0, 1e6, "Default: twice the rank");
+    line_.real("lora-dropout", lora_dropout_, 0, below_one,
+               "On the adapters' input. Default: 0, or that of the adapter in MODEL");
     const auto take_targets = [this](const std::string& list) {
       std::istringstream names(list);
       for (std::string name; std::getline(names >> std::ws, name, ',');) targets_.insert(name);
@@ -137,8 +143,8 @@ class Parser {
          "--validation and --validation-share exclude each other"},
         {settings_.validate_every && settings_.validation.empty() && settings_.validation_share == 0,
          "--validate-every needs --validation or --validation-share"},
-        {!rank_ && (alpha_ || !targets_.empty() || to_.run.merge),
-         "--lora-alpha, --lora-targets and --merge need --lora"}};
+        {!rank_ && (alpha_ || lora_dropout_ || !targets_.empty() || to_.run.merge),
+         "--lora-alpha, --lora-dropout, --lora-targets and --merge need --lora"}};
     for (const auto& [found, message] : faults) {
       if (found) throw UsageError(message);
     }
@@ -154,6 +160,7 @@ class Parser {
   std::optional<int64_t> epochs_;
   std::optional<int64_t> rank_;
   std::optional<double> alpha_;
+  std::optional<double> lora_dropout_;
   std::set<std::string> targets_;
 };
 

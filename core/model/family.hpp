@@ -56,9 +56,15 @@ struct Part {
   Holder holder = Holder::module;
 };
 
+/// A rate in the config.
 struct Dropout {
+  /// On attention's weights, on what goes into the first layer, or on what is added to the residual stream.
+  enum class Place { attention, embedding, branches };
+
   std::string_view key;
-  double default_rate = 0;
+  Place place = Place::attention;
+  /// In a family, the default.
+  double rate = 0;
 };
 
 /// A multimodal model, whose `text_config` describes the text model.

@@ -22,9 +22,10 @@ from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, Auto
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "tests/fixtures/models"
-# Between them: scales, fused tensors, norms that hold 1 + w, and both spellings of a wrapper.
+# Between them: scales, fused tensors, norms that hold 1 + w, shared caches, and both spellings of a wrapper.
 FAMILIES = [
-    MODELS.parent / "families" / name for name in ("gemma3", "granite4", "mistral3", "phi3", "qwen3_vl")
+    MODELS.parent / "families" / name
+    for name in ("gemma3", "gemma4_e2b", "granite4", "mistral3", "phi3", "phi3_long", "qwen3_vl")
 ]
 TOKENS = [i * 37 % 101 for i in range(40)]
 MAX_RELATIVE_RMS = 1e-4

@@ -104,7 +104,9 @@ Family describe() {
           .parts = {std::begin(parts), std::end(parts)},
           .body_prefix = "transformer.",
           .derived_tensors = {".attn.bias", ".attn.masked_bias"},
-          .dropouts = {{"attn_pdrop", 0.1}, {"embd_pdrop", 0.1}, {"resid_pdrop", 0.1}}};
+          .dropouts = {{"attn_pdrop", Dropout::Place::attention, 0.1},
+                       {"embd_pdrop", Dropout::Place::embedding, 0.1},
+                       {"resid_pdrop", Dropout::Place::branches, 0.1}}};
 }
 
 }  // namespace ck::families::gpt2

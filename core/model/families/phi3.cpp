@@ -53,7 +53,7 @@ Family describe() {
                              .gguf_architecture = "phi3",
                              .read_gguf = read_gguf,
                              .parts = llama::joined(parts),
-                             .dropouts = {{"resid_pdrop"}}});
+                             .dropouts = {{"resid_pdrop", Dropout::Place::branches}}});
 }
 
 }  // namespace ck::families::phi3

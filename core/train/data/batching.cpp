@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "support/arithmetic.hpp"
+#include "support/split_mix.hpp"
 
 namespace ck {
 namespace {
@@ -96,11 +97,15 @@ std::vector<Batch> fill_batches(std::span<const Sample> samples, const BatchLeng
       const Sample& sample = samples[i];
       batch.tokens.insert(batch.tokens.end(), sample.tokens.begin(), sample.tokens.end());
       batch.labels.insert(batch.labels.end(), sample.labels.begin(), sample.labels.end());
-      for (int32_t position = 0; position < sample.size(); ++position) batch.positions.push_back(position);
+      for (int32_t position = 0; position < sample.size(); ++position) {
+        batch.positions.push_back(position);
+        batch.keys.push_back(static_cast<int32_t>(split_mix(sample.key, position)));
+      }
     }
     const int64_t tokens = lengths.holding(group.tokens);
     batch.tokens.resize(tokens);
     batch.positions.resize(tokens);
+    batch.keys.resize(tokens);
     batch.labels.resize(tokens, Batch::no_label);
   }
   return batches;

@@ -14,6 +14,8 @@ struct Sample {
   std::vector<TokenId> tokens;
   /// The token that should follow each one, or Batch::no_label.
   std::vector<TokenId> labels;
+  /// Its masks of dropout follow from this, wherever it lies in a batch.
+  uint64_t key = 0;
 
   /// `targets` is as transformers has labels: beside each token, and not beside the one before it.
   static Sample of(std::span<const TokenId> tokens, std::span<const TokenId> targets) {

@@ -260,7 +260,6 @@ json::object describe_adapter(const Model& model, const Lora& lora) {
                       {"base_model_name_or_path", nullptr},
                       {"r", lora.options.rank},
                       {"lora_alpha", lora.options.alpha},
-                      {"lora_dropout", 0.0},
                       {"bias", "none"},
                       {"fan_in_fan_out", transposed},
                       {"target_modules", json::array(targets.begin(), targets.end())},
@@ -310,6 +309,7 @@ void export_adapter(const fs::path& folder, const Model& model, const Lora& lora
   }
   json::object config =
       lora.earlier ? parse_json(lora.earlier->config.dump()).as_object() : describe_adapter(model, lora);
+  config["lora_dropout"] = lora.options.dropout.value_or(0);
   name_base(config, model);
   make_folder(folder);
   write_weights(folder / files::adapter_weights, std::move(weights), DType::fp32, std::move(unchanged));

@@ -9,6 +9,8 @@
 #include "ops/column_weights.hpp"
 #include "plan/backend_ops.hpp"
 #include "support/arithmetic.hpp"
+#include "support/split_mix.hpp"
+#include "train/start/dropout.hpp"
 #include "train/start/earlier_adapter.hpp"
 #include "train/step/parameter_store.hpp"
 #include "train/step/product_speed.hpp"
@@ -33,11 +35,28 @@ std::optional<Lora> trainable_adapters(const BaseModel& base, const TrainingSett
     options.is_wrapped = base.is_wrapped;
     lora = base.adapter.empty() ? add_adapters(base.model.graph, std::move(options))
                                 : continue_adapter(base.model, base.adapter);
+    if (settings.lora->dropout) lora->options.dropout = settings.lora->dropout;
     backward.trained = lora->trained();
   }
   about("this model cannot be trained",
         [&] { derive_backward(lora ? lora->graph : base.model.graph, backward, ops_of(backends)); });
   return lora;
+}
+
+std::vector<DropoutSite> dropout_for(const BaseModel& base, const std::optional<Lora>& lora,
+                                     const TrainingSettings& settings) {
+  std::vector<Dropout> rates = base.dropouts;
+  std::vector<std::string> applied;
+  for (Dropout& dropout : rates) {
+    dropout.rate = settings.dropout.value_or(dropout.rate);
+    if (dropout.rate > 0) applied.push_back(fmt::format("{} {}", dropout.key, dropout.rate));
+  }
+  if (lora && lora->options.dropout > 0)
+    applied.push_back(fmt::format("lora_dropout {}", lora->options.dropout.value_or(0)));
+  std::vector<DropoutSite> sites =
+      dropout_sites(lora ? lora->graph : base.model.graph, rates, lora ? &*lora : nullptr);
+  if (!sites.empty()) notify(fmt::format("Dropout is applied: {}.", fmt::join(applied, ", ")));
+  return sites;
 }
 
 EncoderOptions encoding_for(const Model& model, const Graph& graph, const TrainingSettings& settings,
@@ -92,6 +111,7 @@ Learner::Learner(BaseModel base, TrainingSettings settings, Resources resources,
       resources_(std::move(resources)),
       ranks_(ranks),
       lora_(trainable_adapters(base_, settings_, resources_.backends)),
+      dropout_(dropout_for(base_, lora_, settings_)),
       feed_(settings_, encoding_for(base_.model, trained_graph(), settings_, now), ranks.count(),
             resources_.threads),
       schedule_(schedule_for(settings_, feed_.steps_per_epoch(), base_.from_scratch)),
@@ -112,7 +132,9 @@ Identity Learner::identity() const {
   if (lora_) {
     add_setting("lora-alpha", lora_->options.alpha);
     add_setting("lora-targets", fmt::format("{}", fmt::join(lora_->options.target_modules, ",")));
+    add_setting("lora-dropout", lora_->options.dropout.value_or(0));
   }
+  add_setting("dropout", settings_.dropout ? fmt::format("{}", *settings_.dropout) : "");
   add_setting("seed", settings_.seed);
   add_setting("no-shuffle", !settings_.shuffle);
   add_setting("batch", settings_.batch);
@@ -151,7 +173,7 @@ int64_t Learner::memory_for(const StepPlanner& planner) const {
 }
 
 BackwardOptions Learner::backward_options() const {
-  BackwardOptions options{.recompute = resources_.recompute};
+  BackwardOptions options{.recompute = resources_.recompute, .dropout = dropout_};
   if (lora_) options.trained = lora_->trained();
   if (options.recompute) return options;
   const int64_t plain = memory_for(planner_for(options));
@@ -201,7 +223,9 @@ void Learner::load(int64_t batch_tokens) {
 }
 
 std::optional<StepResult> Learner::compute_gradients(int64_t step) {
-  const std::vector<Sample> samples = read([&] { return feed_.training_samples(step); });
+  std::vector<Sample> samples = read([&] { return feed_.training_samples(step); });
+  const uint64_t step_key = split_mix(seed_for("dropout", settings_.seed), step);
+  for (size_t i = 0; i < samples.size(); ++i) samples[i].key = split_mix(step_key, i);
   if (!total(0, must_stop())) return std::nullopt;
   StepResult result{.labelled_tokens = count_labelled(samples)};
   for (const Sample& sample : samples) result.tokens += sample.size();

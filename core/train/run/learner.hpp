@@ -98,6 +98,7 @@ class Learner {
   Resources resources_;
   Ranks& ranks_;
   std::optional<Lora> lora_;
+  std::vector<DropoutSite> dropout_;
   Feed feed_;
   Schedule schedule_;
   BatchLengths lengths_;

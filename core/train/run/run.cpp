@@ -57,6 +57,15 @@ RunState agree(Ranks& ranks, RunState state, const Identity& identity) {
   return state;
 }
 
+/// A run of format 1 began when there was no dropout, and goes on without.
+TrainingSettings as_begun(TrainingSettings settings, const RunState& state) {
+  if (state.first_format > 1) return settings;
+  if (settings.dropout > 0 || (settings.lora && settings.lora->dropout > 0))
+    fail("the run began without dropout, and cannot go on with it");
+  settings.dropout = 0;
+  return settings;
+}
+
 class Run {
  public:
   Run(BaseModel base, const TrainingSettings& settings, Resources resources, const RunOptions& options,
@@ -66,7 +75,7 @@ class Run {
         ranks_(ranks),
         folder_(ranks.leads() ? std::make_unique<RunFolder>(options.out, options.resume) : nullptr),
         state_(share(ranks, stored_state())),
-        learner_(std::move(base), settings, std::move(resources), ranks, state_.started) {
+        learner_(std::move(base), as_begun(settings, state_), std::move(resources), ranks, state_.started) {
     stored_ = state_;
     learner_.follow(resumed_schedule(state_, learner_.schedule(), settings.warmup.has_value()));
     // The identity reads every weight, and a new run may turn out not to fit.

@@ -36,6 +36,8 @@ struct TrainingSettings {
   /// 0 for none.
   double clip = 1;
   std::optional<LoraOptions> lora;
+  /// In place of each rate in the model's config.
+  std::optional<double> dropout;
 };
 
 }  // namespace ck

@@ -12,6 +12,7 @@
 #include "support/json.hpp"
 #include "support/optional_file.hpp"
 #include "train/digest.hpp"
+#include "train/start/dropout.hpp"
 #include "train/start/earlier_adapter.hpp"
 #include "train/start/experts.hpp"
 #include "train/start/initial_weights.hpp"
@@ -27,20 +28,6 @@ void refuse_gguf(const std::string& name) {
                                                 })))) {
     fail(Remedy::choose_training_dtype, "{}: a GGUF file cannot be trained in full", name);
   }
-}
-
-void warn_of_dropout(const Json& config, const Graph& graph) {
-  std::string asked;
-  const Families families = families_of(graph);
-  const std::string_view type = config.string_or("model_type", "");
-  for (const Family& family : families) {
-    if (family.name != type && (families.size() > 1 || config.members().empty())) continue;
-    for (const auto& [key, default_rate] : family.dropouts) {
-      const double rate = config.number_or(key, default_rate);
-      if (rate > 0) asked += fmt::format("{}{} {}", asked.empty() ? "" : ", ", key, rate);
-    }
-  }
-  if (!asked.empty()) warn("dropout is not applied, though the config asks for {}", asked);
 }
 
 /// A graph file has no settings for training, so they are those of its checkpoint.
@@ -209,8 +196,13 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   const Json config = base.is_gguf ? Json::parse("{}", name) : training_config(name, model);
   const std::optional<Json> text_config = config.find("text_config");
   base.is_wrapped = text_config.has_value();
+<<<<<<< HEAD
   refuse_router_loss(text_config.value_or(config), model.graph);
   if (!base.is_gguf) warn_of_dropout(text_config.value_or(config), model.graph);
+=======
+  base.dropouts = dropouts_of(text_config.value_or(config), model.graph);
+  if (config.number_or("router_jitter_noise", 0) > 0) warn("the config's router_jitter_noise is not applied");
+>>>>>>> d21c3b3 (Apply dropout where the config asks for it, and train LongRoPE)
   base.description = (is_graph_file ? Json::load(name) : config).dump();
   if (base.is_gguf) base.description = describe_gguf(model.graph) + (options.dtype ? " converted" : "");
   if (!model.weights && !is_graph_file) refuse_unread_weights(model.folder);

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "model/family.hpp"
 #include "model/model.hpp"
 #include "train/start/lora.hpp"
 
@@ -23,6 +24,8 @@ struct BaseModel {
   std::optional<DType> quantized;
   /// The folder of the adapter that is to be trained further. `model` is without it.
   fs::path adapter;
+  /// As its config asks.
+  std::vector<Dropout> dropouts;
 
   /// `quantized`, or else bf16 if any matrix is.
   DType precision() const;
@@ -31,7 +34,7 @@ struct BaseModel {
 };
 
 /// A model without weights gets new ones from `seed`. An adapter is added into its weights, unless `lora`
-/// describes that adapter. Refuses what cannot be trained, and warns of dropout. With `lora`, the weights may
+/// describes that adapter. Refuses what cannot be trained. With `lora`, the weights may
 /// have any dtype.
 BaseModel open_base_model(const std::string& name, const ModelOptions& options, uint64_t seed,
                           const std::optional<LoraOptions>& lora = {});

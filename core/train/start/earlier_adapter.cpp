@@ -19,6 +19,7 @@ constexpr double unstated_alpha = 8;
 
 LoraOptions options_in(const Json& config) {
   LoraOptions options{config.integer_or("r", unstated_rank), config.number_or("lora_alpha", unstated_alpha)};
+  options.dropout = config.number_or("lora_dropout", 0);
   if (const auto targets = config.find("target_modules"); targets && targets->is_array()) {
     for (const Json& target : targets->items()) options.target_modules.emplace_back(target.string());
     std::ranges::sort(options.target_modules);

@@ -23,6 +23,8 @@ struct LoraOptions {
   bool is_wrapped = false;
   /// If not, an earlier adapter may have any alpha.
   bool alpha_is_given = false;
+  /// On the input of each A. By default none, or that of an earlier adapter.
+  std::optional<double> dropout;
 
   double scale() const { return alpha / static_cast<double>(rank); }
 };

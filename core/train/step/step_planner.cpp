@@ -4,6 +4,7 @@
 
 #include "host/resources.hpp"
 #include "ops/validate.hpp"
+#include "runtime/text_model.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -12,7 +13,8 @@ namespace {
 // The trainer adds the loss and the gradients itself, and has nothing to put into any other input.
 void check_trainable(const Graph& forward) {
   for (const Buffer& buffer : forward.buffers) {
-    const bool is_filled = buffer.name == names::tokens || buffer.name == names::positions;
+    const bool is_filled =
+        buffer.name == names::tokens || buffer.name == names::positions || buffer.name == lengths_input;
     const bool is_added = buffer.role == Role::grad || buffer.name == names::loss;
     if (is_added || is_filled != (buffer.role == Role::input) || is_filled != (buffer.dtype == DType::int32))
       fail("the graph is not a decoder's: it has the {} '{}'", name_of(buffer.role), buffer.name);

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "runtime/text_model.hpp"
 #include "support/error.hpp"
 #include "train/step/optimizer_graph.hpp"
 #include "train/step/parameter_store.hpp"
@@ -35,6 +36,22 @@ size_t end_of_use(const Plan& plan, const ParameterStore& store, std::span<float
   return 0;
 }
 
+/// Empty if the graph has no such input.
+std::span<int32_t> optional_input(const Program& program, std::string_view name) {
+  const bool has_it = std::ranges::any_of(program.plan().graph.buffers, [&](const Buffer& buffer) {
+    return buffer.role == Role::input && buffer.name == name;
+  });
+  return has_it ? as_span<int32_t>(program.buffer(name)) : std::span<int32_t>();
+}
+
+// transformers also reads a sequence's last label, so that counts.
+void fill_lengths(std::span<int32_t> lengths, std::span<const int32_t> positions) {
+  for (size_t t = lengths.size(); t-- > 0;) {
+    const bool is_last = t + 1 == lengths.size() || positions[t + 1] == 0;
+    lengths[t] = is_last ? positions[t] + 2 : lengths[t + 1];
+  }
+}
+
 void fill(const Program& program, const Batch& batch, double share) {
   const auto labels = as_span<int32_t>(program.buffer(names::labels));
   const auto shares = as_span<float>(program.buffer(names::shares));
@@ -47,6 +64,10 @@ void fill(const Program& program, const Batch& batch, double share) {
     const auto input = as_span<int32_t>(program.buffer(name));
     std::copy_n(values->begin(), std::min(input.size(), values->size()), input.begin());
   }
+  fill_lengths(optional_input(program, lengths_input), batch.positions);
+  const std::span<int32_t> keys = optional_input(program, dropout_keys_input);
+  if (batch.keys.size() < keys.size()) fail("dropout needs a key for each token of a batch");
+  std::copy_n(batch.keys.begin(), keys.size(), keys.begin());
   for (size_t t = 0; t < labels.size(); ++t) {
     const bool labelled = batch.labels[t] != Batch::no_label;
     labels[t] = labelled ? batch.labels[t] : 0;

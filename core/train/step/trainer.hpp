@@ -13,7 +13,7 @@ namespace ck {
 
 class ParameterStore;
 
-/// Sequences side by side. Each starts where a position is 0. The three lists have one length.
+/// Sequences side by side. Each starts where a position is 0. The lists have one length.
 struct Batch {
   static constexpr int32_t no_label = -1;
 
@@ -21,6 +21,8 @@ struct Batch {
   std::vector<int32_t> positions;
   /// The token that should follow each one.
   std::vector<int32_t> labels;
+  /// Each row's masks follow from its key. Only dropout needs them.
+  std::vector<int32_t> keys;
 };
 
 struct AdamW {

@@ -55,12 +55,6 @@ BOOST_AUTO_TEST_CASE(the_explanation_in_json_lists_the_nodes_of_the_backward_gra
   BOOST_TEST(run.at("explain").at("backward").items().front().at("kernel").string().starts_with("scalar."));
 }
 
-BOOST_AUTO_TEST_CASE(dropout_is_said_to_be_left_out) {
-  model = fixture("models/gpt2");
-  BOOST_TEST(
-      exits_with(0, "dropout is not applied, though the config asks for attn_pdrop 0.1", command("out", {})));
-}
-
 BOOST_AUTO_TEST_CASE(what_cannot_be_trained_is_refused_and_leaves_no_folder) {
   const std::tuple<int, const char*, Words> cases[] = {
       {1, "more than the model's window of 131", {"--seq-len=132"}},
@@ -96,7 +90,7 @@ BOOST_AUTO_TEST_CASE(without_the_mpi_module_several_ranks_are_refused) {
 BOOST_AUTO_TEST_CASE(a_graph_file_takes_its_settings_from_the_config_of_its_checkpoint) {
   model = path() / "graph.json";
   BOOST_REQUIRE(call({"ckgraph", "build", fixture("models/gpt2"), "-o", model}).code == 0);
-  BOOST_TEST(exits_with(0, "dropout is not applied", command("out", {})));
+  BOOST_TEST(exits_with(0, "Dropout is applied: attn_pdrop 0.1", command("out", {})));
 
   const fs::path bare = write("bare/config.json", bytes(fixture("models/llama/config.json")));
   BOOST_REQUIRE(call({"ckgraph", "build", bare, "-o", model}).code == 0);

@@ -135,7 +135,7 @@ BOOST_AUTO_TEST_CASE(a_made_up_checkpoint_is_refused) {
   BOOST_TEST(exits_with(1, "outside the range", resume));
   for (const auto& [keys, cause] : {std::pair(R"("step": 80)", "step is 80"),
                                     {R"("batch_tokens": 9999)", "batch_tokens is 9999"},
-                                    {R"("settings": {"--dropout": "0.1"})", "has the setting --dropout"}}) {
+                                    {R"("settings": {"--momentum": "0.1"})", "has the setting --momentum"}}) {
     const std::string state = fmt::format(
         R"({{"step": 0, "batch_tokens": 13, "validated": false, "finished": false, "metrics_bytes": 0, )"
         R"("started": 0, "settings": {{}}, {}}})",

@@ -207,22 +207,6 @@ BOOST_AUTO_TEST_CASE(what_has_no_gradient_is_named) {
                         [&] { backward_of(graph); }));
 }
 
-BOOST_AUTO_TEST_CASE(sinks_and_long_rope_are_not_dropped) {
-  const TempDir dir;
-  const Graph llama = open_model(dir.write("config.json", R"({"model_type": "llama", "hidden_size": 32,
-      "num_attention_heads": 2, "intermediate_size": 96, "num_hidden_layers": 1, "vocab_size": 50})"))
-                          .graph;
-  Graph graph = llama;
-  graph.dimensions["sinks"] = 2;
-  add_buffer(graph, "sinks", Role::weight, {"sinks"});
-  std::ranges::find(graph.nodes, "attention", &Node::op)->bindings.push_back({"sinks", "sinks"});
-  BOOST_TEST(fails_with("its op 'attention' cannot be trained with 'sinks'", [&] { backward_of(graph); }));
-
-  graph = llama;
-  node_named(graph, "rope_table").bindings.push_back({"lengths", "positions"});
-  BOOST_TEST(fails_with("its op 'rope_table' cannot be trained with 'lengths'", [&] { backward_of(graph); }));
-}
-
 BOOST_AUTO_TEST_CASE(the_gradient_of_a_partial_rope_is_partial) {
   Graph graph{.dimensions = {{"tokens", 3}, {"width", 12}, {"angles", 2}}};
   add_buffer(graph, "positions", Role::input, {"tokens"});

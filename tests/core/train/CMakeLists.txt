@@ -6,6 +6,6 @@ ckernel_test(train_data
   SOURCES chat_tokens_test.cpp data_forms_test.cpp data_test.cpp start_test.cpp
   LIBRARIES ckernel_train)
 ckernel_test(train_gradients
-  SOURCES family_gradients_test.cpp sketches.cpp tiny_models.cpp
-  LIBRARIES ckernel_models ckernel_train)
+  SOURCES dropout_test.cpp family_gradients_test.cpp sketches.cpp tiny_models.cpp
+  LIBRARIES ckernel_models ckernel_sdk ckernel_train)
 add_dependencies(test_train_gradients backends)

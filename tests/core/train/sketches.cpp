@@ -69,10 +69,10 @@ SketchedModel::SketchedModel(const fs::path& folder)
   weights = std::move(model.weights);
 }
 
-void SketchedModel::add_adapters(std::vector<std::string> targets) {
+Lora SketchedModel::add_adapters(std::vector<std::string> targets) {
   const bool is_wrapped =
       Json::load(fs::path(graph.checkpoint) / "config.json").find("text_config").has_value();
-  const Lora lora = ck::add_adapters(
+  Lora lora = ck::add_adapters(
       graph, {.rank = 3, .alpha = 5, .target_modules = std::move(targets), .is_wrapped = is_wrapped});
   graph = lora.graph;
   options.backward.trained = lora.trained();
@@ -92,6 +92,7 @@ void SketchedModel::add_adapters(std::vector<std::string> targets) {
   }
   write_tensors(file, tensors);
   weights = std::make_shared<AdaptersOver>(weights, file);
+  return lora;
 }
 
 void check_sketches(SketchedModel model, const Batch& batch, const fs::path& answers) {

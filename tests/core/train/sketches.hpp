@@ -12,7 +12,7 @@ const Batch& sketched_batch();
 struct SketchedModel {
   explicit SketchedModel(const fs::path& folder);
   /// With the values that follow from their names. No targets means the usual ones.
-  void add_adapters(std::vector<std::string> targets);
+  Lora add_adapters(std::vector<std::string> targets);
 
   Graph graph;
   std::shared_ptr<const WeightSource> weights;

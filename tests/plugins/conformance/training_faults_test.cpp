@@ -130,20 +130,20 @@ int32_t changed_index(int32_t value, int64_t t) {
   return joins ? value + 1 : value;
 }
 
-// The scalar kernel, told of other attributes or indices than the node has.
+// The scalar kernel, told of other attributes or first indices than the node has.
 template <auto Function>
 void mislead(const ck_call* call) {
-  std::array<ck_attr, 4> attrs{};
-  std::array<const ck_attr*, 4> attr_list{};
+  std::array<ck_attr, 5> attrs{};
+  std::array<const ck_attr*, 5> attr_list{};
   for (size_t i = 0; i < honest->attr_count; ++i) attr_list[i] = &(attrs[i] = *call->node->attrs[i]);
   change_attrs(attrs);
 
-  std::array<const ck_tensor*, 8> args{};
+  std::array<const ck_tensor*, 11> args{};
   std::array<int32_t, 1024> values{};
   ck_tensor indices{};
   for (size_t i = 0; i < honest->arg_count; ++i) {
     args[i] = call->node->args[i];
-    if (args[i] == nullptr || args[i]->dtype != CK_INT32) continue;
+    if (args[i] == nullptr || args[i]->dtype != CK_INT32 || indices.data != nullptr) continue;
     for (int64_t t = 0; t < columns(args[i]); ++t) values.at(t) = changed_index(row<int32_t>(args[i])[t], t);
     indices = *args[i];
     indices.data = values.data();
