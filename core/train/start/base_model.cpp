@@ -196,13 +196,9 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   const Json config = base.is_gguf ? Json::parse("{}", name) : training_config(name, model);
   const std::optional<Json> text_config = config.find("text_config");
   base.is_wrapped = text_config.has_value();
-<<<<<<< HEAD
   refuse_router_loss(text_config.value_or(config), model.graph);
-  if (!base.is_gguf) warn_of_dropout(text_config.value_or(config), model.graph);
-=======
   base.dropouts = dropouts_of(text_config.value_or(config), model.graph);
   if (config.number_or("router_jitter_noise", 0) > 0) warn("the config's router_jitter_noise is not applied");
->>>>>>> d21c3b3 (Apply dropout where the config asks for it, and train LongRoPE)
   base.description = (is_graph_file ? Json::load(name) : config).dump();
   if (base.is_gguf) base.description = describe_gguf(model.graph) + (options.dtype ? " converted" : "");
   if (!model.weights && !is_graph_file) refuse_unread_weights(model.folder);

@@ -52,13 +52,8 @@ BOOST_AUTO_TEST_CASE(the_ops_that_a_spec_names_exist_and_fit) {
     if (spec.training.stateless_op.empty()) continue;
     const OpSpec& stateless = ops.at(spec.training.stateless_op);
     for (const ArgSpec& arg : spec.args) {
-<<<<<<< HEAD
       const bool is_of_state = arg.direction == Direction::state || arg.name == "sequences";
       BOOST_TEST((stateless.find_arg(arg.name) == nullptr) == is_of_state, name);
-=======
-      const bool is_dropped = arg.direction == Direction::state || arg.name == "sequences";
-      BOOST_TEST((stateless.find_arg(arg.name) == nullptr) == is_dropped, name);
->>>>>>> d21c3b3 (Apply dropout where the config asks for it, and train LongRoPE)
     }
     for (const AttrSpec& attr : spec.attrs)
       BOOST_TEST(std::ranges::count(stateless.attrs, attr.name, &AttrSpec::name) == 1, name);
