@@ -7,6 +7,7 @@ namespace ck::cli {
 
 int graph_einsum(const Arguments& arguments);
 int graph_emit(const Arguments& arguments);
+int graph_export(const Arguments& arguments);
 int graph_show(const Arguments& arguments);
 
 }  // namespace ck::cli

@@ -112,8 +112,9 @@ int run(const Arguments& arguments) {
       {"lower", "Write the planned graph of one step", lower},
       {"show", "Write an HTML report", graph_show},
       {"emit", "Write a program for another compiler", graph_emit},
+      {"export", "Write a model as a GGUF file", graph_export},
   });
-  return dispatch("ckgraph", "Builds and inspects IR v2 graphs.", subcommands, arguments);
+  return dispatch("ckgraph", "Builds and inspects IR v2 graphs, and exports models.", subcommands, arguments);
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ namespace ck {
 class Json;
 namespace gguf {
 class Settings;
-}
+struct Description;
+}  // namespace gguf
 
 /// How transformers draws a new weight.
 enum class Initial {
@@ -96,6 +97,8 @@ struct Family {
   /// Where families share an architecture: the key under it that only this one's files turn on.
   std::string_view gguf_mark;
   Decoder (*read_gguf)(gguf::Settings& settings) = nullptr;
+  /// The reverse, in any family's architecture. Null if there is none for its models.
+  void (*write_gguf)(gguf::Description& out) = nullptr;
   /// Its head for sequence classification. Null for a family whose models cannot be encoders.
   Readout (*read_classifier)(const Json& config, const Decoder& model, int64_t labels) = nullptr;
   /// As in `EncoderSettings`, for its rerankers.

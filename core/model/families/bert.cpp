@@ -94,6 +94,11 @@ Decoder read_gguf_embedding(gguf::Settings& settings, const char* epsilon_key) {
   return model;
 }
 
+void write_gguf(gguf::Description& out) {
+  out.model.first_position = 0;
+  out.start("bert");
+}
+
 Readout read_classifier(const Json& /*config*/, const Decoder& model, int64_t labels) {
   return {.pooling = {"first"},
           .steps = {Readout::Dense{"classifier_dense", model.hidden_size, true, "tanh"},
@@ -113,6 +118,7 @@ Family describe() {
                       .read_config = read_config,
                       .gguf_architecture = "bert",
                       .read_gguf = read_gguf,
+                      .write_gguf = write_gguf,
                       .body_prefix = "bert."});
 }
 

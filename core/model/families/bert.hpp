@@ -6,7 +6,7 @@
 
 #include "model/config/keys.hpp"
 #include "model/family.hpp"
-#include "model/gguf/settings.hpp"
+#include "model/gguf/description.hpp"
 
 namespace ck::families::bert {
 
@@ -19,6 +19,8 @@ Decoder read_variant(const Json& config, int64_t default_vocab_size);
 /// With no layers and no positions yet.
 Decoder read_gguf_embedding(gguf::Settings& settings,
                             const char* epsilon_key = "attention.layer_norm_epsilon");
+/// As BERT's own architecture, whose table of positions has no rows before the first.
+void write_gguf(gguf::Description& out);
 /// The first row, through a dense layer with tanh.
 Readout read_classifier(const Json& config, const Decoder& model, int64_t labels);
 /// `family`, with BERT's tensors for the parts that it does not name itself.

@@ -61,4 +61,11 @@ Decoder read_gguf_variant(gguf::Settings& settings, bool two_way) {
   return decoder;
 }
 
+void write_gguf_variant(gguf::Description& out, std::string_view architecture) {
+  out.start(architecture);
+  out.set_sliding_layers(usual_period, usual_period - 1);
+  out.set_rope(out.attention_that_slides(false), full_rope_keys);
+  if (out.model.logit_cap != 0) out.set_number("final_logit_softcapping", out.model.logit_cap);
+}
+
 }  // namespace ck::families::gemma

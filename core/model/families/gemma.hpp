@@ -11,6 +11,8 @@ llama::Variant variant_of(const Json& config);
 Decoder read_variant(const Json& config, const llama::Variant& variant);
 /// The same from a GGUF file, without RoPE.
 Decoder read_gguf_variant(gguf::Settings& settings, bool two_way = false);
+/// The reverse, with the RoPE of full layers.
+void write_gguf_variant(gguf::Description& out, std::string_view architecture);
 
 inline constexpr gguf::RopeKeys full_rope_keys{.default_theta = 1e6};
 inline constexpr gguf::RopeKeys sliding_rope_keys{.theta = "rope.freq_base_swa", .scaled = false};

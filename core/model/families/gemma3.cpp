@@ -85,6 +85,12 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  gemma::write_gguf_variant(out, out.model.is_two_way() ? embedding_architecture : "gemma3");
+  out.set_rope(out.attention_that_slides(true), gemma::sliding_rope_keys);
+  out.keep("attention.scale");
+}
+
 }  // namespace
 
 Family describe() {
@@ -95,6 +101,7 @@ Family describe() {
        .gguf_architecture = "gemma3",
        .other_gguf_architecture = embedding_architecture,
        .read_gguf = read_gguf,
+       .write_gguf = write_gguf,
        .read_classifier = llama::read_classifier,
        .parts = llama::joined(llama::qk_norm_parts, gemma::norm_parts, llama::readout_parts)});
 }

@@ -1,5 +1,6 @@
 #include "model/families/gemma4.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <map>
 #include <utility>
@@ -215,6 +216,27 @@ Decoder read_dense(const Json& config, int64_t default_window, int64_t default_c
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  gemma::write_gguf_variant(out, "gemma4");
+  out.metadata.set_list(out.key("attention.sliding_window_pattern"), out.sliding_layers());
+  const Attention* full = out.attention_that_slides(false);
+  const Attention* sliding = out.attention_that_slides(true);
+  if (full == nullptr || sliding == nullptr) fail("gemma4 needs both sliding and full layers");
+  for (const char* key : {"attention.key_length", "attention.value_length"}) {
+    out.set_size(key, full->head_dim);
+    out.set_size(fmt::format("{}_swa", key), sliding->head_dim);
+  }
+  gguf::RopeKeys keys = gemma::sliding_rope_keys;
+  keys.columns = "rope.dimension_count_swa";
+  out.set_rope(sliding, keys);
+  out.vectors.try_emplace("rope_freqs.weight", full->head_dim / 2, 1.0F);
+  const auto shares =
+      out.of_attention<bool>([](const Attention& block) { return block.cache_layer.has_value(); });
+  out.set_size("attention.shared_kv_layers", std::ranges::count(shares, true));
+  out.set_size("embedding_length_per_layer_input",
+               out.model.layer_inputs ? out.model.layer_inputs->width : 0);
+}
+
 Family with_layout(Family family) {
   family.reads_per_layer_config = true;
   family.parts = llama::joined(llama::qk_norm_parts, gemma::norm_parts, parts);
@@ -226,7 +248,8 @@ Family describe() {
                               .wrappers = {{.name = "gemma4", .tied_head = true}},
                               .read_config = read_config,
                               .gguf_architecture = "gemma4",
-                              .read_gguf = read_gguf});
+                              .read_gguf = read_gguf,
+                              .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::gemma4

@@ -4,7 +4,7 @@
 
 #include "model/config/keys.hpp"
 #include "model/family.hpp"
-#include "model/gguf/settings.hpp"
+#include "model/gguf/description.hpp"
 
 namespace ck::families::gpt2 {
 namespace {
@@ -94,6 +94,8 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) { out.start("gpt2"); }
+
 }  // namespace
 
 Family describe() {
@@ -101,6 +103,7 @@ Family describe() {
           .read_config = read_config,
           .gguf_architecture = "gpt2",
           .read_gguf = read_gguf,
+          .write_gguf = write_gguf,
           .parts = {std::begin(parts), std::end(parts)},
           .body_prefix = "transformer.",
           .derived_tensors = {".attn.bias", ".attn.masked_bias"},

@@ -78,6 +78,12 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  out.start("gpt-oss");
+  out.set_rope(out.attention(), {.truncates_yarn = false});
+  out.set_sliding_layers(full_period, full_period - 1);
+}
+
 }  // namespace
 
 Family describe() {
@@ -85,6 +91,7 @@ Family describe() {
                              .read_config = read_config,
                              .gguf_architecture = "gpt-oss",
                              .read_gguf = read_gguf,
+                             .write_gguf = write_gguf,
                              .parts = llama::joined(parts)});
 }
 

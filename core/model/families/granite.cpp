@@ -78,11 +78,30 @@ Decoder read_gguf_layers(gguf::Settings& settings, bool may_lack_attention) {
   return decoder;
 }
 
+void write_gguf_layers(gguf::Description& out, std::string_view architecture) {
+  out.start(architecture);
+  out.set_number("embedding_scale", out.model.embedding_scale);
+  out.set_number("logit_scale", 1 / out.model.logit_scale);
+  out.set_number("residual_scale", out.model.layers.front().branch_scale);
+  const Attention* attention = out.attention();
+  out.set_rope(attention);
+  if (attention != nullptr && attention->scale) out.set_number("attention.scale", *attention->scale);
+  // In granitemoe, llama.cpp has no switch for RoPE.
+  if (architecture != "granitemoe")
+    out.set_boolean("rope.scaling.finetuned", attention != nullptr && attention->rope);
+  out.keep("deepstack_mapping");
+}
+
+void write_gguf(gguf::Description& out) {
+  write_gguf_layers(out, out.experts() == nullptr ? "granite" : "granitemoe");
+}
+
 Family describe() {
   return llama::with_layout({.name = "granite",
                              .read_config = read_config,
                              .gguf_architecture = "granite",
-                             .read_gguf = read_gguf});
+                             .read_gguf = read_gguf,
+                             .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::granite

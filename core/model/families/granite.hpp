@@ -13,6 +13,9 @@ void add_experts(const Json& config, int64_t shared_width, Decoder& decoder);
 /// With `may_lack_attention`, a layer with 0 KV heads gets an empty block, for the caller to replace.
 Decoder read_gguf_layers(gguf::Settings& settings, bool may_lack_attention);
 Decoder read_gguf(gguf::Settings& settings);
+void write_gguf_layers(gguf::Description& out, std::string_view architecture);
+/// For a model without Mamba.
+void write_gguf(gguf::Description& out);
 
 inline constexpr Part expert_parts[] = {
     {"router", "model.layers.{}.block_sparse_moe.router.layer", "blk.{}.ffn_gate_inp"},

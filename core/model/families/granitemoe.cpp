@@ -19,6 +19,7 @@ Family describe() {
                              .read_config = read_config,
                              .gguf_architecture = "granitemoe",
                              .read_gguf = granite::read_gguf,
+                             .write_gguf = granite::write_gguf,
                              .parts = llama::joined(granite::expert_parts)});
 }
 

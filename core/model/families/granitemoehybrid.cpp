@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "model/blocks/builder.hpp"
 #include "model/families/granite.hpp"
 #include "support/error.hpp"
 
@@ -123,6 +124,23 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  const auto* mamba = out.mixer<Mamba2>();
+  if (mamba == nullptr) return granite::write_gguf(out);
+  granite::write_gguf_layers(out, "granitehybrid");
+  out.set_size("ssm.inner_size", mamba->width);
+  out.set_size("ssm.time_step_rank", mamba->heads);
+  out.set_size("ssm.group_count", mamba->groups);
+  out.set_size("ssm.state_size", mamba->state_size);
+  out.set_size("ssm.conv_kernel", mamba->taps);
+  for (int layer = 0; layer < std::ssize(out.model.layers); ++layer) {
+    for (const char* weight : {"mamba_rate.weight", "mamba_skip.weight"})
+      out.shapes[GraphBuilder::name_in_layer(layer, weight)] = {mamba->heads, 1};
+    out.shapes[GraphBuilder::name_in_layer(layer, "mamba_norm.weight")] = {mamba->groups,
+                                                                           mamba->width / mamba->groups};
+  }
+}
+
 }  // namespace
 
 // A GGUF file without Mamba layers has one of the other Granites' architectures.
@@ -131,6 +149,7 @@ Family describe() {
                              .read_config = read_config,
                              .gguf_architecture = "granitehybrid",
                              .read_gguf = read_gguf,
+                             .write_gguf = write_gguf,
                              .parts = llama::joined(parts, mamba_parts, granite::expert_parts)});
 }
 

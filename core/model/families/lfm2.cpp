@@ -5,6 +5,8 @@
 namespace ck::families::lfm2 {
 namespace {
 
+constexpr int64_t usual_taps = 3;
+
 constexpr Part parts[] = {
     {"attention_norm", "model.layers.{}.operator_norm", "blk.{}.attn_norm"},
     {.name = "conv_in",
@@ -59,6 +61,11 @@ Decoder read_config(const Json& config) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  write_gguf_layers(out, "lfm2");
+  out.set_rope(out.attention());
+}
+
 }  // namespace
 
 llama::Variant variant_of() {
@@ -102,7 +109,7 @@ Decoder read_layers(const Json& config, const llama::Variant& variant) {
       if (index.integer(0, max_layers) < std::ssize(attends)) attends[index.integer()] = true;
     }
   }
-  add_convolutions(config, 3, decoder, [&](int64_t layer) { return !attends[layer]; });
+  add_convolutions(config, usual_taps, decoder, [&](int64_t layer) { return !attends[layer]; });
   return decoder;
 }
 
@@ -126,6 +133,12 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf_layers(gguf::Description& out, std::string_view architecture) {
+  out.start(architecture);
+  const auto* conv = out.mixer<ShortConv>();
+  out.set_size("shortconv.l_cache", conv == nullptr ? usual_taps : conv->taps);
+}
+
 Family with_layout(Family family) {
   family.add_missing_parts(parts);
   return llama::with_layout(std::move(family));
@@ -136,7 +149,8 @@ Family describe() {
                             .wrappers = {{"lfm2_vl", true}},
                             .read_config = read_config,
                             .gguf_architecture = "lfm2",
-                            .read_gguf = read_gguf});
+                            .read_gguf = read_gguf,
+                            .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::lfm2

@@ -17,6 +17,8 @@ Decoder read_layers(const Json& config, const llama::Variant& variant);
 
 /// A layer with 0 KV heads has a convolution. All have an MLP, and all attention has one RoPE.
 Decoder read_gguf(gguf::Settings& settings);
+/// All but RoPE.
+void write_gguf_layers(gguf::Description& out, std::string_view architecture);
 
 /// `family`, with LFM2's tensors for the parts that it does not name itself.
 Family with_layout(Family family);

@@ -1,7 +1,12 @@
+#include <algorithm>
+
 #include "model/families/lfm2.hpp"
 
 namespace ck::families::lfm2_moe {
 namespace {
+
+// As `expert_gating_func` numbers it.
+constexpr int64_t sigmoid = 2;
 
 constexpr Part parts[] = {
     {"router", "model.layers.{}.feed_forward.gate", "blk.{}.ffn_gate_inp"},
@@ -46,7 +51,6 @@ Decoder read_config(const Json& config) {
 }
 
 Decoder read_gguf(gguf::Settings& settings) {
-  constexpr int64_t sigmoid = 2;
   Decoder decoder = lfm2::read_gguf(settings);
   settings.of_layer("expert_gating_func", 0, sigmoid, sigmoid, sigmoid);
   const int64_t dense = settings.of_layer("leading_dense_block_count", 0, 0, 0, max_layers);
@@ -59,6 +63,16 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  lfm2::write_gguf_layers(out, "lfm2moe");
+  out.set_rope(out.attention());
+  out.set_size("expert_gating_func", sigmoid);
+  out.set_size("leading_dense_block_count", std::ranges::count_if(out.model.layers, [](const Layer& layer) {
+                 return std::holds_alternative<Mlp>(layer.feed_forward);
+               }));
+  for (const char* key : {"expert_weights_norm", "expert_weights_scale"}) out.keep(key);
+}
+
 }  // namespace
 
 Family describe() {
@@ -67,6 +81,7 @@ Family describe() {
                             .read_config = read_config,
                             .gguf_architecture = "lfm2moe",
                             .read_gguf = read_gguf,
+                            .write_gguf = write_gguf,
                             .parts = llama::joined(parts)});
 }
 

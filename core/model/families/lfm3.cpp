@@ -22,6 +22,8 @@ constexpr RopeOptions rope_options{.default_theta = 1e6, .default_parameters = R
     "sliding_attention": {"rope_theta": 1e4},
     "full_attention": {"rope_type": "proportional", "partial_rotary_factor": 0.5}})"};
 
+constexpr gguf::RopeKeys sliding_keys{.theta = "rope.freq_base_swa", .scaled = false};
+
 llama::Variant variant_of(const Json& config) {
   llama::Variant variant = lfm2::variant_of();
   variant.default_vocab_size = 128000;
@@ -63,7 +65,6 @@ Decoder read_config(const Json& config) {
 
 Decoder read_gguf(gguf::Settings& settings) {
   Decoder decoder = lfm2::read_gguf(settings);
-  constexpr gguf::RopeKeys sliding_keys{.theta = "rope.freq_base_swa", .scaled = false};
   settings.find(sliding_keys.theta);
   std::shared_ptr<const Rope> sliding_rope;
   for (int64_t i = 0; i < std::ssize(decoder.layers); ++i) {
@@ -82,6 +83,13 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  lfm2::write_gguf_layers(out, "lfm3");
+  out.metadata.set_list(out.key("attention.sliding_window_pattern"), out.sliding_layers());
+  out.set_rope(out.attention_that_slides(false));
+  out.set_rope(out.attention_that_slides(true), sliding_keys);
+}
+
 }  // namespace
 
 Family describe() {
@@ -90,6 +98,7 @@ Family describe() {
                             .read_config = read_config,
                             .gguf_architecture = "lfm3",
                             .read_gguf = read_gguf,
+                            .write_gguf = write_gguf,
                             .parts = llama::joined(parts, llama::qk_norm_parts)});
 }
 

@@ -125,6 +125,20 @@ Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant) 
   return decoder;
 }
 
+void write_gguf_variant(gguf::Description& out, std::string_view architecture) {
+  out.start(architecture);
+  out.set_rope(out.attention());
+  out.keep("attention.scale");
+  const Attention* sliding = out.attention_that_slides(true);
+  if (sliding != nullptr && sliding->window < out.model.context_window) {
+    out.caveats.push_back(
+        fmt::format("llama.cpp ignores this model's sliding window, so it answers otherwise after {} tokens",
+                    sliding->window));
+  }
+}
+
+void write_gguf(gguf::Description& out) { write_gguf_variant(out, "llama"); }
+
 // transformers finds the last token by the ids, and Qwen3-Embedding's tokenizer ends each text with padding.
 Readout read_classifier(const Json& /*config*/, const Decoder& model, int64_t labels) {
   return {.pooling = {"last"},
@@ -144,8 +158,11 @@ Family with_layout(Family family) {
 }
 
 Family describe() {
-  return with_layout(
-      {.name = "llama", .read_config = read_config, .gguf_architecture = "llama", .read_gguf = read_gguf});
+  return with_layout({.name = "llama",
+                      .read_config = read_config,
+                      .gguf_architecture = "llama",
+                      .read_gguf = read_gguf,
+                      .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::llama

@@ -8,7 +8,7 @@
 
 #include "model/config/keys.hpp"
 #include "model/family.hpp"
-#include "model/gguf/settings.hpp"
+#include "model/gguf/description.hpp"
 
 namespace ck::families::llama {
 
@@ -52,6 +52,9 @@ struct GgufVariant {
 
 /// A layer that has a router gets experts.
 Decoder read_gguf_variant(gguf::Settings& settings, const GgufVariant& variant);
+void write_gguf_variant(gguf::Description& out, std::string_view architecture);
+/// As Llama's own architecture.
+void write_gguf(gguf::Description& out);
 
 /// One linear map of the last row.
 Readout read_classifier(const Json& config, const Decoder& model, int64_t labels);

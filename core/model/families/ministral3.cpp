@@ -36,6 +36,17 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  llama::write_gguf_variant(out, "mistral3");
+  const Attention& attention = *out.attention();
+  if (attention.rope->blend && attention.rope->magnitude == 1 &&
+      out.metadata.entries.erase(out.key("rope.scaling.attn_factor")) != 0)
+    out.set_number("rope.scaling.yarn_log_multiplier", 1);
+  if (attention.query_growth.beta == 0) return;
+  out.set_number("attention.temperature_scale", attention.query_growth.beta);
+  out.set_size("rope.scaling.original_context_length", attention.query_growth.period);
+}
+
 }  // namespace
 
 Family describe() {
@@ -43,7 +54,8 @@ Family describe() {
                              .wrappers = {{"mistral3", true}},
                              .read_config = read_config,
                              .gguf_architecture = "mistral3",
-                             .read_gguf = read_gguf});
+                             .read_gguf = read_gguf,
+                             .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::ministral3

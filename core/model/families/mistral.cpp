@@ -12,13 +12,19 @@ Decoder read_config(const Json& config) {
                                       .sliding_window = sliding_window});
 }
 
+void write_gguf(gguf::Description& out) {
+  const bool is_wrapped = out.source_config && out.source_config->find("text_config");
+  llama::write_gguf_variant(out, is_wrapped ? "mistral3" : "llama");
+}
+
 }  // namespace
 
 // Its GGUF files have Llama's architecture, or Ministral 3's.
 Family describe() {
   return llama::with_layout({.name = "mistral",
                              .wrappers = {{.name = "mistral3", .tied_head = true, .has_own_head = true}},
-                             .read_config = read_config});
+                             .read_config = read_config,
+                             .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::mistral

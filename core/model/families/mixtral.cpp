@@ -8,7 +8,9 @@ constexpr Part published_parts[] = {
     {"expert_gate", "model.layers.{}.block_sparse_moe.experts.{}.w1"},
     {"expert_up", "model.layers.{}.block_sparse_moe.experts.{}.w3"},
     {"expert_down", "model.layers.{}.block_sparse_moe.experts.{}.w2"},
-    // The first GGUF files have a tensor for each expert.
+};
+// The first GGUF files have a tensor for each expert.
+constexpr Part unstacked_parts[] = {
     {.name = "expert_gate", .gguf = "blk.{}.ffn_gate.{}"},
     {.name = "expert_up", .gguf = "blk.{}.ffn_up.{}"},
     {.name = "expert_down", .gguf = "blk.{}.ffn_down.{}"},
@@ -40,7 +42,8 @@ Family describe() {
                              .gguf_architecture = "llama",
                              .gguf_mark = "expert_count",
                              .read_gguf = read_gguf,
-                             .parts = llama::joined(published_parts, llama::expert_parts)});
+                             .write_gguf = llama::write_gguf,
+                             .parts = llama::joined(published_parts, llama::expert_parts, unstacked_parts)});
 }
 
 }  // namespace ck::families::mixtral

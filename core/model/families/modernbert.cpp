@@ -130,6 +130,15 @@ Decoder read_gguf(gguf::Settings& settings) {
   return model;
 }
 
+void write_gguf(gguf::Description& out) {
+  out.start("modern-bert");
+  out.set_sliding_layers(usual_period, 0);
+  out.set_rope(out.attention_that_slides(false));
+  out.set_rope(out.attention_that_slides(true), {.theta = "rope.freq_base_swa", .scaled = false});
+  const std::string& activation = std::get<Mlp>(out.model.layers.front().feed_forward).activation;
+  out.set_string("hidden_activation", activation == "gelu_tanh" ? "gelu_pytorch_tanh" : activation);
+}
+
 }  // namespace
 
 Family describe() {
@@ -137,6 +146,7 @@ Family describe() {
           .read_config = read_config,
           .gguf_architecture = "modern-bert",
           .read_gguf = read_gguf,
+          .write_gguf = write_gguf,
           .read_classifier = read_classifier,
           .parts = {std::begin(parts), std::end(parts)},
           .body_prefix = "model.",

@@ -114,6 +114,11 @@ Decoder read_gguf(gguf::Settings& settings) {
   return model;
 }
 
+void write_gguf(gguf::Description& out) {
+  out.start("nomic-bert");
+  out.set_rope(out.attention());
+}
+
 }  // namespace
 
 Family describe() {
@@ -121,6 +126,7 @@ Family describe() {
                             .read_config = read_config,
                             .gguf_architecture = "nomic-bert",
                             .read_gguf = read_gguf,
+                            .write_gguf = write_gguf,
                             .parts = {std::begin(parts), std::end(parts)},
                             .body_prefix = "nomic_bert.",
                             .derived_tensors = {"rotary_emb.inv_freq"}});

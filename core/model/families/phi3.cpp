@@ -45,6 +45,15 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+// llama.cpp's converter always writes these two keys, and its older releases need them.
+void write_gguf(gguf::Description& out) {
+  llama::write_gguf_variant(out, "phi3");
+  const Attention& attention = *out.attention();
+  out.set_size("attention.sliding_window", attention.window);
+  if (attention.rope->divisors.empty())
+    out.set_size("rope.scaling.original_context_length", out.model.context_window);
+}
+
 }  // namespace
 
 Family describe() {
@@ -52,6 +61,7 @@ Family describe() {
                              .read_config = read_config,
                              .gguf_architecture = "phi3",
                              .read_gguf = read_gguf,
+                             .write_gguf = write_gguf,
                              .parts = llama::joined(parts),
                              .dropouts = {{"resid_pdrop", Dropout::Place::branches}}});
 }

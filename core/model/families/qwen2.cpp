@@ -11,6 +11,8 @@ Decoder read_config(const Json& config) {
 
 Decoder read_gguf(gguf::Settings& settings) { return llama::read_gguf_variant(settings, {}); }
 
+void write_gguf(gguf::Description& out) { llama::write_gguf_variant(out, "qwen2"); }
+
 }  // namespace
 
 llama::Variant variant_of(const Json& config) {
@@ -26,8 +28,11 @@ llama::Variant variant_of(const Json& config) {
 }
 
 Family describe() {
-  return llama::with_layout(
-      {.name = "qwen2", .read_config = read_config, .gguf_architecture = "qwen2", .read_gguf = read_gguf});
+  return llama::with_layout({.name = "qwen2",
+                             .read_config = read_config,
+                             .gguf_architecture = "qwen2",
+                             .read_gguf = read_gguf,
+                             .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::qwen2

@@ -25,6 +25,8 @@ Decoder read_config(const Json& config) {
 
 Decoder read_gguf(gguf::Settings& settings) { return llama::read_gguf_variant(settings, {.qk_norm = true}); }
 
+void write_gguf(gguf::Description& out) { llama::write_gguf_variant(out, "qwen3"); }
+
 }  // namespace
 
 Family describe() {
@@ -32,6 +34,7 @@ Family describe() {
                              .read_config = read_config,
                              .gguf_architecture = "qwen3",
                              .read_gguf = read_gguf,
+                             .write_gguf = write_gguf,
                              .read_classifier = llama::read_classifier,
                              .pair_template = pair_template,
                              .pair_prompt = pair_prompt,

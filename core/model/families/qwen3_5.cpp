@@ -3,8 +3,11 @@
 #include "model/families/qwen3_5.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "formats/gguf/metadata.hpp"
+#include "model/blocks/builder.hpp"
 
 namespace ck::families::qwen3_5 {
 namespace {
@@ -98,6 +101,36 @@ FeedForward read_feed_forward(gguf::Settings& settings, int64_t layer) {
 
 Decoder read_config(const Json& config) { return read_hybrid(config, variant_of(config, false)); }
 
+/// The places of `first` columns that stay, and then of the value heads' `width` columns each, when value
+/// head i is to take key head i mod their number.
+std::vector<int64_t> tiled_order(const GatedDelta& delta, int64_t first, int64_t width) {
+  std::vector<int64_t> order(first + delta.value_heads * width);
+  std::iota(order.begin(), order.end(), 0);
+  for (int64_t head = 0; head < delta.value_heads; ++head) {
+    const int64_t grouped =
+        head % delta.key_heads * (delta.value_heads / delta.key_heads) + head / delta.key_heads;
+    std::iota(&order[first + head * width], order.data() + first + (head + 1) * width,
+              first + grouped * width);
+  }
+  return order;
+}
+
+// llama.cpp knows only that order.
+void tile_value_heads(GatedDelta& delta, int layer, gguf::Description& out) {
+  if (std::exchange(delta.tiled, true) || delta.key_heads == delta.value_heads || delta.key_heads == 1)
+    return;
+  const auto order_of = [&](const char* part) -> gguf::Reordering& {
+    return out.reorderings[GraphBuilder::name_in_layer(layer, part) + ".weight"];
+  };
+  for (const char* part : {"qkv", "delta_conv"})
+    order_of(part).rows = tiled_order(delta, 2 * delta.key_heads * delta.key_dim, delta.value_dim);
+  for (const char* part : {"delta_beta", "delta_dt", "delta_step", "delta_rate"})
+    order_of(part).rows = tiled_order(delta, 0, 1);
+  order_of("delta_gate").rows = order_of("delta_out").columns = tiled_order(delta, 0, delta.value_dim);
+}
+
+void write_gguf(gguf::Description& out) { write_gguf_variant(out, "qwen35"); }
+
 }  // namespace
 
 llama::Variant variant_of(const Json& config, bool with_experts) {
@@ -170,6 +203,31 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf_variant(gguf::Description& out, std::string_view architecture) {
+  const auto* delta = out.mixer<GatedDelta>();
+  const Attention* attention = out.attention();
+  if (delta == nullptr || attention == nullptr)
+    fail("{} needs both attention and the delta rule", architecture);
+  out.start(architecture);
+  out.set_size("attention.head_count_kv", attention->kv_heads);
+  out.set_rope(attention);
+  out.set_rope_sections({11, 11, 10});
+  out.set_size("ssm.group_count", delta->key_heads);
+  out.set_size("ssm.time_step_rank", delta->value_heads);
+  out.set_size("ssm.state_size", delta->key_dim);
+  out.set_size("ssm.inner_size", delta->value_heads * delta->value_dim);
+  out.set_size("ssm.conv_kernel", delta->taps);
+  std::vector<bool> recurs;
+  for (Layer& layer : out.model.layers) {
+    auto* own = std::get_if<GatedDelta>(&layer.mixer);
+    if (own != nullptr) tile_value_heads(*own, static_cast<int>(recurs.size()), out);
+    recurs.push_back(own != nullptr);
+  }
+  out.metadata.set_list(out.key("attention.recurrent_layers"), recurs);
+  // Older releases of llama.cpp go by this alone.
+  out.set_size("full_attention_interval", std::ranges::find(recurs, false) - recurs.begin() + 1);
+}
+
 Family with_layout(Family family) {
   family.add_missing_parts(llama::joined(hybrid_parts, llama::qk_norm_parts, llama::expert_parts));
   return llama::with_layout(std::move(family));
@@ -181,7 +239,8 @@ Family describe() {
                       .wrappers = {{"qwen3_5"}},
                       .read_config = read_config,
                       .gguf_architecture = "qwen35",
-                      .read_gguf = read_gguf});
+                      .read_gguf = read_gguf,
+                      .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::qwen3_5

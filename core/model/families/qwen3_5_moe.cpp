@@ -9,6 +9,8 @@ Decoder read_config(const Json& config) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) { qwen3_5::write_gguf_variant(out, "qwen35moe"); }
+
 }  // namespace
 
 Family describe() {
@@ -17,7 +19,8 @@ Family describe() {
                                .wrappers = {{"qwen3_5_moe"}},
                                .read_config = read_config,
                                .gguf_architecture = "qwen35moe",
-                               .read_gguf = qwen3_5::read_gguf});
+                               .read_gguf = qwen3_5::read_gguf,
+                               .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::qwen3_5_moe

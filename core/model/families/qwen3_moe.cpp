@@ -41,6 +41,14 @@ Decoder read_config(const Json& config) {
 // The converter does not store norm_topk_prob, which all published models turn on.
 Decoder read_gguf(gguf::Settings& settings) { return llama::read_gguf_variant(settings, {.qk_norm = true}); }
 
+void write_gguf(gguf::Description& out) {
+  for (const Layer& layer : out.model.layers) {
+    if (std::holds_alternative<Mlp>(layer.feed_forward))
+      fail("llama.cpp needs experts in every layer, which mlp_only_layers or decoder_sparse_step denies");
+  }
+  llama::write_gguf_variant(out, "qwen3moe");
+}
+
 }  // namespace
 
 Family describe() {
@@ -48,6 +56,7 @@ Family describe() {
                              .read_config = read_config,
                              .gguf_architecture = "qwen3moe",
                              .read_gguf = read_gguf,
+                             .write_gguf = write_gguf,
                              .parts = llama::joined(llama::qk_norm_parts, llama::expert_parts)});
 }
 

@@ -20,6 +20,17 @@ Decoder read_gguf(gguf::Settings& settings) {
   return llama::read_gguf_variant(settings, {.qk_norm = true});
 }
 
+void write_gguf(gguf::Description& out) {
+  llama::write_gguf_variant(out, "qwen3vl");
+  out.set_rope_sections({24, 20, 20});
+  // The tower's projector, which is a file of its own, adds to so many layers.
+  out.keep("n_deepstack_layers");
+  const std::optional<Json> tower =
+      out.source_config ? out.source_config->find("vision_config") : std::nullopt;
+  if (const std::optional<Json> layers = tower ? tower->find("deepstack_visual_indexes") : std::nullopt)
+    out.set_size("n_deepstack_layers", std::ssize(layers->items()));
+}
+
 }  // namespace
 
 Family describe() {
@@ -28,6 +39,7 @@ Family describe() {
                              .read_config = read_config,
                              .gguf_architecture = "qwen3vl",
                              .read_gguf = read_gguf,
+                             .write_gguf = write_gguf,
                              .parts = llama::joined(llama::qk_norm_parts)});
 }
 

@@ -156,6 +156,41 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_ngrams(const Ngrams& ngrams, int32_t layer, gguf::Description& out) {
+  const int64_t length = std::ssize(ngrams.multipliers);
+  out.metadata.set_list(out.key("ple.layers"), std::vector{layer});
+  out.set_size("ple.ngram_size", length);
+  out.set_size("ple.heads_per_ngram", std::ssize(ngrams.sizes) / (length - 1));
+  out.metadata.set_list(out.key("ple.layer_multipliers"), ngrams.multipliers);
+  out.metadata.set_list(out.key("ple.head_offsets"), ngrams.offsets);
+  out.metadata.set_list(out.key("ple.head_vocab_sizes"), ngrams.sizes);
+  out.set_size("embedding_length_per_layer_input", ngrams.head_dim);
+  out.set_size("ple.eos_token_id", ngrams.end_id);
+  out.set_size("ple.conv_kernel", ngrams.taps);
+  out.keep("ple.image_token_id");
+  if (const auto image = out.source_config ? out.source_config->find("image_token_id") : std::nullopt)
+    out.set_size("ple.image_token_id", image->integer());
+}
+
+void write_gguf(gguf::Description& out) {
+  qwen3_5::write_gguf_variant(out, "qwen4exp");
+  const Streams& streams = out.model.streams.value();
+  const Indexer& indexer = out.attention()->indexer.value();
+  out.set_size("hyper_connection.count", streams.count);
+  out.set_size("hyper_connection.low_rank", streams.rank);
+  out.set_size("attention.indexer.head_count", indexer.heads);
+  out.set_size("attention.indexer.key_length", indexer.head_dim);
+  out.set_size("attention.indexer.top_k", indexer.budget);
+  out.set_by_layer("attention.compress_ratios",
+                   out.of_attention<int32_t>([&](const Attention&) { return indexer.block; }));
+  for (int32_t index = 0; const Layer& layer : out.model.layers) {
+    if (layer.ngrams && out.metadata.find(out.key("ple.layers")) != nullptr)
+      fail("qwen4exp has n-grams in one layer at most, and ple_layer_ids names more");
+    if (layer.ngrams) write_ngrams(*layer.ngrams, index, out);
+    ++index;
+  }
+}
+
 }  // namespace
 
 Family describe() {
@@ -166,6 +201,7 @@ Family describe() {
        .read_config = read_config,
        .gguf_architecture = "qwen4exp",
        .read_gguf = read_gguf,
+       .write_gguf = write_gguf,
        .parts = llama::joined(ngram_parts),
        .derived_tensors = {"layer_multipliers", "ngram_heads_offsets", "ngram_heads_vocab_sizes"}});
 }

@@ -55,13 +55,24 @@ Decoder read_gguf(gguf::Settings& settings) {
   return decoder;
 }
 
+void write_gguf(gguf::Description& out) {
+  llama::write_gguf_variant(out, "smollm3");
+  const auto turns = out.of_attention<bool>([](const Attention& block) { return block.rope != nullptr; });
+  out.metadata.set_list(out.key("attention.rope_pattern"), turns);
+  for (int64_t index = 0; index < std::ssize(turns); ++index) {
+    if (turns[index] != ((index + 1) % usual_interval != 0))
+      fail("llama.cpp leaves RoPE out of each fourth layer, whatever no_rope_layers says");
+  }
+}
+
 }  // namespace
 
 Family describe() {
   return llama::with_layout({.name = "smollm3",
                              .read_config = read_config,
                              .gguf_architecture = "smollm3",
-                             .read_gguf = read_gguf});
+                             .read_gguf = read_gguf,
+                             .write_gguf = write_gguf});
 }
 
 }  // namespace ck::families::smollm3

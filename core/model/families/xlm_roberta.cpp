@@ -21,6 +21,7 @@ Family describe() {
       {.name = "xlm-roberta",
        .other_names = {"roberta", "camembert"},
        .read_config = read_config,
+       .write_gguf = bert::write_gguf,
        .parts = {{"classifier_dense", "classifier.dense"}, {"classifier", "classifier.out_proj"}},
        .body_prefix = "roberta."});
 }

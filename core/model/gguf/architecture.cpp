@@ -11,7 +11,6 @@
 #include "support/error.hpp"
 
 namespace ck::gguf {
-namespace {
 
 const Family& read_architecture(const Metadata& metadata) {
   if (const std::string_view type = metadata.string_or("general.type", "model"); type != "model") {
@@ -35,8 +34,6 @@ const Family& read_architecture(const Metadata& metadata) {
   if (unmarked != nullptr) return *unmarked;
   fail("the architecture \"{:.80}\" is not supported; ckernel runs these: {}", name, fmt::join(known, ", "));
 }
-
-}  // namespace
 
 Decoder read_decoder(const File& file, Task task) {
   return about(file.path.string(), [&] {

@@ -1,6 +1,9 @@
 #include "model/gguf/readout.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
 
 #include "formats/gguf/file.hpp"
 #include "model/config/readout.hpp"
@@ -117,6 +120,48 @@ Pooling usual_pooling(Settings& settings, const Decoder& model, Task task) {
   return task == Task::embed ? Pooling::last : Pooling::none;
 }
 
+void set_pooling(Description& out, const char* key, const std::vector<std::string>& modes) {
+  for (const Pooling pooling : {Pooling::mean, Pooling::first, Pooling::last}) {
+    if (modes == std::vector{mode_of(pooling)}) return out.set_size(key, static_cast<int64_t>(pooling));
+  }
+  fail("it pools by {}, and a file has only one of mean, first and last", fmt::join(modes, " and "));
+}
+
+void write_embedder(Readout& readout, Description& out) {
+  set_pooling(out, "pooling_type", readout.pooling);
+  int64_t width = out.model.hidden_size;
+  for (const Readout::Step& step : readout.steps) {
+    if (std::holds_alternative<Readout::UnitLength>(step)) continue;
+    const auto* dense = std::get_if<Readout::Dense>(&step);
+    if (dense == nullptr || dense->bias || out.architecture() != "gemma-embedding")
+      fail("it has modules after its pooling, and llama.cpp runs only EmbeddingGemma's two dense layers");
+    out.set_size(dense->part + "_feat_in", std::exchange(width, dense->width));
+    out.set_size(dense->part + "_feat_out", width);
+  }
+  if (!readout.steps.empty() && std::holds_alternative<Readout::UnitLength>(readout.steps.back())) return;
+  out.caveats.emplace_back("a GGUF file's vectors have length 1, which this model's do not");
+  readout.steps.emplace_back(Readout::UnitLength{});
+}
+
+void write_classifier(Readout& readout, Description& out) {
+  out.set_size("pooling_type", static_cast<int64_t>(Pooling::rank));
+  out.metadata.set_strings(out.key("classifier.output_labels"), readout.settings.labels);
+  if (readout.steps.empty()) return;
+  if (auto* verdict = std::get_if<Readout::Verdict>(&readout.steps.front())) {
+    if (!verdict->no) fail("it scores by one token's logit, and a file only by yes against no");
+    *verdict = {.yes = 0, .no = 1, .classifier_rows = 2};
+    out.metadata.set_strings(out.key("classifier.output_labels"), {"yes", "no"});
+  }
+  // Only ModernBERT's head, which has a norm, has options.
+  const auto is_norm = [](const Readout::Step& step) {
+    return std::holds_alternative<Readout::Normed>(step);
+  };
+  const auto* dense = std::get_if<Readout::Dense>(&readout.steps.front());
+  if (dense == nullptr || std::ranges::none_of(readout.steps, is_norm)) return;
+  set_pooling(out, "classifier.pooling_type", readout.pooling);
+  out.set_string("classifier.activation", dense->activation);
+}
+
 }  // namespace
 
 std::optional<Readout> read_readout(Settings& settings, const Family& family, const Decoder& model,
@@ -136,6 +181,11 @@ std::optional<Readout> read_readout(Settings& settings, const Family& family, co
   if (readout.settings.labels.size() == 1) readout.settings.activation = EncoderSettings::Activation::sigmoid;
   adopt_pair_template(readout, family);
   return readout;
+}
+
+void write_readout(Description& out) {
+  Readout& readout = out.model.readout.value();
+  (readout.settings.labels.empty() ? write_embedder : write_classifier)(readout, out);
 }
 
 }  // namespace ck::gguf

@@ -56,7 +56,7 @@ std::vector<double> stored_divisors(const File& file, const std::string& name, i
   if (tensor.dtype != DType::fp32 || tensor.shape != Shape{frequencies})
     fail("tensor '{}' must be F32 of shape [{}]", name, frequencies);
   std::vector<float> divisors(frequencies);
-  tensor.file->read(tensor.offset, std::as_writable_bytes(std::span(divisors)));
+  tensor.read(0, frequencies, reinterpret_cast<std::byte*>(divisors.data()));
   return {divisors.begin(), divisors.end()};
 }
 
