@@ -36,6 +36,9 @@ void write_roles(const fs::path& folder, const Language& language, int64_t vocab
     if (const NamedToken* named = settings.find(name))
       offer(role, language.tokenizer()->find(named->token.content));
   }
+  if (const auto padding = settings.model.find("pad_token_id");
+      padding && padding->is_number() && padding->number() >= 0)
+    offer("padding", static_cast<TokenId>(padding->integer(0, max_token_id)));
   offer("bos", language.config().bos_id);
   for (const TokenId id : language.stop_ids()) offer("eos", id);
 }

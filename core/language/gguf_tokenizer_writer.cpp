@@ -166,8 +166,8 @@ std::vector<float> scores_of(const BpeSpec& bpe, const TokenizerSpec& spec, int6
 void write_marked_spaces(const TokenizerSpec& spec, const BpeSpec& bpe, TokenTable& table,
                          Metadata& metadata) {
   using Prefix = stage::Metaspace::Prefix;
-  const Prefix prefix = space_prefix_of(spec, table);
   if (!bpe.byte_fallback) fail("its BPE has neither ByteLevel nor byte_fallback");
+  const Prefix prefix = space_prefix_of(spec, table);
   for (int byte = 0; byte < 256; ++byte) {
     if (const auto id = table.find(fmt::format("<0x{:02X}>", byte))) table.types[*id] = TokenType::byte;
   }

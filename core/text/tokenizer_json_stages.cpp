@@ -95,7 +95,8 @@ std::vector<NormalizerStage> read_character_map(const Json& stage) {
       EVP_DecodeBlock(reinterpret_cast<uint8_t*>(map.data()), reinterpret_cast<const uint8_t*>(base64.data()),
                       static_cast<int>(base64.size()));
   if (size < 0) stage.at("precompiled_charsmap").reject("expected Base64");
-  map.resize(size);
+  // It counts a byte for each = too.
+  map.resize(std::max(0, size - (base64.ends_with("=") ? 1 : 0) - (base64.ends_with("==") ? 1 : 0)));
   return {stage::MapCharacters{std::move(map)}};
 }
 

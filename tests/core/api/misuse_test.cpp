@@ -131,7 +131,7 @@ BOOST_AUTO_TEST_CASE(unknown_constants_and_impossible_values_are_refused) {
       {"9 is not a type", [&] { add_attr({"a", 9}); }},
       {"not finite", [&] { add_attr({.name = "a", .type = CK_VALUE_REAL, .real = NAN}); }},
       {"'value' is 0", [&] { ok(ck_graph_set_dimension(graph.get(), "d", 0)); }},
-      {"not q4_k", [&] { ok(ck_graph_set_weight_dtype(graph.get(), CK_Q4_K)); }},
+      {"not q3_k", [&] { ok(ck_graph_set_weight_dtype(graph.get(), CK_Q3_K)); }},
       {"has 8 bytes, but fp32 [4] takes 16", [&] { ok(ck_graph_set_weight(graph.get(), &short_array)); }},
   };
   for (const auto& [message, action] : cases) {

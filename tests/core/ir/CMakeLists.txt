@@ -1,1 +1,1 @@
-ckernel_test(ir SOURCES dtype_test.cpp graph_json_test.cpp LIBRARIES ckernel_graphs)
+ckernel_test(ir SOURCES *_test.cpp LIBRARIES ckernel_graphs)
