@@ -98,6 +98,8 @@ Lora SketchedModel::add_adapters(std::vector<std::string> targets) {
 void check_sketches(SketchedModel model, const Batch& batch, const fs::path& answers) {
   constexpr double tolerance = 1e-4;
   const double loss = read_arrays(answers).at("loss")[0];
+  for (const auto& [key, value] : read_arrays(answers, "config/"))
+    model.graph.config.at(key) = double{value[0]};
   for (const std::string& backend : usable_backends()) {
     if (backend.ends_with("-emulated")) continue;
     for (const bool recompute : {false, true}) {
