@@ -7,6 +7,7 @@
 #include "support/arithmetic.hpp"
 #include "support/json_format.hpp"
 #include "support/progress.hpp"
+#include "train/start/lora.hpp"
 #include "train/step/trainer.hpp"
 
 namespace ck::cli {
@@ -16,6 +17,7 @@ struct TrainSettings {
   int64_t batch = 4;
   int64_t length = 256;
   int64_t repeat = 3;
+  std::optional<int64_t> lora_rank;
   bool recompute = false;
   bool limits = false;
   bool profile = false;
@@ -67,11 +69,17 @@ StepTiming measure(Trainer& trainer, const Batch& batch, const TrainSettings& se
 void time_training(ModelArguments arguments, const ComputeOptions& compute, const TrainSettings& settings) {
   BackendSet backends = select_backends(compute.backend, compute.strict);
   arguments.options.task = Task::generate;
-  const Model model = arguments.open();
+  Model model = arguments.open();
   if (!model.weights) fail("{}: it has no checkpoint; give --random-weights SEED", arguments.name);
   if (!model.graph.dimensions.contains("vocab")) fail("{}: it is not a decoder", arguments.name);
-  const TrainerOptions options{
+  TrainerOptions options{
       checked_multiply(settings.batch, settings.length), compute.threads, {.recompute = settings.recompute}};
+  if (settings.lora_rank) {
+    const Lora lora = add_adapters(model.graph, {.rank = *settings.lora_rank});
+    options.backward.trained = lora.trained();
+    model.weights = with_new_adapters(model.weights, lora, 0);
+    model.graph = lora.graph;
+  }
   Trainer trainer(model.graph, *model.weights, std::move(backends), options);
   const StepTiming timing =
       measure(trainer, random_batch(settings, model.graph.dimensions.at("vocab")), settings);
@@ -108,6 +116,7 @@ int bench_train(const Arguments& arguments) {
   line.integer("batch", settings.batch, 1, max_count, "Sequences in a step. Default: 4");
   line.integer("seq-len", settings.length, 1, max_count, "Tokens in a sequence. Default: 256");
   line.integer("repeat", settings.repeat, 1, max_count, "Default: 3");
+  line.integer("lora", settings.lora_rank, 1, max_lora_rank, "Train adapters of this rank, over any dtype");
   line.flag("recompute", settings.recompute, "Compute each layer again in the backward pass");
   line.flag("limits", settings.limits, "Measure the machine's FMA peak between repeats");
   line.flag("profile", settings.profile, "Report time, GFLOP/s and GB/s for each op");

@@ -47,12 +47,12 @@ void widen_run_with_minimum(const uint8_t* block, int run, float* out) {
   const int sub_scale = run < 4 ? six[0] & 63 : (six[0] >> 6 << 4) | (six[8] & 15);
   const int sub_minimum = run < 4 ? six[4] & 63 : (six[4] >> 6 << 4) | (six[8] >> 4);
   const Vec scale = stored_factor(block) * splat_whole(sub_scale);
-  const Vec minimum = stored_factor(block + 2) * splat_whole(sub_minimum);
+  const Vec offset = stored_factor(block + 2) * splat_whole(-sub_minimum);
   const uint8_t* const nibbles = block + (Dtype == CK_Q5_K ? 48 : 16) + run / 2 * CK_RUN_LENGTH;
   store_widened_run(out, [&](int i) {
     Words codes = load_bytes(nibbles + i) >> (run % 2 * 4) & 15;
     if (Dtype == CK_Q5_K) codes |= (load_bytes(block + 16 + i) >> run & 1) << 4;
-    return to_floats(codes) * scale - minimum;
+    return fma(to_floats(codes), scale, offset);
   });
 }
 
@@ -69,7 +69,8 @@ void widen_q6_k_run(const uint8_t* block, int run, float* out) {
 }
 
 template <ck_dtype Dtype, void (*widen_run)(const uint8_t*, int, float*)>
-[[gnu::flatten]] void widen_runs(const void* stored, int64_t first, int64_t count, float* out) {
+[[gnu::flatten]] void widen_runs(const void* __restrict stored, int64_t first, int64_t count,
+                                 float* __restrict out) {
   const int64_t block_runs = ck_block_elements(Dtype) / CK_RUN_LENGTH;
   const int64_t end = (first + count) / CK_RUN_LENGTH;
   for (int64_t run = first / CK_RUN_LENGTH; run < end;) {

@@ -1,5 +1,5 @@
 ckernel_test(train_reference
-  SOURCES export_test.cpp reference_test.cpp tiny_models.cpp
+  SOURCES export_test.cpp quantized_base_test.cpp reference_test.cpp tiny_models.cpp
   LIBRARIES ckernel_models ckernel_train)
 add_dependencies(test_train_reference backends)
 ckernel_test(train_data
