@@ -53,7 +53,7 @@ void leave_unloaded(PlannedNode& planned, const ByName<OpenTable>& tables) {
   if ((planned.kernel.chosen->kernel->flags & CK_KERNEL_READS_ROWS) == 0) return;
   for (size_t i = 0; i < planned.op.operands.size(); ++i) {
     const std::optional<Operand>& operand = planned.op.operands[i];
-    if (operand && operand->is_constant() && tables.contains(operand->buffer))
+    if (operand && operand->role == Role::weight && tables.contains(operand->buffer))
       planned.unloaded[i] = tables.at(operand->buffer);
   }
 }

@@ -165,7 +165,9 @@ int64_t Learner::validation_interval() const {
 }
 
 StepPlanner Learner::planner_for(const BackwardOptions& options) const {
-  return {trained_graph(), options, resources_.backends, resources_.threads};
+  StepPlanner planner(trained_graph(), options, resources_.backends, resources_.threads);
+  planner.leave_tables_in_files(lora_ && lora_->earlier ? *lora_->earlier->weights : *base_.model.weights);
+  return planner;
 }
 
 int64_t Learner::memory_for(const StepPlanner& planner) const {

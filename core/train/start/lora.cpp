@@ -180,6 +180,10 @@ class NewAdapters final : public WeightSource {
     };
   }
 
+  bool reads_in_place(const Buffer& weight) const override {
+    return !factors_.contains(weight.name) && base_->reads_in_place(weight);
+  }
+
  private:
   std::shared_ptr<const WeightSource> base_;
   RandomWeights random_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/resources.hpp"
+#include "ops/tables.hpp"
 #include "ops/validate.hpp"
 #include "runtime/text_model.hpp"
 #include "support/error.hpp"
@@ -29,6 +30,16 @@ StepPlanner::StepPlanner(Graph forward, const BackwardOptions& options, BackendS
   check_trainable(forward_);
   widen_trained_weights(forward_, options);  // So that the losses alone come from the same weights.
   backward_ = derive_backward(forward_, options, ops());
+}
+
+void StepPlanner::leave_tables_in_files(const WeightSource& weights) {
+  const BufferIndex buffers(forward_);
+  for (const std::string& name : large_tables(forward_, ops())) {
+    const Buffer& table = buffers.at(name);
+    const bool is_trained = std::ranges::count(backward_.buffers, name, &Buffer::gradient_of) != 0;
+    if (is_trained || !weights.reads_in_place(table)) continue;
+    planner_.add_table(name, [read = weights.open(table, forward_.shape_of(table))] { return read; });
+  }
 }
 
 Plan StepPlanner::backward(int64_t tokens) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "autodiff/backward.hpp"
+#include "ir/weight_source.hpp"
 #include "runtime/planner.hpp"
 
 namespace ck {
@@ -10,6 +11,9 @@ class StepPlanner {
  public:
   /// Refuses a graph that is not a decoder's. 0 threads asks for the default count.
   StepPlanner(Graph forward, const BackwardOptions& options, BackendSet backends, int threads);
+
+  /// From now on, large tables that are frozen and only looked up are not loaded.
+  void leave_tables_in_files(const WeightSource& weights);
 
   Plan backward(int64_t tokens) const;
   /// The losses alone.

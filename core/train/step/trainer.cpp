@@ -81,6 +81,7 @@ Trainer::Trainer(Graph forward, const WeightSource& weights, BackendSet backends
     : options_(std::move(options)),
       planner_(std::move(forward), options_.backward, std::move(backends), options_.threads),
       runner_(Workers(options_.threads), kept_programs) {
+  planner_.leave_tables_in_files(weights);
   Plan planned = planner_.backward(options_.tokens);
   store_ = std::make_unique<ParameterStore>(planned, weights, threads());
   backward_ = bind(fmt::format("backward {}", options_.tokens), std::move(planned));
