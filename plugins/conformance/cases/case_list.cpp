@@ -30,6 +30,8 @@ constexpr size_t later_quantized_count = 20;
 constexpr size_t small_quantized_count = 3;
 // An op with several matrices, or with state, unpacks them as the plainer ops do.
 constexpr size_t share_in_compound_ops = 3;
+// A loss has three products for each case, and a kernel for training widens every dtype as its others do.
+constexpr size_t training_quantized_count = 6;
 constexpr int mixed_count = 40;
 
 constexpr int64_t many_rows = 37;
@@ -79,6 +81,8 @@ class Lister {
                      : quantized           ? small_quantized_count
                                            : small_count;
       if (later && is_compound()) count /= share_in_compound_ops;
+      if (quantized && (spec_.training.is_loss || !constant_weights_))
+        count = std::min(count, training_quantized_count);
       if ((suite == Suite::small || quantized) && cases_.size() > first + count) {
         std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
         cases_.resize(first + count);
@@ -295,7 +299,8 @@ class Lister {
       for (Case chosen : {usual(dtypes), varied}) {
         for (const auto& [letter, size] : corner.sizes) chosen.sizes.at(letter) = size;
         for (const auto& [name, value] : corner.attrs) chosen.attrs.at(name) = value;
-        add(chosen, true);
+        // A loss's corners are cheap only while they are thinner than a quantised block.
+        add(chosen, !spec_.training.is_loss || in_whole_blocks(chosen).sizes == chosen.sizes);
       }
     }
   }
