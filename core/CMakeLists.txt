@@ -9,6 +9,6 @@ if(CKERNEL_FUZZING)
 endif()
 
 foreach(module support ir loops text chat grammar ops formats hub host autodiff plan model runtime language generate
-    encode einsum train convert emit report api compat)
+    encode einsum convert train emit report api compat)
   add_subdirectory(${module})
 endforeach()

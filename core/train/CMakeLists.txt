@@ -5,5 +5,5 @@ find_library(CSV_LIBRARY csv REQUIRED)
 ckernel_module(train
   SOURCES *.cpp
   PUBLIC ckernel_generate
-  PRIVATE Boost::json "${CSV_LIBRARY}")
+  PRIVATE ckernel_convert Boost::json "${CSV_LIBRARY}")
 target_include_directories(ckernel_train SYSTEM PRIVATE "${CSV_INCLUDE_DIR}")

@@ -6,12 +6,14 @@
 
 #include <boost/json/value.hpp>
 
+#include "convert/gguf_export.hpp"
 #include "hub/name.hpp"
 #include "ir/graph_json.hpp"
 #include "model/adapter/adapter.hpp"
 #include "model/adapter/module_names.hpp"
 #include "model/family.hpp"
 #include "model/folder.hpp"
+#include "ops/column_weights.hpp"
 #include "ops/precision.hpp"
 #include "support/descriptor.hpp"
 #include "support/json_format.hpp"
@@ -28,6 +30,7 @@ namespace {
 namespace json = boost::json;
 
 constexpr const char* graph_file = "graph.json";
+constexpr const char* merged_gguf_file = "model.gguf";
 
 using Parameters = std::span<const Parameter>;
 
@@ -93,7 +96,9 @@ WeightValues frozen_values(const Model& model, const Buffer& weight) {
   const Shape shape = model.graph.shape_of(weight);
   const auto open = [&model, weight, shape]() -> FloatRows {
     if (!model.weights) fail("weight '{}' was not trained, and has no checkpoint", weight.name);
-    return [read = model.weights->open(weight, shape), dtype = weight.dtype,
+    const auto source =
+        is_quantized(weight.dtype) ? with_weighted_columns(model.graph, model.weights) : model.weights;
+    return [read = source->open(weight, shape), dtype = weight.dtype,
             length = element_count(shape) / shape[0]](int64_t first, int64_t rows, float* out) {
       std::vector<std::byte> bytes(byte_size(dtype, rows * length));
       read(first, rows, bytes.data());
@@ -339,7 +344,21 @@ void merge_exported_adapter(const fs::path& folder, const Model& model, const Lo
   export_merged_model(folder, model, lora, parameters);
 }
 
+void merge_into_gguf(const fs::path& folder, const Model& model, const fs::path& adapter_folder) {
+  ExportSource source{model, model};
+  source.merged.weights = std::make_shared<FrozenWeights>(model);
+  peft::merge_adapter(source.merged, adapter_folder);
+  peft::adopt_text_files(source.merged, adapter_folder);
+  make_folder(folder);
+  export_gguf(source, {.file = folder / merged_gguf_file, .dtype = DType::fp32});
+}
+
+bool holds_export(const fs::path& folder) {
+  return has_weights(folder) || is_present(folder / merged_gguf_file);
+}
+
 fs::path exported_name(const fs::path& folder) {
+  if (is_present(folder / merged_gguf_file)) return folder / merged_gguf_file;
   return is_present(folder / graph_file) ? folder / graph_file : folder;
 }
 

@@ -31,7 +31,13 @@ void export_adapter(const fs::path& folder, const Model& model, const Lora& lora
 void merge_exported_adapter(const fs::path& folder, const Model& model, const Lora& lora,
                             const fs::path& adapter_folder);
 
-/// What to give as MODEL for a folder that was exported: its graph.json if it has one, or else itself.
+/// For a model from a GGUF file, which has no config: the same as one such file in `folder`, also fp32.
+void merge_into_gguf(const fs::path& folder, const Model& model, const fs::path& adapter_folder);
+
+/// Whether a model has been exported there, in any form.
+bool holds_export(const fs::path& folder);
+
+/// What to give as MODEL for a folder that was exported: its GGUF file or graph.json, or else itself.
 fs::path exported_name(const fs::path& folder);
 
 /// As fp32, under the names and in the layouts of the checkpoint's tensors, or of PEFT's.

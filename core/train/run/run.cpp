@@ -185,7 +185,7 @@ class Run {
   // An adapter is of no use without its base, and an earlier merged model must not stay beside a later one.
   bool merges() const {
     return learner_.lora() &&
-           (options_.merge || !learner_.base().has_a_name || has_weights(folder_->merged()));
+           (options_.merge || !learner_.base().has_a_name || holds_export(folder_->merged()));
   }
 
   /// The last checkpoint is written after the result, and the one before stays until it is whole.
@@ -217,14 +217,19 @@ class Run {
     write_generation_config(written_, folder_->path(), learner_.feed().data().ends());
   }
 
+  std::string describe_precision() const {
+    const DType dtype = learner_.base().precision();
+    return is_quantized(dtype) ? fmt::format("over {} weights", name_of(dtype))
+                               : fmt::format("in {}", name_of(dtype));
+  }
+
   void announce() {
-    notify(fmt::format("{} {} parameters in {}: {} examples read as {}, {} steps at a rate of up to {}{}.",
+    notify(fmt::format("{} {} parameters {}: {} examples read as {}, {} steps at a rate of up to {}{}.",
                        learner_.base().from_scratch      ? "Training from scratch"
                        : learner_.base().adapter.empty() ? "Fine-tuning"
                                                          : "Fine-tuning the adapter's",
-                       trained_weights(), name_of(learner_.base().precision()),
-                       learner_.feed().training_examples(), learner_.feed().data().form(),
-                       learner_.schedule().steps, learner_.schedule().peak,
+                       trained_weights(), describe_precision(), learner_.feed().training_examples(),
+                       learner_.feed().data().form(), learner_.schedule().steps, learner_.schedule().peak,
                        state_.step > 0 ? fmt::format(", resumed after step {}", state_.step) : ""));
     if (const Reading& reading = learner_.feed().data().reading(); reading.has_guesses()) {
       for (const std::string& line : reading.lines()) notify(line);
@@ -319,7 +324,7 @@ class Run {
   // This loads no model: the parameters come from the adapter's file.
   void merge_again() {
     prepare_result(true);
-    merge_exported_adapter(folder_->merged(), written_, learner_.lora().value(), folder_->path());
+    write_merged_model();
     folder_->sync();
   }
 
@@ -327,7 +332,13 @@ class Run {
     const std::optional<Lora>& lora = learner_.lora();
     if (!lora) return export_model(folder_->path(), written_, parameters());
     export_adapter(folder_->path(), written_, *lora, parameters());
-    if (merges()) merge_exported_adapter(folder_->merged(), written_, *lora, folder_->path());
+    if (merges()) write_merged_model();
+  }
+
+  void write_merged_model() const {
+    const BaseModel& base = learner_.base();
+    if (base.is_gguf) return merge_into_gguf(folder_->merged(), base.model, folder_->path());
+    merge_exported_adapter(folder_->merged(), written_, learner_.lora().value(), folder_->path());
   }
 
   RunResult result(LossCurves losses) const {
@@ -336,7 +347,7 @@ class Run {
     if (!folder_ || !state_.finished) return result;
     result.output = exported_name(folder_->path());
     result.checkpoint = folder_->checkpoint();
-    if (has_weights(folder_->merged())) result.merged = exported_name(folder_->merged());
+    if (holds_export(folder_->merged())) result.merged = exported_name(folder_->merged());
     return result;
   }
 

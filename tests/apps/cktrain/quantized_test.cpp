@@ -13,22 +13,25 @@ namespace {
 struct OverQuantized : Training {
   OverQuantized() {
     model = fixture("gguf/models/llama_k/model.gguf");
-    data = write("ids.jsonl", "{\"input_ids\": [3, 14, 15, 9, 26, 5, 35, 8]}\n{\"input_ids\": [27, 18, 28, 1, 45]}\n");
+    data = write("ids.jsonl",
+                 "{\"input_ids\": [3, 14, 15, 9, 26, 5, 35, 8]}\n{\"input_ids\": [27, 18, 28, 1, 45]}\n");
   }
 
   /// A folder with new fp32 weights whose rows are whole blocks. Its table is not tied.
   fs::path new_model(int vocabulary) {
     fs::create_directory(path() / "config");
-    model = write("config/config.json",
-                  fmt::format(R"({{"model_type": "llama", "hidden_size": 256, "intermediate_size": 96, "head_dim": 16,
+    model = write(
+        "config/config.json",
+        fmt::format(R"({{"model_type": "llama", "hidden_size": 256, "intermediate_size": 96, "head_dim": 16,
                     "num_attention_heads": 2, "num_hidden_layers": 1, "vocab_size": {}, "initializer_range": 0.06}})",
-                              vocabulary));
+                    vocabulary));
     train("new", {"--steps=1", "--lora=1", "--lr=0"});
     return model = path() / "new/merged";
   }
 
   double loss_of(const std::string& start, const Words& more) const {
-    const Words command{"cktrain", start, "--data", data, "--gradients", path() / "unused.safetensors", "--lora=2"};
+    const Words command{"cktrain", start, "--data", data, "--gradients", path() / "unused.safetensors",
+                        "--lora=2"};
     return call_for_json(command + more).at("loss").number();
   }
 
@@ -62,7 +65,8 @@ BOOST_AUTO_TEST_CASE(the_merged_model_holds_the_dequantised_weights_that_were_tr
     model = original;
     const Json run = train(dtype.c_str(), learning + Words{"--merge", "--dtype", dtype});
     BOOST_TEST(std::abs(loss_of(original, {}) / run.at("first_validation_loss").number() - 1) > 1e-5);
-    BOOST_TEST(std::abs(loss_of(path() / dtype / "merged", {}) / run.at("validation_loss").number() - 1) < 1e-5);
+    BOOST_TEST(std::abs(loss_of(path() / dtype / "merged", {}) / run.at("validation_loss").number() - 1) <
+               1e-5);
   }
 }
 

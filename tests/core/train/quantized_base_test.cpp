@@ -18,7 +18,8 @@ struct QuantizedRun {
   std::string name() const { return dtype ? fmt::format("{}-{}", model, name_of(*dtype)) : model; }
   fs::path answers() const { return fixture("quantized_training") / (name() + ".safetensors"); }
   Model base() const {
-    return open_base_model(fixture("gguf/models") / model / "model.gguf", {.dtype = dtype}, 0, LoraOptions()).model;
+    return open_base_model(fixture("gguf/models") / model / "model.gguf", {.dtype = dtype}, 0, LoraOptions())
+        .model;
   }
 
   Trainer trainer(const std::string& backend, TrainerOptions options) const {
