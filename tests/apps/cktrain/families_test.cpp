@@ -90,13 +90,31 @@ BOOST_AUTO_TEST_CASE(each_is_trained_rightly_or_refused_by_a_node_before_its_dat
     trained.insert(entry.path().filename());
     training.check_run(full, {"full"});
     training.check_run(run(training.one_step("lora", {"--lora=2", "--merge"})), {"lora", "lora/merged"});
-    if (entry.path().filename().string().ends_with("fp8")) continue;  // Its scales are gone.
+    if (Json::load(entry.path() / "config.json").find("quantization_config"))
+      continue;  // Its scales are gone.
     BOOST_TEST((tensor_names(training.path() / "full/model.safetensors") ==
                 tensor_names(entry.path() / "model.safetensors")));
   }
-  for (const char* name :
-       {"gemma3", "gemma3_text", "granite", "granite4", "mistral3", "phi3", "qwen3_vl", "smollm3"})
+  for (const char* name : {"gemma3", "gemma3_text", "granite", "granite4", "mistral3", "phi3", "qwen3_vl",
+                           "smollm3", "gemma4_experts", "gpt_oss", "gpt_oss_mxfp4", "granitemoe", "lfm2_moe",
+                           "mixtral", "qwen3_5_moe", "qwen3_moe"})
     BOOST_TEST(trained.contains(name), name);
+}
+
+BOOST_AUTO_TEST_CASE(what_cannot_be_done_with_experts_is_refused_by_name) {
+  FamilyTraining training(fixture("families/mixtral"));
+  const auto refusal = [&](const Words& options) {
+    const Outcome outcome = run(training.one_step("none", options));
+    BOOST_TEST(outcome.code != 0);
+    return outcome.err;
+  };
+  BOOST_TEST(contains(refusal({"--lora=2", "--lora-targets=w1"}), "The experts cannot take adapters"));
+  BOOST_TEST(contains(refusal({"--lora=2", "--lora-targets=gate"}), "the router '"));
+
+  training.model = training.write("balanced/config.json", R"({"model_type": "mixtral", "vocab_size": 101,
+    "hidden_size": 16, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 8,
+    "output_router_logits": true})");
+  BOOST_TEST(contains(refusal({}), "output_router_logits"));
 }
 
 BOOST_AUTO_TEST_CASE(a_multimodal_model_is_drawn_by_its_text_config_and_written_under_its_names) {

@@ -70,6 +70,12 @@ SketchedModel::SketchedModel(const fs::path& folder)
 }
 
 Lora SketchedModel::add_adapters(std::vector<std::string> targets) {
+  // What is stored quantised stays so under adapters.
+  const Model as_stored = open_model(graph.checkpoint);
+  for (const Buffer& stored : as_stored.graph.buffers) {
+    if (is_quantized(stored.dtype))
+      std::ranges::find(graph.buffers, stored.name, &Buffer::name)->dtype = stored.dtype;
+  }
   const bool is_wrapped =
       Json::load(fs::path(graph.checkpoint) / "config.json").find("text_config").has_value();
   Lora lora = ck::add_adapters(
