@@ -1,5 +1,5 @@
 ckernel_test(planted_faults
-  SOURCES planted_faults_test.cpp recurrent_faults_test.cpp training_faults_test.cpp
+  SOURCES planted_faults_test.cpp recurrent_faults_test.cpp recurrent_gradients_test.cpp training_faults_test.cpp
   LIBRARIES ckernel_conformance ckernel_sdk)
 # Its kernels run long cases.
 set_source_files_properties(training_faults_test.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
