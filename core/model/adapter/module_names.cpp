@@ -95,7 +95,10 @@ class Places {
 
   void add_from_safetensors(const Family& family, const Part& part) {
     const Place place = place_in(part);
-    if (place.part == part.name) add(part, place, suffix_of(stored_.tensor));
+    // transformers renames a checkpoint's other spelling to the one that takes adapters.
+    const auto takes_adapters = [&](const Part& row) { return row.name == part.name && row.lora; };
+    const bool is_renamed = !part.lora && std::ranges::any_of(family.parts, takes_adapters);
+    if (place.part == part.name && !is_renamed) add(part, place, suffix_of(stored_.tensor));
     add_spellings(family, place, suffix_of(stored_.tensor));
   }
 
