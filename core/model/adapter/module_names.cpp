@@ -110,6 +110,9 @@ class Places {
     // Where there are delta layers, transformers' qkv is theirs alone.
     if (places.size() > 1 && std::ranges::count(family.parts, "delta_gate", &Part::name) != 0)
       std::erase_if(places, [](const Place& place) { return place.part == "qkv"; });
+    // A family that joins the two has the separate parts only for its GGUF files.
+    if (places.back().part == "gate_up" && std::ranges::count(family.parts, "gate_up", &Part::name) != 0)
+      std::ranges::reverse(places);
     for (const Place& place : places) add_spellings(family, place, suffix);
     // Converters write a family as the one whose name it extends, if it needs no more than that has.
     for (const Family& other : all_families()) {

@@ -59,7 +59,9 @@ BOOST_AUTO_TEST_CASE(a_new_model_has_the_tensors_and_the_start_that_transformers
 BOOST_AUTO_TEST_CASE(all_but_biases_and_norms_decay_as_they_are_stored) {
   const HybridTraining training("granite4h");
   const ByName<Tensor> before = read_tensors(training.folder / "model.safetensors");
-  const ByName<Tensor> after = training.step("out", {"--dtype=fp32", "--lr=1e-7", "--weight-decay=5e6"});
+  // The gradients are clipped to almost nothing.
+  const ByName<Tensor> after =
+      training.step("out", {"--dtype=fp32", "--lr=0.01", "--weight-decay=50", "--eps=0.1", "--clip=1e-6"});
   for (const auto& [name, tensor] : before) {
     std::vector<float> expected = floats_of(tensor);
     for (float& value : expected) value *= contains(name, "bias") || contains(name, "norm") ? 1.0F : 0.5F;
@@ -72,8 +74,22 @@ BOOST_AUTO_TEST_CASE(a_bf16_result_keeps_the_taps_as_they_were_trained) {
   for (const auto& [name, tensor] : training.step("out", {"--dtype=bf16"})) {
     if (!contains(name, "linear_attn")) continue;
     BOOST_TEST((tensor.dtype == (tensor.shape.size() == 2 ? DType::bf16 : DType::fp32)), name);
-    BOOST_TEST((tensor.shape.size() == 3) == contains(name, "conv1d"), name);
+    BOOST_TEST((tensor.shape.size() == 3) == name.ends_with("conv1d.weight"), name);
   }
+}
+
+BOOST_AUTO_TEST_CASE(an_adapter_over_a_gguf_file_is_the_one_over_its_original) {
+  HybridTraining training("granite4h_mamba_only");
+  const Words options{"--dtype=fp32", "--lora=2", "--steps=2", "--lr=0.01", "--threads=1"};
+  training.train("original", options);
+  training.model = training.folder / "model.gguf";
+  training.train("gguf", options);
+  const auto shapes = [&](const char* out) {
+    return shapes_of(read_tensors(training.path() / out / "adapter_model.safetensors"));
+  };
+  BOOST_TEST_REQUIRE((shapes("gguf") == shapes("original")));
+  BOOST_TEST(training.distance("gguf/adapter_model.safetensors", "original/adapter_model.safetensors") <
+             1e-4);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
