@@ -134,6 +134,8 @@ class Checker:
         rows = np.array(answer["rows"])[-len(expected) :]
         if "pooled" in request and "logits" not in load_file(folder / "expected.safetensors"):
             rows, expected = rows / np.linalg.norm(rows), expected / np.linalg.norm(expected)
+        if folder.name == "qwen3-reranker":
+            rows = np.log(rows / (1 - rows))  # llama.cpp gives the probability of yes.
         # Rounding may turn a near-tie between experts, which spoils that row.
         error = float(np.median([error_of(*pair) for pair in zip(rows, expected, strict=True)]))
         self.report(subject, error < MAX_LLAMA_ERROR or warned, f"{error:.1e}{note}")
@@ -144,24 +146,28 @@ def fitted_to_llama(folder: Path, copy: Path) -> Path:
     config = json.loads((folder / "config.json").read_text())
     text = config.get("text_config", config)
     if config["model_type"] == "gpt_oss":
-        text["rope_parameters"] |= {"beta_fast": 32, "beta_slow": 1, "truncate": True}
+        rope = text.get("rope_scaling") or text["rope_parameters"]
+        rope.update(beta_fast=32, beta_slow=1, truncate=True)
     elif "linear_value_head_dim" not in text:
         return folder
     copy.mkdir()
-    for file in folder.glob("model*.safetensors*"):
+    for file in folder.glob("model*.safetensors"):
         shutil.copy(file, copy)
     if "linear_value_head_dim" in text:
-        shrink_key_heads(text, copy)
+        fit_hybrid(text, copy)
     (copy / "config.json").write_text(json.dumps(config))
     return copy
 
 
-def shrink_key_heads(config: dict[str, Any], folder: Path) -> None:
-    """Drops the first rows of the delta rule's queries and keys."""
+def fit_hybrid(config: dict[str, Any], folder: Path) -> None:
+    """Drops the first rows of the delta rule's queries and keys, and n-grams, which are too narrow."""
     surplus = config["linear_key_head_dim"] - config["linear_value_head_dim"]
     config["linear_key_head_dim"] -= surplus
+    config["ple_layer_ids"] = []
     for file in folder.glob("*.safetensors"):
-        tensors = safetensors.torch.load_file(file)
+        tensors = {
+            name: tensor for name, tensor in safetensors.torch.load_file(file).items() if ".ple." not in name
+        }
         for name, tensor in tensors.items():
             shrinks = "linear_attn.in_proj_qkv" in name or "linear_attn.conv1d" in name
             tensors[name] = (

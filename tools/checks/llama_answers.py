@@ -41,6 +41,9 @@ def answer(llama: ctypes.CDLL, file: str, request: dict[str, Any]) -> dict[str, 
         sys.exit(1)
     parameters = llama.llama_context_default_params()
     parameters.words[0] = len(request["ids"])  # n_ctx
+    # `embeddings` is the switch that is off before four that are on.
+    switch = bytes(parameters).index(b"\0\1\1\1\1")
+    ctypes.memset(ctypes.addressof(parameters) + switch, int("pooled" in request), 1)
     context = POINTER(llama.llama_init_from_model(model, parameters))
     if not context:
         sys.exit(1)
@@ -57,7 +60,6 @@ def answer(llama: ctypes.CDLL, file: str, request: dict[str, Any]) -> dict[str, 
         text, room = request["text"].encode(), (ctypes.c_int32 * MAX_TOKENS)()
         result["ids"] = room[: llama.llama_tokenize(vocabulary, text, len(text), room, len(room), True, True)]
     if "pooled" in request:
-        llama.llama_set_embeddings(context, True)
         feed(request["ids"])
         return result | {"rows": [llama.llama_get_embeddings_seq(context, 0)[: request["pooled"]]]}
     size, result["rows"] = llama.llama_vocab_n_tokens(vocabulary), []

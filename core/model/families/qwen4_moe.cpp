@@ -167,6 +167,8 @@ void write_ngrams(const Ngrams& ngrams, int32_t layer, gguf::Description& out) {
   out.set_size("embedding_length_per_layer_input", ngrams.head_dim);
   out.set_size("ple.eos_token_id", ngrams.end_id);
   out.set_size("ple.conv_kernel", ngrams.taps);
+  if (std::ssize(ngrams.sizes) * ngrams.head_dim != out.model.hidden_size)
+    out.caveats.emplace_back("llama.cpp will not load the file, as ple_embed_dim is not the hidden size");
   out.keep("ple.image_token_id");
   if (const auto image = out.source_config ? out.source_config->find("image_token_id") : std::nullopt)
     out.set_size("ple.image_token_id", image->integer());

@@ -25,7 +25,10 @@ void describe_attention(Description& out) {
   out.set_size("attention.head_count", first == nullptr ? 1 : first->heads);
   out.set_by_layer("attention.head_count_kv",
                    out.of_attention<int32_t>([](const Attention& block) { return block.kv_heads; }));
-  if (first == nullptr) return;
+  if (first == nullptr) {
+    out.caveats.emplace_back("llama.cpp cannot run a model in which no layer has attention");
+    return;
+  }
   for (const char* key : {"attention.key_length", "attention.value_length"})
     out.set_size(key, first->head_dim);
   if (first->two_way) out.set_boolean("attention.causal", false);

@@ -143,10 +143,24 @@ void write_embedder(Readout& readout, Description& out) {
   readout.steps.emplace_back(Readout::UnitLength{});
 }
 
+void note_other_scores(const Readout& readout, Description& out) {
+  const std::string_view architecture = out.architecture();
+  if (architecture == "qwen3") {
+    if (!std::holds_alternative<Readout::Verdict>(readout.steps.front()))
+      out.caveats.emplace_back("llama.cpp takes the softmax of this model's scores");
+  } else if (architecture != "bert" && architecture != "modern-bert") {
+    out.caveats.push_back(
+        fmt::format("llama.cpp will not load the file, as its {} has no classifier", architecture));
+  } else if (out.model.token_types > 1) {
+    out.caveats.emplace_back("llama.cpp gives both texts of a pair one token type, so its scores differ");
+  }
+}
+
 void write_classifier(Readout& readout, Description& out) {
   out.set_size("pooling_type", static_cast<int64_t>(Pooling::rank));
   out.metadata.set_strings(out.key("classifier.output_labels"), readout.settings.labels);
   if (readout.steps.empty()) return;
+  note_other_scores(readout, out);
   if (auto* verdict = std::get_if<Readout::Verdict>(&readout.steps.front())) {
     if (!verdict->no) fail("it scores by one token's logit, and a file only by yes against no");
     *verdict = {.yes = 0, .no = 1, .classifier_rows = 2};
