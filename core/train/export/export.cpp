@@ -71,13 +71,16 @@ StreamedTensor as_stored(const StoredTensor& tensor) {
           }};
 }
 
-/// What a multimodal checkpoint has for images and sound, as it is stored.
-ByName<StreamedTensor> towers_of(const Model& model) {
+/// What a checkpoint has for images and sound, and the layers that predict further tokens, as they are
+/// stored.
+ByName<StreamedTensor> towers_of(const Model& model, bool is_wrapped) {
   ByName<StreamedTensor> towers;
   const auto* checkpoint = dynamic_cast<const StoredTensors*>(model.weights.get());
   if (checkpoint == nullptr) return towers;
   for (const auto& [name, stored] : checkpoint->tensors()) {
-    if (!peft::is_in_tower(name) || !stored.dtype || is_quantized(*stored.dtype)) continue;
+    const bool predicts = name.starts_with("mtp.") || name.starts_with("model.mtp.");
+    if (!(predicts || (is_wrapped && peft::is_in_tower(name)))) continue;
+    if (!stored.dtype || is_quantized(*stored.dtype)) continue;
     towers[name] = as_stored(stored);
   }
   return towers;
@@ -232,7 +235,7 @@ void write_folder(const fs::path& folder, const Model& model, ByName<WeightValue
   }
   make_folder(folder);
   ByName<StreamedTensor> others = as_held(std::move(wide), DType::fp32);
-  if (is_wrapped) others.merge(towers_of(model));
+  if (!config.empty()) others.merge(towers_of(model, is_wrapped));
   write_weights(folder / files::weights, std::move(list), dtype, std::move(others));
   copy_companions(model.folder, folder);
   if (config.empty()) return write_own_graph(folder, model.graph, dtype);

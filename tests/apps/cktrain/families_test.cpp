@@ -95,9 +95,10 @@ BOOST_AUTO_TEST_CASE(each_is_trained_rightly_or_refused_by_a_node_before_its_dat
     BOOST_TEST((tensor_names(training.path() / "full/model.safetensors") ==
                 tensor_names(entry.path() / "model.safetensors")));
   }
-  for (const char* name : {"gemma3", "gemma3_text", "granite", "granite4", "mistral3", "phi3", "qwen3_vl",
-                           "smollm3", "gemma4_experts", "gpt_oss", "gpt_oss_mxfp4", "granitemoe", "lfm2_moe",
-                           "mixtral", "qwen3_5_moe", "qwen3_moe"})
+  for (const char* name :
+       {"gemma3",      "gemma3_text",    "granite", "granite4",      "mistral3",   "phi3",     "qwen3_vl",
+        "smollm3",     "gemma4_experts", "gpt_oss", "gpt_oss_mxfp4", "granitemoe", "lfm2_moe", "mixtral",
+        "qwen3_5_moe", "qwen3_moe",      "lfm2",    "lfm3",          "qwen3_5",    "granite4h"})
     BOOST_TEST(trained.contains(name), name);
 }
 
