@@ -21,8 +21,10 @@ struct Lengthened : Training {
   void drop_the_moments() const {
     const std::string stored = bytes("out/cktrain.checkpoint");
     const size_t begin = stored.find('\n') + 1;
-    const std::string state = utf8::replace_all(stored.substr(begin, stored.find('\n', begin) - begin),
-                                                R"("format":2,"first_format":2,)", "");
+    std::string state = stored.substr(begin, stored.find('\n', begin) - begin);
+    for (const char* later :
+         {R"("format":2,"first_format":2,)", R"("--dropout":"",)", R"("--lora-dropout":"0",)"})
+      state = utf8::replace_all(state, later, "");
     write("out/cktrain.checkpoint",
           fmt::format("cktrain checkpoint 1\n{}\n{}\n", state, Digest().add(state).hex()));
   }

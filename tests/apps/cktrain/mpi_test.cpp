@@ -57,6 +57,16 @@ BOOST_AUTO_TEST_CASE(ctrl_c_on_one_rank_stops_both_and_they_resume_to_the_same_b
   BOOST_TEST(same_runs("out", "unbroken"));
 }
 
+// Each rank chooses recomputation by its own memory.
+BOOST_AUTO_TEST_CASE(a_run_is_made_longer_to_the_same_bits_though_only_one_rank_recomputes) {
+  const Words more{"--threads=1", "--batch=2", "--lr=0.003", "--min-lr=0.003", "--resume"};
+  BOOST_TEST(launch(command("at_once", more + Words{"--steps=6"})).code == 0);
+  BOOST_TEST(launch(command("out", more + Words{"--steps=3"})).code == 0);
+  const Words longer = command("out", more + Words{"--steps=6"});
+  BOOST_TEST(launch(longer, longer + Words{"--recompute"}).code == 0);
+  BOOST_TEST(same_runs("out", "at_once"));
+}
+
 BOOST_AUTO_TEST_CASE(mpirun_passes_on_the_signal_that_the_manual_advises) {
   const Words endless = command("out", usual + Words{"--steps=1000000"});
   BOOST_TEST(launch(endless, endless, SIGUSR1).code == 128 + SIGUSR1);

@@ -126,6 +126,16 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_of_format_1_with_adapters_is_resumed) {
   BOOST_TEST(distance("run/adapter_model.safetensors", "unbroken.safetensors") < 1e-4);
 }
 
+// It has dropout, and stopped while its rate was rising after it had been made longer.
+BOOST_AUTO_TEST_CASE(a_checkpoint_of_format_2_is_resumed) {
+  fs::copy(fixture("checkpoint_2"), path(),
+           fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+  model = path() / "model";
+  BOOST_TEST(exits_with(0, "resumed after step 40",
+                        command("run", {"--steps=79", "--batch=2", "--lr=0.01", "--lora=2", "--resume"})));
+  BOOST_TEST(distance("run/adapter_model.safetensors", "unbroken.safetensors") < 1e-4);
+}
+
 BOOST_AUTO_TEST_CASE(a_made_up_checkpoint_is_refused) {
   fs::copy(fixture("checkpoint_1"), path(),
            fs::copy_options::recursive | fs::copy_options::overwrite_existing);

@@ -70,7 +70,7 @@ BOOST_AUTO_TEST_CASE(windows_of_text_get_no_padding_and_ranks_get_equal_work) {
   BOOST_TEST(batch_lengths(Lengths(8, 255), {255, 8}) == Lengths(2, 1020));
   BOOST_TEST(batch_lengths(Lengths(3, 599), {599, 3}) == Lengths(3, 599));
   BOOST_TEST(batch_lengths(Lengths(4, 255), {255, 1}) == Lengths(4, 255));
-  BOOST_TEST(batch_lengths({100, 60, 40, 20, 30}, {100, 8}, 2) == Lengths(2, 128));
+  BOOST_TEST(batch_lengths({100, 60, 40, 20, 25}, {100, 8}, 2) == Lengths(2, 128));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
