@@ -121,9 +121,9 @@ std::string dry_run_text(const Learner& learner, const TrainingSettings& setting
   if (feed.validation_file()) text += reading_text(settings.validation, *feed.validation_file());
   for (int64_t i = 0; i < std::min(examples_shown, feed.data().size()); ++i)
     text += example_text(feed.data(), i);
-  text += fmt::format("\nSteps: {}, on {} examples{}.\n", learner.schedule().steps, feed.training_examples(),
+  text += fmt::format("\nSteps: {}. Examples: {}{}.\n", learner.schedule().steps, feed.training_examples(),
                       feed.validation_examples() > 0
-                          ? fmt::format(", with {} more for validation", feed.validation_examples())
+                          ? fmt::format(", and {} more for validation", feed.validation_examples())
                           : "");
   const RunEstimate estimate = learner.estimate();
   return text + fmt::format("Memory: about {}{}{}.\nTime: about {}.\n", format_bytes(estimate.memory_bytes),

@@ -38,7 +38,8 @@ std::string joined_text(const Json& content, bool reasoning = false) {
 /// Empty if there is none.
 std::string reasoning_in(const Json& message) {
   for (const char* key : {"reasoning_content", "thinking", "reasoning"}) {
-    if (const std::optional<Json> thought = find_filled(message, key)) return std::string(thought->string());
+    const std::optional<Json> thought = find_filled(message, key);
+    if (thought && role_of(message) == "assistant") return std::string(thought->string());
   }
   const std::optional<Json> content = message.find("content");
   return content && content->is_array() ? joined_text(*content, true) : "";

@@ -33,6 +33,8 @@ using ColumnNames = std::map<Field, std::string>;
 struct Columns {
   RecordForm form;
   ColumnNames names;
+  /// Whether the record has the encoder's own keys. Its others are then taken as they are spelt.
+  bool is_exact = false;
 
   bool uses(std::string_view column) const;
 };

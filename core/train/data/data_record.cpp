@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <locale>
 
 #include <boost/json/value.hpp>
 
 #include "support/error.hpp"
 #include "support/json_parser.hpp"
+#include "support/utf8.hpp"
 #include "train/data/data_reader.hpp"
 #include "train/data/json_edit.hpp"
 
@@ -21,12 +23,12 @@ bool is_chat_setting(std::string_view name) {
   return is_among(name, {"documents", "chat_template_kwargs", "enable_thinking", "reasoning_effort"});
 }
 
-std::optional<Columns> plain_columns(const Json& record) {
+std::optional<Columns> exact_columns(const Json& record) {
   for (const auto& [form, field] : {std::pair{RecordForm::ids, Field::input_ids},
                                     {RecordForm::chat, Field::messages},
                                     {RecordForm::text, Field::text}}) {
     if (!record.find(name_of(field))) continue;
-    Columns columns{form, {{field, std::string(name_of(field))}}};
+    Columns columns{form, {{field, std::string(name_of(field))}}, true};
     const auto add = [&](Field other, std::string_view key) {
       if (record.find(key)) columns.names.emplace(other, key);
     };
@@ -43,6 +45,16 @@ std::optional<Columns> plain_columns(const Json& record) {
 std::string text_in(const Json& value) {
   if (value.is_bool() || value.is_integer_literal()) return value.dump();
   return value.is_number() ? fmt::format("{}", value.number()) : std::string(value.string());
+}
+
+bool holds_lookalikes(std::string_view text) {
+  for (size_t at = 1; at < text.size(); ++at) {
+    if (static_cast<unsigned char>(text[at]) < 0xC0) continue;
+    const char32_t code = utf8::front(text.substr(at)).code;
+    const bool follows_letter = std::isalpha(text[at - 1], std::locale::classic());
+    if (code == 0xA0 || (code >= 0x300 && code <= 0x30C && follows_letter) || code == 0x327) return true;
+  }
+  return false;
 }
 
 class RecordReader {
@@ -137,8 +149,8 @@ class RecordReader {
 
 Columns columns_of(const Json& record, const ColumnNames& given) {
   if (!record.is_object()) fail(R"(expected an object with keys such as "messages" or "text")");
-  if (std::optional<Columns> plain = given.empty() ? plain_columns(record) : std::nullopt)
-    return *std::move(plain);
+  if (std::optional<Columns> exact = given.empty() ? exact_columns(record) : std::nullopt)
+    return *std::move(exact);
   std::vector<std::string> all;
   std::vector<std::string> filled;
   for (const auto& [key, value] : record.members()) {
@@ -157,16 +169,13 @@ DataRecord read_data_record(const Json& record, Columns columns) {
   DataRecord result{std::move(columns)};
   const RecordReader reader(record, result.columns);
   const bool is_chat = result.columns.form == RecordForm::chat;
-  bool is_renamed = false;
   for (const auto& [key, value] : record.members()) {
-    const std::string name = plain_column_name(key);
-    is_renamed |= name != key;
+    const std::string name = result.columns.is_exact ? std::string(key) : plain_column_name(key);
     if (!result.columns.uses(key) && !(is_chat ? is_chat_setting(name) : reader.passes(name)))
       result.ignored.emplace_back(key);
   }
-  const std::optional<Columns> plain = plain_columns(record);
-  const bool is_ready = plain && plain->names == result.columns.names && !is_renamed;
-  result.content = is_ready ? record : reader.read();
+  result.content = result.columns.is_exact ? record : reader.read();
+  result.has_lookalikes = result.content && holds_lookalikes(result.content->dump());
   return result;
 }
 

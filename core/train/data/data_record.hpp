@@ -16,6 +16,8 @@ struct DataRecord {
   /// It has "input_ids", "messages", "text", or "prompt" and "completion". There is none if the record's
   /// question or answer is empty.
   std::optional<Json> content;
+  /// Whether it has no-break spaces, or accents apart from their letters, which look like other text.
+  bool has_lookalikes = false;
 };
 
 /// The keys "input_ids", "messages" and "text" count before all others, unless columns are `given`.

@@ -33,10 +33,6 @@ Dataset::Dataset(const fs::path& path, const RecordEncoder& encoder, int threads
   if (plain_) longest_ = std::min(items_, encoder_.window_tokens()) - 1;
   about(name, [&] { reading_.check_found(encoder_.columns()); });
   reading_.report(name, encoder_.columns(), encoder_.has_chat_template());
-  if (incomplete_ > 0) {
-    warn("{}: records left out, as their question or answer is empty: {}, the first in line {}", name,
-         incomplete_, first_incomplete_line_);
-  }
   if (truncated_ > 0) warn("{}: records that are truncated: {}", name, truncated_);
   if (unlabelled_ > 0) warn("{}: records left out, as they have no labelled token: {}", name, unlabelled_);
   if (nameless_ > 0)
@@ -183,8 +179,8 @@ void Dataset::add(const Passage& passage, const Items& items) {
     }
   }
   truncated_ += items.record.truncated ? 1 : 0;
-  if (!plain_) reading_.add(items.source);
-  if (!plain_ && !items.source.content && incomplete_++ == 0) first_incomplete_line_ = passage.place.line;
+  if (!plain_) reading_.add(items.source, passage.place.line);
+  incomplete_ += !plain_ && !items.source.content ? 1 : 0;
   unlabelled_ += items.source.content && items.record.examples.empty() ? 1 : 0;
   split_ += windows > 1 ? 1 : 0;
   nameless_ += items.record.loses_names ? 1 : 0;

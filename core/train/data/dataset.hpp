@@ -78,10 +78,9 @@ class Dataset {
   int64_t items_ = 0;
   int64_t longest_ = 0;
   int64_t labelled_ = 0;
+  int64_t incomplete_ = 0;
   int64_t truncated_ = 0;
   int64_t unlabelled_ = 0;
-  int64_t incomplete_ = 0;
-  int64_t first_incomplete_line_ = 0;
   int64_t split_ = 0;
   int64_t nameless_ = 0;
   bool tokenised_ = false;

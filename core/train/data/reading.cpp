@@ -18,7 +18,9 @@ std::string one_column(const std::string& name) { return list_of_columns({&name,
 
 }  // namespace
 
-void Reading::add(const DataRecord& record) {
+void Reading::add(const DataRecord& record, int64_t line) {
+  if (!record.content && incomplete_.records++ == 0) incomplete_.first_line = line;
+  if (record.has_lookalikes && lookalikes_.records++ == 0) lookalikes_.first_line = line;
   Tally& tally = forms_[record.columns.form];
   ++tally.records;
   tally.names.insert(record.columns.names.begin(), record.columns.names.end());
@@ -59,6 +61,12 @@ void Reading::check_found(const ColumnNames& given) const {
 }
 
 void Reading::report(const std::string& file, const ColumnNames& given, bool has_template) const {
+  for (const auto& [finding, what] :
+       {std::pair{incomplete_, "left out, as their question or answer is empty"},
+        {lookalikes_, "with no-break spaces or separate accents, which are used as they are"}}) {
+    if (finding.records > 0)
+      warn("{}: records {}: {}, the first in line {}", file, what, finding.records, finding.first_line);
+  }
   if (!rival_.empty() && given.empty())
     warn(Remedy::none /*name_columns*/, R"({}: "text" is learnt, and {} beside it is ignored)", file,
          one_column(rival_));

@@ -9,7 +9,7 @@ namespace ck {
 /// How the records of a file were understood, so that a user can tell a wrong guess.
 class Reading {
  public:
-  void add(const DataRecord& record);
+  void add(const DataRecord& record, int64_t line);
   /// One for each form of record, and one for the columns that are ignored.
   std::vector<std::string> lines() const;
   /// Whether columns were taken for questions and answers, which names alone may get wrong.
@@ -27,10 +27,17 @@ class Reading {
     ColumnNames names;
   };
 
+  struct Finding {
+    int64_t records = 0;
+    int64_t first_line = 0;
+  };
+
   std::map<RecordForm, Tally> forms_;
   std::vector<std::string> ignored_;
   /// A column that was ignored in favour of "text".
   std::string rival_;
+  Finding incomplete_;
+  Finding lookalikes_;
   bool has_raw_prompts_ = false;
 };
 

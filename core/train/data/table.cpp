@@ -87,7 +87,7 @@ struct HeaderGuess {
   std::optional<Passage> row;
   FilePlace after;
   int64_t known_names = 0;
-  /// How many rows have as many cells as it, if that is more than one.
+  /// How many rows have as many cells as it. A lone cell counts only if its name is known.
   int64_t alike = 0;
   /// What ended the search.
   std::exception_ptr failure;
@@ -129,7 +129,7 @@ HeaderGuess guess_header(const InputFile& file, FilePlace start, char separator,
   } catch (const Error&) {
     guess.failure = std::current_exception();
   }
-  if (guess.row && guess.row->cells.size() > 1)
+  if (guess.row && (guess.row->cells.size() > 1 || guess.known_names > 0))
     guess.alike = std::ranges::count(sizes, guess.row->cells.size());
   return guess;
 }
@@ -169,7 +169,7 @@ Table::Table(const InputFile& file, const ColumnNames& given) {
   if (const std::optional<char> stated = stated_separator(start_of(file))) {
     separators = *stated;
     DataReader reader(file, {});
-    reader.row({'\n'});
+    reader.row({'\0'});
     body_ = reader.place();
   }
   std::vector<HeaderGuess> guesses;
@@ -207,7 +207,10 @@ std::string Table::description() const {
   const std::map<char, std::string> names{
       {',', "commas"}, {'\t', "tabs"}, {';', "semicolons"}, {'|', "bars"}};
   const auto name = names.find(dialect_.separator);
-  return fmt::format("a table with {}{}", name != names.end() ? name->second : "its own separator",
+  return fmt::format("a table with {}{}",
+                     header_.size() == 1   ? "one column"
+                     : name != names.end() ? name->second
+                                           : "its own separator",
                      header_line_ == 0   ? " and no header"
                      : header_line_ == 1 ? ""
                                          : fmt::format(" and its header in line {}", header_line_));

@@ -64,7 +64,7 @@ BOOST_AUTO_TEST_CASE(it_marks_what_is_learnt_and_writes_nothing) {
   learn > a\n
   learn > b<|im_end|>
 
-Steps: 1, on 1 examples.
+Steps: 1. Examples: 1.
 Memory: about )"));
   BOOST_TEST(!fs::exists(path() / "out"));
 

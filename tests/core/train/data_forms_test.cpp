@@ -78,6 +78,7 @@ BOOST_AUTO_TEST_CASE(each_form_gives_the_tokens_of_the_messages) {
   const SavedFile files[] = {
       {"d.csv", "question,answer\n" ROWS(",", "\n")},
       {"d.CSV", "\xEF\xBB\xBF\"Instruction\" ; OUTPUT\xC2\xA0\r\n" ROWS(" ; ", "\r\n") "\r\n;\r\n  \r\n"},
+      {"d.csv", "sep=,\nuser,assistant\n" ROWS(",", "\n")},
       {"d.csv", "user|assistant\r" ROWS("|", "\r")},
       {"d.txt", "prompt\tresponse\n" ROWS("\t", "\n") "\nprompt\tresponse\n"},
       {"d.csv", "sep=:\r\ninput:output\r\n" ROWS(":", "\r\n")},
@@ -201,6 +202,12 @@ BOOST_AUTO_TEST_CASE(completions_have_the_tokens_and_labels_of_trl) {
   BOOST_TEST(read("d.csv", "prompt,completion\nQ,A", "user=prompt") == read("d.jsonl", chat_line("Q", "A")));
 }
 
+BOOST_AUTO_TEST_CASE(beside_messages_a_key_in_another_spelling_is_ignored) {
+  const std::string plain = chat_line("Q", "A");
+  BOOST_TEST(read("d.jsonl", R"({"Documents": "d", "System": "s", "text": "t", )" + plain.substr(1)) ==
+             read("d.jsonl", plain));
+}
+
 BOOST_AUTO_TEST_CASE(what_may_not_be_meant_is_said) {
   const char* both = R"({"instruction": "Q", "output": "A", "text": "Q A"})";
   BOOST_TEST(read("d.jsonl", both) == read("d.csv", "id,Text\n1,Q A"));
@@ -208,7 +215,10 @@ BOOST_AUTO_TEST_CASE(what_may_not_be_meant_is_said) {
   BOOST_TEST(contains(notices_of("d.csv", "prompt,completion\nQ,A"), "without the chat template"));
   BOOST_TEST(contains(notices_of("d.csv", "question,answer\r\"Q\rR\",A\rQ,\r,A\r"),
                       "empty: 2, the first in line 4"));
-  BOOST_TEST(notices_of("d.csv", "question,answer\nQ,A").empty());
+  for (const char* text : {"text\na\u00A0b", "text\ncafe\u0301"})
+    BOOST_TEST(contains(notices_of("d.csv", text), "used as they are: 1, the first in line 2"));
+  BOOST_TEST(read("d.csv", "text\na, b\n\"c\"") == read("d.json", R"([{"text": "a, b"}, {"text": "c"}])"));
+  BOOST_TEST(notices_of("d.csv", "question,answer\nOù,A").empty());
 }
 
 BOOST_AUTO_TEST_CASE(an_ambiguous_or_broken_file_is_refused_with_its_place) {
