@@ -33,6 +33,17 @@ std::set<std::string> tensor_names(const fs::path& file) {
   return names;
 }
 
+/// One Gemma 4 has weights for keys and values in the layers that share a cache, and nothing reads those.
+std::set<std::string> kept_tensors(const fs::path& folder) {
+  std::set<std::string> names = tensor_names(folder / "model.safetensors");
+  if (folder.filename() != "gemma4_e2b") return names;
+  for (const int layer : {4, 5, 6}) {
+    for (const char* part : {"k_proj", "v_proj", "k_norm"})
+      names.erase(fmt::format("model.language_model.layers.{}.self_attn.{}.weight", layer, part));
+  }
+  return names;
+}
+
 /// Runs on a fixture's prompt.
 struct FamilyTraining : Training {
   explicit FamilyTraining(const fs::path& folder) : expected(read_tensors(folder / "expected.safetensors")) {
@@ -73,12 +84,13 @@ struct FamilyTraining : Training {
 BOOST_AUTO_TEST_SUITE(training_families)
 
 BOOST_AUTO_TEST_CASE(each_is_trained_rightly_or_refused_by_a_node_before_its_data_is_read) {
-  std::set<std::string> trained;
+  std::set<std::string> refused_models;
   for (const fs::directory_entry& entry : fs::directory_iterator(fixture("families"))) {
     BOOST_TEST_INFO_SCOPE(entry.path().filename());
     FamilyTraining training(entry.path());
     const Outcome full = run(training.one_step("full", {}));
     if (full.code != 0) {
+      refused_models.insert(entry.path().filename());
       training.data = training.write("bad.jsonl", "not JSON\n");
       for (const Words& options : {Words{}, Words{"--lora=2"}}) {
         const Outcome refused = run(training.one_step("none", options));
@@ -87,19 +99,14 @@ BOOST_AUTO_TEST_CASE(each_is_trained_rightly_or_refused_by_a_node_before_its_dat
       }
       continue;
     }
-    trained.insert(entry.path().filename());
     training.check_run(full, {"full"});
     training.check_run(run(training.one_step("lora", {"--lora=2", "--merge"})), {"lora", "lora/merged"});
     if (Json::load(entry.path() / "config.json").find("quantization_config"))
       continue;  // Its scales are gone.
-    BOOST_TEST((tensor_names(training.path() / "full/model.safetensors") ==
-                tensor_names(entry.path() / "model.safetensors")));
+    BOOST_TEST((tensor_names(training.path() / "full/model.safetensors") == kept_tensors(entry.path())));
   }
-  for (const char* name :
-       {"gemma3",      "gemma3_text",    "granite", "granite4",      "mistral3",   "phi3",     "qwen3_vl",
-        "smollm3",     "gemma4_experts", "gpt_oss", "gpt_oss_mxfp4", "granitemoe", "lfm2_moe", "mixtral",
-        "qwen3_5_moe", "qwen3_moe",      "lfm2",    "lfm3",          "qwen3_5",    "granite4h"})
-    BOOST_TEST(trained.contains(name), name);
+  BOOST_TEST((refused_models == std::set<std::string>{"qwen4", "qwen4_exp", "qwen4_moe"}),
+             fmt::format("refused: {}", fmt::join(refused_models, ", ")));
 }
 
 BOOST_AUTO_TEST_CASE(what_cannot_be_done_with_experts_is_refused_by_name) {
