@@ -147,6 +147,8 @@ void Description::set_rope(const Attention* attention, const RopeKeys& keys) {
 
 void Description::set_sliding_layers(int64_t period, int64_t full_phase) {
   const std::vector<bool> slides = sliding_layers();
+  if (attention_that_slides(false) == nullptr)
+    caveats.emplace_back("llama.cpp cannot run a model of this architecture in which every layer slides");
   for (int64_t layer = 0; layer < std::ssize(slides); ++layer) {
     if (slides[layer] != (layer % period != full_phase))
       return metadata.set_list(key("attention.sliding_window_pattern"), slides);
