@@ -24,9 +24,8 @@ FIXTURES = ROOT / "tests/fixtures"
 CHAT = [{"role": "user", "content": "Why is the sky blue?  Answer in 12 words, café-style."}]
 # Of the logits, relative to their size. Both transformers and ckrun compute in fp32 from the same blocks.
 MAX_TRANSFORMERS_ERROR = 1e-4
-# llama.cpp has an fp16 cache and looks GELU up in a table. With quantised weights it rounds their inputs too.
+# llama.cpp has an fp16 cache and looks GELU up in a table.
 MAX_LLAMA_ERROR = 1e-2
-MAX_QUANTIZED_LLAMA_ERROR = 5e-2
 
 
 def error_of(actual: Any, expected: Any) -> float:
@@ -100,18 +99,26 @@ class Checker:
         with torch.inference_mode():
             error = error_of(model(torch.tensor([ids])).logits[0].numpy(), logits)
         self.report(subject, error < MAX_TRANSFORMERS_ERROR, f"logits {error:.1e}")
-        if self.llama is None:
-            return
+        if self.llama is not None:
+            self.check_in_llama(f"{name} {dtype} in llama.cpp", text, ids, original.eos_token_id, logits)
 
-        subject = f"{name} {dtype} in llama.cpp"
+    def check_in_llama(self, subject: str, text: str, ids: list[int], eos: int, logits: Any) -> None:
+        """On blocks, llama.cpp rounds each input to 8 bits. So its own widened copy gives the logits."""
+        widened = self.file.with_name("widened.gguf")
+        command = [f"{self.llama}/llama-quantize", "--allow-requantize", str(self.file), str(widened), "F32"]
+        subprocess.run(command, capture_output=True, check=True)
         answer = self.ask_llama(self.file, {"ids": ids, "text": text})
-        if isinstance(answer, str):
-            self.report(subject, False, answer)
+        exact = self.ask_llama(widened, {"ids": ids})
+        if isinstance(answer, str) or isinstance(exact, str):
+            self.report(subject, False, answer if isinstance(answer, str) else exact)
             return
-        same = answer["ids"] == ids and original.eos_token_id in answer["stops"]
-        self.report(subject, same, "the chat's ids and EOS")
-        error = error_of(answer["rows"], logits)
-        self.report(subject, error < MAX_QUANTIZED_LLAMA_ERROR, f"logits {error:.1e}")
+        self.report(subject, answer["ids"] == ids and eos in answer["stops"], "the chat's ids and EOS")
+        same = np.argmax(answer["rows"], axis=1) == logits.argmax(axis=1)
+        self.report(
+            subject, bool(same[-1]), f"the answer's first token; {same.sum()} of {len(ids)} top tokens"
+        )
+        error = error_of(exact["rows"], logits)
+        self.report(subject, error < MAX_LLAMA_ERROR, f"logits {error:.1e}, widened")
 
     def check_fixture(self, folder: Path) -> None:
         """Against transformers' answers, to which tests/families holds ckrun on the same file."""
