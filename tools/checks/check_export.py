@@ -58,7 +58,7 @@ class Checker:
 
     def ask_llama(self, file: Path, request: dict[str, Any]) -> Any:
         """Its answer, or else its last complaint."""
-        command = [
+        command: list[str | Path] = [
             sys.executable,
             Path(__file__).with_name("llama_answers.py"),
             f"{self.llama}/libllama.so",
