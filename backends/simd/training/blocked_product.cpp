@@ -1,5 +1,7 @@
 #include "simd/training/blocked_product.hpp"
 
+#include <bit>
+
 namespace ck::simd {
 namespace {
 
@@ -27,6 +29,13 @@ struct Strips {
   int64_t depth;
 };
 
+/// GCC would otherwise move the sums from register to register, and spill some.
+Vec pinned(Vec sum) {
+  auto bits = std::bit_cast<Words>(sum);
+  pin(bits);
+  return std::bit_cast<Vec>(bits);
+}
+
 // Both factors are padded with zeros to whole vectors of depth. Rows beyond the tile's are computed from
 // whatever is there, and dropped.
 template <int Panels>
@@ -53,7 +62,7 @@ template <int Panels>
       for (int r = 0; r < tile_rows; ++r) {
         const Vec x = splat(a[r * lanes + k]);
 #pragma GCC unroll 4
-        for (int v = 0; v < vectors; ++v) sums[r * vectors + v] = fma(x, b[v], sums[r * vectors + v]);
+        for (int v = 0; v < vectors; ++v) sums[r * vectors + v] = pinned(fma(x, b[v], sums[r * vectors + v]));
       }
     }
   }
@@ -125,15 +134,6 @@ void BlockedProduct::multiply_matrix(const Packed& left, const Factor& right, st
     const Factor part = right.part(first, std::min(block_columns, right.size - first), 0, right.depth);
     multiply_rows(left, 0, left.factor.size, part, scratch, {to.c + first, to.stride, to.accumulate},
                   [](int64_t /*row*/, int64_t /*rows*/) {});
-  }
-}
-
-void BlockedProduct::prefetch_rows(const Factor& factor, int64_t first, int64_t count) {
-  const int64_t start = bytes_of_elements(factor.dtype, factor.skipped);
-  const int64_t end = bytes_of_elements(factor.dtype, factor.skipped + factor.stored_columns());
-  for (int64_t r = first; r < std::min(first + count, factor.stored_rows()); ++r) {
-    const std::byte* const stored = factor.stored_row(r);
-    for (int64_t at = start; at < end + 63; at += 64) __builtin_prefetch(stored + at, 0, 2);
   }
 }
 

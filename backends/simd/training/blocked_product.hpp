@@ -58,8 +58,6 @@ struct BlockedProduct : VectorProduct {
   static Factor block_at(const Factor& right, int64_t k) {
     return right.part(0, right.size, k, std::min(block_depth, right.depth - k));
   }
-  /// Starts to fetch those of these stored rows that there are.
-  static void prefetch_rows(const Factor& factor, int64_t first, int64_t count);
   /// The tile is one block deep, and `panels` start at that block.
   static void multiply_block(const Packed& left, const std::byte* panels, int64_t panel_stride, int64_t width,
                              const Tile& tile);

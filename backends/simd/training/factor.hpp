@@ -41,7 +41,22 @@ struct Factor {
     return {stored_row(transposed ? k : first), dtype, count, steps, stride, transposed,
             skipped + (transposed ? first : k)};
   }
+  /// Some stored columns of every row.
+  Factor stored_part(int64_t first, int64_t count) const {
+    return transposed ? part(first, count, 0, depth) : part(0, size, first, count);
+  }
 };
+
+/// Starts to fetch into L2 those of these stored rows that there are.
+inline void prefetch_rows(const Factor& factor, int64_t first, int64_t count) {
+  const int64_t start = bytes_of_elements(factor.dtype, factor.skipped);
+  const int64_t end = bytes_of_elements(factor.dtype, factor.skipped + factor.stored_columns());
+  const int64_t stride = bytes_of_elements(factor.dtype, factor.stride);
+  for (int64_t r = first; r < std::min(first + count, factor.stored_rows()); ++r) {
+    const std::byte* const stored = static_cast<const std::byte*>(factor.data) + r * stride;
+    for (int64_t at = start; at < end + 63; at += 64) __builtin_prefetch(stored + at, 0, 2);
+  }
+}
 
 /// `count` rows of a matrix from `first` on, summed along the rows.
 inline Factor rows_of(const ck_tensor* matrix, int64_t first, int64_t count) {
@@ -106,6 +121,8 @@ template <Along Lanes>
                    factor.skipped};
       if (widens) {
         piece = {widened, CK_FP32, rows, std::min(block, width - start), block + 16};
+        // The rows are far apart, and would otherwise come from memory one after the other.
+        prefetch_rows(factor.stored_part(start, piece.depth), top + rows_at_once, rows_at_once);
         for (int64_t r = 0; r < rows; ++r)
           widen_row(factor.dtype, factor.stored_row(top + r), factor.skipped + start, piece.depth,
                     widened[r]);

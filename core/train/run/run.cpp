@@ -219,8 +219,7 @@ class Run {
 
   std::string describe_precision() const {
     const DType dtype = learner_.base().precision();
-    return is_quantized(dtype) ? fmt::format("over {} weights", name_of(dtype))
-                               : fmt::format("in {}", name_of(dtype));
+    return is_quantized(dtype) ? "over quantised weights" : fmt::format("in {}", name_of(dtype));
   }
 
   void announce() {
