@@ -18,7 +18,7 @@ class MoeBackward {
 
   static const char* plan(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
     plan->shared_bytes = MoeBackward(node, nullptr).scratch_.used();
-    plan->workspace_bytes = ExpertBlock::workspace_bytes();
+    plan->workspace_bytes = ExpertBlock::workspace_bytes(Experts(node));
     plan->stage_items = work_shares;
     plan->stage_rounds = node->args[CK_MOE_BACKWARD_D_INPUT] == nullptr ? input_round : input_round + 1;
     return check_experts(host, node, plan);

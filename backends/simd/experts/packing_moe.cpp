@@ -17,7 +17,7 @@ class PackingMoe {
 
   static const char* plan(const ck_host* host, const ck_node* node, ck_kernel_plan* plan) {
     plan->shared_bytes = PackingMoe(node, nullptr).scratch_.used();
-    plan->workspace_bytes = ExpertBlock::workspace_bytes();
+    plan->workspace_bytes = ExpertBlock::workspace_bytes(Experts(node));
     plan->stage_items = work_shares;
     plan->stage_rounds = rounds;
     plan->tiles[1] = node->loops[1];

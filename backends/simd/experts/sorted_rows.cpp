@@ -7,16 +7,6 @@ namespace {
 constexpr int64_t cost_of_packing = 16;
 constexpr int64_t tile_sums_stride = expert_block + lanes;
 
-struct BlockWorkspace {
-  explicit BlockWorkspace(void* start) : scratch(start) {}
-
-  static constexpr Factor largest{nullptr, CK_FP32, expert_block, expert_block, expert_block, true};
-  Scratch scratch;
-  std::byte* right = scratch.take<std::byte>(VectorProduct::right_bytes(largest));
-  std::byte* left = scratch.take<std::byte>(VectorProduct::left_bytes(largest));
-  float* sums = scratch.take(tile_rows * tile_sums_stride);
-};
-
 Columns block_from(int64_t first, int64_t end) { return {first, std::min(expert_block, end - first)}; }
 
 /// A block of one expert's matrix, summed along its rows.
@@ -32,11 +22,11 @@ Factor block_of(const SortedRows& sorted, Columns places, Columns part) {
 /// `weights_at(part)` is the right factor for that part of the depth.
 void multiply_blocks(const ExpertBlock& block, const SortedRows& left, const auto& weights_at,
                      const SortedRows& result, bool accumulate) {
-  const BlockWorkspace workspace(block.workspace);
+  auto* const panels = static_cast<std::byte*>(block.workspace);
   for (int64_t k = 0; k < left.width(); k += expert_block) {
     const Columns part = block_from(k, left.width());
     multiply_all<VectorProduct>({block_of(left, {block.group.first, block.group.rows}, part), nullptr},
-                                pack_right<VectorProduct>(weights_at(part), workspace.right),
+                                pack_right<VectorProduct>(weights_at(part), panels),
                                 result.at(block.group.first, block.wanted.first), result.stride(),
                                 accumulate || k > 0);
   }
@@ -72,7 +62,16 @@ void SortedChoices::spread(const ck_tensor* matrix, int64_t t, const SortedRows&
     std::copy_n(row(matrix, t), to.width(), to.at(places[slot]));
 }
 
-int64_t ExpertBlock::workspace_bytes() { return BlockWorkspace(nullptr).scratch.used(); }
+// As add_weight_gradient takes it.
+int64_t ExpertBlock::workspace_bytes(const Experts& experts) {
+  const int64_t side = std::min(expert_block, std::max({experts.rows, experts.width, experts.hidden}));
+  const Factor largest{nullptr, CK_FP32, side, side, side, true};
+  Scratch scratch;
+  scratch.take(tile_rows * tile_sums_stride);
+  scratch.take<std::byte>(VectorProduct::left_bytes(largest));
+  scratch.take<std::byte>(VectorProduct::right_bytes(largest));
+  return scratch.used();
+}
 
 void ExpertBlock::project(const SortedRows& input, const ck_tensor* stack, const ck_tensor* biases,
                           const SortedRows& result) const {
@@ -92,14 +91,18 @@ void ExpertBlock::project_back(const SortedRows& d_result, const ck_tensor* stac
 void ExpertBlock::add_weight_gradient(const SortedRows& d_result, const SortedRows& input,
                                       const ck_tensor* d_stack) const {
   if (d_stack == nullptr) return;
-  const BlockWorkspace space(workspace);
   float* const to = row(d_stack, group.expert * d_stack->shape[1] + wanted.first);
   for (int64_t first = group.first; first < group.first + group.rows; first += expert_block) {
     const Columns places = block_from(first, group.first + group.rows);
-    const Packed left = pack_left<VectorProduct>(block_of(d_result, places, wanted).flipped(), space.left);
+    const Factor transposed = block_of(d_result, places, wanted).flipped();
+    Scratch scratch(workspace);
+    float* const sums = scratch.take(tile_rows * tile_sums_stride);
+    const Packed left =
+        pack_left<VectorProduct>(transposed, scratch.take<std::byte>(VectorProduct::left_bytes(transposed)));
+    auto* const panels = scratch.take<std::byte>(0);
     for (int64_t k = 0; k < input.width(); k += expert_block) {
       const Factor right = block_of(input, places, block_from(k, input.width())).flipped();
-      add_product(left, pack_right<VectorProduct>(right, space.right), space.sums, to + k, input.width());
+      add_product(left, pack_right<VectorProduct>(right, panels), sums, to + k, input.width());
     }
   }
 }

@@ -74,7 +74,7 @@ class SortedChoices : public Experts {
 
 /// The products that give one block of columns for the rows of one expert.
 struct ExpertBlock {
-  static int64_t workspace_bytes();
+  static int64_t workspace_bytes(const Experts& experts);
 
   /// result = input * the expert's matrix, transposed, + its bias, if there are `biases`.
   void project(const SortedRows& input, const ck_tensor* stack, const ck_tensor* biases,

@@ -5,8 +5,13 @@ namespace {
 
 double flops(const OpInstance& op) { return 3 * stack_flops(op); }
 
+// Widths that are multiples of 3 grow least when they are made whole blocks.
 OpCases cases() {
-  return {.sizes = expert_sizes(),
+  return {.sizes = {rows(),
+                    {.letter = 'e', .usual = 3, .large = 16, .others = {1, 2, 7}},
+                    {.letter = 'k', .usual = 2, .large = 4, .others = {1, 3}},
+                    {.letter = 'f', .usual = 39, .large = 256, .others = {1, 15, 48, 96, 129}},
+                    {.letter = 'd', .usual = 33, .large = 512, .others = {1, 9, 48, 63, 96, 129}}},
           .steps = choosing_experts,
           .corners = {{.sizes = {{'t', 35}, {'e', 2}}}, {.sizes = {{'t', 3}, {'f', 261}, {'d', 273}}}},
           .rules = {.stressed = CK_MOE_SCORES, .sparse = CK_MOE_SCORES}};

@@ -12,8 +12,13 @@ double flops(const OpInstance& op) {
 
 Steps steps(CaseStep step) { return twice(choosing_experts(std::move(step)).front()); }
 
+// Narrower than those of "moe", as each case has several times the work.
 OpCases cases() {
-  return {.sizes = expert_sizes(),
+  return {.sizes = {{.letter = 't', .usual = 7, .large = 512, .others = {1, 2, 17}},
+                    {.letter = 'e', .usual = 3, .large = 16, .others = {1, 7}},
+                    {.letter = 'k', .usual = 2, .large = 4, .others = {1, 3}},
+                    {.letter = 'f', .usual = 9, .large = 256, .others = {1, 33, 48}},
+                    {.letter = 'd', .usual = 18, .large = 512, .others = {1, 33, 48}}},
           .steps = steps,
           .corners = {{.sizes = {{'t', 2}, {'e', 2}, {'k', 1}, {'f', 261}, {'d', 273}}}},
           .rules = {.stressed = CK_MOE_SCORES, .sparse = CK_MOE_BACKWARD_D_OUT, .takes_nan = false},

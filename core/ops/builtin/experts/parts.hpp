@@ -84,13 +84,4 @@ inline Steps choosing_experts(CaseStep step) {
   return {std::move(step)};
 }
 
-// Widths that are multiples of 3 grow least when they are made whole blocks.
-inline std::vector<FreeSize> expert_sizes() {
-  return {rows(),
-          {.letter = 'e', .usual = 3, .large = 16, .others = {1, 2, 7}},
-          {.letter = 'k', .usual = 2, .large = 4, .others = {1, 3}},
-          {.letter = 'f', .usual = 39, .large = 256, .others = {1, 15, 48, 96, 129}},
-          {.letter = 'd', .usual = 33, .large = 512, .others = {1, 9, 48, 63, 96, 129}}};
-}
-
 }  // namespace ck::builtin
