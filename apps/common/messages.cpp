@@ -31,12 +31,15 @@ std::string_view advice_for(Remedy remedy) {
     case Remedy::choose_folder: return "choose another --out";
     case Remedy::shorten_sequences: return "lower --seq-len";
     case Remedy::fit_or_truncate_records: return "see --seq-len and --truncate";
-    case Remedy::reduce_padding: return "raise --batch, or lower --seq-len with --truncate";
+    case Remedy::train_same_adapter: return "--lora with the adapter's rank does so";
     case Remedy::hold_out_less: return "lower --validation-share";
     case Remedy::lower_rate: return "a lower --lr may help";
     case Remedy::lower_final_rate: return "--min-lr must not be above --lr";
     case Remedy::measure_profile: return "`ckrun --profile --json` writes one";
     case Remedy::measure_limits: return "`ckbench limits --json` writes it";
+    case Remedy::name_columns: return "choose with --columns user=NAME,assistant=NAME, or --columns text=NAME";
+    case Remedy::make_chats: return "for a chat model, give --columns user=prompt,assistant=completion";
+    case Remedy::give_chat_template: return "--tokenizer can name a folder with one, and --columns prompt=NAME,completion=NAME needs none";
   }
   // clang-format on
   return {};

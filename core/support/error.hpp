@@ -27,12 +27,15 @@ enum class Remedy {
   choose_folder,
   shorten_sequences,
   fit_or_truncate_records,
-  reduce_padding,
+  train_same_adapter,
   hold_out_less,
   lower_rate,
   lower_final_rate,
   measure_profile,
   measure_limits,
+  name_columns,
+  make_chats,
+  give_chat_template,
 };
 
 /// Bad input or a failed operation. The message is for the user: it names the thing and the cause.

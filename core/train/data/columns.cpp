@@ -98,7 +98,7 @@ class ColumnChooser {
 
  private:
   [[noreturn]] void refuse(std::string_view cause) const {
-    fail(Remedy::none /*name_columns*/, "{}: the columns are {}", cause, list_of_columns(columns_));
+    fail(Remedy::name_columns, "{}: the columns are {}", cause, list_of_columns(columns_));
   }
 
   std::vector<std::string> columns_where(const auto& fits) const {

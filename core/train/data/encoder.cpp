@@ -186,8 +186,7 @@ RecordEncoder::Record RecordEncoder::read_ids(const Json& record) const {
 }
 
 ChatFormat RecordEncoder::chat_format() const {
-  if (!chat_template_)
-    fail(Remedy::none /*give_chat_template*/, "{}, so chats cannot be used", template_problem_);
+  if (!chat_template_) fail(Remedy::give_chat_template, "{}, so chats cannot be used", template_problem_);
   return {*chat_template_, tokenizer(), *ends_, options_.now};
 }
 

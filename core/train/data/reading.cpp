@@ -68,11 +68,11 @@ void Reading::report(const std::string& file, const ColumnNames& given, bool has
       warn("{}: records {}: {}, the first in line {}", file, what, finding.records, finding.first_line);
   }
   if (!rival_.empty() && given.empty())
-    warn(Remedy::none /*name_columns*/, R"({}: "text" is learnt, and {} beside it is ignored)", file,
+    warn(Remedy::name_columns, R"({}: "text" is learnt, and {} beside it is ignored)", file,
          one_column(rival_));
   if (has_raw_prompts_ && has_template && given.empty()) {
     notify(fmt::format("{}: as in TRL, prompts and completions are joined without the chat template", file),
-           Remedy::none /*make_chats*/);
+           Remedy::make_chats);
   }
 }
 

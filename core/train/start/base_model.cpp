@@ -73,7 +73,8 @@ BaseModel open_with_adapter(const std::string& name, ModelOptions options,
   if (adapter.empty() || (lora && describes_adapter(*lora, folder)))
     return {.model = std::move(model), .adapter = folder};
   if (options.dtype.value_or(DType::fp32) != DType::fp32) {
-    fail("{}: {} would round the adapter away; train in fp32, or train that adapter further", name,
+    fail(Remedy::train_same_adapter,
+         "{}: {} would round the adapter away; train in fp32, or train that adapter further", name,
          name_of(*options.dtype));
   }
   peft::merge_adapter(model, folder);

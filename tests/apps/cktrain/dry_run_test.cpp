@@ -81,7 +81,8 @@ BOOST_AUTO_TEST_CASE(without_a_tokenizer_it_shows_ids) {
 }
 
 BOOST_AUTO_TEST_CASE(unknown_columns_are_listed_with_the_option_that_names_them) {
-  BOOST_TEST(exits_with(1, R"(the columns are "Q", "A")", on("d.csv", "Q,A\na,b", {"--dry-run"})));
+  BOOST_TEST(exits_with(1, R"(the columns are "Q", "A"; choose with --columns user=NAME,assistant=NAME)",
+                        on("d.csv", "Q,A\na,b", {"--dry-run"})));
   BOOST_TEST(exits_with(2, "--columns: expected FIELD=COLUMN",
                         on("d.csv", "Q,A\na,b", {"--dry-run", "--columns=Q,A"})));
 }
