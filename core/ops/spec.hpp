@@ -55,7 +55,7 @@ struct AttrSpec {
 /// Which rows of its inputs an op reads. An argument has rows if its first axis is 't'.
 enum class RowUse {
   any,
-  /// It has one output, whose row t depends on row t of the inputs alone.
+  /// Row t of its output depends on row t of the inputs alone. A node that binds a further one is `apart`.
   row_wise,
   /// The same for each of its outputs, but it is never narrowed to the last rows.
   apart,

@@ -56,14 +56,15 @@ class Adaptation {
     if (weight.role != Role::weight) return;
     const peft::Spelling spelling = lora_.options.is_wrapped ? peft::wrapped_spelling : peft::Spelling();
     const std::string module = spelling.of(peft::module_of(peft::source_in_transformers(base_, weight)));
-    modules_.insert(module);
     const auto& targets = lora_.options.target_modules;
     const auto is_this = [&](const std::string& target) { return is_named(module, target); };
     // A map that the graph's author has added is in no family's table.
     const Part* part = find_part(families_of(base_), module + ".weight");
     const bool by_default = part == nullptr || part->lora;
+    const bool is_plain_router = !by_default && part->name == "router";
+    if (!is_plain_router) modules_.insert(module);
     if (targets.empty() ? !by_default : std::ranges::none_of(targets, is_this)) return;
-    if (!by_default && part->name == "router")
+    if (is_plain_router)
       fail("the router '{}' cannot take an adapter, as it is no linear module in transformers", module);
     if (!peft::has_reordered_heads(base_, weight)) return adapt(node, weight, module);
     if (!targets.empty())

@@ -34,13 +34,17 @@ BOOST_AUTO_TEST_CASE(an_op_says_what_its_state_is) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_row_wise_op_has_one_output_and_no_state_of_its_own) {
+BOOST_AUTO_TEST_CASE(a_row_wise_op_needs_one_output_and_has_no_state_of_its_own) {
   const OpRegistry ops;
   for (const auto& [name, spec] : ops.specs()) {
     if (spec.rows != RowUse::row_wise) continue;
-    BOOST_TEST_REQUIRE(count_args(spec, Direction::out) == 1, name);
-    BOOST_TEST(std::ranges::find(spec.args, Direction::out, &ArgSpec::direction)->axes.starts_with('t'),
-               name);
+    BOOST_TEST(count_args(spec, Direction::out) > 0, name);
+    for (bool is_first = true; const ArgSpec& arg : spec.args) {
+      if (arg.direction != Direction::out) continue;
+      BOOST_TEST(arg.axes.starts_with('t'), name);
+      BOOST_TEST(arg.optional == !is_first, name);
+      is_first = false;
+    }
     BOOST_TEST((count_args(spec, Direction::state) == 0 || spec.state == StateKind::borrowed), name);
   }
 }
