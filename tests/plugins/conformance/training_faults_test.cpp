@@ -23,6 +23,7 @@ enum class Flaw {
   truncates_probabilities,
   unshifted_softmax,
   divides_by_share,
+  forgets_slope_of_cap,
   loses_far_classes,
   overwrites_sum,
   wide_window,
@@ -43,7 +44,9 @@ float narrowed(float x, const ck_tensor* partner) {
 }
 
 // All in fp32 and in base 2, as a vector kernel would be. Sets `d_logits`, and returns the loss.
-float loss_of_row(const ck_tensor* const* args, int64_t t, float* d_logits) {
+float loss_of_row(const ck_node* node, int64_t t, float* d_logits) {
+  const auto* args = node->args;
+  const auto cap = static_cast<float>(node->attrs[CK_LOSS_CAP]->real);
   const ck_tensor* input = args[CK_LOSS_INPUT];
   const ck_tensor* weight = args[CK_LOSS_WEIGHT];
   const int64_t depth = columns(weight);
@@ -54,7 +57,7 @@ float loss_of_row(const ck_tensor* const* args, int64_t t, float* d_logits) {
     float sum = 0;
     for (int64_t k = 0; k < depth; ++k)
       sum += narrowed(element(input, t * depth + k), weight) * element(weight, n * depth + k);
-    d_logits[n] = sum * std::numbers::log2e_v<float>;
+    d_logits[n] = (cap == 0 ? sum : cap * std::tanh(sum / cap)) * std::numbers::log2e_v<float>;
   }
   const float highest =
       planted == Flaw::unshifted_softmax ? 0 : *std::max_element(d_logits, d_logits + classes);
@@ -65,7 +68,10 @@ float loss_of_row(const ck_tensor* const* args, int64_t t, float* d_logits) {
   const float log_total = highest + std::log2(total);
   const float loss = share * (log_total - d_logits[label]) * std::numbers::ln2_v<float>;
   for (int64_t n = 0; n < classes; ++n) {
-    const float exact = share * (std::exp2(d_logits[n] - log_total) - (n == label ? 1.0F : 0.0F));
+    const bool bends = cap != 0 && planted != Flaw::forgets_slope_of_cap;
+    const float tanh = bends ? d_logits[n] * std::numbers::ln2_v<float> / cap : 0;
+    const float exact =
+        (1 - tanh * tanh) * share * (std::exp2(d_logits[n] - log_total) - (n == label ? 1.0F : 0.0F));
     const bool truncates = planted == Flaw::truncates_probabilities && weight->dtype == CK_BF16;
     d_logits[n] = truncates ? ck_bf16_to_fp32(ck_fp32_to_bits(exact) >> 16) : narrowed(exact, weight);
   }
@@ -85,7 +91,7 @@ void stage_loss(const ck_call* call) {
   auto* d_logits = static_cast<float*>(call->workspace);
   if (planted == Flaw::overwrites_sum) std::fill(row(d_weight), row(d_weight, d_weight->shape[0]), 0);
   for (int64_t t = 0; t < call->node->loops[0]; ++t) {
-    loss_of_row(args, t, d_logits);
+    loss_of_row(call->node, t, d_logits);
     const float* input = row(args[CK_LOSS_INPUT], t);
     for (int64_t n = 0; n < d_weight->shape[0]; ++n) {
       float* sums = row(d_weight, n);
@@ -99,7 +105,7 @@ void run_loss(const ck_call* call) {
   const ck_tensor* weight = args[CK_LOSS_WEIGHT];
   auto* d_logits = static_cast<float*>(call->workspace);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
-    row(args[CK_LOSS_LOSS])[t] = loss_of_row(args, t, d_logits);
+    row(args[CK_LOSS_LOSS])[t] = loss_of_row(call->node, t, d_logits);
     for (int64_t k = 0; args[CK_LOSS_D_INPUT] != nullptr && k < columns(weight); ++k) {
       float sum = 0;
       for (int64_t n = 0; n < weight->shape[0]; ++n)
@@ -111,7 +117,7 @@ void run_loss(const ck_call* call) {
 
 constexpr ck_kernel loss =
     describe("linear_cross_entropy", takes<fp32, fp32 | bf16, int32, fp32, fp32, fp32, fp32>,
-             {.plan = plan_loss, .stage = stage_loss, .run = run_loss});
+             {.attr_count = 1, .plan = plan_loss, .stage = stage_loss, .run = run_loss});
 
 const ck_kernel* honest = nullptr;
 
@@ -186,8 +192,9 @@ BOOST_AUTO_TEST_CASE(a_loss_in_fp32_or_bf16_passes_a_full_sweep_without_constant
 }
 
 BOOST_AUTO_TEST_CASE(faults_in_the_loss_are_caught) {
-  for (const Flaw flaw : {Flaw::rounds_unlicensed, Flaw::truncates_probabilities, Flaw::unshifted_softmax,
-                          Flaw::divides_by_share, Flaw::loses_far_classes, Flaw::overwrites_sum}) {
+  for (const Flaw flaw :
+       {Flaw::rounds_unlicensed, Flaw::truncates_probabilities, Flaw::unshifted_softmax,
+        Flaw::divides_by_share, Flaw::forgets_slope_of_cap, Flaw::loses_far_classes, Flaw::overwrites_sum}) {
     BOOST_TEST(contains(first_cause(check(loss, flaw)), "; expected"), "flaw " << static_cast<int>(flaw));
   }
 }
