@@ -10,6 +10,8 @@
 namespace ck::families::granitemoehybrid {
 namespace {
 
+constexpr std::string_view shared_width_key = "expert_shared_feed_forward_length";
+
 // Without experts, the shared MLP is the only one.
 constexpr Part parts[] = {
     {.name = "gate_up", .safetensors = "model.layers.{}.shared_mlp.input_linear", .lora = true},
@@ -126,7 +128,12 @@ Decoder read_gguf(gguf::Settings& settings) {
 
 void write_gguf(gguf::Description& out) {
   const auto* mamba = out.mixer<Mamba2>();
-  if (mamba == nullptr) return granite::write_gguf(out);
+  if (mamba == nullptr) {
+    granite::write_gguf(out);
+    if (const auto* mlp = std::get_if<Mlp>(&out.model.layers.front().feed_forward))
+      out.set_size(shared_width_key, mlp->width);
+    return;
+  }
   granite::write_gguf_layers(out, "granitehybrid");
   out.set_size("ssm.inner_size", mamba->width);
   out.set_size("ssm.time_step_rank", mamba->heads);
@@ -143,11 +150,14 @@ void write_gguf(gguf::Description& out) {
 
 }  // namespace
 
-// A GGUF file without Mamba layers has one of the other Granites' architectures.
+// A GGUF file without Mamba layers has one of the other Granites' architectures. A dense one is still told
+// from Granite 3, as its MLP has other names in transformers, and so in an adapter.
 Family describe() {
   return llama::with_layout({.name = "granitemoehybrid",
                              .read_config = read_config,
                              .gguf_architecture = "granitehybrid",
+                             .other_gguf_architecture = "granite",
+                             .gguf_mark = shared_width_key,
                              .read_gguf = read_gguf,
                              .write_gguf = write_gguf,
                              .parts = llama::joined(parts, mamba_parts, granite::expert_parts)});

@@ -22,11 +22,14 @@ const Family& read_architecture(const Metadata& metadata) {
   for (const Family& family : all_families()) {
     if (family.read_gguf == nullptr) continue;
     known.insert(family.gguf_architecture);
+    // A family with two architectures shares only the second.
+    std::string_view shared = family.gguf_architecture;
     if (!family.other_gguf_architecture.empty()) {
-      if (family.other_gguf_architecture == name) return family;
-      known.insert(family.other_gguf_architecture);
+      if (family.gguf_architecture == name) return family;
+      shared = family.other_gguf_architecture;
+      known.insert(shared);
     }
-    if (family.gguf_architecture != name) continue;
+    if (shared != name) continue;
     if (family.gguf_mark.empty()) unmarked = &family;
     const Entry* mark = metadata.find(fmt::format("{}.{}", name, family.gguf_mark));
     if (mark != nullptr && !mark->is_off()) return family;

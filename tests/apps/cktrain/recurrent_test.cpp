@@ -78,18 +78,27 @@ BOOST_AUTO_TEST_CASE(a_bf16_result_keeps_the_taps_as_they_were_trained) {
   }
 }
 
+// A file of Granite 4 without Mamba has the architecture of Granite 3, whose modules have other names.
 BOOST_AUTO_TEST_CASE(an_adapter_over_a_gguf_file_is_the_one_over_its_original) {
-  HybridTraining training("granite4h_mamba_only");
-  const Words options{"--dtype=fp32", "--lora=2", "--steps=2", "--lr=0.01", "--threads=1"};
-  training.train("original", options);
-  training.model = training.folder / "model.gguf";
-  training.train("gguf", options);
-  const auto shapes = [&](const char* out) {
-    return shapes_of(read_tensors(training.path() / out / "adapter_model.safetensors"));
-  };
-  BOOST_TEST_REQUIRE((shapes("gguf") == shapes("original")));
-  BOOST_TEST(training.distance("gguf/adapter_model.safetensors", "original/adapter_model.safetensors") <
-             1e-4);
+  for (const char* family : {"granite4h_mamba_only", "granite4", "granite"}) {
+    BOOST_TEST_INFO_SCOPE(family);
+    HybridTraining training(family);
+    const Words options{"--dtype=fp32", "--lora=2", "--steps=2", "--lr=0.01", "--threads=1"};
+    training.train("original", options);
+    const auto shapes = [&](const fs::path& out) {
+      return shapes_of(read_tensors(training.path() / out / "adapter_model.safetensors"));
+    };
+    const fs::path exported = training.path() / "model.gguf";
+    BOOST_TEST(call({"ckgraph", "export", training.folder, "--dtype=fp32", "-o", exported}).code == 0);
+    for (const auto& [out, file] :
+         {std::pair("converted", training.folder / "model.gguf"), {"ours", exported}}) {
+      training.model = file;
+      training.train(out, options);
+      BOOST_TEST_REQUIRE((shapes(out) == shapes("original")));
+      BOOST_TEST(training.distance(fs::path(out) / "adapter_model.safetensors",
+                                   "original/adapter_model.safetensors") < 1e-4);
+    }
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()
