@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "ir/structure.hpp"
+#include "model/adapter/adapter.hpp"
 #include "model/folder.hpp"
 #include "support/optional_file.hpp"
 #include "support/progress.hpp"
@@ -66,6 +67,15 @@ TrainingSettings as_begun(TrainingSettings settings, const RunState& state) {
   return settings;
 }
 
+/// Nor could such a run train an adapter further: it has a new one, over the sum of that and the base.
+BaseModel as_begun(BaseModel base, const RunState& state) {
+  if (state.first_format > 1 || base.adapter.empty()) return base;
+  peft::merge_adapter(base.model, base.adapter);
+  base.model.graph.adapter = std::exchange(base.adapter, {}).string();
+  base.has_a_name = false;
+  return base;
+}
+
 class Run {
  public:
   Run(BaseModel base, const TrainingSettings& settings, Resources resources, const RunOptions& options,
@@ -75,7 +85,8 @@ class Run {
         ranks_(ranks),
         folder_(ranks.leads() ? std::make_unique<RunFolder>(options.out, options.resume) : nullptr),
         state_(share(ranks, stored_state())),
-        learner_(std::move(base), as_begun(settings, state_), std::move(resources), ranks, state_.started) {
+        learner_(as_begun(std::move(base), state_), as_begun(settings, state_), std::move(resources), ranks,
+                 state_.started) {
     stored_ = state_;
     learner_.follow(resumed_schedule(state_, learner_.schedule(), settings.warmup.has_value()));
     // The identity reads every weight, and a new run may turn out not to fit.

@@ -1,4 +1,5 @@
 // A run that is resumed with more steps than it had.
+#include <cmath>
 #include <csignal>
 #include <numbers>
 
@@ -107,6 +108,23 @@ BOOST_AUTO_TEST_CASE(a_finished_run_of_format_1_goes_on_from_its_result_with_new
     BOOST_TEST(distance("out" / result, "anew" / result) < 1e-5);
     for (const char* folder : {"out", "anew"}) fs::remove_all(path() / folder);
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_run_of_format_1_over_an_adapter_of_its_rank_keeps_its_own_adapter) {
+  train("first", {"--lora=2", "--lora-alpha=7", "--lr=0.01", "--steps=2"});
+  model = path() / "first";
+  // Today it takes another alpha to begin such a run. 4 is also the default.
+  train("out", constant + Words{"--lora=2", "--lora-alpha=4", "--steps=3"});
+  const Words same = constant + Words{"--lora=2", "--steps=3", "--merge"};
+  BOOST_TEST(exits_with(1, "config or weights differ", command("out", same)));
+
+  const std::string merged = bytes("out/merged/model.safetensors");
+  fs::remove_all(path() / "out/merged");
+  drop_the_moments();
+  BOOST_TEST(exits_with(0, "has finished already", command("out", same)));
+  BOOST_TEST((bytes("out/merged/model.safetensors") == merged));
+  train("out", constant + Words{"--lora=2", "--steps=4"});
+  BOOST_TEST(contains(bytes("out/adapter_config.json"), R"("base_model_name_or_path": null)"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
