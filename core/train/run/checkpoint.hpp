@@ -11,7 +11,7 @@ namespace ck {
 /// All of a run that is not in its parameters.
 struct RunState {
   static constexpr int64_t current_format = 2;
-  static constexpr int64_t current_data_rules = 2;
+  static constexpr int64_t current_data_rules = 3;
 
   /// The count of updates so far.
   int64_t step = 0;

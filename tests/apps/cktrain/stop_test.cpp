@@ -116,7 +116,8 @@ BOOST_AUTO_TEST_CASE(a_run_that_began_under_earlier_rules_for_its_data_goes_on) 
   const std::string stored = bytes("out/cktrain.checkpoint");
   const size_t begin = stored.find('\n') + 1;
   const size_t end = stored.find('\n', begin);
-  const std::string state = utf8::replace_all(stored.substr(begin, end - begin), R"("data_rules":2,)", "");
+  const std::string state =
+      utf8::replace_all(stored.substr(begin, end - begin), R"("data_rules":3,)", R"("data_rules":2,)");
   write("out/cktrain.checkpoint",
         fmt::format("{}{}\n{}{}", stored.substr(0, begin), state, Digest().add(state).hex(),
                     stored.substr(end + 1 + Digest::digits)));
