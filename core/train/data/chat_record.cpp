@@ -145,6 +145,10 @@ Chat read_completion_record(const Json& record) {
     for (const Json& message : record.at(key).items())
       messages.push_back(parse_json(read_chat_message(message).dump()));
   }
+  for (const Json& message : record.at("completion").items()) {
+    if (message.integer_or("weight", 1) == 0)
+      message.at("weight").reject(R"(all of a completion is learnt; use "messages" to leave an answer out)");
+  }
   return read_chat_record(
       with_member(without_members(record, {"completion"}), "messages", as_record(messages)));
 }

@@ -89,6 +89,8 @@ struct HeaderGuess {
   int64_t known_names = 0;
   /// How many rows have as many cells as it. A lone cell counts only if its name is known.
   int64_t alike = 0;
+  /// The count of cells that most rows have.
+  size_t usual_width = 0;
   /// What ended the search.
   std::exception_ptr failure;
 
@@ -131,6 +133,10 @@ HeaderGuess guess_header(const InputFile& file, FilePlace start, char separator,
   }
   if (guess.row && (guess.row->cells.size() > 1 || guess.known_names > 0))
     guess.alike = std::ranges::count(sizes, guess.row->cells.size());
+  std::ranges::sort(sizes);
+  if (!sizes.empty())
+    guess.usual_width =
+        std::ranges::max(sizes, {}, [&](size_t size) { return std::ranges::count(sizes, size); });
   return guess;
 }
 
@@ -141,13 +147,31 @@ bool are_numbers(const ColumnNames& given) {
   return !given.empty() && std::ranges::all_of(given, is_number);
 }
 
+/// A row with more cells than most has a separator in a text, unless such a column is asked for.
+Cells numbered_columns(const HeaderGuess& guess, const ColumnNames& given) {
+  Cells names;
+  while (names.size() < std::max(guess.usual_width, guess.row->cells.size()))
+    names.push_back(std::to_string(names.size() + 1));
+  const auto is_last = [&](const auto& entry) { return entry.second == names.back(); };
+  while (names.size() > guess.usual_width && std::ranges::none_of(given, is_last)) names.pop_back();
+  return names;
+}
+
+/// Also as pandas writes them, which is no JSON, and must not be learnt as a text.
+bool starts_as_messages(std::string_view cell) {
+  std::string start(cell.substr(0, 100));
+  std::erase_if(start, [](char byte) { return is_blank_text({&byte, 1}); });
+  std::ranges::replace(start, '\'', '"');
+  return start.starts_with(R"([{"role")") || start.starts_with(R"([{"content")");
+}
+
 /// A list or a switch, which a cell can only hold as JSON.
 bool holds_json(const Columns& columns, const std::string& column, std::string_view cell) {
   for (const auto& [field, name] : columns.names) {
     if (name != column) continue;
     if (field == Field::input_ids || field == Field::labels) return true;
-    return (field == Field::prompt || field == Field::completion) &&
-           (cell.starts_with(R"([{"role")") || cell.starts_with(R"([{"content")"));
+    return (field == Field::prompt || field == Field::completion || plain_column_name(column) == "prompt") &&
+           starts_as_messages(cell);
   }
   return plain_column_name(column) == "attention_mask";
 }
@@ -185,7 +209,7 @@ Table::Table(const InputFile& file, const ColumnNames& given) {
   dialect_.separator = best.separator;
   const Cells& cells = best.row->cells;
   if (!has_header) {
-    for (size_t i = 0; i < cells.size(); ++i) header_.push_back(std::to_string(i + 1));
+    header_ = numbered_columns(best, given);
   } else {
     for (const std::string& cell : cells) header_.emplace_back(without_spaces(cell));
     while (is_blank_text(header_.back())) header_.pop_back();

@@ -208,6 +208,11 @@ BOOST_AUTO_TEST_CASE(beside_messages_a_key_in_another_spelling_is_ignored) {
              read("d.jsonl", plain));
 }
 
+BOOST_AUTO_TEST_CASE(without_a_header_a_column_that_few_rows_have_can_be_asked_for) {
+  BOOST_TEST(read("d.csv", "a,b\nc,d,S\ne,f", "user=1,assistant=2,system=3") ==
+             read("d.csv", "question,answer,system\na,b,\nc,d,S\ne,f,"));
+}
+
 BOOST_AUTO_TEST_CASE(what_may_not_be_meant_is_said) {
   const char* both = R"({"instruction": "Q", "output": "A", "text": "Q A"})";
   BOOST_TEST(read("d.jsonl", both) == read("d.csv", "id,Text\n1,Q A"));
@@ -233,6 +238,12 @@ BOOST_AUTO_TEST_CASE(an_ambiguous_or_broken_file_is_refused_with_its_place) {
       {{"d.csv", "question,answer\nb,c", "system=s"}, R"(no record has the column "s")"},
       {{"d.csv", "question,answer\nb,c", "user=1,assistant=2"}, "looks like a header"},
       {{"d.csv", "question,answer,\na,b\nHi,Well, hello\n"}, "line 3: its cell 3 is in no column"},
+      {{"d.csv", "a,b\nHi,Well, hello\nc,d\n", "user=1,assistant=2"}, "line 2: its cell 3 is in no column"},
+      {{"d.csv", "prompt,completion\n\"[{'role': 'user', 'content': 'a'}]\",b"}, "line 2: prompt: "},
+      {{"d.csv", "prompt,response\n\"[ {\"\"role\"\": \"\"user\"\"} ]\",b"}, "prompt: expected a string"},
+      {{"d.jsonl", R"({"prompt": [{"role": "user", "content": "a"}], )"
+                   R"("completion": [{"role": "assistant", "content": "b", "weight": 0}]})"},
+       "all of a completion is learnt"},
       {{"d.csv", "question,answer\na,b\nc\n"}, R"(line 3: it ends before the column "answer")"},
       {{"d.csv", "question,answer\na,\"b\nc,d\n"}, "line 2: a cell starts with a quote that is never closed"},
       {{"d.tsv", "question\tanswer\na\t\"b\" c\nd\t\"e\"\n"},
