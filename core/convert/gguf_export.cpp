@@ -36,10 +36,19 @@ void describe_file(const Model& model, std::optional<int64_t> file_type, gguf::D
   if (file_type) metadata.set_u32("general.file_type", *file_type);
 }
 
+/// sentence-transformers may ask for it, as BGE does. Only BERT's tokenizer has a key for it.
+void describe_lower_case(gguf::Metadata& metadata) {
+  if (metadata.at("tokenizer.ggml.model").string() != "bert")
+    fail("a GGUF file has no key for sentence-transformers' do_lower_case with this kind of tokenizer");
+  metadata.set_boolean("tokenizer.ggml.normalizer.lowercase", true);
+}
+
 void describe_language(const Model& model, gguf::Description& description) {
   if (gguf::is_gguf(model.folder) || has_tokenizer(model.folder)) {
     gguf::write_language(description.metadata, model.folder, model.generation_folder(),
                          description.model.vocab_size);
+    if (description.model.readout && description.model.readout->settings.lower_case)
+      describe_lower_case(description.metadata);
     return;
   }
   warn("the model has no tokenizer, so the file takes only token ids");

@@ -82,12 +82,13 @@ std::vector<GgufTensor> with_weights(const std::vector<gguf::TensorEntry>& entri
 
 /// What would give a text another vector is refused. What the caller can make up for gets a warning.
 void check_encoder_settings(const EncoderSettings& own, const EncoderSettings& read) {
-  if (own.lower_case) fail("it has no key for sentence-transformers' do_lower_case");
-  if (!own.default_prompt.empty() && !own.prompts.at(own.default_prompt).empty())
+  const std::string prompt = own.default_prompt.empty() ? "" : own.prompts.at(own.default_prompt);
+  // A reranker's may be the one that its family's pairs have anyway.
+  if (!prompt.empty() && (prompt != read.pair_prompt || own.pair_template != read.pair_template))
     fail("it has no key for sentence-transformers' default_prompt_name");
   if (own.chat && own.pair_template.empty()) fail("it cannot say that inputs go through the chat template");
   std::vector<std::string> lost;
-  if (std::ranges::any_of(own.prompts, [](const auto& prompt) { return !prompt.second.empty(); }))
+  if (std::ranges::any_of(own.prompts, [](const auto& named) { return !named.second.empty(); }))
     lost.emplace_back(own.pools_prompt ? "its prompts" : "its prompts, which pooling leaves out");
   if (own.max_length < read.max_length) lost.push_back(fmt::format("its limit of {} tokens", own.max_length));
   if (own.activation != read.activation) lost.emplace_back("its scores' activation");

@@ -1,12 +1,14 @@
 #include "language/gguf_language_writer.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "language/gguf_language.hpp"
 #include "language/gguf_tokenizer_writer.hpp"
 #include "language/gguf_vocabulary.hpp"
 #include "language/language.hpp"
 #include "language/probe_text.hpp"
+#include "support/utf8.hpp"
 #include "text/tokenizer_folder.hpp"
 #include "text/tokenizer_settings.hpp"
 
@@ -78,13 +80,39 @@ void write_sampling(const GenerationConfig& config, Metadata& metadata) {
   if (!config.stop_strings.empty()) warn("{}: a GGUF file cannot hold stop_strings", config.file.string());
 }
 
+/// Readers give a template only the spellings of the file's BOS and EOS, which need not be the tokenizer's:
+/// Qwen's BOS is in its config alone. Where that would change a prompt, the template sets the name itself.
+std::string with_own_spellings(std::string_view source, const ChatTemplate& chat,
+                               const Vocabulary& vocabulary) {
+  std::map<std::string, std::string> values{{"bos_token", "undefined"},
+                                            {"eos_token", "undefined"},
+                                            {"pad_token", "undefined"},
+                                            {"unk_token", "undefined"}};
+  const auto literal = [](std::string_view text) {
+    return fmt::format("'{}'", utf8::replace_all(utf8::replace_all(text, "\\", "\\\\"), "'", "\\'"));
+  };
+  for (const auto& [name, spelling] : chat.special_tokens()) values[name] = literal(spelling);
+  for (const std::string role : {"bos", "eos"}) {
+    const std::optional<TokenId> id = vocabulary.id_of(role);
+    if (values.at(role + "_token") == (id ? literal(vocabulary.tokens()[*id]) : "undefined"))
+      values.erase(role + "_token");
+  }
+  std::string text;
+  for (const auto& [name, value] : values) {
+    if (source.find(name) != std::string_view::npos)
+      text += fmt::format("{{% set {} = {} %}}\n", name, value);
+  }
+  return text.append(source);
+}
+
 void write_templates(const ChatTemplate& chat, Metadata& metadata) {
-  metadata.set_string("tokenizer.chat_template", chat.source());
+  const Vocabulary vocabulary(metadata);
+  metadata.set_string("tokenizer.chat_template", with_own_spellings(chat.source(), chat, vocabulary));
   if (!chat.source_for_tools().empty()) {
-    metadata.set_string("tokenizer.chat_template.tool_use", chat.source_for_tools());
+    metadata.set_string("tokenizer.chat_template.tool_use",
+                        with_own_spellings(chat.source_for_tools(), chat, vocabulary));
     metadata.set_strings("tokenizer.chat_templates", {"tool_use"});
   }
-  const Vocabulary vocabulary(metadata);
   const std::optional<TokenId> bos = vocabulary.id_of("bos");
   if (bos && metadata.boolean_or(ggml_key("add_bos_token"), false) && !chat.mentions("bos_token") &&
       !chat.mentions(vocabulary.tokens()[*bos]))

@@ -6,6 +6,7 @@
 #include <boost/json/value.hpp>
 
 #include "convert/gguf_export.hpp"
+#include "encode/encoder_language.hpp"
 #include "encoders/fixtures.hpp"
 #include "formats/gguf/file.hpp"
 #include "model/folder.hpp"
@@ -195,6 +196,38 @@ BOOST_AUTO_TEST_CASE(each_encoder_gives_the_results_of_sentence_transformers) {
     BOOST_TEST(largest_difference(values_of<float>(outputs.at(reference.output())), expected) <
                encoder_tolerance);
   });
+}
+
+BOOST_AUTO_TEST_CASE(word_pieces_keep_the_lower_case_that_sentence_transformers_asks_for) {
+  for (const bool lowers_itself : {true, false}) {
+    const TempDir dir;
+    const fs::path folder = dir.path() / "model";
+    fs::copy(fixture("encoders/bert"), folder, fs::copy_options::recursive);
+    dir.write("model/sentence_bert_config.json", R"({"do_lower_case": true})");
+    boost::json::value config = parse_json(content_of(folder / "tokenizer_config.json"));
+    config.as_object()["do_lower_case"] = lowers_itself;
+    dir.write("model/tokenizer_config.json", boost::json::serialize(config));
+    export_fixture(folder, {dir.path() / "out.gguf", DType::fp32, 1});
+    const auto ids_in = [](const fs::path& model) {
+      return EncoderLanguage(open_model(model)).text("The CAT, Été").ids;
+    };
+    BOOST_TEST(ids_in(dir.path() / "out.gguf") == ids_in(folder));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_reranker_may_name_the_prompt_that_its_pairs_have_anyway) {
+  const TempDir dir;
+  const fs::path folder = dir.path() / "model";
+  fs::copy(fixture("encoders/qwen3_logit_score"), folder, fs::copy_options::recursive);
+  boost::json::value config = parse_json(content_of(folder / "config_sentence_transformers.json"));
+  config.at("prompts").at("query") =
+      "Given a web search query, retrieve relevant passages that answer the query";
+  dir.write("model/config_sentence_transformers.json", boost::json::serialize(config));
+  export_fixture(folder, {dir.path() / "out.gguf", DType::fp32, 1});
+  const EncoderReference reference("qwen3_logit_score");
+  const ByName<Tensor> outputs = reference.run(open_model(dir.path() / "out.gguf"));
+  BOOST_TEST(largest_difference(values_of<float>(outputs.at(reference.output())), reference.expected()) <
+             encoder_tolerance);
 }
 
 BOOST_AUTO_TEST_CASE(the_keys_and_the_tensors_are_those_of_llama_cpps_converter) {

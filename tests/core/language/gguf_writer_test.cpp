@@ -145,6 +145,19 @@ BOOST_AUTO_TEST_CASE(templates_stop_tokens_and_sampling_are_read_back) {
   BOOST_TEST(!gguf::read_generation_config(write(folder.path())).do_sample);
 }
 
+BOOST_AUTO_TEST_CASE(a_template_keeps_the_spellings_that_it_had_in_the_folder) {
+  const auto written_template = [&](std::string_view source) {
+    folder.write("chat_template.jinja", source);
+    return gguf::read_chat_template(write(folder_with("smollm2"))).value();
+  };
+  folder.write("tokenizer_config.json", R"({"eos_token": "<|im_end|>", "sep_token": "<|im_start|>"})");
+  folder.write("generation_config.json", R"({"bos_token_id": 0})");
+  const ChatTemplate chat =
+      written_template("{{ bos_token }}{{ messages[0].content + sep_token + eos_token }}");
+  BOOST_TEST(chat.render(std::vector<ChatMessage>{{"user", "Hi"}}, true).text == "Hi<|im_start|><|im_end|>");
+  BOOST_TEST(written_template("{{ eos_token }}").source() == "{{ eos_token }}");
+}
+
 BOOST_AUTO_TEST_CASE(the_keys_of_a_gguf_file_are_copied_and_an_adapter_may_bring_its_own_settings) {
   const fs::path source = fixture("gguf/tokenizers/llama2.gguf");
   const gguf::Metadata theirs = gguf::File::read(source).metadata;
