@@ -4,7 +4,9 @@
 namespace ck::scalar {
 namespace {
 
-/// The shared scratch: each row's choices, their values of h, and their sums.
+bool keeps_sums(const ck_node* node) { return node->args[CK_MOE_SUMS] != nullptr; }
+
+/// The shared scratch: each row's choices, their values of h, and their sums if those are kept.
 struct Chosen {
   Chosen(const ck_call* call, const Experts& experts)
       : choices(static_cast<ExpertChoice*>(call->shared)),
@@ -20,7 +22,8 @@ const char* plan_moe(const ck_host* host, const ck_node* node, ck_kernel_plan* p
   const Experts experts(node);
   plan->stage_items = experts.rows * experts.top_k;
   plan->workspace_bytes = experts.top_k * sizeof(ExpertChoice);
-  plan->shared_bytes = plan->stage_items * (sizeof(ExpertChoice) + 3 * experts.hidden * sizeof(float));
+  const int64_t values = (keeps_sums(node) ? 3 : 1) * experts.hidden;
+  plan->shared_bytes = plan->stage_items * (sizeof(ExpertChoice) + values * sizeof(float));
   return check_experts(host, node, plan);
 }
 
@@ -39,6 +42,7 @@ void stage_moe(const ck_call* call) {
       const double gate = project_by(expert, args[CK_MOE_GATE], args[CK_MOE_GATE_BIAS], n, x);
       const double up = project_by(expert, args[CK_MOE_UP], args[CK_MOE_UP_BIAS], n, x);
       chosen.hidden[item * experts.hidden + n] = static_cast<float>(gated_unit(call->node, gate, up));
+      if (!keeps_sums(call->node)) continue;
       chosen.sums[2 * item * experts.hidden + n] = static_cast<float>(gate);
       chosen.sums[(2 * item + 1) * experts.hidden + n] = static_cast<float>(up);
     }

@@ -1,6 +1,7 @@
 #include "autodiff/training_form.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "ir/condition.hpp"
@@ -12,8 +13,8 @@ namespace ck {
 namespace {
 
 void drop_state(Graph& graph, const OpRegistry& ops) {
-  // For each state buffer: the argument whose values were last stored in it.
-  ByName<Binding> stored;
+  // For each state argument and its buffer: the argument whose values were last stored there.
+  std::map<std::pair<std::string, std::string>, Binding> stored;
   for (Node& node : graph.nodes) {
     const OpSpec& spec = ops.at(node.op);
     if (spec.training.stateless_op.empty()) continue;
@@ -23,14 +24,16 @@ void drop_state(Graph& graph, const OpRegistry& ops) {
     for (const Binding& binding : node.bindings) {
       const ArgSpec& arg = *spec.find_arg(binding.arg);
       if (arg.direction != Direction::state) {
+        if (ops.at(spec.training.stateless_op).find_arg(arg.name) == nullptr)
+          fail("node '{}': its op '{}' cannot be trained with '{}'", node.name, node.op, arg.name);
         kept.push_back(binding);
       } else if (spec.state == StateKind::borrowed) {
-        const auto lent = stored.find(binding.buffer);
+        const auto lent = stored.find({arg.name, binding.buffer});
         if (lent == stored.end()) fail("node '{}': no earlier node stores its '{}'", node.name, arg.name);
         kept.push_back(lent->second);
       } else if (arg.stores) {
         const std::string& source = spec.args[*arg.stores].name;
-        stored[binding.buffer] = {source, std::string(node.bound(source))};
+        stored[{arg.name, binding.buffer}] = {source, std::string(node.bound(source))};
       }
     }
     node.op = spec.training.stateless_op;

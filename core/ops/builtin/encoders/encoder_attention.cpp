@@ -24,6 +24,7 @@ double flops(const OpInstance& op) {
 
 OpCases cases() {
   OpCases all = cacheless_cases();
+  all.attrs.erase("rate");
   all.attrs["window"].emplace_back(std::numeric_limits<int64_t>::max());
   all.attrs["causal"] = {int64_t{0}, int64_t{1}};
   all.corners = {
