@@ -47,6 +47,7 @@ class StopSignals {
 
 std::string summary_line(const fs::path& file, const ExportSummary& summary) {
   std::vector<std::string> types;
+  types.reserve(summary.tensors.size());
   for (const auto& [dtype, count] : summary.tensors)
     types.push_back(fmt::format("{} {}", count, name_of(dtype)));
   return fmt::format("{}: {}, {}, {:.2f} bits for each weight; tensors: {}\n", file.string(),

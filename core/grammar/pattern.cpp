@@ -196,8 +196,8 @@ class PatternReader {
     const bool escaped = take("\\");
     char32_t code = take_code();
     const bool upper = code >= 'A' && code <= 'Z';
-    if (!escaped || !(upper || (code >= 'a' && code <= 'z') || (code >= '0' && code <= '9')))
-      return CharacterClass::of(code, code);
+    const bool alphanumeric = upper || (code >= 'a' && code <= 'z') || (code >= '0' && code <= '9');
+    if (!escaped || !alphanumeric) return CharacterClass::of(code, code);
     const auto letter = static_cast<char>(code | 0x20);
     if (letter == 'd' || letter == 'w' || letter == 's' || letter == 'p') {
       const CharacterClass set = letter == 'p' ? read_category() : shorthand(letter);

@@ -95,7 +95,8 @@ Text ScalarRules::text_of(const Shape& shape, bool bare) {
     text.max = std::min(text.max, static_cast<int32_t>(text.automaton->size()) - 1);
     text.automaton = std::make_shared<const Automaton>(*std::move(looped));
   }
-  if (text.automaton->is_anything() && !((bare || style_->quote) && !banned_.empty())) {
+  const bool has_bans = (bare || style_->quote) && !banned_.empty();
+  if (text.automaton->is_anything() && !has_bans) {
     text.min = shape.length.min;
   } else if (shape.length.min > text.automaton->distance(0)) {
     const Automaton long_enough = Automaton::of_lengths(shape.length.min, unbounded, budget);

@@ -221,7 +221,7 @@ void write_word_pieces(const TokenizerSpec& spec, const WordPieceSpec& pieces, T
     std::string& token = table.tokens[id];
     if (table.types[id] == TokenType::control) continue;
     const bool continues = token.starts_with(usual.continuation) && token != usual.continuation;
-    token = continues ? token.substr(usual.continuation.size()) : std::string(space_marker) + token;
+    token.replace(0, continues ? usual.continuation.size() : 0, continues ? "" : space_marker);
   }
 }
 

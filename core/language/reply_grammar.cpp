@@ -153,8 +153,8 @@ class ReplyGrammar {
     }
     if (format.notation == Notation::json) return rules_.json(schema, {.only_objects = true});
     const std::string& quote = plan_.format->quote;
-    return rules_.json(schema,
-                       {.quote = tokenizer_.find(quote).value(), .banned = {quote}, .only_objects = true});
+    const TokenId quote_token = tokenizer_.find(quote).value();
+    return rules_.json(schema, {.quote = quote_token, .banned = {quote}, .only_objects = true});
   }
 
   Rule any_arguments() {

@@ -8,9 +8,10 @@
 namespace ck {
 namespace {
 
-const Graph& validated(const Graph& graph, const OpRegistry& ops) {
+std::shared_ptr<const WeightSource> source_for(const Graph& graph, const OpRegistry& ops,
+                                               const std::shared_ptr<const WeightSource>& weights) {
   validate(graph, ops);
-  return graph;
+  return with_weighted_columns(graph, weights);
 }
 
 }  // namespace
@@ -18,7 +19,7 @@ const Graph& validated(const Graph& graph, const OpRegistry& ops) {
 Engine::Engine(Graph graph, const std::shared_ptr<const WeightSource>& weights, BackendSet backends)
     : graph_(std::move(graph)),
       planner_(std::move(backends)),
-      weights_(with_weighted_columns(validated(graph_, planner_.ops()), weights)) {
+      weights_(source_for(graph_, planner_.ops(), weights)) {
   const BufferIndex buffers(graph_);
   for (const std::string& name : large_tables(graph_, planner_.ops())) {
     const Buffer& table = buffers.at(name);

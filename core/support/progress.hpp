@@ -17,7 +17,7 @@ class Progress {
       : label_(std::move(label)), total_(total), unit_(unit), done_before_(done), done_(done) {}
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
-  ~Progress() { send({}, true); }
+  ~Progress() { send({}, true); }  // NOLINT(bugprone-exception-escape): the end is never interrupted.
 
   void update(int64_t done, std::string_view note = {}) {
     done_ = done;

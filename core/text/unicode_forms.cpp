@@ -48,8 +48,8 @@ utf8proc_option_t options_of(stage::UnicodeForm form) {
 using CharacterParts = std::array<int32_t, 18>;
 
 std::span<const int32_t> decompose(char32_t code, stage::UnicodeForm form, CharacterParts& room) {
-  return std::span(room).first(utf8proc_decompose_char(static_cast<int32_t>(code), room.data(), room.size(),
-                                                       options_of(form), nullptr));
+  return std::span(room).first(utf8proc_decompose_char(static_cast<int32_t>(code), room.data(),
+                                                       std::ssize(room), options_of(form), nullptr));
 }
 
 bool attaches_to_previous(char32_t code, stage::UnicodeForm form) {

@@ -40,10 +40,10 @@ std::vector<std::string> seeds() {
       R"([{"system": "Be", "history": [["a", "b"]], "instruction": "c]", "input": "\"", "output": 4},
           {"prompt": "the", "completion": " cat"},
           {"prompt": [{"role": "user", "content": "a"}], "completion": [{"role": "assistant", "content": "b"}]}])",
-      "columns messages=chat\n"
-      R"({"tools": "[{\"name\": \"f\"}]", "chat": [{"from": "human", "value": "a"}, {"from": "function_call", )"
-      R"("value": "{\"name\": \"f\", \"arguments\": \"{}\"}", "weight": 0}, )"
-      R"({"from": "observation", "value": "b"}, {"from": "gpt", "value": "c"}]})",
+      ("columns messages=chat\n"
+       R"({"tools": "[{\"name\": \"f\"}]", "chat": [{"from": "human", "value": "a"}, {"from": "function_call", )"
+       R"("value": "{\"name\": \"f\", \"arguments\": \"{}\"}", "weight": 0}, )"
+       R"({"from": "observation", "value": "b"}, {"from": "gpt", "value": "c"}]})"),
       R"({"lines": [{"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "value": "b"}]}]})",
       R"({"lines": [{"system": "Be", "enable_thinking": false, "tools": "[]", "messages": [{"role": "user",
               "name": "A", "content": [{"text": "Où?"}]}, {"role": "assistant", "content": "a", "weight": 0},

@@ -106,7 +106,11 @@ Tensor random_input(const Buffer& buffer, const Graph& graph, Random& random) {
 
 bool is_small(const Plan& plan) {
   double flops = 0;
-  for (const PlannedNode& planned : plan.nodes) flops += planned.op.flops();
+  for (const PlannedNode& planned : plan.nodes) {
+    // Only a large table stays in its file.
+    if (!planned.unloaded.empty()) return false;
+    flops += planned.op.flops();
+  }
   const auto fits = [](int64_t bytes) { return bytes <= most_bytes; };
   return flops < 1e7 && std::ranges::all_of(plan.memory.totals, fits) && fits(plan.shared_bytes) &&
          fits(plan.workspace_bytes);

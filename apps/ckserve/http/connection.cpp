@@ -283,9 +283,9 @@ void Connection::write_reply() {
   if (output.head)
     bytes = text_of_head(*output.head, output.streams ? std::nullopt : std::optional(output.bytes.size()));
   const bool has_body = parser_->get().method() != beast::http::verb::head;
-  if (has_body && !output.bytes.empty())
-    bytes += is_chunked_ ? beast::buffers_to_string(beast::http::make_chunk(asio::buffer(output.bytes)))
-                         : std::move(output.bytes);
+  if (has_body && !is_chunked_) bytes += output.bytes;
+  if (has_body && is_chunked_ && !output.bytes.empty())
+    bytes += beast::buffers_to_string(beast::http::make_chunk(asio::buffer(output.bytes)));
   if (has_body && output.ended && is_chunked_)
     bytes += beast::buffers_to_string(beast::http::make_chunk_last());
 

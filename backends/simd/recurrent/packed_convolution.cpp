@@ -132,7 +132,7 @@ class ChannelBlock {
   /// `end` is that of its sequence.
   void finish_row(int64_t t, int64_t end) const {
     std::fill_n(sums_, count_, 0.0F);
-    for (int64_t k = conv_.taps; k-- > 0 && t + conv_.age(k) < end;)
+    for (int64_t k = conv_.taps - 1; k >= 0 && t + conv_.age(k) < end; --k)
       add_products(sums_, weights_ + k * channel_block, d_sums(t + conv_.age(k)));
     const auto write = [&](int gradient, int factor) {
       float* const to = part(gradient, t);

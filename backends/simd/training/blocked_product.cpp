@@ -108,7 +108,8 @@ void BlockedProduct::multiply_block(const Packed& left, const std::byte* panels,
   for (int64_t panel = 0; panel < count; panel += strip_panels) {
     // The next strip comes in meanwhile.
     prefetch(strip + length + panel * share, strip_panels * share);
-    const auto kernel = panel + strip_panels <= count ? multiply_strip<strip_panels> : multiply_strip<1>;
+    auto kernel = multiply_strip<strip_panels>;
+    if (panel + strip_panels > count) kernel = multiply_strip<1>;
     kernel(strip, panels + panel * panel_stride, panel_stride, tile.c + panel * panel_width, tile);
   }
 }

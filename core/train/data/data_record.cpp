@@ -68,8 +68,8 @@ class RecordReader {
       return is_among(name, {"attention_mask", "completion_mask", "assistant_masks"});
     if (columns_.form != RecordForm::chat) return is_chat_setting(name);
     return !is_among(name, {"input_ids", "messages", "tools"}) &&
-           !(is_among(name, {"system", "system_message", "system_prompt"}) &&
-             !columns_.names.contains(Field::system));
+           (!is_among(name, {"system", "system_message", "system_prompt"}) ||
+            columns_.names.contains(Field::system));
   }
 
   std::optional<Json> read() const {

@@ -121,7 +121,8 @@ HeaderGuess guess_header(const InputFile& file, FilePlace start, char separator,
       widest = std::max(widest, filled);
       // One known word may be chance, in a row of data.
       int64_t known = count_known(row->cells, given);
-      if (known == 1 && !is_wider && !(follows_gap && filled == 1 && widest == 1)) known = 0;
+      const bool heads_one_column = follows_gap && filled == 1 && widest == 1;
+      if (known == 1 && !is_wider && !heads_one_column) known = 0;
       if (known > guess.known_names || (known == guess.known_names && is_wider && known < 2)) {
         guess.known_names = known;
         guess.row = std::move(row);

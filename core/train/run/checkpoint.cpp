@@ -91,7 +91,8 @@ RunState RunState::from_json(std::string_view text, std::string origin) {
   if (const auto first = root.find("first_update")) state.first_update = first->integer(0, state.step);
   if (const auto ramp = root.find("ramp")) {
     const double from = ramp->at("from").number();
-    if (!(from >= 0 && from <= std::numeric_limits<float>::max())) ramp->reject("this is no learning rate");
+    const bool is_rate = from >= 0 && from <= std::numeric_limits<float>::max();
+    if (!is_rate) ramp->reject("this is no learning rate");
     state.ramp = {ramp->at("first").integer(0, state.step), ramp->at("steps").integer(0, int64_t{1} << 53),
                   static_cast<float>(from)};
   }

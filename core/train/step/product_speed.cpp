@@ -74,7 +74,7 @@ double measure_product_speed(const StepPlanner& planner, const Plan& backward) {
   using Timer = std::chrono::steady_clock;
   runner.run(*program);
   const Timer::time_point start = Timer::now();
-  double runs = 0;
+  int runs = 0;
   for (; runs == 0 || Timer::now() - start < measuring_time; ++runs) runner.run(*program);
   return runs * flops_of(plan) / std::chrono::duration<double>(Timer::now() - start).count();
 }

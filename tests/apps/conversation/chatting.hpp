@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include <fmt/format.h>
+
 #include "helpers/commands.hpp"
 #include "pseudo_terminal.hpp"
 #include "text/tokenizer_folder.hpp"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <boost/json/value.hpp>
+#include <fmt/format.h>
 
 #include "helpers/testing.hpp"
 #include "http_api/routes.hpp"

@@ -1,6 +1,8 @@
 // What tool_choice, strict and response_format hold a model to.
 #include <cmath>
 
+#include <fmt/format.h>
+
 #include "generate/plan_json.hpp"
 #include "scripted_model.hpp"
 #include "support/json_error.hpp"

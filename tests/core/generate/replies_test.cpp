@@ -1,6 +1,8 @@
 // How a reply is parted into reasoning, content and calls.
 #include <random>
 
+#include <fmt/format.h>
+
 #include "language/tool_support.hpp"
 #include "scripted_model.hpp"
 #include "support/utf8.hpp"
