@@ -44,7 +44,7 @@ StepTiming measure(Trainer& trainer, const Batch& batch, const TrainSettings& se
     trainer.accumulate(batch, 1 / static_cast<double>(batch.tokens.size()));
     trainer.update(updates++, 1e-5, std::min(1.0, 1 / trainer.gradient_norm()));
   };
-  Progress progress("StepTiming", settings.repeat + 1, Progress::Unit::items);
+  Progress progress("Timing", settings.repeat + 1, Progress::Unit::items);
   StepTiming timing;
   // The first step touches all the memory, and counts the work.
   Profile profile;
