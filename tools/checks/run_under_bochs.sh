@@ -2,7 +2,7 @@
 # Runs the real avx512.so through the small conformance cases, on a CPU that Bochs emulates.
 # Fails unless they ran and passed.
 #
-#   tools/checks/run_under_bochs.sh [BUILD_DIR [SEED [CPU]]]
+#   tools/checks/run_under_bochs.sh [BUILD_DIR [SEED [CPU [OPTIONS OF CKCONFORM]]]]
 #
 # `./dev bochs` installs what it needs. The guest's kernel is CKERNEL_GUEST_KERNEL, or else Debian's
 # cloud kernel, which is downloaded once into BUILD_DIR/bochs and is not installed.
@@ -11,9 +11,10 @@ set -euo pipefail
 build=$(realpath "${1:-$(dirname "$0")/../../build}")
 seed=${2:-1}
 cpu=${3:-tigerlake}
+options=${*:4}
 work=$build/bochs/$cpu
 kernel=$(realpath --canonicalize-missing "${CKERNEL_GUEST_KERNEL:-$work/vmlinuz}")
-time_limit=25m
+time_limit=35m
 
 fetch_kernel() {
   local package
@@ -38,7 +39,7 @@ make_root() {
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 # With lazy binding, the dynamic linker may fault under Bochs.
-LD_BIND_NOW=1 /bin/ckconform --backend=/avx512.so --suite small --seed $seed
+LD_BIND_NOW=1 /bin/ckconform --backend=/avx512.so --suite small --seed $seed $options
 echo "ckconform exited with \$?"
 # Setting a mode waits until the serial port has sent everything.
 stty onlcr

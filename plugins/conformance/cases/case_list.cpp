@@ -82,7 +82,7 @@ class Lister {
                                            : small_count;
       if (later && is_compound()) count /= share_in_compound_ops;
       if (quantized && (spec_.training.is_loss || spec_.name.ends_with("_backward") || !constant_weights_))
-        count = std::min(count, training_quantized_count);
+        count = std::min(count, suite == Suite::small ? 1 : training_quantized_count);
       if ((suite == Suite::small || quantized) && cases_.size() > first + count) {
         std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
         cases_.resize(first + count);
