@@ -58,9 +58,8 @@ std::set<std::string, std::less<>> feeding_only(const Node& sink, const Graph& g
 
 bool compute_picked_rows_only(Graph& graph, const Node& picker, const OpRegistry& ops) {
   const auto narrowed = feeding_only(picker, graph, ops);
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `picker` lies among the nodes that are
-  // replaced.
-  const Node model = picker;
+  // `picker` lies among the nodes that are replaced.
+  const Node model = picker;  // NOLINT(performance-unnecessary-copy-initialization)
   const std::string& from = ops.at(model.op).args[0].name;
   const std::string& to = result_arg(ops.at(model.op));
   GraphEditor editor(graph);

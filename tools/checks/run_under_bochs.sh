@@ -14,7 +14,7 @@ cpu=${3:-tigerlake}
 options=${*:4}
 work=$build/bochs/$cpu
 kernel=$(realpath --canonicalize-missing "${CKERNEL_GUEST_KERNEL:-$work/vmlinuz}")
-time_limit=35m
+time_limit=45m
 
 fetch_kernel() {
   local package
