@@ -30,16 +30,18 @@ struct Feature {
   uint64_t state;
 };
 
-constexpr std::array<Feature, 12> all_features{{
+constexpr std::array<Feature, 14> all_features{{
     {CK_CPU_AVX2, "avx2", &CpuRegisters::leaf7_ebx, 5, ymm_state},
     {CK_CPU_FMA, "fma", &CpuRegisters::leaf1_ecx, 12, ymm_state},
     {CK_CPU_F16C, "f16c", &CpuRegisters::leaf1_ecx, 29, ymm_state},
+    {CK_CPU_AVX_VNNI, "avx_vnni", &CpuRegisters::leaf7_1_eax, 4, ymm_state},
     {CK_CPU_AVX512F, "avx512f", &CpuRegisters::leaf7_ebx, 16, zmm_state},
     {CK_CPU_AVX512BW, "avx512bw", &CpuRegisters::leaf7_ebx, 30, zmm_state},
     {CK_CPU_AVX512DQ, "avx512dq", &CpuRegisters::leaf7_ebx, 17, zmm_state},
     {CK_CPU_AVX512VL, "avx512vl", &CpuRegisters::leaf7_ebx, 31, zmm_state},
     {CK_CPU_AVX512_VNNI, "avx512_vnni", &CpuRegisters::leaf7_ecx, 11, zmm_state},
     {CK_CPU_AVX512_BF16, "avx512_bf16", &CpuRegisters::leaf7_1_eax, 5, zmm_state},
+    {CK_CPU_FAST_AVX512_BF16, "fast_avx512_bf16", &CpuRegisters::leaf7_1_eax, 5, zmm_state},
     {CK_CPU_AMX_TILE, "amx_tile", &CpuRegisters::leaf7_edx, 24, tile_state},
     {CK_CPU_AMX_BF16, "amx_bf16", &CpuRegisters::leaf7_edx, 22, tile_state},
     {CK_CPU_AMX_INT8, "amx_int8", &CpuRegisters::leaf7_edx, 25, tile_state},
@@ -61,6 +63,7 @@ Leaf cpuid(uint32_t leaf, uint32_t subleaf = 0) {
 CpuRegisters read_registers() {
   const Leaf leaf7 = cpuid(7);
   CpuRegisters registers{cpuid(1).ecx, leaf7.ebx, leaf7.ecx, leaf7.edx, cpuid(7, 1).eax, cpuid(0x1D).eax};
+  registers.is_amd = cpuid(0).ebx == signature_AMD_ebx;
   if ((registers.leaf1_ecx & bit_OSXSAVE) != 0) {
     uint32_t low = 0;
     uint32_t high = 0;
@@ -94,6 +97,7 @@ ck_features usable_features(const CpuRegisters& registers) {
     const bool present = (registers.*feature.word >> feature.bit & 1) != 0;
     if (present && (registers.xcr0 & feature.state) == feature.state) features |= feature.flag;
   }
+  if (!registers.is_amd) features &= ~ck_features{CK_CPU_FAST_AVX512_BF16};
   return registers.tile_palettes == 0 ? features & ~amx_features : features;
 }
 
@@ -102,12 +106,13 @@ ck_features permitted_features(ck_features usable, bool (*request_tiles)()) {
 }
 
 ck_features isa_cap() {
-  constexpr std::array<std::pair<const char*, ck_features>, 6> caps{{
+  constexpr std::array<std::pair<const char*, ck_features>, 7> caps{{
       {"scalar", 0},
       {"avx2", CK_CPU_AVX512F - 1},
+      {"avx_vnni", (CK_CPU_AVX512F - 1) | CK_CPU_AVX_VNNI},
       {"avx512", CK_CPU_AVX512_VNNI - 1},
-      {"avx512_vnni", CK_CPU_AVX512_BF16 - 1},
-      {"avx512_bf16", CK_CPU_AMX_TILE - 1},
+      {"avx512_vnni", (CK_CPU_AVX512_BF16 - 1) | CK_CPU_AVX_VNNI},
+      {"avx512_bf16", (CK_CPU_AMX_TILE - 1) | CK_CPU_AVX_VNNI | CK_CPU_FAST_AVX512_BF16},
       {"amx", ~ck_features{0}},
   }};
   const char* wanted = std::getenv("CKERNEL_MAX_ISA");
@@ -115,7 +120,8 @@ ck_features isa_cap() {
   for (const auto& [name, features] : caps) {
     if (strcasecmp(name, wanted) == 0) return features;
   }
-  fail("CKERNEL_MAX_ISA is \"{}\"; expected scalar, avx2, avx512, avx512_vnni, avx512_bf16 or amx", wanted);
+  fail("CKERNEL_MAX_ISA is \"{}\"; expected scalar, avx2, avx_vnni, avx512, avx512_vnni, avx512_bf16 or amx",
+       wanted);
 }
 
 ck_host detect_host() {

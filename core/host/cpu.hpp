@@ -18,6 +18,7 @@ struct CpuRegisters {
   uint32_t tile_palettes = 0;
   /// The register sets that the operating system saves.
   uint64_t xcr0 = 0;
+  bool is_amd = false;
 };
 
 ck_features usable_features(const CpuRegisters& registers);

@@ -41,7 +41,11 @@ enum {
   CK_CPU_AVX512_BF16 = 1 << 8,
   CK_CPU_AMX_TILE = 1 << 9,
   CK_CPU_AMX_BF16 = 1 << 10,
-  CK_CPU_AMX_INT8 = 1 << 11
+  CK_CPU_AMX_INT8 = 1 << 11,
+  /* Since ABI 1.1. */
+  CK_CPU_AVX_VNNI = 1 << 12,
+  /* AVX-512 BF16 does more products in a cycle than FMA does, as on AMD's CPUs and not on Intel's. */
+  CK_CPU_FAST_AVX512_BF16 = 1 << 13
 };
 
 typedef struct ck_host {

@@ -26,11 +26,14 @@ BOOST_AUTO_TEST_CASE(a_feature_counts_only_if_the_system_saves_its_registers) {
     return describe_features(usable_features(cpu));
   };
   BOOST_TEST(features_with(0x3) == "none");
-  BOOST_TEST(features_with(0x7) == "avx2 fma f16c");
+  BOOST_TEST(features_with(0x7) == "avx2 fma f16c avx_vnni");
   BOOST_TEST(features_with(0xE7).ends_with("avx512vl avx512_vnni avx512_bf16"));
   BOOST_TEST(features_with(0x600E7).ends_with("amx_tile amx_bf16 amx_int8"));
   cpu.tile_palettes = 0;
-  BOOST_TEST(features_with(0x600E7).ends_with("avx512_bf16"));
+  BOOST_TEST(features_with(0x600E7).ends_with(" avx512_bf16"));
+  cpu.is_amd = true;
+  BOOST_TEST(features_with(0xE7).ends_with("avx512_bf16 fast_avx512_bf16"));
+  BOOST_TEST(features_with(0x7) == "avx2 fma f16c avx_vnni");
 }
 
 BOOST_AUTO_TEST_CASE(amx_counts_only_once_linux_has_permitted_it) {
@@ -154,7 +157,8 @@ BOOST_AUTO_TEST_CASE(the_default_thread_count_is_one_for_each_core_within_the_qu
 
 BOOST_AUTO_TEST_CASE(each_cap_ends_at_its_own_feature) {
   for (const auto& [isa, last] : {std::pair{"avx2", "f16c"},
-                                  {"avx512", "avx512vl"},
+                                  {"avx_vnni", "f16c avx_vnni"},
+                                  {"avx512", "f16c avx512f avx512bw avx512dq avx512vl"},
                                   {"avx512_vnni", "avx512_vnni"},
                                   {"avx512_bf16", "avx512_bf16"}}) {
     const ScopedEnv cap("CKERNEL_MAX_ISA", isa);
