@@ -95,13 +95,13 @@ constexpr auto join(const std::array<const ck_kernel*, Counts>&... lists) {
   return all;
 }
 
-/// Completes `backend` with its size, the ABI version and its kernels.
+/// Completes a built-in `backend` with its size, the ABI version, its flags and its kernels.
 template <size_t Count>
 constexpr ck_backend describe(const std::array<const ck_kernel*, Count>& kernels, ck_backend backend) {
   backend.struct_size = sizeof backend;
   backend.abi_major = CK_ABI_MAJOR;
   backend.abi_minor = CK_ABI_MINOR;
-  backend.flags |= CK_BACKEND_KNOWS_LEVELS;
+  backend.flags |= CK_BACKEND_KNOWS_LEVELS | CK_BACKEND_CAPS_PRIORITY;
   backend.kernels = kernels.data();
   backend.kernel_count = Count;
   return backend;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <ckernel/layouts.h>
+
 namespace ck::simd {
 namespace {
 
@@ -32,8 +34,14 @@ void pack_panel(const ck_tensor* band, void* panel) {
   }
 }
 
+// Plugins read these formats. An arrangement that changes must get a new one, or become private.
+uint64_t panel_format(const ck_tensor* matrix) {
+  return matrix->dtype == CK_BF16 ? CK_FORMAT_BF16_PANELS : CK_FORMAT_PANELS;
+}
+
 }  // namespace
 
-constinit const ck_layout panel_layout{sizeof(ck_layout), "panels", panel_bytes, panel_width, pack_panel};
+constinit const ck_layout panel_layout{sizeof(ck_layout), "panels",   panel_bytes,
+                                       panel_width,       pack_panel, panel_format};
 
 }  // namespace ck::simd

@@ -117,6 +117,8 @@ typedef struct ck_layout {
    */
   int64_t band_rows;
   void (*pack)(const ck_tensor* band, void* packed);
+  /* Optional. Which format of <ckernel/layouts.h> `tensor` has, so that others can read it. Since ABI 1.1. */
+  uint64_t (*format)(const ck_tensor* tensor);
 } ck_layout;
 
 #define CK_PARAM_COUNT 8
@@ -140,6 +142,11 @@ typedef struct ck_kernel_plan {
   int64_t params[CK_PARAM_COUNT];
   /* How often `stage` goes through its items. Each round ends before the next begins. Default 1. */
   int64_t stage_rounds;
+  /*
+   * With CK_KERNEL_SHARES_LAYOUTS, for each argument: the layout of the next kernel of another backend
+   * that takes the node. Read it with <ckernel/layouts.h>. Since ABI 1.1.
+   */
+  const ck_layout* const* offered_layouts;
 } ck_kernel_plan;
 
 typedef struct ck_call {
@@ -165,7 +172,9 @@ enum {
    */
   CK_KERNEL_BATCH_INVARIANT = 1 << 0,
   /* Its table, a matrix whose first axis no other argument has, may be CK_TENSOR_UNLOADED. Since ABI 1.1. */
-  CK_KERNEL_READS_ROWS = 1 << 1
+  CK_KERNEL_READS_ROWS = 1 << 1,
+  /* Its `plan` is given offered_layouts. Since ABI 1.1. */
+  CK_KERNEL_SHARES_LAYOUTS = 1 << 2
 };
 
 typedef struct ck_kernel {
@@ -269,7 +278,12 @@ enum {
   /* Used only when asked for by name. */
   CK_BACKEND_NOT_AUTOMATIC = 1 << 0,
   /* Without it, the backend meets no dtype after CK_Q6_K, whatever its sets say. Since ABI 1.1. */
-  CK_BACKEND_KNOWS_LEVELS = 1 << 1
+  CK_BACKEND_KNOWS_LEVELS = 1 << 1,
+  /*
+   * Asking for it by name rules out the backends of a higher priority, as for all that are built in.
+   * Without it, the best of the others run what it lacks. Since ABI 1.1.
+   */
+  CK_BACKEND_CAPS_PRIORITY = 1 << 2
 };
 
 typedef struct ck_backend {

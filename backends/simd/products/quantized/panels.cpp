@@ -1,5 +1,7 @@
 #include "simd/products/quantized/panels.hpp"
 
+#include <ckernel/layouts.h>
+
 #include "simd/products/quantized/fp8.hpp"
 #include "simd/products/quantized/grids.hpp"
 
@@ -118,9 +120,15 @@ void pack_panel(const ck_tensor* band, void* to) {
   with_dtype<coded_dtypes>(band->dtype, [&]<ck_dtype Dtype>() { pack_band<Dtype>(band, panel); });
 }
 
+// Plugins read these formats. An arrangement that changes must get a new one, or become private.
+uint64_t quantized_format(const ck_tensor* matrix) {
+  if (matrix->dtype == CK_Q8_0) return CK_FORMAT_Q8_0_PANELS;
+  return matrix->dtype == CK_Q4_0 ? CK_FORMAT_Q4_0_PANELS : CK_FORMAT_PRIVATE;
+}
+
 }  // namespace
 
 constinit const ck_layout quantized_layout{sizeof(ck_layout), "quantised panels", packed_bytes, lanes,
-                                           pack_panel};
+                                           pack_panel,        quantized_format};
 
 }  // namespace ck::simd
