@@ -4,6 +4,7 @@ add_subdirectory(scalar)
 add_subdirectory(hlir)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_subdirectory(simd)
+  add_subdirectory(x86)
   add_subdirectory(avx2)
   # The wider backends share most of their source with avx2, and take long to compile under a sanitizer.
   if(CKERNEL_SANITIZE OR NOT CKERNEL_WIDE_BACKENDS)

@@ -3,28 +3,18 @@
 
 #include "simd/experts/quantized_method.hpp"
 #include "simd/products/quantized/product.hpp"
+#include "x86/word_sums.hpp"
 
 namespace ck::avx512 {
-namespace {
 
 using namespace simd;
-
-template <ck_dtype Dtype, bool FewRows>
-struct WordSums : PlainDot<Dtype> {
-  static Words multiply_add(Words sum, Words codes, Words inputs) { return dot_bytes(sum, codes, inputs); }
-  static Words begin(const auto& dot, Words codes, Words inputs) { return dot_bytes(dot(), codes, inputs); }
-};
-
-}  // namespace
+using x86::WordSums;
 
 constinit const LinearKernels vnni_products = quantized_kernels<multiply_on_vectors<WordSums>>(
     {"vnni_linear", "vnni_gated_linear", "vnni_qkv_linear"},
     {.features = vnni_features, .priority = backend_priority + 10});
 
-using VnniExperts = QuantizedExperts<multiply_on_vectors<WordSums>, false>;
-constinit const ck_kernel vnni_moe = moe_kernel < VnniExperts::method_for,
-                          floats | VnniExperts::weights > ({.name = "vnni_moe",
-                                                            .features = vnni_features,
-                                                            .priority = backend_priority + 10});
+constinit const ck_kernel vnni_moe = quantized_moe_kernel<multiply_on_vectors<WordSums>>(
+    {.name = "vnni_moe", .features = vnni_features, .priority = backend_priority + 10});
 
 }  // namespace ck::avx512

@@ -1,7 +1,7 @@
 # The wide backends a second time, over portable models of their instructions. They serve tests, so
 # the flags favour the time to compile over the time to run.
 ckernel_backend(avx512-emulated EMULATED ENTRY "${entry}" SOURCES avx512_table.cpp ../avx512/vnni.cpp
-  LIBRARIES ckernel_simd ISA -Og -Wno-psabi)
+  LIBRARIES ckernel_x86 ISA -Og -Wno-psabi)
 target_include_directories(ckernel_backend_avx512-emulated_kernels PRIVATE ../avx512)
 
 add_library(ckernel_tile_model STATIC tile_isa.cpp)

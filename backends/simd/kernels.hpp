@@ -25,7 +25,11 @@ extern const TrainingProducts training_products;
 extern const ck_kernel cast, packed_attention, packed_attention_backward, bias_backward, embedding_backward,
     activation_backward, rmsnorm_backward, layernorm_backward, sum_of_squares, adamw;
 extern const ck_kernel dropout, rms_backward, columns_backward, dot_groups;
-extern const LinearKernels float_products, quantized_products;
+/// Each instruction set defines these, over an integer dot product that all of its CPUs have.
+extern const LinearKernels quantized_products;
+extern const ck_kernel moe;
+
+extern const LinearKernels float_products;
 extern const ck_kernel embedding, quantized_embedding, last_rows, add, mul, activation;
 extern const ck_kernel some_columns, add_vector, scaling, mul_groups, position_scale;
 extern const ck_kernel rms, rmsnorm, layernorm;
@@ -34,7 +38,7 @@ extern const ck_kernel attention, paged_attention, shared_attention, paged_share
 extern const ck_kernel causal_conv, gated_delta, mamba2_scan;
 extern const ck_kernel packed_conv, packed_gated_delta, packed_mamba2_scan;
 extern const ck_kernel packed_conv_backward, packed_gated_delta_backward, packed_mamba2_scan_backward;
-extern const ck_kernel moe, packing_moe, moe_backward;
+extern const ck_kernel packing_moe, moe_backward;
 extern const ck_kernel stream_norm, mix_streams, add_to_streams, match_streams;
 extern const ck_kernel ngram_embedding, indexed_attention, paged_indexed_attention;
 extern const ck_kernel encoder_attention, pool, l2_normalize, gain_layernorm;

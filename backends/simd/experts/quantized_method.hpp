@@ -8,33 +8,34 @@ namespace ck::simd {
 inline constexpr ck_layout quantized_stack_layout =
     StackOf<quantized_layout>::layout("stacked quantised panels");
 
-/// Floating-point stacks as usual, and quantised ones through `Multiply`. It may read wide runs if `Widens`.
-template <void (*Multiply)(const QuantizedProduct&), bool Widens>
+/// Floating-point stacks as usual, and quantised ones through `Multiply`.
+template <QuantizedMultiply Multiply, const SecondForm& Form = no_second_form>
 class QuantizedExperts {
  public:
   static constexpr ck_dtype_set weights = QuantizedMethod<Multiply>::weights;
 
   static const ExpertMethod& method_for(ck_dtype dtype) {
     if ((CK_DTYPE_BIT(dtype) & floats) != 0) return float_expert_method;
-    return Widens && reads_wide_runs(dtype) ? method<true> : method<false>;
+    return Form.serves(dtype) ? method<true> : method<false>;
   }
 
  private:
   static InputRun* runs_of(const Strip& strip) { return reinterpret_cast<InputRun*>(strip.data); }
-  static WideRun* wide_runs_of(const Strip& strip) {
-    return reinterpret_cast<WideRun*>(runs_of(strip) + strip.rows * strip.runs);
+  static std::byte* second_of(const Strip& strip) {
+    return reinterpret_cast<std::byte*>(runs_of(strip) + strip.rows * strip.runs);
   }
 
   static void store_runs(const float* values, int64_t count, std::byte* to) {
     round_input(values, {reinterpret_cast<InputRun*>(to), static_cast<size_t>(count / run_length)});
   }
 
-  template <bool Wide>
+  template <bool Second>
   static void gather_runs(const std::byte* stored, const Strip& strip, int64_t index) {
     const auto* const from = reinterpret_cast<const InputRun*>(stored);
     for (int64_t i = 0; i < strip.runs; ++i) {
       runs_of(strip)[i * strip.rows + index] = from[i];
-      if (Wide) widen(from[i], strip.rows, wide_runs_of(strip)[i * strip.rows + index]);
+      if constexpr (Second && Form.dtypes != 0)
+        Form.fill(from[i], index, strip.rows, second_of(strip) + i * strip.rows * Form.run_bytes);
     }
   }
 
@@ -44,7 +45,7 @@ class QuantizedExperts {
               .panels = ceil_div(product.wanted.count, lanes),
               .runs = product.strip.runs,
               .a = runs_of(product.strip),
-              .wide_a = wide_runs_of(product.strip),
+              .second_a = second_of(product.strip),
               .b_dtype = product.stack->dtype,
               .b = product.matrix + product.wanted.first / lanes * panel_bytes,
               .b_stride = panel_bytes,
@@ -52,15 +53,23 @@ class QuantizedExperts {
               .c_stride = product.c_stride});
   }
 
-  template <bool Wide>
+  template <bool Second>
   static constexpr ExpertMethod method{.layout = &quantized_stack_layout,
                                        .height = strip_rows,
                                        .row_multiple = 1,
                                        .stored_run_bytes = sizeof(InputRun),
-                                       .strip_run_bytes = sizeof(InputRun) + (Wide ? sizeof(WideRun) : 0),
+                                       .strip_run_bytes = sizeof(InputRun) + (Second ? Form.run_bytes : 0),
                                        .store = store_runs,
-                                       .gather = gather_runs<Wide>,
+                                       .gather = gather_runs<Second>,
                                        .multiply = multiply_runs};
 };
+
+/// "moe" for all stacks. `kernel` has its name, priority and the like.
+template <QuantizedMultiply Multiply, const SecondForm& Form = no_second_form>
+constexpr ck_kernel quantized_moe_kernel(ck_kernel kernel) {
+  using Experts = QuantizedExperts<Multiply, Form>;
+  constexpr ck_dtype_set stacks = floats | Experts::weights;
+  return moe_kernel<Experts::method_for, stacks>(kernel);
+}
 
 }  // namespace ck::simd

@@ -77,39 +77,7 @@ Vec largest_of_each(Vec (&vectors)[lanes]) {
   for (int i = 0; i < count; ++i) std::memcpy(&runs[i]->terms, &fields[i], sizeof(RunTerms));
 }
 
-using Pairs [[gnu::vector_size(run_length)]] = int16_t;
-
-void oppose(const InputRun& run, Pairs even, Pairs odd, OpposedRun& opposed) {
-  using Quads [[gnu::vector_size(run_length)]] = int32_t;
-  using Offsets [[gnu::vector_size(run_length / 2)]] = uint16_t;
-  const Pairs same_sign = ~((even ^ odd) >> 15);
-  const Pairs negated = odd & same_sign;
-  const Pairs codes = (even & 0xFF) | (odd - negated - negated) << 8;
-  std::memcpy(opposed.codes, &codes, sizeof codes);
-  const auto flags = std::bit_cast<Quads>(same_sign);
-  const Offsets offsets =
-      __builtin_convertvector(((flags & 1) | (flags >> 16 & 2)) * opposed_form_bytes, Offsets);
-  std::memcpy(opposed.form_offsets, &offsets, sizeof offsets);
-
-  const auto two = std::bit_cast<Quads>(negated);
-  Quads sum = (two << 16 >> 16) + (two >> 16);
-  sum += __builtin_shufflevector(sum, sum, 4, 5, 6, 7, 0, 1, 2, 3);
-  sum += __builtin_shufflevector(sum, sum, 2, 3, 0, 1, 6, 7, 4, 5);
-  opposed.start = run.terms.start8 + 255 * (sum[0] + sum[1]);
-  opposed.scale = run.terms.scale;
-}
-
 }  // namespace
-
-void widen(const InputRun& run, int64_t rows, WideRun& wide) {
-  Pairs pairs;
-  std::memcpy(&pairs, run.codes, sizeof pairs);
-  const Pairs even = pairs << 8 >> 8;
-  const Pairs odd = pairs >> 8;
-  if (rows == strip_rows) return oppose(run, even, odd, wide.opposed);
-  std::memcpy(wide.codes[0], &even, sizeof even);
-  std::memcpy(wide.codes[1], &odd, sizeof odd);
-}
 
 void round_input(const float* values, std::span<InputRun> runs) {
   std::array<InputRun*, lanes> group{};
@@ -120,22 +88,23 @@ void round_input(const float* values, std::span<InputRun> runs) {
   }
 }
 
-void stage_quantized(const ck_call* call) {
+void stage_quantized(const ck_call* call, const SecondForm& form) {
   const ck_tensor* input = call->node->args[input_arg];
   const int64_t runs = columns(input) / run_length;
   const StagedInput staged(call->node, call->shared);
   const float* values = row(input, call->begin[0]);
   std::array<InputRun*, lanes> group{};
   std::array<int64_t, lanes> strip_heights{};
+  std::array<int64_t, lanes> rows_in_strip{};
   size_t count = 0;
   const auto flush = [&] {
     const std::span<InputRun* const> taken(group.data(), std::exchange(count, 0));
     round_runs(std::exchange(values, values + taken.size() * run_length), taken);
-    if (call->params[widens_param] == 0) return;
+    if (call->params[second_bytes_param] == 0) return;
     for (size_t i = 0; i < taken.size(); ++i) {
-      WideRun* const wide = staged.wide_runs + (taken[i] - staged.runs);
-      widen(*taken[i], strip_heights[i], *wide);
-      __builtin_prefetch(wide + 1, 1, 2);
+      std::byte* const to = staged.second + (taken[i] - rows_in_strip[i] - staged.runs) * form.run_bytes;
+      form.fill(*taken[i], rows_in_strip[i], strip_heights[i], to);
+      __builtin_prefetch(to + (rows_in_strip[i] + 1) * form.run_bytes, 1, 2);
     }
   };
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
@@ -143,6 +112,7 @@ void stage_quantized(const ck_call* call) {
     const int64_t rows = std::min(strip_rows, input->shape[0] - strip);
     for (int64_t i = 0; i < runs; ++i) {
       strip_heights[count] = rows;
+      rows_in_strip[count] = t - strip;
       group[count++] = staged.runs + strip * runs + i * rows + (t - strip);
       if (count == lanes) flush();
     }

@@ -35,46 +35,35 @@ struct alignas(64) InputRun {
 };
 static_assert(sizeof(InputRun) == 64);
 
-/// The same run with no pair of codes of one sign: see opposed.hpp.
-struct OpposedRun {
-  int8_t codes[run_length];
-  /// For each word: where the form of the weights that it meets begins, in bytes.
-  uint16_t form_offsets[words_per_run];
-  uint32_t start;
-  float scale;
-};
-inline constexpr int opposed_panels = 4;
-inline constexpr int opposed_form_bytes = opposed_panels * sizeof(Words);
-
-/// The same run for 8-bit weights. It is opposed in a whole strip, and in 16 bits in a shorter one.
-union WideRun {
-  /// Those at even places come first, and then the odd ones.
-  int16_t codes[2][run_length / 2];
-  OpposedRun opposed;
-};
-
-inline constexpr ck_dtype_set wide_dtypes = set_of<CK_Q8_0, CK_IQ4_NL, CK_IQ4_XS>;
-/// Whether a product with such weights may read `wide_a`.
-constexpr bool reads_wide_runs(ck_dtype dtype) { return is_in(wide_dtypes, dtype); }
-
 /// Rounds values that lie side by side.
 void round_input(const float* values, std::span<InputRun> runs);
-/// For a strip of `rows` rows.
-void widen(const InputRun& run, int64_t rows, WideRun& wide);
 
 /// The input is staged in strips of this many rows, each as [runs, rows].
 inline constexpr int64_t strip_rows = 32;
-/// Without VNNI, a product with 8-bit weights takes this many rows at once.
-inline constexpr int64_t opposed_rows = 2 * strip_rows;
 /// A product of one row takes this many panels at once, to give memory several streams to fetch.
 inline constexpr int streams = vector_registers / 4;
 /// A call has a multiple of this many panels, unless it reaches an end of the matrix.
 inline constexpr int least_streams = 4;
 
-/// A product of several rows goes in tiles of this many rows and panels. Loads limit it, and a square needs
-/// fewest.
+/// Unless a `Dot` has a shape of its own, several rows go in tiles of this many rows and panels. Loads limit
+/// it, and a square needs fewest.
 inline constexpr int integer_tile_rows = 4;
 inline constexpr int integer_tile_panels = vector_registers / 8;
+
+/// A further form of the rounded input, which an instruction set wants for some weights. It is staged once,
+/// in the same strips.
+struct SecondForm {
+  /// The weights whose products read it.
+  ck_dtype_set dtypes = 0;
+  int64_t run_bytes = 0;
+  /// How many rows such a product takes at once, in successive strips.
+  int64_t product_rows = strip_rows;
+  /// Writes the share of one row of a strip of `rows`. `to` has `run_bytes` for this run of each row.
+  void (*fill)(const InputRun& run, int64_t row, int64_t rows, std::byte* to) = nullptr;
+
+  constexpr bool serves(ck_dtype dtype) const { return is_in(dtypes, dtype); }
+};
+inline constexpr SecondForm no_second_form;
 
 /// c[rows, panels * lanes] = a * b, for one strip a.
 struct QuantizedProduct {
@@ -82,7 +71,7 @@ struct QuantizedProduct {
   int64_t panels;
   int64_t runs;
   const InputRun* a;
-  const WideRun* wide_a;
+  const std::byte* second_a;
   ck_dtype b_dtype;
   const std::byte* b;
   /// In bytes, from one panel to the next.
@@ -91,30 +80,31 @@ struct QuantizedProduct {
   int64_t c_stride;
 };
 
-/// On any CPU of the backend. With `wide_dtypes` it takes up to opposed_rows rows, in successive strips.
-void multiply_quantized(const QuantizedProduct& product);
+using QuantizedMultiply = void (*)(const QuantizedProduct& product);
+
 void multiply_fp8(const QuantizedProduct& product);
 
-enum QuantizedParam { integer_stride_param, widens_param };
+enum QuantizedParam { integer_stride_param, second_bytes_param };
 
 /// Where `stage` puts the input.
 struct StagedInput {
   StagedInput(const ck_node* node, void* shared)
-      : runs(static_cast<InputRun*>(shared)), wide_runs(reinterpret_cast<WideRun*>(runs + count(node))) {}
+      : runs(static_cast<InputRun*>(shared)), second(reinterpret_cast<std::byte*>(runs + count(node))) {}
 
   static int64_t count(const ck_node* node) {
     return node->loops[0] * (columns(node->args[input_arg]) / run_length);
   }
 
   InputRun* runs;
-  WideRun* wide_runs;
+  std::byte* second;
 };
 
-const char* plan_quantized(const ck_node* node, ck_kernel_plan* plan, WeightArgs weights, bool widens);
-void stage_quantized(const ck_call* call);
+const char* plan_quantized(const ck_node* node, ck_kernel_plan* plan, WeightArgs weights,
+                           const SecondForm& form);
+void stage_quantized(const ck_call* call, const SecondForm& form);
 
-/// A method for LinearOps. All `multiply` functions give the same bits. It may read wide runs if `Widens`.
-template <void (*multiply)(const QuantizedProduct&), bool Widens = false>
+/// A method for LinearOps. All `multiply` functions give the same bits.
+template <QuantizedMultiply multiply, const SecondForm& Form = no_second_form>
 struct QuantizedMethod {
   static constexpr ck_dtype_set inputs = fp32;
   static constexpr ck_dtype_set weights = quantized;
@@ -122,7 +112,7 @@ struct QuantizedMethod {
 
   static const char* plan(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan,
                           WeightArgs matrices) {
-    return plan_quantized(node, plan, matrices, Widens);
+    return plan_quantized(node, plan, matrices, Form);
   }
 
   template <size_t Count>
@@ -130,8 +120,9 @@ struct QuantizedMethod {
                                    const auto& finish) {
     const int64_t runs = columns(matrices[0]) / run_length;
     const StagedInput staged(call->node, call->shared);
-    const bool is_wide = Widens && std::ranges::all_of(matrices, reads_wide_runs, &ck_tensor::dtype);
-    const Blocking blocking{.tile_height = is_wide ? opposed_rows : strip_rows,
+    const bool all_served =
+        std::ranges::all_of(matrices, [](const ck_tensor* w) { return Form.serves(w->dtype); });
+    const Blocking blocking{.tile_height = all_served ? Form.product_rows : strip_rows,
                             .depth = runs,
                             .depth_block = runs,
                             .width = round_up(wanted.count, lanes),
@@ -142,7 +133,7 @@ struct QuantizedMethod {
                 .panels = ceil_div(wanted.count, lanes),
                 .runs = runs,
                 .a = staged.runs + tile.row * runs,
-                .wide_a = staged.wide_runs + tile.row * runs,
+                .second_a = staged.second + tile.row * runs * call->params[second_bytes_param],
                 .b_dtype = matrices[w]->dtype,
                 .b = static_cast<const std::byte*>(matrices[w]->data) + wanted.first / lanes * panel_bytes,
                 .b_stride = panel_bytes,
@@ -153,11 +144,11 @@ struct QuantizedMethod {
   }
 };
 
-template <void (*multiply)(const QuantizedProduct&), bool Widens = false>
+template <QuantizedMultiply multiply, const SecondForm& Form = no_second_form>
 constexpr LinearKernels quantized_kernels(const std::array<const char*, 3>& names, ck_kernel common) {
-  common.stage = stage_quantized;
+  common.stage = [](const ck_call* call) { stage_quantized(call, Form); };
   common.flags = CK_KERNEL_BATCH_INVARIANT;
-  return LinearOps<QuantizedMethod<multiply, Widens>>::kernels(names, common);
+  return LinearOps<QuantizedMethod<multiply, Form>>::kernels(names, common);
 }
 
 }  // namespace ck::simd

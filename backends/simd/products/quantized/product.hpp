@@ -43,7 +43,7 @@ template <template <ck_dtype, bool> class Dots, ck_dtype Dtype, int Rows, int Pa
 
 /// Adds one run to the sums of the rows from `r` on, from weights that are unpacked already.
 template <class Dot>
-[[gnu::always_inline]] inline void add_unpacked(Vec (*sums)[integer_tile_panels],
+[[gnu::always_inline]] inline void add_unpacked(Vec (*sums)[Dot::tile_panels],
                                                 const QuantizedProduct& product, int64_t run_in_row,
                                                 int64_t r, const auto& weights_in_memory,
                                                 const auto& scales_at) {
@@ -53,11 +53,10 @@ template <class Dot>
     return loaded;
   };
   const int64_t first = run_in_row * product.rows;
-  for (; r + integer_tile_rows <= product.rows; r += integer_tile_rows)
-    RunTile<Dot, integer_tile_rows, integer_tile_panels>::add(sums + r, product, first + r, weights_at,
-                                                              scales_at);
+  for (; r + Dot::tile_rows <= product.rows; r += Dot::tile_rows)
+    RunTile<Dot, Dot::tile_rows, Dot::tile_panels>::add(sums + r, product, first + r, weights_at, scales_at);
   for (; r < product.rows; ++r)
-    RunTile<Dot, 1, integer_tile_panels>::add(sums + r, product, first + r, weights_at, scales_at);
+    RunTile<Dot, 1, Dot::tile_panels>::add(sums + r, product, first + r, weights_at, scales_at);
 }
 
 // The first tile of rows keeps the weights that it unpacks, and the others pass over them.
@@ -65,16 +64,16 @@ template <template <ck_dtype, bool> class Dots, ck_dtype Dtype>
 [[gnu::flatten, gnu::noinline]] void multiply_strip(const QuantizedProduct product) {
   using Block = Format<Dtype>;
   using Dot = Dots<Dtype, false>;
-  using Run = RunTile<Dot, integer_tile_rows, integer_tile_panels>;
-  using Streams = PanelStreams<integer_tile_panels>;
-  Vec sums[strip_rows][integer_tile_panels];
+  using Run = RunTile<Dot, Dot::tile_rows, Dot::tile_panels>;
+  using Streams = PanelStreams<Dot::tile_panels>;
+  Vec sums[strip_rows][Dot::tile_panels];
   for (int64_t index = 0; index < Streams::stretch(product); ++index) {
     Streams panels(product, index);
     std::memset(sums, 0, product.rows * sizeof sums[0]);
     panels.for_each_run(product.runs, Block::runs, Block::block_bytes,
                         [&](int run, int64_t run_in_row) __attribute__((always_inline)) {
-                          Words weights[integer_tile_panels][Run::steps];
-                          RunScales scales[integer_tile_panels];
+                          Words weights[Dot::tile_panels][Run::steps];
+                          RunScales scales[Dot::tile_panels];
                           Run::add(
                               sums, product, run_in_row * product.rows,
                               [&](int panel, int step) __attribute__((always_inline)) {
@@ -84,7 +83,7 @@ template <template <ck_dtype, bool> class Dots, ck_dtype Dtype>
                                 return scales[panel] = unpack_scales<Dtype>(panels.block(panel), run);
                               });
                           add_unpacked<Dot>(
-                              sums, product, run_in_row, integer_tile_rows,
+                              sums, product, run_in_row, Dot::tile_rows,
                               [&](int panel, int step)
                                   __attribute__((always_inline)) { return weights[panel][step]; },
                               [&](int panel) -> const RunScales& { return scales[panel]; });
@@ -96,16 +95,16 @@ template <template <ck_dtype, bool> class Dots, ck_dtype Dtype>
 // Looking a block up in its grid takes far longer than a call, so one kernel serves all grids and any rows.
 template <class Dot>
 [[gnu::flatten, gnu::noinline]] void multiply_grid(const QuantizedProduct product, Unpacker unpack) {
-  using Streams = PanelStreams<integer_tile_panels>;
+  using Streams = PanelStreams<Dot::tile_panels>;
   const int64_t block_bytes = ck_block_bytes(product.b_dtype) * lanes;
-  Vec sums[strip_rows][integer_tile_panels];
-  UnpackedRun unpacked[integer_tile_panels][runs_per_grid_block];
+  Vec sums[strip_rows][Dot::tile_panels];
+  UnpackedRun unpacked[Dot::tile_panels][runs_per_grid_block];
   for (int64_t index = 0; index < Streams::stretch(product); ++index) {
     Streams panels(product, index);
     std::memset(sums, 0, product.rows * sizeof sums[0]);
     panels.for_each_run(product.runs, runs_per_grid_block, block_bytes,
                         [&](int run, int64_t run_in_row) __attribute__((always_inline)) {
-                          for (int panel = 0; run == 0 && panel < integer_tile_panels; ++panel)
+                          for (int panel = 0; run == 0 && panel < Dot::tile_panels; ++panel)
                             unpack(panels.block(panel), unpacked[panel]);
                           add_unpacked<Dot>(
                               sums, product, run_in_row, 0,
@@ -119,7 +118,7 @@ template <class Dot>
 
 template <template <ck_dtype, bool> class Dots, ck_dtype Dtype>
 void multiply_rows_of(const QuantizedProduct& product) {
-  static_assert(integer_tile_rows == 4);
+  static_assert(Dots<Dtype, false>::tile_rows <= 5, "a strip must fill its first tile");
   switch (product.rows) {
     case 1:
       // Calls come in multiples of `least_streams` panels, and more streams must not repeat any.
@@ -128,9 +127,9 @@ void multiply_rows_of(const QuantizedProduct& product) {
     case 2:
       return multiply_few_rows<Dots, Dtype, 2, least_streams>(product);
     case 3:
-      return multiply_few_rows<Dots, Dtype, 3, integer_tile_panels>(product);
+      return multiply_few_rows<Dots, Dtype, 3, Dots<Dtype, true>::tile_panels>(product);
     case 4:
-      return multiply_few_rows<Dots, Dtype, 4, integer_tile_panels>(product);
+      return multiply_few_rows<Dots, Dtype, 4, Dots<Dtype, true>::tile_panels>(product);
     default:
       return multiply_strip<Dots, Dtype>(product);
   }

@@ -25,8 +25,9 @@ inline Words splat_codes(const void* codes, int step) {
 
 /// A way to take the dot products of a run, in chains of steps. A step is one instruction's depth: a word, or
 /// half of one. A `Dot` adds to this, or replaces:
-///   wide                  whether it multiplies 16-bit numbers, and not bytes
-///   weights               a step's weights, as it takes them
+///   steps                 how many a run has
+///   tile_rows, _panels    the shape of the tile for many rows
+///   weights, inputs       a step's factors, as it takes them
 ///   start                 the dot product before the first step
 ///   begin, multiply_add   the first and the later steps of a chain
 ///   chain                 how many steps a chain can take before its sum could overflow
@@ -34,11 +35,16 @@ inline Words splat_codes(const void* codes, int step) {
 template <ck_dtype Dtype>
 struct PlainDot {
   using Form = RunForm<Dtype>;
-  static constexpr bool wide = false;
+  static constexpr int steps = words_per_run;
+  static constexpr int tile_rows = integer_tile_rows;
+  static constexpr int tile_panels = integer_tile_panels;
   static constexpr int chain = run_length;
 
   [[gnu::always_inline]] static Words weights(const std::byte* block, int run, int step) {
     return unpack_word<Dtype>(block, run, step);
+  }
+  [[gnu::always_inline]] static Words inputs(const QuantizedProduct& product, int64_t input, int step) {
+    return splat_codes(product.a[input].codes, step);
   }
   [[gnu::always_inline]] static Words start(const RunTerms& input, int part) {
     if constexpr (Form::bits == 7) return (Words{} + input.start6[part]) * 2 - origin_bits;
@@ -55,7 +61,7 @@ struct PlainDot {
 template <class Dot, int Rows, int Panels>
 struct RunTile {
   using Block = typename Dot::Form;
-  static constexpr int steps = words_per_run * (Dot::wide ? 2 : 1);
+  static constexpr int steps = Dot::steps;
   static constexpr int steps_per_part = steps / Block::parts;
   static constexpr int steps_per_chain = std::min(Dot::chain, steps_per_part);
   static_assert(steps_per_part % steps_per_chain == 0);
@@ -112,8 +118,7 @@ struct RunTile {
 #pragma GCC unroll 4
       for (int r = 0; r < Rows; ++r) {
         const int64_t input = first_input + r;
-        const Words codes = Dot::wide ? splat_codes(product.wide_a[input].codes[step % 2], step / 2)
-                                      : splat_codes(product.a[input].codes, step);
+        const Words codes = Dot::inputs(product, input, step);
 #pragma GCC unroll 8
         for (int panel = 0; panel < Panels; ++panel) {
           // Loaded before its use, a start would be kept in a register for the whole chain.

@@ -12,10 +12,10 @@
 // The dot products are exact, so the bits are those of the other ways.
 #pragma once
 
-#include "simd/products/quantized/short_sums.hpp"
 #include "simd/products/quantized/streams.hpp"
+#include "x86/short_sums.hpp"
 
-namespace ck::simd {
+namespace ck::x86 {
 
 /// Takes only whole strips, up to opposed_rows rows: fewer rows would not repay the forms.
 template <ck_dtype Dtype>
@@ -31,7 +31,7 @@ class OpposedStrips {
         const Scales scales(panels, run);
         lay_out(panels, run, forms);
         for (int64_t strip = 0; strip < product.rows; strip += strip_rows) {
-          const WideRun* inputs = product.wide_a + strip * product.runs + run_in_row * strip_rows;
+          const WideRun* inputs = wide_runs(product) + strip * product.runs + run_in_row * strip_rows;
           for (int r = 0; r < strip_rows; ++r) add_row(inputs[r].opposed, forms, scales, sums[strip + r]);
         }
       });
@@ -91,4 +91,4 @@ class OpposedStrips {
   }
 };
 
-}  // namespace ck::simd
+}  // namespace ck::x86

@@ -6,8 +6,9 @@
 #include <type_traits>
 
 #include "simd/products/quantized/run_tile.hpp"
+#include "x86/wide_runs.hpp"
 
-namespace ck::simd {
+namespace ck::x86 {
 
 inline Words sum_of_halves(Words shorts, uint32_t factor = 1) {
   return multiply_shorts(shorts, Words{} + factor * 0x00010001U);
@@ -48,12 +49,15 @@ struct WrappingChain : ShortChains<Dtype> {
 /// Even one pair of products of 8-bit codes can overflow, so they are multiplied as 16-bit numbers.
 template <ck_dtype Dtype>
 struct WideProducts : PlainDot<Dtype> {
-  static constexpr bool wide = true;
+  static constexpr int steps = 2 * words_per_run;
   static_assert(reads_wide_runs(Dtype));
 
   [[gnu::always_inline]] static Words weights(const std::byte* block, int run, int step) {
     const Words word = unpack_word<Dtype>(block, run, step / 2);
     return step % 2 == 0 ? word & 0x00FF00FFU : high_bytes(word);
+  }
+  [[gnu::always_inline]] static Words inputs(const QuantizedProduct& product, int64_t input, int step) {
+    return splat_codes(wide_runs(product)[input].codes[step % 2], step / 2);
   }
   static Words begin(const auto& dot, Words codes, Words inputs) {
     return multiply_add(dot(), codes, inputs);
@@ -85,4 +89,4 @@ using ShortSums = std::conditional_t<
     std::conditional_t<FewRows && Format<Dtype>::has_table, SignedProducts<Dtype>, WideProducts<Dtype>>,
     std::conditional_t<Dtype == CK_MXFP4, WrappingChain<Dtype>, ShortChains<Dtype>>>;
 
-}  // namespace ck::simd
+}  // namespace ck::x86

@@ -1,0 +1,34 @@
+// Quantised products for CPUs without VNNI.
+#include "simd/experts/quantized_method.hpp"
+#include "simd/products/quantized/product.hpp"
+#include "x86/opposed.hpp"
+#include "x86/short_sums.hpp"
+
+namespace ck::x86 {
+namespace {
+
+void multiply_quantized(const QuantizedProduct& product) {
+  const int64_t whole = reads_wide_runs(product.b_dtype) ? product.rows / strip_rows * strip_rows : 0;
+  if (whole == 0) return multiply_on_vectors<ShortSums>(product);
+  QuantizedProduct part = product;
+  part.rows = whole;
+  with_dtype<wide_dtypes>(product.b_dtype, [&]<ck_dtype Dtype>() { OpposedStrips<Dtype>::multiply(part); });
+  part.rows = product.rows - whole;
+  part.a += whole * product.runs;
+  part.second_a += whole * product.runs * wide_form.run_bytes;
+  part.c += whole * product.c_stride;
+  if (part.rows > 0) multiply_quantized(part);
+}
+
+}  // namespace
+}  // namespace ck::x86
+
+namespace ck::simd {
+
+constinit const LinearKernels quantized_products = quantized_kernels<x86::multiply_quantized, x86::wide_form>(
+    {"quantized_linear", "quantized_gated_linear", "quantized_qkv_linear"}, {.priority = backend_priority});
+
+constinit const ck_kernel moe =
+    quantized_moe_kernel<x86::multiply_quantized, x86::wide_form>({.priority = backend_priority});
+
+}  // namespace ck::simd
