@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 
 #include "host/cpu.hpp"
+#include "host/resources.hpp"
+#include "host/team.hpp"
 #include "run.hpp"
 #include "support/json_format.hpp"
 
@@ -51,6 +53,16 @@ json::object to_json(const BackendFile& file, const ck_host& host) {
   return object;
 }
 
+json::array to_json(const Team& team) {
+  json::array groups;
+  for (const auto& [first, end, cpus, node] : team.groups) {
+    json::object group{{"threads", end - first}, {"cpus", json::array(cpus.begin(), cpus.end())}};
+    if (node != no_node) group["node"] = node;
+    groups.emplace_back(std::move(group));
+  }
+  return groups;
+}
+
 std::string to_text(const BackendFile& file, const ck_host& host) {
   std::string text = file.backend ? fmt::format("\n{}: {}\n  {}\n", file.backend->name,
                                                 file.backend->description, file.path.string())
@@ -71,7 +83,9 @@ std::string to_text(const BackendFile& file, const ck_host& host) {
 
 }  // namespace
 
-void list_backends(bool json) {
+void list_backends(bool json, int threads) {
+  const Topology topology = usable_topology();
+  const Team team = choose_team(topology, thread_count(threads));
   const ck_host host = detect_host();
   std::vector<std::string> folders;
   for (const fs::path& folder : backend_folders()) folders.push_back(folder.string());
@@ -81,11 +95,13 @@ void list_backends(bool json) {
     for (const BackendFile& file : files) backends.emplace_back(to_json(file, host));
     return print(format_json({{"cpu", cpu_name()},
                               {"features", names_in(host.features, describe_features)},
+                              {"threads", team.threads},
+                              {"thread_groups", to_json(team)},
                               {"folders", json::array(folders.begin(), folders.end())},
                               {"backends", std::move(backends)}}));
   }
-  print(fmt::format("CPU: {}\nFeatures: {}\nSearched: {}\n", cpu_name(), describe_features(host.features),
-                    fmt::join(folders, ", ")));
+  print(fmt::format("CPU: {}\nFeatures: {}\n{}Searched: {}\n", cpu_name(), describe_features(host.features),
+                    describe_team(topology, team), fmt::join(folders, ", ")));
   for (const BackendFile& file : files) print(to_text(file, host));
 }
 

@@ -96,7 +96,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   ComputeOptions compute;
   line.flag("explain", explain, "Show each node's kernel, and why the others were not used");
   line.flag("profile", profile, "Report time, GFLOP/s and GB/s for each op");
-  line.flag("list-backends", list, "Show the backends found, and why any was turned down");
+  line.flag("list-backends", list, "Show the cores and backends found, and why any was turned down");
   line.text("perplexity", "FILE", perplexity, "Score this text in windows of --context tokens (default 512)");
   line.text("original", "MODEL", original, "With --perplexity: give the KL divergence from this model too");
   text.add_to(line);
@@ -110,7 +110,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (!line.parse(arguments)) return success;
 
   if (list) {
-    list_backends(compute.json);
+    list_backends(compute.json, compute.threads);
     return success;
   }
   if (!original.empty() && perplexity.empty()) throw UsageError("--original needs --perplexity");

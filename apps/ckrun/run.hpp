@@ -49,7 +49,7 @@ class Reporter {
   boost::json::object plans_;
 };
 
-void list_backends(bool json);
+void list_backends(bool json, int threads);
 
 /// `original` is null, or the model to compare with.
 int run_perplexity(const LoadedModel& model, const LoadedModel* original, const std::string& file,

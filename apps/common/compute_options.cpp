@@ -21,7 +21,7 @@ void ComputeOptions::add_kernel_options_to(CommandLine& line) {
 
 void ComputeOptions::add_threads_and_json_to(CommandLine& line) {
   line.integer("threads", threads, 1, max_threads,
-               "Default: the physical cores within affinity and CPU quota");
+               "Default: one for each useful core, within affinity and CPU quota");
   line.flag("json", json, "Print the result as JSON");
 }
 

@@ -1,6 +1,5 @@
 #include "host/resources.hpp"
 
-#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,7 +7,6 @@
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
-#include <set>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -16,25 +14,10 @@
 #include <fmt/format.h>
 
 #include "host/available_memory.hpp"
+#include "host/team.hpp"
 
 namespace ck {
 namespace {
-
-int physical_cores_allowed(const fs::path& root) {
-  // Linux refuses a mask that is smaller than its own, which may be for up to 8,192 CPUs.
-  constexpr int max_cpus = 8192;
-  cpu_set_t allowed[max_cpus / CPU_SETSIZE];
-  if (sched_getaffinity(0, sizeof allowed, allowed) != 0) return 1;
-  std::set<std::string> cores;
-  for (int cpu = 0; cpu < max_cpus; ++cpu) {
-    if (!CPU_ISSET_S(cpu, sizeof allowed, allowed)) continue;
-    std::string siblings = std::to_string(cpu);
-    std::ifstream(root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
-        siblings;
-    cores.insert(siblings);
-  }
-  return static_cast<int>(cores.size());
-}
 
 // No quota reads as "max" in v2 and as -1 in v1.
 int64_t quota_in(const fs::path& group) {
@@ -146,7 +129,7 @@ int64_t cgroup_cpu_quota(const fs::path& root) { return tightest(root, "cpu", qu
 int64_t cgroup_memory_limit(const fs::path& root) { return tightest(root, "memory", memory_in); }
 
 int default_thread_count(const fs::path& root) {
-  return static_cast<int>(std::min<int64_t>(physical_cores_allowed(root), cgroup_cpu_quota(root)));
+  return useful_threads(usable_topology(), cgroup_cpu_quota(root));
 }
 
 void count_as_taken(int64_t bytes) { taken_bytes += bytes; }

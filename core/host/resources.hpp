@@ -11,7 +11,7 @@
 
 namespace ck {
 
-/// The least of the physical cores that this process may run on and its cgroup's CPU quota.
+/// One for each useful core that this thread may run on, within the cgroup's CPU quota.
 /// More threads than that would only take time from each other. `root` stands for "/".
 int default_thread_count(const fs::path& root = "/");
 /// `wanted`, or for 0 the default.

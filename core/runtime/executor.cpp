@@ -4,8 +4,6 @@
 #include <array>
 #include <thread>
 
-#include "support/arithmetic.hpp"
-
 namespace ck {
 namespace {
 
@@ -14,6 +12,8 @@ using namespace std::chrono_literals;
 void relax() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");  // On most cores `yield` takes no time at all.
 #endif
 }
 
@@ -83,16 +83,20 @@ void Executor::run(size_t first_node, size_t end_node, std::byte* scratch) {
 }
 
 void Executor::work(int worker) {
+  Neighbours near{0, workers_.count()};
+  for (const Team::Group& group : workers_.team().groups) {
+    if (group.first_worker <= worker) near = {group.first_worker, group.end_worker};
+  }
   for (size_t i = first_phase_; i < end_phase_; ++i) {
-    take_part(i, worker);
+    take_part(i, worker, near);
     wait_until(done_.value, phases_[i].end_task);
   }
 }
 
 std::optional<int64_t> Executor::claim(const Phase& phase, int share) {
   const int64_t tasks = phase.end_task - phase.first_task;
-  const int64_t first = phase.first_task + ceil_div(tasks * share, workers_.count());
-  const int64_t end = phase.first_task + ceil_div(tasks * (share + 1), workers_.count());
+  const int64_t first = phase.first_task + first_task_of_share(tasks, share, workers_.count());
+  const int64_t end = phase.first_task + first_task_of_share(tasks, share + 1, workers_.count());
   if (first == end) return std::nullopt;
   std::atomic<int64_t>& claimed = claimed_[share].value;
   for (int64_t seen = claimed.load(std::memory_order_relaxed); seen < end;) {
@@ -103,7 +107,7 @@ std::optional<int64_t> Executor::claim(const Phase& phase, int share) {
   return std::nullopt;
 }
 
-void Executor::take_part(size_t phase_index, int worker) {
+void Executor::take_part(size_t phase_index, int worker, Neighbours near) {
   const Phase& phase = phases_[phase_index];
   std::array<int64_t, loops::max_loops> begin{};
   std::array<int64_t, loops::max_loops> end{};
@@ -112,8 +116,9 @@ void Executor::take_part(size_t phase_index, int worker) {
                      workspace,   scratch_,   phase.params, phase.round};
 
   int64_t finished = 0;
-  for (int i = 0; i < workers_.count(); ++i) {
-    while (const std::optional<int64_t> task = claim(phase, (worker + i) % workers_.count())) {
+  for (int turn = 0; turn < workers_.count(); ++turn) {
+    const int share = share_in_turn(worker, turn, near, workers_.count());
+    while (const std::optional<int64_t> task = claim(phase, share)) {
       if (finished++ == 0 && phase.kernel->enter != nullptr) phase.kernel->enter(phase.node);
       phase.loops->locate(*task, begin.data(), end.data());
       phase.function(&call);

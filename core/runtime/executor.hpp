@@ -7,6 +7,7 @@
 
 #include "ops/abi_node.hpp"
 #include "plan/plan.hpp"
+#include "runtime/shares.hpp"
 #include "runtime/state_range.hpp"
 #include "runtime/workers.hpp"
 
@@ -29,7 +30,8 @@ struct BoundNode {
 
 /// Runs the kernels of a plan. TBB is entered once for the whole of it: each worker walks the phases
 /// in order, and goes on when a phase's tasks are done, by whomever. It first takes its own share of
-/// them, which are neighbours in memory, and then what is left of the other workers' shares.
+/// them, which are neighbours in memory, and then what is left of the other workers' shares: those on its
+/// own NUMA node first.
 class Executor {
  public:
   /// `nodes` has one for each of the plan's. They and the plan must outlive it.
@@ -64,7 +66,7 @@ class Executor {
   };
 
   void work(int worker);
-  void take_part(size_t phase_index, int worker);
+  void take_part(size_t phase_index, int worker, Neighbours near);
   std::optional<int64_t> claim(const Phase& phase, int share);
 
   const Plan& plan_;

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <vector>
 
@@ -16,7 +17,9 @@
 #include <sanitizer/tsan_interface.h>
 #endif
 
+#include "host/binding.hpp"
 #include "host/resources.hpp"
+#include "runtime/seats.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -64,6 +67,14 @@ void run_in(tbb::task_arena& arena, int count, const std::function<void(int)>& w
   end.take();
 }
 
+int checked_count(int count) {
+  if (count < 1 || count > max_threads) fail("the thread count must be from 1 to {}", max_threads);
+  return count;
+}
+
+// One thread has no use for the topology, so it is not read.
+Team team_of(int count) { return count == 1 ? Team{} : choose_team(usable_topology(), count); }
+
 }  // namespace
 
 /// A TBB arena whose threads we start ourselves. TBB ends the process if it cannot start one of its own.
@@ -71,16 +82,18 @@ void run_in(tbb::task_arena& arena, int count, const std::function<void(int)>& w
 /// machine may never be.
 class Workers::Crew {
  public:
-  static std::shared_ptr<Crew> shared_by(int count);
+  static std::shared_ptr<Crew> shared_by(const Team& team);
 
-  explicit Crew(int count)
-      : count_(count),
+  explicit Crew(const Team& team)
+      : team_(team),
+        count_(team.threads),
         cpus_(default_thread_count()),
-        most_helpers_(std::max(count, cpus_) - 1),
+        most_helpers_(std::max(count_, cpus_) - 1),
         arena_(most_helpers_ + most_callers(), most_helpers_ + most_callers()) {
     arena_.initialize();
     helpers_.reserve(most_helpers_);
     duties_.reserve(most_helpers_);
+    for (const Team::Group& group : team_.groups) masks_.emplace_back(group.cpus);
     ++living_crews;
   }
   Crew(const Crew&) = delete;
@@ -107,10 +120,27 @@ class Workers::Crew {
       const std::lock_guard lock(mutex_);
       start_helpers(caller.number);
     }
-    run_in(arena_, count_, work);
+    if (masks_.empty()) return run_in(arena_, count_, work);
+    std::optional<CpuVisit> visit;
+    if (caller.number == 1) visit.emplace(masks_.front());
+    Seats seats(team_);
+    const auto seated = [&](int task) { work(task == 0 ? 0 : seats.take(group_of_this_thread())); };
+    run_in(arena_, count_, std::cref(seated));
   }
 
  private:
+  /// The first, if it is in none.
+  size_t group_of_this_thread() const {
+    return (std::ranges::find_if(masks_, &CpuMask::has_this_thread) - masks_.begin()) % masks_.size();
+  }
+
+  /// Those that were started for further callers stay free, as the groups' cores may all be taken.
+  void bind_newest_helper() const {
+    const auto group =
+        std::ranges::upper_bound(team_.groups, std::ssize(helpers_), {}, &Team::Group::end_worker);
+    if (group != team_.groups.end()) masks_[group - team_.groups.begin()].bind(helpers_.back());
+  }
+
   /// Any more would find the CPUs taken.
   int most_callers() const { return cpus_ + 1; }
 
@@ -133,10 +163,12 @@ class Workers::Crew {
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, helper_stack_bytes);
     int error = 0;
-    while (error == 0 && std::ssize(helpers_) < std::min(callers * (count_ - 1), most_helpers_)) {
+    while (std::ssize(helpers_) < std::min(callers * (count_ - 1), most_helpers_)) {
       pthread_t helper{};
       error = pthread_create(&helper, &attributes, help, this);
-      if (error == 0) helpers_.push_back(helper);
+      if (error != 0) break;
+      helpers_.push_back(helper);
+      bind_newest_helper();
     }
     pthread_attr_destroy(&attributes);
     return error;
@@ -160,6 +192,9 @@ class Workers::Crew {
     return nullptr;
   }
 
+  Team team_;
+  /// One for each group.
+  std::vector<CpuMask> masks_;
   int count_;
   int cpus_;
   int most_helpers_;
@@ -176,7 +211,7 @@ class Workers::Crew {
 };
 
 // Users are counted under the mutex: ThreadSanitizer would not see the order that a weak_ptr gives here.
-std::shared_ptr<Workers::Crew> Workers::Crew::shared_by(int count) {
+std::shared_ptr<Workers::Crew> Workers::Crew::shared_by(const Team& team) {
   struct Shared {
     std::unique_ptr<Crew> crew;
     int users = 0;
@@ -186,14 +221,14 @@ std::shared_ptr<Workers::Crew> Workers::Crew::shared_by(int count) {
       pthread_atfork(nullptr, nullptr, [] { helpers_are_lost = living_crews > 0; });
     }
     std::mutex mutex;
-    std::map<int, Shared> by_count;
+    std::map<Team, Shared> by_team;
   };
   // Never destroyed: other threads may still make sessions as the process ends.
   static Crews* const crews = new Crews;
   std::unique_lock lock(crews->mutex);
-  Shared& shared = crews->by_count[count];
+  Shared& shared = crews->by_team[team];
   if (!shared.crew) {
-    auto started = std::make_unique<Crew>(count);
+    auto started = std::make_unique<Crew>(team);
     started->start();
     shared.crew = std::move(started);
   }
@@ -206,13 +241,14 @@ std::shared_ptr<Workers::Crew> Workers::Crew::shared_by(int count) {
           }};
 }
 
-Workers::Workers(int count) : count_(thread_count(count)) {
-  if (count_ < 1 || count_ > max_threads) fail("the thread count must be from 1 to {}", max_threads);
-  if (count_ > 1 && !helpers_are_lost) crew_ = Crew::shared_by(count_);
+Workers::Workers(int count) : Workers(team_of(checked_count(thread_count(count)))) {}
+
+Workers::Workers(const Team& team) : team_(std::make_shared<const Team>(team)) {
+  if (checked_count(count()) > 1 && !helpers_are_lost) crew_ = Crew::shared_by(team);
 }
 
 void Workers::run(const std::function<void(int)>& work) const {
-  if (!crew_ || helpers_are_lost) return run_alone(count_, work);
+  if (!crew_ || helpers_are_lost) return run_alone(count(), work);
   crew_->run(work);
 }
 

@@ -24,6 +24,7 @@ BuildRequires:  cmake(fmt)
 BuildRequires:  gcc-c++ >= 12
 BuildRequires:  libcsv-devel
 BuildRequires:  openmpi-devel
+BuildRequires:  pkgconfig(hwloc) >= 2.8
 BuildRequires:  pkgconfig(libcrypto) >= 3.0
 BuildRequires:  pkgconfig(libcurl) >= 7.85
 BuildRequires:  pkgconfig(libedit)

@@ -151,6 +151,14 @@ BOOST_AUTO_TEST_CASE(the_list_of_backends_in_json_has_lists_of_names) {
   BOOST_TEST(scalar->at("kernels").items().front().at("dtypes").items().front().string() == "fp32");
 }
 
+BOOST_AUTO_TEST_CASE(the_list_of_backends_says_where_the_threads_run) {
+  const ScopedEnv machine("HWLOC_SYNTHETIC", "core:1 pu:1024");
+  BOOST_TEST(contains(call({"ckrun", "--list-backends"}).out, "Threads: 1, not bound\n"));
+  const Json list = call_for_json({"ckrun", "--list-backends", "--threads=3"});
+  BOOST_TEST(list.at("threads").number() == 3);
+  BOOST_TEST(list.at("thread_groups").items().empty());
+}
+
 BOOST_AUTO_TEST_CASE(exit_codes_tell_the_kinds_of_failure_apart) {
   BOOST_TEST(exits_with(0, "", {"ckrun", "--help"}));
   BOOST_TEST(exits_with(1, "absent", {"ckrun", "absent", "--tokens=1"}));

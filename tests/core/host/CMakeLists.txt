@@ -1,1 +1,2 @@
-ckernel_test(host SOURCES machine_test.cpp LIBRARIES ckernel_host)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
+ckernel_test(host SOURCES *_test.cpp LIBRARIES ckernel_host PkgConfig::HWLOC)

@@ -3,6 +3,7 @@
 #include "helpers/testing.hpp"
 #include "host/cpu.hpp"
 #include "host/resources.hpp"
+#include "host/team.hpp"
 
 namespace ck::test {
 namespace {
@@ -135,24 +136,16 @@ BOOST_AUTO_TEST_CASE(the_default_thread_count_follows_affinity) {
   sched_setaffinity(0, sizeof before, &before);
 }
 
-BOOST_AUTO_TEST_CASE(the_default_thread_count_is_one_for_each_core_within_the_quota) {
-  cpu_set_t allowed;
-  BOOST_TEST_REQUIRE(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
-  const auto count_with = [&](bool one_core, const char* quota) {
+BOOST_AUTO_TEST_CASE(the_default_thread_count_is_within_the_quota) {
+  const auto count_with = [&](const char* quota) {
     const TempDir root;
     mount_usual_cgroups(root);
     root.write("proc/self/cgroup", "0::/\n");
     root.write("sys/fs/cgroup/cpu.max", quota);
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (!CPU_ISSET(cpu, &allowed)) continue;
-      root.write(fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu),
-                 one_core ? "0-1023" : std::to_string(cpu));
-    }
     return default_thread_count(root.path());
   };
-  BOOST_TEST(count_with(false, "max 100000") == CPU_COUNT(&allowed));
-  BOOST_TEST(count_with(true, "max 100000") == 1);
-  BOOST_TEST(count_with(false, "150000 100000") == 1);
+  BOOST_TEST(count_with("max 100000") == useful_threads(usable_topology(), unlimited));
+  BOOST_TEST(count_with("150000 100000") == 1);
 }
 
 BOOST_AUTO_TEST_CASE(each_cap_ends_at_its_own_feature) {

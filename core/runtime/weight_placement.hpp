@@ -1,0 +1,31 @@
+// On several NUMA nodes, puts each worker's share of a weight on that worker's node.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "host/team.hpp"
+#include "plan/plan.hpp"
+
+namespace ck {
+
+/// Bytes of a packed weight, and their node. With `no_node` they are interleaved over the team's nodes.
+struct WeightPiece {
+  /// Its index among those given.
+  size_t weight;
+  int64_t begin;
+  int64_t end;
+  int node;
+};
+
+/// The pieces cover each weight, in order. They follow the groups' sizes, and not the tasks of this plan,
+/// since other plans cut theirs differently. Any plan's shares differ from them by less than two tasks.
+std::vector<WeightPiece> weight_pieces(const Plan& plan, std::span<const Resident* const> weights,
+                                       const Team& team);
+
+/// For weights at these addresses whose pages are not touched yet. Does nothing unless the team spans nodes.
+void place_weights(const Plan& plan, std::span<const Resident* const> weights,
+                   std::span<std::byte* const> addresses, const Team& team);
+
+}  // namespace ck
