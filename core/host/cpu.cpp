@@ -1,6 +1,7 @@
 #include "host/cpu.hpp"
 
 #include <strings.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,7 +31,10 @@ struct Feature {
   uint64_t state;
 };
 
-constexpr std::array<Feature, 14> all_features{{
+constexpr std::array<Feature, 17> all_features{{
+    {CK_CPU_NEON, "neon", &CpuRegisters::arm_hwcap, 1, 0},
+    {CK_CPU_DOTPROD, "dotprod", &CpuRegisters::arm_hwcap, 20, 0},
+    {CK_CPU_I8MM, "i8mm", &CpuRegisters::arm_hwcap2, 13, 0},
     {CK_CPU_AVX2, "avx2", &CpuRegisters::leaf7_ebx, 5, ymm_state},
     {CK_CPU_FMA, "fma", &CpuRegisters::leaf1_ecx, 12, ymm_state},
     {CK_CPU_F16C, "f16c", &CpuRegisters::leaf1_ecx, 29, ymm_state},
@@ -48,6 +52,7 @@ constexpr std::array<Feature, 14> all_features{{
 }};
 
 constexpr ck_features amx_features = CK_CPU_AMX_TILE | CK_CPU_AMX_BF16 | CK_CPU_AMX_INT8;
+constexpr ck_features arm_features = CK_CPU_NEON | CK_CPU_DOTPROD | CK_CPU_I8MM;
 
 #ifdef __x86_64__
 struct Leaf {
@@ -80,7 +85,15 @@ bool ask_linux_for_tiles() {
   return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
 }
 #else
-CpuRegisters read_registers() { return {}; }
+CpuRegisters read_registers() {
+  CpuRegisters registers;
+#ifdef __aarch64__
+  registers.arm_hwcap = static_cast<uint32_t>(getauxval(AT_HWCAP));
+  registers.arm_hwcap2 = static_cast<uint32_t>(getauxval(AT_HWCAP2));
+#endif
+  return registers;
+}
+
 bool ask_linux_for_tiles() { return false; }
 #endif
 
@@ -106,22 +119,30 @@ ck_features permitted_features(ck_features usable, bool (*request_tiles)()) {
 }
 
 ck_features isa_cap() {
-  constexpr std::array<std::pair<const char*, ck_features>, 7> caps{{
+  constexpr std::array<std::pair<const char*, ck_features>, 10> caps{{
       {"scalar", 0},
       {"avx2", CK_CPU_AVX512F - 1},
       {"avx_vnni", (CK_CPU_AVX512F - 1) | CK_CPU_AVX_VNNI},
       {"avx512", CK_CPU_AVX512_VNNI - 1},
       {"avx512_vnni", (CK_CPU_AVX512_BF16 - 1) | CK_CPU_AVX_VNNI},
       {"avx512_bf16", (CK_CPU_AMX_TILE - 1) | CK_CPU_AVX_VNNI | CK_CPU_FAST_AVX512_BF16},
-      {"amx", ~ck_features{0}},
+      {"amx", ~arm_features},
+      {"neon", CK_CPU_NEON},
+      {"dotprod", CK_CPU_NEON | CK_CPU_DOTPROD},
+      {"i8mm", arm_features},
   }};
   const char* wanted = std::getenv("CKERNEL_MAX_ISA");
   if (wanted == nullptr || *wanted == '\0') return ~ck_features{0};
   for (const auto& [name, features] : caps) {
-    if (strcasecmp(name, wanted) == 0) return features;
+    if (strcasecmp(name, wanted) != 0) continue;
+    if (features == 0) return 0;
+    // One architecture's cap leaves the other alone, so that a setting can be shared by unlike machines.
+    return features | ((features & arm_features) != 0 ? ~arm_features : arm_features);
   }
-  fail("CKERNEL_MAX_ISA is \"{}\"; expected scalar, avx2, avx_vnni, avx512, avx512_vnni, avx512_bf16 or amx",
-       wanted);
+  fail(
+      "CKERNEL_MAX_ISA is \"{}\"; expected scalar, avx2, avx_vnni, avx512, avx512_vnni, avx512_bf16, amx, "
+      "neon, dotprod or i8mm",
+      wanted);
 }
 
 ck_host detect_host() {

@@ -7,7 +7,7 @@
 
 namespace ck {
 
-/// The x86 registers that tell which features can be used.
+/// What tells which features can be used: registers on x86, and words from Linux on Arm.
 struct CpuRegisters {
   uint32_t leaf1_ecx = 0;
   uint32_t leaf7_ebx = 0;
@@ -19,6 +19,8 @@ struct CpuRegisters {
   /// The register sets that the operating system saves.
   uint64_t xcr0 = 0;
   bool is_amd = false;
+  uint32_t arm_hwcap = 0;
+  uint32_t arm_hwcap2 = 0;
 };
 
 ck_features usable_features(const CpuRegisters& registers);

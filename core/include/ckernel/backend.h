@@ -45,7 +45,11 @@ enum {
   /* Since ABI 1.1. */
   CK_CPU_AVX_VNNI = 1 << 12,
   /* AVX-512 BF16 does more products in a cycle than FMA does, as on AMD's CPUs and not on Intel's. */
-  CK_CPU_FAST_AVX512_BF16 = 1 << 13
+  CK_CPU_FAST_AVX512_BF16 = 1 << 13,
+  /* 64-bit Arm: Advanced SIMD, its dot products of bytes, and its matrix products of bytes. */
+  CK_CPU_NEON = 1 << 16,
+  CK_CPU_DOTPROD = 1 << 17,
+  CK_CPU_I8MM = 1 << 18
 };
 
 typedef struct ck_host {
@@ -183,7 +187,7 @@ typedef struct ck_kernel {
   const char* op;
   /* Needed on top of the backend's own. */
   ck_features features;
-  /* The highest wins. Built in: scalar 0, avx2 100, avx512 200, amx 300. */
+  /* The highest wins. Built in: scalar 0, avx2 and neon 100, avx512 200, amx 300. */
   int64_t priority;
   /*
    * The dtypes taken for each argument, and how many arguments and attributes the kernel knows.

@@ -46,6 +46,24 @@ BOOST_AUTO_TEST_CASE(amx_counts_only_once_linux_has_permitted_it) {
                  CK_CPU_AVX2, []() -> bool { throw std::logic_error("asked"); })) == "avx2");
 }
 
+BOOST_AUTO_TEST_CASE(arm_features_are_the_bits_that_linux_documents) {
+  constexpr uint32_t cortex_a53 = 0x8FF;
+  constexpr uint32_t neoverse_n1 = 0x10119FFF;
+  BOOST_TEST(describe_features(usable_features({.arm_hwcap = cortex_a53})) == "neon");
+  BOOST_TEST(describe_features(usable_features({.arm_hwcap = neoverse_n1})) == "neon dotprod");
+  BOOST_TEST(describe_features(usable_features({.arm_hwcap = neoverse_n1, .arm_hwcap2 = 0x2000})) ==
+             "neon dotprod i8mm");
+}
+
+BOOST_AUTO_TEST_CASE(a_cap_of_arm_leaves_x86_alone) {
+  for (const auto& [isa, left] : {std::pair{"neon", "neon avx2"},
+                                  {"dotprod", "neon dotprod avx2"},
+                                  {"i8mm", "neon dotprod i8mm avx2"}}) {
+    const ScopedEnv cap("CKERNEL_MAX_ISA", isa);
+    BOOST_TEST(describe_features(isa_cap()).starts_with(left), isa);
+  }
+}
+
 #ifdef __x86_64__
 BOOST_AUTO_TEST_CASE(detection_agrees_with_the_compilers) {
   const ScopedEnv uncapped("CKERNEL_MAX_ISA", nullptr);
@@ -62,7 +80,8 @@ BOOST_AUTO_TEST_CASE(the_environment_caps_the_features) {
     return detect_host().features;
   };
   BOOST_TEST(capped_to("scalar") == 0);
-  BOOST_TEST(capped_to("AVX2") == (capped_to(nullptr) & (CK_CPU_AVX2 | CK_CPU_FMA | CK_CPU_F16C)));
+  BOOST_TEST(capped_to("AVX2") == (capped_to(nullptr) & (CK_CPU_AVX2 | CK_CPU_FMA | CK_CPU_F16C |
+                                                         CK_CPU_NEON | CK_CPU_DOTPROD | CK_CPU_I8MM)));
   const ck_features present = capped_to(nullptr);
   const ScopedEnv cap("CKERNEL_MAX_ISA", "scalar");
   BOOST_TEST((present == 0 || contains(describe_missing(present), "CKERNEL_MAX_ISA hides")));

@@ -32,6 +32,20 @@ Vec largest_of_each(Vec (&vectors)[lanes]) {
   return max(largest_of_each(largest) / splat(127), splat(std::numeric_limits<float>::min()));
 }
 
+constexpr int term_count = sizeof(RunTerms) / sizeof(float);
+
+/// Takes a vector for each member of RunTerms, with a run in each lane.
+void store_terms(const Vec* fields, std::span<InputRun* const> runs) {
+  unrolled<std::max(term_count / lanes, 1)>([&](int piece) {
+    Vec square[lanes];
+    unrolled<lanes>([&](int i) { square[i] = fields[piece * lanes + i]; });
+    transpose(square);
+    for (size_t i = 0; i < runs.size(); ++i)
+      std::memcpy(reinterpret_cast<std::byte*>(&runs[i]->terms) + piece * sizeof(Vec), &square[i],
+                  std::min(sizeof(Vec), sizeof(RunTerms)));
+  });
+}
+
 /// Takes up to `lanes` runs, so that the work on their scales and sums fills a vector.
 [[gnu::flatten]] void round_runs(const float* from, std::span<InputRun* const> runs) {
   const auto count = static_cast<int>(runs.size());
@@ -65,16 +79,15 @@ Vec largest_of_each(Vec (&vectors)[lanes]) {
     return std::bit_cast<Words>(start(16, pairs[0][pair] + pairs[1][pair])) & 0xFFFFU;
   };
   // A run that is not finite has NaN for a sum, which goes into its scale.
-  Vec fields[lanes] = {fma(sums, splat(0), scales),
-                       splat(0) - scales * sums,
-                       start(8, sums),
-                       start(16, sums),
-                       start(128, sums),
-                       start(32, first),
-                       start(32, second),
-                       std::bit_cast<Vec>(short_start(0) | short_start(1) << 16)};
-  transpose(fields);
-  for (int i = 0; i < count; ++i) std::memcpy(&runs[i]->terms, &fields[i], sizeof(RunTerms));
+  const Vec fields[std::max(term_count, lanes)] = {fma(sums, splat(0), scales),
+                                                   splat(0) - scales * sums,
+                                                   start(8, sums),
+                                                   start(16, sums),
+                                                   start(128, sums),
+                                                   start(32, first),
+                                                   start(32, second),
+                                                   std::bit_cast<Vec>(short_start(0) | short_start(1) << 16)};
+  store_terms(fields, runs);
 }
 
 }  // namespace

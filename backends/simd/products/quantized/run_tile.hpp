@@ -29,12 +29,14 @@ inline Words splat_codes(const void* codes, int step) {
 ///   tile_rows, _panels    the shape of the tile for many rows
 ///   weights, inputs       a step's factors, as it takes them
 ///   start                 the dot product before the first step
+///   Chain                 what holds the sum of a chain
 ///   begin, multiply_add   the first and the later steps of a chain
 ///   chain                 how many steps a chain can take before its sum could overflow
 ///   end                   the dot product so far plus the chain's sum. It and `begin` can ask for the former
 template <ck_dtype Dtype>
 struct PlainDot {
   using Form = RunForm<Dtype>;
+  using Chain = Words;
   static constexpr int steps = words_per_run;
   static constexpr int tile_rows = integer_tile_rows;
   static constexpr int tile_panels = integer_tile_panels;
@@ -108,7 +110,7 @@ struct RunTile {
   /// For one part of the run: its start plus the dot product of its unsigned codes with those of the input.
   [[gnu::always_inline]] static void take_dots(Words (&dots)[Rows][Panels], const QuantizedProduct& product,
                                                int64_t first_input, int part, const auto& weights_at) {
-    Words chains[Rows][Panels];
+    typename Dot::Chain chains[Rows][Panels];
 #pragma GCC unroll 16
     for (int i = 0; i < steps_per_part; ++i) {
       const int step = part * steps_per_part + i;
@@ -118,20 +120,24 @@ struct RunTile {
 #pragma GCC unroll 4
       for (int r = 0; r < Rows; ++r) {
         const int64_t input = first_input + r;
-        const Words codes = Dot::inputs(product, input, step);
+        const auto codes = Dot::inputs(product, input, step);
 #pragma GCC unroll 8
         for (int panel = 0; panel < Panels; ++panel) {
           // Loaded before its use, a start would be kept in a register for the whole chain.
           const auto so_far = [&]() __attribute__((always_inline)) {
             return i < steps_per_chain ? Dot::start(product.a[input].terms, part) : dots[r][panel];
           };
-          Words chain = i % steps_per_chain == 0
-                            ? Dot::begin(so_far, panel_codes[panel], codes)
-                            : Dot::multiply_add(chains[r][panel], panel_codes[panel], codes);
-          const bool ends_chain = (i + 1) % steps_per_chain == 0;
-          if (ends_chain) chain = Dot::end(so_far, chain);
-          pin(chain);
-          (ends_chain ? dots : chains)[r][panel] = chain;
+          auto chain = i % steps_per_chain == 0
+                           ? Dot::begin(so_far, panel_codes[panel], codes)
+                           : Dot::multiply_add(chains[r][panel], panel_codes[panel], codes);
+          if ((i + 1) % steps_per_chain == 0) {
+            Words dot = Dot::end(so_far, chain);
+            pin(dot);
+            dots[r][panel] = dot;
+          } else {
+            pin(chain);
+            chains[r][panel] = chain;
+          }
         }
       }
     }
