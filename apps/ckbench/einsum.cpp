@@ -51,12 +51,13 @@ void fill_randomly(std::span<std::byte> memory, DType dtype) {
 Result measure(std::string name, double flops, const EinsumRequest& request,
                const std::function<void()>& run) {
   Limits limits(request.compute.threads);
-  const double peak = limits.fma_gflops();
+  const double peak = limits.peak(&Roof::fma_gflops);
   run();
   std::vector<double> runs;
   for (double total = 0; std::ssize(runs) < request.repeat || total < request.seconds;)
     total += runs.emplace_back(seconds_for(run));
-  return {std::move(name), flops, std::ranges::min(runs), median(runs), std::max(peak, limits.fma_gflops())};
+  return {std::move(name), flops, std::ranges::min(runs), median(runs),
+          std::max(peak, limits.peak(&Roof::fma_gflops))};
 }
 
 Result time_einsum(const EinsumRequest& request, BackendSet backends) {

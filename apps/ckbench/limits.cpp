@@ -10,24 +10,22 @@ namespace ck::cli {
 int bench_limits(const Arguments& arguments) {
   CommandLine line(
       "ckbench limits",
-      "Measures the FMA peak, which bounds prefill, and the read bandwidth, which bounds decode.");
+      "Measures the peaks of arithmetic, which bound prefill, and the read bandwidth, which bounds decode.");
   ComputeOptions compute;
   line.section("Computing");
   compute.add_threads_and_json_to(line);
   if (!line.parse(arguments)) return success;
 
   Limits limits(compute.threads);
-  const double gflops = limits.fma_gflops();
-  const double bandwidth = limits.read_gb_s();
-  if (compute.json) {
-    print(format_json({{"cpu", cpu_name()},
-                       {"threads", limits.threads()},
-                       {"fma_gflops", gflops},
-                       {"read_gb_s", bandwidth}}));
-  } else {
-    print(fmt::format("{}, {} threads\nFMA peak        {:8.1f} GFLOP/s\nRead bandwidth  {:8.1f} GB/s\n",
-                      cpu_name(), limits.threads(), gflops, bandwidth));
+  const Roof roof = limits.roof();
+  boost::json::object result{{"cpu", cpu_name()}, {"threads", limits.threads()}};
+  std::string text = fmt::format("{}, {} threads\n", cpu_name(), limits.threads());
+  for (const Limit& limit : all_limits) {
+    if (roof.*limit.rate == 0) continue;
+    result[limit.key] = roof.*limit.rate;
+    text += fmt::format("{:<16}{:8.1f} {}\n", limit.name, roof.*limit.rate, limit.unit);
   }
+  print(compute.json ? format_json(result) : text);
   return success;
 }
 

@@ -12,7 +12,7 @@ int run(const Arguments& arguments) {
       Subcommand{"kernels", "Time each kernel on its conformance cases", bench_kernels},
       Subcommand{"einsum", "Time an einsum, or standard tensor operations", bench_einsum},
       Subcommand{"schema", "Time the masks of JSON Schemas", bench_schema},
-      Subcommand{"limits", "Measure this machine's FMA peak and read bandwidth", bench_limits},
+      Subcommand{"limits", "Measure this machine's peaks and read bandwidth", bench_limits},
   };
   return dispatch("ckbench", "Measures speed.", subcommands, arguments);
 }

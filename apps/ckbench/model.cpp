@@ -25,17 +25,15 @@ struct Trial {
   const char* name;
   int64_t tokens;
   std::function<void()> run;
-  /// In billions of the unit that bounds it: operations for prefill, and bytes for decode.
-  double Profile::Row::* cost;
-  const char* unit;
-  const char* unit_key;
-  double (Limits::*measure_limit)();
-  double work = 0;
+  /// Its rate counts bytes, and not operations.
+  bool counts_bytes;
+  Work work;
   std::vector<double> seconds;
-  std::vector<double> limits;
+  std::vector<Roof> roofs;
 
   double tokens_per_second() const { return static_cast<double>(tokens) / median(seconds); }
-  double rate() const { return work / median(seconds); }
+  double rate() const { return (counts_bytes ? work.bytes : work.total_flops()) / median(seconds) / 1e9; }
+  ShareOfLimit share() const { return {work, median(seconds), roofs}; }
 };
 
 // The first run loads and warms everything, and counts the work that the plans really do.
@@ -45,7 +43,7 @@ void warm_up(Trial& trial, Streams& streams) {
   streams.session().profile_into(&profile);
   trial.run();
   streams.session().profile_into(nullptr);
-  for (const Profile::Row& row : profile.rows()) trial.work += row.*trial.cost / 1e9;
+  trial.work = profile.work();
 }
 
 void measure(std::vector<Trial>& trials, Streams& streams, const Settings& settings, Profile* profile) {
@@ -54,7 +52,7 @@ void measure(std::vector<Trial>& trials, Streams& streams, const Settings& setti
   Progress progress("Timing", settings.repeat, Progress::Unit::items);
   for (int64_t repeat = 0; repeat < settings.repeat; ++repeat) {
     for (Trial& trial : trials) {
-      if (limits) trial.limits.push_back(((*limits).*trial.measure_limit)());
+      if (limits) trial.roofs.push_back(limits->roof());
       streams.return_to_depth();
       streams.session().profile_into(profile);
       trial.seconds.push_back(seconds_for(trial.run));
@@ -69,15 +67,15 @@ std::string as_text(const Trial& trial) {
   const auto tokens = static_cast<double>(trial.tokens);
   return fmt::format("{:<8}{:>5} tokens {:9.1f} tok/s ({:.1f} to {:.1f}), {:.1f} {}{}\n", trial.name,
                      trial.tokens, trial.tokens_per_second(), tokens / slowest, tokens / fastest,
-                     trial.rate(), trial.unit, share_of_limit(trial.rate(), trial.limits));
+                     trial.rate(), trial.counts_bytes ? "GB/s" : "GFLOP/s", trial.share().text());
 }
 
 void add_to_json(boost::json::object& result, const Trial& trial) {
   const std::string name = trial.name;
   result[name + "_tokens"] = trial.tokens;
   result[name + "_tok_s"] = trial.tokens_per_second();
-  result[name + "_" + trial.unit_key] = trial.rate();
-  if (!trial.limits.empty()) result[name + "_share_of_limit"] = trial.rate() / median(trial.limits);
+  result[name + (trial.counts_bytes ? "_gb_s" : "_gflops")] = trial.rate();
+  trial.share().add_to(result, name);
 }
 
 void run(ModelArguments model, const ComputeOptions& compute, const Settings& settings) {
@@ -87,10 +85,8 @@ void run(ModelArguments model, const ComputeOptions& compute, const Settings& se
   Streams streams(*loaded.engine, compute.threads, settings.parallel, context, settings.depth);
   const auto prefill = [&] { streams.set_length(settings.depth + settings.prompt); };
   const auto decode = [&] { streams.decode_to(settings.depth + settings.generate); };
-  std::vector<Trial> trials{{"prefill", settings.parallel * settings.prompt, prefill, &Profile::Row::flops,
-                             "GFLOP/s", "gflops", &Limits::fma_gflops},
-                            {"decode", settings.parallel * settings.generate, decode, &Profile::Row::bytes,
-                             "GB/s", "gb_s", &Limits::read_gb_s}};
+  std::vector<Trial> trials{{"prefill", settings.parallel * settings.prompt, prefill, false},
+                            {"decode", settings.parallel * settings.generate, decode, true}};
   std::erase_if(trials, [](const Trial& trial) { return trial.tokens == 0; });
   for (Trial& trial : trials) warm_up(trial, streams);
   const int64_t memory = peak_memory();

@@ -25,8 +25,8 @@ struct TrainSettings {
 
 struct StepTiming {
   std::vector<double> seconds;
-  std::vector<double> limits;
-  double gflop = 0;
+  std::vector<Roof> roofs;
+  Work work;
   int64_t memory = 0;
 };
 
@@ -50,7 +50,7 @@ StepTiming measure(Trainer& trainer, const Batch& batch, const TrainSettings& se
   Profile profile;
   trainer.profile_into(&profile);
   step();
-  for (const Profile::Row& row : profile.rows()) timing.gflop += row.flops / 1e9;
+  timing.work = profile.work();
   timing.memory = peak_memory();
   profile = {};
 
@@ -58,7 +58,7 @@ StepTiming measure(Trainer& trainer, const Batch& batch, const TrainSettings& se
   if (settings.limits) limits.emplace(trainer.threads());
   while (updates <= settings.repeat) {
     progress.update(updates);
-    if (limits) timing.limits.push_back(limits->fma_gflops());
+    if (limits) timing.roofs.push_back(limits->peaks());
     timing.seconds.push_back(seconds_for(step));
   }
   trainer.profile_into(nullptr);
@@ -86,7 +86,8 @@ void time_training(ModelArguments arguments, const ComputeOptions& compute, cons
 
   const auto tokens = static_cast<double>(options.tokens);
   const double seconds = median(timing.seconds);
-  const double rate = timing.gflop / seconds;
+  const double rate = timing.work.total_flops() / seconds / 1e9;
+  const ShareOfLimit share(timing.work, seconds, timing.roofs);
   if (compute.json) {
     boost::json::object result{{"cpu", cpu_name()},
                                {"threads", trainer.threads()},
@@ -94,7 +95,7 @@ void time_training(ModelArguments arguments, const ComputeOptions& compute, cons
                                {"train_tokens", options.tokens},
                                {"train_tok_s", tokens / seconds},
                                {"train_gflops", rate}};
-    if (settings.limits) result["train_share_of_limit"] = rate / median(timing.limits);
+    share.add_to(result, "train");
     return print(format_json(result));
   }
   const auto [fastest, slowest] = std::ranges::minmax(timing.seconds);
@@ -102,7 +103,7 @@ void time_training(ModelArguments arguments, const ComputeOptions& compute, cons
                     format_bytes(timing.memory)));
   print(fmt::format("train {} x {} tokens {:.1f} tok/s ({:.1f} to {:.1f}), {:.1f} GFLOP/s{}\n",
                     settings.batch, settings.length, tokens / seconds, tokens / slowest, tokens / fastest,
-                    rate, share_of_limit(rate, timing.limits)));
+                    rate, share.text()));
 }
 
 }  // namespace
@@ -118,7 +119,7 @@ int bench_train(const Arguments& arguments) {
   line.integer("repeat", settings.repeat, 1, max_count, "Default: 3");
   line.integer("lora", settings.lora_rank, 1, max_lora_rank, "Train adapters of this rank, over any dtype");
   line.flag("recompute", settings.recompute, "Compute each layer again in the backward pass");
-  line.flag("limits", settings.limits, "Measure the machine's FMA peak between repeats");
+  line.flag("limits", settings.limits, "Measure the machine's peaks between repeats");
   line.flag("profile", settings.profile, "Report time, GFLOP/s and GB/s for each op");
   model.add_to(line);
   compute.add_kernel_options_to(line);

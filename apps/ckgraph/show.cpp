@@ -23,7 +23,7 @@ page::Measurements measurements_from(const Graph& graph, const std::string& prof
     measurements.limits = page::read_limits(limits_file);
   } else if (measurements.machine.cpu == cpu_name()) {
     Limits limits(measurements.machine.threads);
-    measurements.limits = {measurements.machine, limits.fma_gflops(), limits.read_gb_s()};
+    measurements.limits = {measurements.machine, limits.roof()};
   } else {
     warn("{} is from another CPU, so there is no roof; --limits takes `ckbench limits --json` from there",
          profile);

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "runtime/pages.hpp"
+#include "runtime/roof.hpp"
 #include "runtime/workers.hpp"
 
 namespace ck::cli {
@@ -20,12 +21,16 @@ class Limits {
   explicit Limits(int threads) : workers_(threads) {}
 
   int threads() const { return workers_.count(); }
-  /// fp32 multiply-adds on the widest vectors, with no loads.
-  double fma_gflops();
-  /// Reading memory far larger than the caches, with the best number of streams.
-  double read_gb_s();
+  /// Multiply-adds on the widest vectors or tiles, with no loads. 0 if the CPU has none of that kind.
+  double peak(double Roof::* which);
+  /// Every peak.
+  Roof peaks();
+  /// Those, and reading memory far larger than the caches, with the best number of streams.
+  Roof roof();
 
  private:
+  double read_gb_s();
+
   Workers workers_;
   Pages memory_;
 };

@@ -18,6 +18,7 @@ inline void add_profile(boost::json::object& fields, const Profile& profile, int
                                           {"op", row.op},
                                           {"kernel", row.kernel},
                                           {"weight_label", row.shape},
+                                          {"arithmetic", name_of(row.arithmetic)},
                                           {"calls", row.calls},
                                           {"seconds", row.seconds},
                                           {"gflops", row.flops / row.seconds / 1e9},

@@ -1,5 +1,6 @@
 #include "report/measurements.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/structure.hpp"
@@ -20,6 +21,12 @@ Machine read_machine(const Json& root) {
   return {std::string(root.at("cpu").string()), static_cast<int>(root.at("threads").integer(1, max_threads))};
 }
 
+Arithmetic read_arithmetic(const Json& row) {
+  const auto name = std::ranges::find(arithmetic_names, row.string_or("arithmetic", "fp32"));
+  if (name == arithmetic_names.end()) row.at("arithmetic").reject("expected fp32, bf16 or int8");
+  return static_cast<Arithmetic>(name - arithmetic_names.begin());
+}
+
 Profile::Row read_row(const Json& json) {
   const double seconds = read_amount(json.at("seconds"), true);
   // What took no time has no rate.
@@ -33,7 +40,8 @@ Profile::Row read_row(const Json& json) {
           .calls = json.at("calls").integer(1, INT64_MAX),
           .seconds = seconds,
           .flops = total("gflops"),
-          .bytes = total("gb_s")};
+          .bytes = total("gb_s"),
+          .arithmetic = read_arithmetic(json)};
 }
 
 }  // namespace
@@ -55,8 +63,12 @@ Measurements read_profile(const fs::path& file, const Graph& graph) {
 MachineLimits read_limits(const fs::path& file) {
   const Json root = Json::load(file);
   if (!root.find("fma_gflops")) root.reject("there is no \"fma_gflops\"", Remedy::measure_limits);
-  return {read_machine(root), read_amount(root.at("fma_gflops"), false),
-          read_amount(root.at("read_gb_s"), false)};
+  MachineLimits limits{read_machine(root)};
+  for (const Limit& limit : all_limits) {
+    if (&limit == &memory_limit || root.find(limit.key))
+      limits.roof.*limit.rate = read_amount(root.at(limit.key), false);
+  }
+  return limits;
 }
 
 }  // namespace ck::report

@@ -17,8 +17,7 @@ struct Machine {
 
 struct MachineLimits {
   Machine machine;
-  double fma_gflops = 0;
-  double read_gb_s = 0;
+  Roof roof;
 };
 
 struct Measurements {

@@ -23,7 +23,14 @@ std::string describe(const Machine& machine) {
   return fmt::format("{}, {} thread{}", machine.cpu, machine.threads, machine.threads == 1 ? "" : "s");
 }
 
-/// Logarithmic axes, of whole decades, that hold every point and the roof's corner.
+/// The FMA peak, and the others that bound some of these rows.
+std::set<const Limit*> peaks_over(const Rows& rows, const Roof& roof) {
+  std::set<const Limit*> peaks{&roof.peak_for(Arithmetic::fp32)};
+  for (const Profile::Row& row : rows) peaks.insert(&roof.peak_for(row.arithmetic));
+  return peaks;
+}
+
+/// Logarithmic axes, of whole decades, that hold every point and the roof's corners.
 Axes roofline_axes(const Measurements& measurements) {
   std::vector<double> xs{0};
   std::vector<double> ys;
@@ -34,8 +41,11 @@ Axes roofline_axes(const Measurements& measurements) {
   for (const Profile::Row& row : measurements.rows) {
     if (has_a_place(row)) add(row.flops / row.bytes, gflops(row));
   }
-  if (const auto& limits = measurements.limits)
-    add(limits->fma_gflops / limits->read_gb_s, limits->fma_gflops);
+  if (const auto& limits = measurements.limits) {
+    const Roof& roof = limits->roof;
+    for (const Limit* peak : peaks_over(measurements.rows, roof))
+      add(roof.*peak->rate / roof.read_gb_s, roof.*peak->rate);
+  }
   if (ys.empty()) ys.push_back(0);
   const auto scale = [](const std::vector<double>& values, double start, double end) {
     const auto [low, high] = std::ranges::minmax(values);
@@ -44,20 +54,29 @@ Axes roofline_axes(const Measurements& measurements) {
   return {scale(xs, Axes::left, 580), scale(ys, Axes::top + 320, Axes::top)};
 }
 
-Html roof(const MachineLimits& limits, const Axes& axes) {
-  const double peak = std::log10(limits.fma_gflops);
-  const double bandwidth = std::log10(limits.read_gb_s);
+Html roof_lines(const Roof& roof, const Rows& rows, const Axes& axes) {
+  const double bandwidth = std::log10(roof.read_gb_s);
   const double start = std::max(axes.x.low, axes.y.low - bandwidth);
   const double x = axes.x(start);
   const double y = axes.y(start + bandwidth);
-  const double corner = axes.x(peak - bandwidth);
-  const double degrees = std::atan2(axes.y(peak) - y, corner - x) * 180 / std::numbers::pi;
-  return Html(R"(<path class=roof d='M{:.1f} {:.1f}L{:.1f} {:.1f}H{}'/>
-<text class=end transform='translate({:.1f} {:.1f}) rotate({:.1f})' x='-10' y='-7'>memory, {:.1f} GB/s</text>
-<text class=end x='{}' y='{:.1f}'>fp32 peak, {:.0f} GFLOP/s</text>
+  const double degrees =
+      std::atan2(axes.y(start + bandwidth + 1) - y, axes.x(start + 1) - x) * 180 / std::numbers::pi;
+  Html svg;
+  for (const Limit* limit : peaks_over(rows, roof)) {
+    const double peak = std::log10(roof.*limit->rate);
+    const double corner = axes.x(peak - bandwidth);
+    svg.add(R"(<path class=roof d='M{:.1f} {:.1f}L{:.1f} {:.1f}H{}'/>
+<text class=end x='{}' y='{:.1f}'>{}, {:.0f} {}</text>
 )",
-              x, y, corner, axes.y(peak), axes.x.end, corner, axes.y(peak), degrees, limits.read_gb_s,
-              axes.x.end - 4, axes.y(peak) - 7, limits.fma_gflops);
+            x, y, corner, axes.y(peak), axes.x.end, axes.x.end - 4, axes.y(peak) - 7, limit->name,
+            roof.*limit->rate, limit->unit);
+    if (limit->rate != &Roof::fma_gflops) continue;
+    svg.add(
+        "<text class=end transform='translate({:.1f} {:.1f}) rotate({:.1f})' x='-10' y='-7'>{}, {:.1f} "
+        "GB/s</text>\n",
+        corner, axes.y(peak), degrees, memory_limit.name, roof.read_gb_s);
+  }
+  return svg;
 }
 
 Html roofline(const std::string& mode, const Rows& rows, const Measurements& measurements, Palette& palette) {
@@ -69,7 +88,7 @@ Html roofline(const std::string& mode, const Rows& rows, const Measurements& mea
       (axes.x.start + axes.x.end) / 2, axes.y.start + 34, (axes.y.start + axes.y.end) / 2);
   for (int i = static_cast<int>(axes.x.low); i <= axes.x.high; ++i) svg.add("{}", axes.x_tick(i, label(i)));
   for (int i = static_cast<int>(axes.y.low); i <= axes.y.high; ++i) svg.add("{}", axes.y_tick(i, label(i)));
-  if (measurements.limits) svg.add("{}", roof(*measurements.limits, axes));
+  if (measurements.limits) svg.add("{}", roof_lines(measurements.limits->roof, rows, axes));
 
   const double total = total_seconds(rows);
   std::set<std::string> ops;
@@ -91,9 +110,10 @@ Html roofline(const std::string& mode, const Rows& rows, const Measurements& mea
 
 Html share_of_roof(const Profile::Row& row, const std::optional<MachineLimits>& limits) {
   if (!limits || row.seconds == 0) return {};
-  const double compute = gflops(row) / limits->fma_gflops;
-  const double memory = gb_s(row) / limits->read_gb_s;
-  return Html("{:.0f}% of {}", 100 * std::max(compute, memory), compute > memory ? "peak" : "memory");
+  Work work;
+  work.add(row.arithmetic, row.flops, row.bytes);
+  const Bound bound = limits->roof.bound(work);
+  return Html("{:.0f}% of the {}", 100 * bound.seconds / row.seconds, bound.limit->name);
 }
 
 Html time_rows(const std::string& mode, const Rows& rows, const std::optional<MachineLimits>& limits,
@@ -126,11 +146,9 @@ Html profile_charts(const Measurements& measurements, Palette& palette) {
     plots.add("{}", roofline(mode, rows, measurements, palette));
     times.add("{}", time_rows(mode, rows, measurements.limits, palette));
   }
-  const Html limits =
-      measurements.limits
-          ? Html("The roof is that of {}. Data in cache, and integer or matrix instructions, can pass it.",
-                 describe(measurements.limits->machine))
-          : Html("That machine's limits are not known, so there is no roof.");
+  const Html limits = measurements.limits ? Html("The roof is that of {}. Data in cache can pass it.",
+                                                 describe(measurements.limits->machine))
+                                          : Html("That machine's limits are not known, so there is no roof.");
   return Html(R"(<p class=note>Measured on {}. {}</p>
 <div class=pair>{}</div>
 <div class='card scroll'><table>

@@ -29,9 +29,13 @@ void Profile::record(const Program& program) {
   const std::vector<double> seconds = program.node_seconds();
   for (size_t i = 0; i < plan.nodes.size(); ++i) {
     const OpInstance op = as_run(plan.nodes[i].op, program);
-    const Row kind{std::string(name_of(*plan.graph.mode)), op.spec->name, plan.graph.nodes[i].kernel,
-                   weight_shape(op)};
-    Row& row = rows_.try_emplace(kind.mode + kind.kernel + kind.shape, kind).first->second;
+    const Row kind{.mode = std::string(name_of(*plan.graph.mode)),
+                   .op = op.spec->name,
+                   .kernel = plan.graph.nodes[i].kernel,
+                   .shape = weight_shape(op),
+                   .arithmetic = arithmetic_of(op)};
+    const std::string key = kind.mode + kind.kernel + kind.shape + std::string(name_of(kind.arithmetic));
+    Row& row = rows_.try_emplace(key, kind).first->second;
     ++row.calls;
     row.seconds += seconds[i];
     row.flops += op.flops();
@@ -45,6 +49,12 @@ std::vector<Profile::Row> Profile::rows() const {
   for (const auto& [key, row] : rows_) rows.push_back(row);
   std::ranges::sort(rows, std::greater(), [](const Row& row) { return std::tie(row.mode, row.seconds); });
   return rows;
+}
+
+Work Profile::work() const {
+  Work work;
+  for (const auto& [key, row] : rows_) work.add(row.arithmetic, row.flops, row.bytes);
+  return work;
 }
 
 std::string Profile::table() const {

@@ -4,10 +4,11 @@
 #include <vector>
 
 #include "runtime/program.hpp"
+#include "runtime/roof.hpp"
 
 namespace ck {
 
-/// Time and work, summed over the nodes that have the same mode, kernel and weight shape.
+/// Time and work, summed over the nodes that have the same mode, kernel, arithmetic and weight shape.
 class Profile {
  public:
   struct Row {
@@ -20,12 +21,14 @@ class Profile {
     double seconds = 0;
     double flops = 0;
     double bytes = 0;
+    Arithmetic arithmetic = Arithmetic::fp32;
   };
 
   /// Adds the program's last run.
   void record(const Program& program);
   /// By mode, and the slowest first.
   std::vector<Row> rows() const;
+  Work work() const;
   std::string table() const;
 
  private:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import engines
 from engines import PHASES, Job, Turn
-from timing import CORES, summary
+from timing import CORES, share_of_limit, summary
 
 LIBRARIES = {"PyTorch": engines.pytorch, "OpenVINO": engines.openvino}
 
@@ -69,13 +69,12 @@ def report(results: dict[str, list[dict[str, float]]]) -> None:
         if not speeds:
             return "-"
         if engine == "ckernel":
-            share = statistics.median(values(engine, f"{phase}_share_of_limit"))
-            return f"{summary(speeds):22}{share:.0%} of the limit"
+            return f"{summary(speeds):22}{share_of_limit(results[engine], phase)}"
         ratio = statistics.median(values("ckernel", f"{phase}_tok_s")) / statistics.median(speeds)
         return f"{summary(speeds):22}{ratio:.2f}x"
 
     for engine in results:
-        cells = "".join(f"{phase} {cell(engine, phase):42}" for phase in PHASES)
+        cells = "".join(f"{phase} {cell(engine, phase):46}" for phase in PHASES)
         print(f"  {engine:14}{cells}".rstrip(), flush=True)
 
 

@@ -12,7 +12,7 @@ import sys
 import time
 from typing import Any
 
-from timing import CKBENCH, CORES, json_from, summary
+from timing import CKBENCH, CORES, json_from, share_of_limit, summary
 
 
 def faster_dtype(width: int, rows: int) -> Any:
@@ -106,8 +106,7 @@ def main() -> None:
             ours, theirs = ([turn[key] * scale for turn in side] for side in (results, peer))
             print(f"  {unit:8}: {summary(ours)}, {statistics.median(ours) / statistics.median(theirs):.2f}x")
         if results is not peer:
-            share = statistics.median(turn["train_share_of_limit"] for turn in results)
-            print(f"  {share:.0%} of the FMA peak")
+            print(f"  {share_of_limit(results, 'train')}")
 
 
 if __name__ == "__main__":

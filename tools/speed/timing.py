@@ -26,5 +26,12 @@ def rate(value: float) -> str:
     return f"{value:.1f}" if value < 100 else f"{value:.0f}"
 
 
+def share_of_limit(results: list[dict[str, Any]], phase: str) -> str:
+    """The median share in what `ckbench --limits --json` printed, and the limit that it is of."""
+    share = statistics.median(result[f"{phase}_share_of_limit"] for result in results)
+    limit = statistics.mode(result[f"{phase}_limit"] for result in results)
+    return f"{share:.0%} of {limit}"
+
+
 def summary(values: list[float]) -> str:
     return f"{rate(statistics.median(values))} ({rate(min(values))} to {rate(max(values))})"

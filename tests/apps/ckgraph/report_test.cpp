@@ -122,7 +122,8 @@ BOOST_AUTO_TEST_CASE(names_stay_text) {
 BOOST_AUTO_TEST_CASE(a_profile_gives_a_roofline_and_times) {
   const std::string page =
       output_of({"show", path("model"), "--profile", profile("x"), "--limits", limits()});
-  for (const char* part : {"memory, 20.0 GB/s", "fp32 peak, 100 GFLOP/s", "2000.00", "25% of memory"}) {
+  for (const char* part :
+       {"read bandwidth, 20.0 GB/s", "FMA peak, 100 GFLOP/s", "2000.00", "25% of the read bandwidth"}) {
     BOOST_TEST(contains(page, part));
   }
   BOOST_TEST(count_of(page, "class='point") == 1U);
@@ -138,6 +139,20 @@ BOOST_AUTO_TEST_CASE(a_profile_gives_a_roofline_and_times) {
       {"ckgraph", "show", fixture("models/gpt2"), "--profile", path("run.json"), "-o", path("bad")}));
   BOOST_TEST(exits_with(1, "`ckrun --profile --json` writes one",
                         {"ckgraph", "show", path("model"), "--profile", limits(), "-o", path("bad")}));
+}
+
+BOOST_AUTO_TEST_CASE(quantised_products_are_held_to_the_integer_peak) {
+  const std::string roof = dir.write(
+      "roof.json", R"({"cpu": "c", "threads": 2, "fma_gflops": 5, "int8_gops": 25, "read_gb_s": 20})");
+  const auto words = [&](const std::string& arithmetic) {
+    const std::string rows =
+        replaced(content_of(profile("x")), R"("calls": 3)", R"("calls": 3, "arithmetic": )" + arithmetic);
+    return Words{"show", path("model"), "--profile", dir.write("rows.json", rows), "--limits", roof};
+  };
+  const std::string page = output_of(words(R"("int8")"));
+  for (const char* part : {"int8 peak, 25 GOP/s", "FMA peak, 5 GFLOP/s", "40% of the int8 peak"})
+    BOOST_TEST(contains(page, part), part);
+  BOOST_TEST(!contains(output_of(words(R"("bf16")")), "int8 peak"));
 }
 
 BOOST_AUTO_TEST_CASE(graphs_of_other_kinds_are_shown_too) {
