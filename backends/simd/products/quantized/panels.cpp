@@ -1,4 +1,8 @@
+// A band is packed 256 columns at a time. Each row's runs are decoded to a byte for each field, and their
+// scales are stored. The bytes are transposed, so that vectors then pack the fields of all rows at once.
 #include "simd/products/quantized/panels.hpp"
+
+#include <algorithm>
 
 #include <ckernel/layouts.h>
 
@@ -68,20 +72,20 @@ void pack_scales(const ck_quant_run& run, int index, std::byte* block, int64_t l
 }
 
 /// Four words of 6-bit codes, as the three that `fourth_word` takes.
-void pack_six_bits(const uint32_t* codes, uint32_t* packed) {
-  const uint32_t wrong_bits = fourth_word(codes[0], codes[1], codes[2]) ^ codes[3];
+void pack_six_bits(const Words* codes, Words* packed) {
+  const Words wrong_bits = fourth_word(codes[0], codes[1], codes[2]) ^ codes[3];
   unrolled<3>([&](int j) { packed[j] = codes[j] | (wrong_bits << (2 * j + 2) & 0xC0C0C0C0U); });
 }
 
+/// Writes one run's fields for all rows. Word j of `codes` has fields 4j to 4j + 3 of each.
 template <ck_dtype Dtype>
-void pack_codes(const ck_quant_run& run, int index, std::byte* block, int64_t lane) {
+void pack_codes(const Words* codes, std::byte* to) {
   using F = Format<Dtype>;
-  uint32_t codes[words_per_run];
-  std::memcpy(codes, run.codes, sizeof codes);
-  uint32_t packed[F::field_bits] = {};
+  Words packed[F::field_bits] = {};
   if constexpr (F::field_bits == 3) {
-    unrolled<4>([&](int j) { codes[j] = codes[2 * j] | codes[2 * j + 1] << 3; });
-    pack_six_bits(codes, packed);
+    Words pairs[4];
+    unrolled<4>([&](int j) { pairs[j] = codes[2 * j] | codes[2 * j + 1] << 3; });
+    pack_six_bits(pairs, packed);
   }
   unrolled<words_per_run>([&](int j) {
     if constexpr (F::field_bits == 8) {
@@ -95,20 +99,49 @@ void pack_codes(const ck_quant_run& run, int index, std::byte* block, int64_t la
       if constexpr (F::field_bits == 5) packed[4] |= (codes[j] >> 4 & each_byte(1)) << j;
     }
   });
-  const Lane to{block + F::codes_offset + index * F::run_bytes + lane * sizeof(uint32_t)};
-  unrolled<F::field_bits>([&](int word) { to.add(word, packed[word]); });
+  unrolled<F::field_bits>([&](int j) { std::memcpy(to + j * sizeof(Words), &packed[j], sizeof(Words)); });
+}
+
+/// As many as the largest block has.
+constexpr int runs_at_once = 8;
+constexpr int words_at_once = runs_at_once * words_per_run;
+using RowCodes = uint32_t[lanes][words_at_once];
+
+void give_each_row_a_lane(const RowCodes& rows, Words* words) {
+  for (int first = 0; first < words_at_once; first += lanes) {
+    Vec square[lanes];
+    unrolled<lanes>([&](int i) { std::memcpy(&square[i], &rows[i][first], sizeof(Vec)); });
+    transpose(square);
+    unrolled<lanes>([&](int i) { words[first + i] = std::bit_cast<Words>(square[i]); });
+  }
 }
 
 template <ck_dtype Dtype>
 [[gnu::flatten]] void pack_band(const ck_tensor* band, std::byte* panel) {
   using F = Format<Dtype>;
+  const int64_t rows = band->shape[0];
   const int64_t runs = columns(band) / run_length;
-  for (int64_t lane = 0; lane < band->shape[0]; ++lane) {
-    for (int64_t i = 0; i < runs; ++i) {
-      const ck_quant_run run = stored_run<Dtype>(band->data, lane * runs + i);
-      std::byte* const block = panel + i / F::runs * F::block_bytes;
-      pack_scales<Dtype>(run, static_cast<int>(i % F::runs), block, lane);
-      pack_codes<Dtype>(run, static_cast<int>(i % F::runs), block, lane);
+  const int64_t block_bytes = ck_block_bytes(Dtype);
+  const auto* const blocks = static_cast<const std::byte*>(band->data);
+  alignas(Vec) RowCodes row_codes = {};
+  for (int64_t first = 0; first < runs; first += runs_at_once) {
+    const int64_t count = std::min<int64_t>(runs_at_once, runs - first);
+    std::byte* const to = panel + first / F::runs * F::block_bytes;
+    for (int64_t lane = 0; lane < rows; ++lane) {
+      const std::byte* const from = blocks + (lane * runs + first) / F::runs * block_bytes;
+      for (int64_t block = 0; block < count / F::runs; ++block) {
+        unrolled<F::runs>([&](int i) {
+          const ck_quant_run run = stored_run<Dtype>(from + block * block_bytes, i);
+          pack_scales<Dtype>(run, i, to + block * F::block_bytes, lane);
+          std::memcpy(&row_codes[lane][(block + i) * words_per_run], run.codes, sizeof run.codes);
+        });
+      }
+    }
+    Words codes[words_at_once];
+    give_each_row_a_lane(row_codes, codes);
+    for (int64_t i = 0; i < count; ++i) {
+      pack_codes<Dtype>(codes + i * words_per_run,
+                        to + i / F::runs * F::block_bytes + F::codes_offset + i % F::runs * F::run_bytes);
     }
   }
 }
