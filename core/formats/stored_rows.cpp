@@ -128,23 +128,27 @@ class StoredRows {
 
   bool has_short_runs() const {
     const Source& source = layout_.source();
-    return source.run_rows != 0 && source.interleaved_heads == 0 &&
-           source.run_stride <= layout_.total_rows() &&
-           byte_size(exact_, source.run_stride * layout_.columns()) <= int64_t{sizeof(Scratch) / 8};
+    if (source.run_rows == 0 && source.interleaved_heads == 0) return false;
+    // Half of an interleaved head is every second row.
+    const int64_t stride = source.run_rows == 0 ? 2 : source.run_stride;
+    return stride <= layout_.total_rows() &&
+           byte_size(exact_, stride * layout_.columns()) <= int64_t{sizeof(Scratch) / 8};
   }
 
   /// Reads the gaps too, which costs less than a system call for each run.
   void pick(int64_t matrix, int64_t first, int64_t rows, std::byte* out) const {
     const int64_t columns = layout_.columns();
     const int64_t capacity = int64_t{sizeof(Scratch)} / byte_size(exact_, columns) * columns;
-    const int64_t last_end = start_of(matrix, first + rows - 1) + columns;
+    int64_t last_end = 0;
+    for (int64_t row = first; row < first + rows; ++row)
+      last_end = std::max(last_end, start_of(matrix, row) + columns);
     Scratch window;
     int64_t begin = 0;
     int64_t end = 0;
     for (int64_t row = first, count = 0; row < first + rows; row += count) {
       count = std::min(layout_.adjacent_rows(row), first + rows - row);
       const int64_t start = start_of(matrix, row);
-      if (start + count * columns > end) {
+      if (start < begin || start + count * columns > end) {
         begin = start;
         end = std::min(begin + capacity, last_end);
         elements_.read(begin, end - begin, exact_, window.data());

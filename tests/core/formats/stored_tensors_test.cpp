@@ -116,6 +116,28 @@ BOOST_AUTO_TEST_CASE(any_runs_of_any_stack_read_whole_or_in_pieces) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(interleaved_heads_of_any_size_are_read_any_rows_at_a_time) {
+  const TempDir dir;
+  std::mt19937 random(5);
+  const auto up_to = [&](int64_t limit) { return 1 + static_cast<int64_t>(random() % limit); };
+  for (int round = 0; round < 18; ++round) {
+    const int64_t heads = up_to(4);
+    const int64_t head_rows = 2 * up_to(30);
+    const Shape shape{heads * head_rows, up_to(round % 2 == 0 ? 50 : 2500)};
+    std::vector<float> stored(element_count(shape));
+    for (float& value : stored) value = static_cast<float>(up_to(256));
+    std::vector<float> expected;
+    for (int64_t half = 0; half < 2 * heads; ++half) {
+      for (int64_t row = half % 2; row < head_rows; row += 2)
+        std::copy_n(&stored[(half / 2 * head_rows + row) * shape[1]], shape[1], std::back_inserter(expected));
+    }
+    write_tensors(dir.path() / "w", {{"t", tensor_of(stored, shape, float_types[round % 3])}});
+    const Buffer weight{.dtype = float_types[round / 3 % 3],
+                        .source = Source{.tensor = "t", .interleaved_heads = heads}};
+    BOOST_TEST((read_all(stored_in(dir.path() / "w"), weight, shape, up_to(shape[0])) == expected), round);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_table_is_read_across_shards_of_any_size) {
   const TempDir dir;
   write_tensors(dir.path() / "w", {{"s0", tensor_of({0, 1, 2, 3, 4, 5}, {3, 2}, DType::bf16)},
