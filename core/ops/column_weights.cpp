@@ -94,12 +94,12 @@ class WeightedColumns final : public WeightSource {
   void check(const Buffer& weight, const Shape& shape) const override { weights_->check(weight, shape); }
   bool converts(const Buffer& weight) const override { return weights_->converts(weight); }
   bool reads_in_place(const Buffer& weight) const override {
-    return !may_weigh(weight) && weights_->reads_in_place(weight);
+    return !weighs(weight) && weights_->reads_in_place(weight);
   }
 
   RowReader open(const Buffer& weight, const Shape& shape) const override {
     check(weight, shape);
-    if (!may_weigh(weight) || !converts(weight)) return weights_->open(weight, shape);
+    if (!weighs(weight)) return weights_->open(weight, shape);
     const int64_t columns = shape.back();
     Witnesses witnesses = witnesses_.at(inputs_.at(weight.name));
     const auto is_unlike = [&](const FloatWeight& witness) { return witness.shape.back() != columns; };
@@ -123,8 +123,8 @@ class WeightedColumns final : public WeightSource {
   }
 
  private:
-  bool may_weigh(const Buffer& weight) const {
-    return (bit(weight.dtype) & searched_dtypes) != 0 && inputs_.contains(weight.name);
+  bool weighs(const Buffer& weight) const {
+    return (bit(weight.dtype) & searched_dtypes) != 0 && inputs_.contains(weight.name) && converts(weight);
   }
 
   std::shared_ptr<const WeightSource> weights_;

@@ -11,6 +11,7 @@ class Pages {
  public:
   /// Huge pages suit memory that is used whole; small ones, memory that fills slowly.
   enum class Size { small, huge };
+  static constexpr int64_t huge_bytes = 2 << 20;
 
   Pages() = default;
   Pages(int64_t bytes, Size size);
