@@ -19,11 +19,17 @@ namespace {
 constexpr int64_t bytes_per_read = 256 << 10;
 // A row of a stack is a whole matrix. Then not every thread can have a buffer.
 constexpr int64_t max_staging_bytes = 64 << 20;
-// Threads that meet in a new huge page each have the system zero one, and all but one are thrown away. So
-// a thread takes a whole page, which it then fills while the zeros are still in cache.
-constexpr int64_t usual_stretch = Pages::huge_bytes;
 // A weight that is loaded alone may be slow to make, and too small to give each thread a page.
 constexpr int64_t short_stretch = 32 << 10;
+
+// Threads that meet in a new huge page each have the system zero one, and all but one are thrown away. So a
+// thread takes whole pages, and several if there are enough, as its last band reaches into the next one's.
+int64_t stretch_for(std::span<const WeightToLoad> weights, int threads) {
+  constexpr int64_t stretches_per_thread = 4;
+  constexpr int64_t most_pages = 8;
+  const int64_t pages = (weights.back().end() - weights.front().offset) / Pages::huge_bytes;
+  return std::clamp<int64_t>(pages / (threads * stretches_per_thread), 1, most_pages) * Pages::huge_bytes;
+}
 
 /// A weight as the bands that its layout packs. Without a layout, each row is one.
 class WeightBands {
@@ -151,13 +157,14 @@ void load_weights(const WeightSource& source, std::span<const WeightToLoad> weig
                   const Workers& workers) {
   // One that needs memory of its own is loaded alone, so that it does not hold that for long.
   const auto needs_memory = [&](const WeightToLoad& weight) {
-    return !source.reads_in_place(*weight.buffer) || WeightBands(weight).staging_bytes() > usual_stretch;
+    return !source.reads_in_place(*weight.buffer) || WeightBands(weight).staging_bytes() > Pages::huge_bytes;
   };
   Progress progress("Loading weights", weights.back().end(), Progress::Unit::bytes);
   while (!weights.empty()) {
     const size_t together = std::ranges::find_if(weights, needs_memory) - weights.begin();
     const auto group = weights.first(std::max<size_t>(together, 1));
-    WeightGroup(source, group, arena, together == 0 ? short_stretch : usual_stretch).load(workers, progress);
+    const int64_t stretch = together == 0 ? short_stretch : stretch_for(group, workers.count());
+    WeightGroup(source, group, arena, stretch).load(workers, progress);
     weights = weights.subspan(group.size());
   }
 }
