@@ -55,7 +55,11 @@ template <auto PackLines>
   BandTile tile = {};
   const auto pack_tile = [&](int64_t first, int64_t bytes, std::byte* lines) {
     for (int64_t r = 0; r < band->shape[0]; ++r) std::memcpy(tile[r], rows + r * row_bytes + first, bytes);
-    for (int v = 0; v < tile_vectors; ++v) PackLines(tile, v, lines + v * bytes_per_vector);
+    const auto* const next_lines = reinterpret_cast<const float*>(panel + (first + bytes) * panel_width);
+    for (int v = 0; v < tile_vectors; ++v) {
+      prefetch(next_lines + v * panel_width * lanes, panel_width * lanes);
+      PackLines(tile, v, lines + v * bytes_per_vector);
+    }
   };
   const int64_t whole = row_bytes / tile_row_bytes * tile_row_bytes;
   for (int64_t first = 0; first < whole; first += tile_row_bytes)
