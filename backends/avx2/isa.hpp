@@ -160,7 +160,7 @@ inline void widen_fp16(Words halves, Vec& first, Vec& second) {
   second = _mm256_cvtph_ps(_mm256_extracti128_si256(__m256i(halves), 1));
 }
 /// Holds a value in its register. The compiler would regroup integer sums, and run out of registers.
-inline void pin(Words& value) { asm volatile("" : "+x"(value)); }
+inline void pin(auto& value) { asm volatile("" : "+x"(value)); }
 /// For whole numbers from -127 to 127.
 inline void store_int8(int8_t* to, Vec value) {
   const __m256i words = _mm256_cvtps_epi32(value);

@@ -159,7 +159,7 @@ inline void widen_fp16(Words halves, Vec& first, Vec& second) {
   second = _mm512_cvtph_ps(_mm512_extracti64x4_epi64(__m512i(halves), 1));
 }
 /// Holds a value in its register. The compiler would regroup integer sums, and run out of registers.
-inline void pin(Words& value) { asm volatile("" : "+v"(value)); }
+inline void pin(auto& value) { asm volatile("" : "+v"(value)); }
 /// For whole numbers from -127 to 127.
 inline void store_int8(int8_t* to, Vec value) {
   _mm_storeu_epi8(to, _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(value)));

@@ -179,7 +179,7 @@ inline void widen_fp16(const Words& halves, Vec& first, Vec& second) {
   first = load_fp16(values);
   second = load_fp16(values + lanes);
 }
-inline void pin(Words& /*value*/) {}
+inline void pin(auto& /*value*/) {}
 inline void store_int8(int8_t* to, const Vec& value) {
   for (int i = 0; i < lanes; ++i) to[i] = static_cast<int8_t>(std::lrint(value[i]));
 }

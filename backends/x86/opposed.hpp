@@ -13,6 +13,7 @@
 #pragma once
 
 #include "simd/products/quantized/streams.hpp"
+#include "x86/pinned.hpp"
 #include "x86/short_sums.hpp"
 
 namespace ck::x86 {
@@ -77,12 +78,15 @@ class OpposedStrips {
     for (int j = 0; j < words_per_run; ++j) {
       const Words codes = splat_codes(input.codes, j);
       const std::byte* weights = reinterpret_cast<const std::byte*>(forms[j]) + input.form_offsets[j];
+      Words products[opposed_panels];
 #pragma GCC unroll 4
-      for (int p = 0; p < opposed_panels; ++p) {
-        dots[p] = (j == 0 ? Words{} + input.start : dots[p]) +
-                  sum_of_halves(multiply_bytes(load_words(weights, p), codes));
-        pin(dots[p]);
-      }
+      for (int p = 0; p < opposed_panels; ++p)
+        products[p] = pinned(multiply_bytes(load_words(weights, p), codes));
+#pragma GCC unroll 4
+      for (int p = 0; p < opposed_panels; ++p) products[p] = pinned(sum_of_halves(products[p]));
+#pragma GCC unroll 4
+      for (int p = 0; p < opposed_panels; ++p)
+        dots[p] = pinned((j == 0 ? Words{} + input.start : dots[p]) + products[p]);
     }
 #pragma GCC unroll 4
     for (int p = 0; p < opposed_panels; ++p)

@@ -1,6 +1,7 @@
 // Quantised products for CPUs without VNNI.
 #include "simd/experts/quantized_method.hpp"
 #include "simd/products/quantized/product.hpp"
+#include "x86/k_products.hpp"
 #include "x86/opposed.hpp"
 #include "x86/short_sums.hpp"
 
@@ -8,8 +9,10 @@ namespace ck::x86 {
 namespace {
 
 void multiply_quantized(const QuantizedProduct& product) {
+  if (is_in(k_dtypes, product.b_dtype))
+    return with_dtype<k_dtypes>(product.b_dtype, [&]<ck_dtype Dtype>() { multiply_k_quant<Dtype>(product); });
   const int64_t whole = reads_wide_runs(product.b_dtype) ? product.rows / strip_rows * strip_rows : 0;
-  if (whole == 0) return multiply_on_vectors<ShortSums>(product);
+  if (whole == 0) return multiply_on_vectors < ShortSums, coded_dtypes & ~k_dtypes > (product);
   QuantizedProduct part = product;
   part.rows = whole;
   with_dtype<wide_dtypes>(product.b_dtype, [&]<ck_dtype Dtype>() { OpposedStrips<Dtype>::multiply(part); });

@@ -33,8 +33,7 @@ struct ShortChains : PlainDot<Dtype> {
   }
 };
 
-/// With the zero point taken off, a whole run of mxfp4 fits in one chain. It may wrap around on the
-/// way.
+/// With the zero point taken off, a whole run of 5 bits fits in one chain. It may wrap around on the way.
 template <ck_dtype Dtype>
 struct WrappingChain : ShortChains<Dtype> {
   static constexpr int chain = words_per_run;
@@ -87,6 +86,6 @@ template <ck_dtype Dtype, bool FewRows>
 using ShortSums = std::conditional_t<
     RunForm<Dtype>::bits == 8,
     std::conditional_t<FewRows && Format<Dtype>::has_table, SignedProducts<Dtype>, WideProducts<Dtype>>,
-    std::conditional_t<Dtype == CK_MXFP4, WrappingChain<Dtype>, ShortChains<Dtype>>>;
+    std::conditional_t<Dtype == CK_MXFP4 || Dtype == CK_Q5_0, WrappingChain<Dtype>, ShortChains<Dtype>>>;
 
 }  // namespace ck::x86

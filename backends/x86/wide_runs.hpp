@@ -34,8 +34,11 @@ inline constexpr int64_t opposed_rows = 2 * strip_rows;
 
 void widen(const InputRun& run, int64_t row, int64_t rows, std::byte* to);
 
-inline constexpr SecondForm wide_form{
-    .dtypes = wide_dtypes, .run_bytes = sizeof(WideRun), .product_rows = opposed_rows, .fill = widen};
+inline constexpr SecondForm wide_form{.dtypes = wide_dtypes,
+                                      .run_bytes = sizeof(WideRun),
+                                      .product_rows = opposed_rows,
+                                      .fill = widen,
+                                      .starts = Starts::shorts};
 
 inline const WideRun* wide_runs(const QuantizedProduct& product) {
   return reinterpret_cast<const WideRun*>(product.second_a);

@@ -26,7 +26,8 @@ class QuantizedExperts {
   }
 
   static void store_runs(const float* values, int64_t count, std::byte* to) {
-    round_input(values, {reinterpret_cast<InputRun*>(to), static_cast<size_t>(count / run_length)});
+    round_input(values, {reinterpret_cast<InputRun*>(to), static_cast<size_t>(count / run_length)},
+                Form.starts);
   }
 
   template <bool Second>

@@ -47,7 +47,7 @@ void store_terms(const Vec* fields, std::span<InputRun* const> runs) {
 }
 
 /// Takes up to `lanes` runs, so that the work on their scales and sums fills a vector.
-[[gnu::flatten]] void round_runs(const float* from, std::span<InputRun* const> runs) {
+[[gnu::flatten]] void round_runs(const float* from, std::span<InputRun* const> runs, Starts starts) {
   const auto count = static_cast<int>(runs.size());
   const Vec scales = scales_of(from, count);
   const Vec inverses = splat(1) / scales;
@@ -75,29 +75,31 @@ void store_terms(const Vec* fields, std::span<InputRun* const> runs) {
   const auto start = [](float zero_point, Vec sum) {
     return fma(splat(-zero_point), sum, splat(dot_origin));
   };
-  const auto short_start = [&](int pair) {
-    return std::bit_cast<Words>(start(16, pairs[0][pair] + pairs[1][pair])) & 0xFFFFU;
+  const auto short_starts = [&](float zero_point, Vec low, Vec high) {
+    return std::bit_cast<Vec>((std::bit_cast<Words>(start(zero_point, low)) & 0xFFFFU) |
+                              std::bit_cast<Words>(start(zero_point, high)) << 16);
   };
   // A run that is not finite has NaN for a sum, which goes into its scale.
-  const Vec fields[std::max(term_count, lanes)] = {fma(sums, splat(0), scales),
-                                                   splat(0) - scales * sums,
-                                                   start(8, sums),
-                                                   start(16, sums),
-                                                   start(128, sums),
-                                                   start(32, first),
-                                                   start(32, second),
-                                                   std::bit_cast<Vec>(short_start(0) | short_start(1) << 16)};
+  const Vec fields[std::max(term_count, lanes)] = {
+      fma(sums, splat(0), scales),
+      splat(0) - scales * sums,
+      start(8, sums),
+      start(128, sums),
+      start(32, first),
+      start(32, second),
+      short_starts(16, pairs[0][0] + pairs[1][0], pairs[0][1] + pairs[1][1]),
+      starts == Starts::words ? start(16, sums) : short_starts(32, pairs[0][0], pairs[0][1])};
   store_terms(fields, runs);
 }
 
 }  // namespace
 
-void round_input(const float* values, std::span<InputRun> runs) {
+void round_input(const float* values, std::span<InputRun> runs, Starts starts) {
   std::array<InputRun*, lanes> group{};
   for (size_t first = 0; first < runs.size(); first += lanes) {
     const size_t count = std::min<size_t>(lanes, runs.size() - first);
     for (size_t i = 0; i < count; ++i) group[i] = &runs[first + i];
-    round_runs(values + first * run_length, {group.data(), count});
+    round_runs(values + first * run_length, {group.data(), count}, starts);
   }
 }
 
@@ -112,7 +114,7 @@ void stage_quantized(const ck_call* call, const SecondForm& form) {
   size_t count = 0;
   const auto flush = [&] {
     const std::span<InputRun* const> taken(group.data(), std::exchange(count, 0));
-    round_runs(std::exchange(values, values + taken.size() * run_length), taken);
+    round_runs(std::exchange(values, values + taken.size() * run_length), taken, form.starts);
     if (call->params[second_bytes_param] == 0) return;
     for (size_t i = 0; i < taken.size(); ++i) {
       std::byte* const to = staged.second + (taken[i] - rows_in_strip[i] - staged.runs) * form.run_bytes;

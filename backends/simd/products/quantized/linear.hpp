@@ -23,9 +23,14 @@ struct RunTerms {
   float minus_sum;
   /// Where a dot product starts: at the origin, less the weights' zero point times the sum of the codes.
   /// For weights of 4, 5 and 8 bits, and for each half of 6 bits.
-  uint32_t start4, start5, start8, start6[2];
-  /// For 5 bits, without the origin, in 16 bits each: for the first two codes of all words, and the last two.
+  uint32_t start4, start8, start6[2];
+  /// Short starts have no origin, and 16 bits each: for the first two codes of all words, and the last two.
   uint32_t short_starts5;
+  /// The line has room for only one of these, and `Starts` says which.
+  union {
+    uint32_t start5;
+    uint32_t first_short_starts6;
+  };
 };
 
 /// 32 inputs in one cache line.
@@ -35,8 +40,11 @@ struct alignas(64) InputRun {
 };
 static_assert(sizeof(InputRun) == 64);
 
+/// What dot products with codes of 5 and 6 bits are summed in.
+enum class Starts { words, shorts };
+
 /// Rounds values that lie side by side.
-void round_input(const float* values, std::span<InputRun> runs);
+void round_input(const float* values, std::span<InputRun> runs, Starts starts);
 
 /// The input is staged in strips of this many rows, each as [runs, rows].
 inline constexpr int64_t strip_rows = 32;
@@ -60,6 +68,8 @@ struct SecondForm {
   int64_t product_rows = strip_rows;
   /// Writes the share of one row of a strip of `rows`. `to` has `run_bytes` for this run of each row.
   void (*fill)(const InputRun& run, int64_t row, int64_t rows, std::byte* to) = nullptr;
+  /// Of the first form, for any weights.
+  Starts starts = Starts::words;
 
   constexpr bool serves(ck_dtype dtype) const { return is_in(dtypes, dtype); }
 };

@@ -53,6 +53,17 @@ inline Vec unpack_d(const std::byte* block) {
   }
 }
 
+struct PairedSubScales {
+  /// Has other bits above its six.
+  Words first;
+  Words second;
+};
+
+inline PairedSubScales unpack_paired(const std::byte* sub_scales, int run) {
+  const Words byte = load_bytes(sub_scales + sizeof(Words) + run * lanes);
+  return {byte, (load_words(sub_scales, 0) >> (4 * run) & 15) | (byte >> 2 & 48)};
+}
+
 template <ck_dtype Dtype>
 inline RunScales unpack_scales(const std::byte* block, int run) {
   using F = Format<Dtype>;
@@ -64,9 +75,8 @@ inline RunScales unpack_scales(const std::byte* block, int run) {
   if constexpr (F::sub_scales == SubScales::single) {
     scales.of_part[0] = d * to_floats(load_words(block, run >> 2) << (6 * (run & 3)) & 0xFC000000U);
   } else if constexpr (F::sub_scales == SubScales::paired) {
-    const Words byte = load_bytes(sub + sizeof(Words) + run * lanes);
-    const Words second = (load_words(sub, 0) >> (4 * run) & 15) | (byte >> 2 & 48);
-    scales.of_part[0] = d * to_floats((byte & 63) - (F::has_minimum ? 0 : 32));
+    const auto [first, second] = unpack_paired(sub, run);
+    scales.of_part[0] = d * to_floats((first & 63) - (F::has_minimum ? 0 : 32));
     if constexpr (F::has_minimum) {
       scales.minimum[0] = dmin * to_floats(second);
     } else {

@@ -135,13 +135,12 @@ void multiply_rows_of(const QuantizedProduct& product) {
   }
 }
 
-template <template <ck_dtype, bool> class Dots>
+template <template <ck_dtype, bool> class Dots, ck_dtype_set Coded = coded_dtypes>
 void multiply_on_vectors(const QuantizedProduct& product) {
   if (product.b_dtype == CK_FP8) return multiply_fp8(product);
   if (is_in(grid_dtypes, product.b_dtype))
     return multiply_grid<Dots<any_grid, false>>(product, grid_unpacker(product.b_dtype));
-  with_dtype<coded_dtypes>(product.b_dtype,
-                           [&]<ck_dtype Dtype>() { multiply_rows_of<Dots, Dtype>(product); });
+  with_dtype<Coded>(product.b_dtype, [&]<ck_dtype Dtype>() { multiply_rows_of<Dots, Dtype>(product); });
 }
 
 }  // namespace ck::simd
