@@ -133,4 +133,16 @@ inline OpCases packed_scan_cases(int64_t large_groups, int64_t large_group, int6
   return cases;
 }
 
+inline void refine_packed_delta(OpInstance& op) {
+  refine_packed_scan(op);
+  refine_delta(op);
+}
+inline OpCases packed_delta_cases() { return packed_scan_cases(16, 2, 128); }
+
+inline void refine_packed_mamba2(OpInstance& op) {
+  refine_packed_scan(op);
+  refine_mamba2(op);
+}
+inline OpCases packed_mamba2_cases() { return packed_scan_cases(1, 48, 64); }
+
 }  // namespace ck::builtin

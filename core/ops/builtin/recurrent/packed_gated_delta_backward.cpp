@@ -7,13 +7,9 @@ OpSpec spec() {
           .args = packed_args(in("d_out", "tw"), scan_gates(in("beta", "th")), scan_gradients("d_beta")),
           .attrs = packed_scan_attrs(delta_attrs()),
           .loops = "t",
-          .refine =
-              [](OpInstance& op) {
-                refine_packed_scan(op);
-                refine_delta(op);
-              },
+          .refine = refine_packed_delta,
           .flops = [](const OpInstance& op) { return 18 * product(op, "twd"); },
-          .cases = [] { return packed_scan_cases(16, 2, 128); }};
+          .cases = packed_delta_cases};
 }
 
 }  // namespace ck::builtin::packed_gated_delta_backward

@@ -7,13 +7,9 @@ OpSpec spec() {
           .args = packed_args(out("out", "tw"), scan_gates(in("skip", "h"))),
           .attrs = packed_scan_attrs(mamba2_attrs()),
           .loops = "t",
-          .refine =
-              [](OpInstance& op) {
-                refine_packed_scan(op);
-                refine_mamba2(op);
-              },
+          .refine = refine_packed_mamba2,
           .flops = [](const OpInstance& op) { return 5 * product(op, "twd"); },
-          .cases = [] { return packed_scan_cases(1, 48, 64); },
+          .cases = packed_mamba2_cases,
           .gradient = scan_gradient};
 }
 

@@ -7,13 +7,9 @@ OpSpec spec() {
           .args = packed_args(in("d_out", "tw"), scan_gates(in("skip", "h")), scan_gradients("d_skip")),
           .attrs = packed_scan_attrs(mamba2_attrs()),
           .loops = "t",
-          .refine =
-              [](OpInstance& op) {
-                refine_packed_scan(op);
-                refine_mamba2(op);
-              },
+          .refine = refine_packed_mamba2,
           .flops = [](const OpInstance& op) { return 12 * product(op, "twd"); },
-          .cases = [] { return packed_scan_cases(1, 48, 64); }};
+          .cases = packed_mamba2_cases};
 }
 
 }  // namespace ck::builtin::packed_mamba2_scan_backward
