@@ -53,6 +53,14 @@ struct InputRules {
   bool takes_nan = true;
 };
 
+/// Kernels for training all widen quantised weights in one way, so each is given few cases of those.
+enum class OpUse {
+  inference,
+  training,
+  /// A kernel is for training if it takes weights that may change, beside one that takes only constants.
+  both,
+};
+
 struct OpCases {
   /// The rows come first, and what is summed over comes last.
   std::vector<FreeSize> sizes;
@@ -67,6 +75,7 @@ struct OpCases {
   std::vector<size_t> large_optionals;
   /// For an op that only reads its state: the op of the steps that prepare. Their state has the same names.
   const OpSpec* prepared_by = nullptr;
+  OpUse use = OpUse::inference;
 };
 
 /// An op without cases of its own varies each of its letters. Every attribute takes its default,

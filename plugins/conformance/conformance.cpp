@@ -19,7 +19,7 @@ bool is_selected(const Case& chosen, const Options& options) {
 // Fails on a fault that belongs to no one case.
 void run_cases(const Backend& backend, const ck_kernel& kernel, const OpSpec& spec, const ck_host& host,
                const Options& options, KernelReport& report) {
-  std::vector<Case> cases = list_cases(kernel, spec, host, options.suite, options.seed);
+  std::vector<Case> cases = list_cases(kernel, spec, host, options.suite, options.seed, backend.kernels);
   std::erase_if(cases, [&](const Case& chosen) { return !is_selected(chosen, options); });
   std::vector<Trial> trials;
   trials.reserve(cases.size());

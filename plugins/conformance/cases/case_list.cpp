@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <set>
-#include <sstream>
 
-#include <fmt/format.h>
-
+#include "conformance/cases/plan_asker.hpp"
 #include "conformance/cases/random.hpp"
 #include "conformance/harness/isolation.hpp"
-#include "plan/kernel_choice.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck::conformance {
@@ -30,7 +27,7 @@ constexpr size_t later_quantized_count = 20;
 constexpr size_t small_quantized_count = 3;
 // An op with several matrices, or with state, unpacks them as the plainer ops do.
 constexpr size_t share_in_compound_ops = 3;
-// A loss has three products for each case, and a kernel for training widens every dtype as its others do.
+// See OpUse.
 constexpr size_t training_quantized_count = 6;
 constexpr int mixed_count = 40;
 
@@ -60,41 +57,76 @@ Case in_whole_blocks(Case chosen) {
 
 class Lister {
  public:
-  Lister(const ck_kernel& kernel, const OpSpec& spec, const ck_host& host, uint64_t seed)
-      : kernel_(kernel), spec_(spec), host_(host), op_(cases_of(spec)), random_(seed, spec.name) {}
+  Lister(const ck_kernel& kernel, std::span<const ck_kernel> siblings, const OpSpec& spec,
+         const ck_host& host, uint64_t seed)
+      : kernel_(kernel),
+        siblings_(siblings),
+        spec_(spec),
+        host_(host),
+        op_(cases_of(spec)),
+        random_(seed, spec.name) {}
 
   std::vector<Case> list(Suite suite) {
     max_cost_ = suite == Suite::small ? small_max_cost : standard_max_cost;
     for (const DTypes& dtypes : dtype_choices()) {
       const size_t first = cases_.size();
-      constant_weights_ = prefers_constants(dtypes);
-      if (suite == Suite::large) {
-        add_large(dtypes);
-      } else {
-        add_standard(dtypes);
-        if (suite == Suite::standard) add_corners(dtypes);
-      }
-      const bool quantized =
-          std::ranges::any_of(dtypes, [](auto dtype) { return dtype && is_quantized(*dtype); });
-      const bool later = std::ranges::any_of(dtypes, [](auto dtype) { return dtype > DType::q6_k; });
-      size_t count = suite != Suite::small ? (later ? later_quantized_count : quantized_count)
-                     : quantized           ? small_quantized_count
-                                           : small_count;
-      if (later && is_compound()) count /= share_in_compound_ops;
-      if (quantized && (spec_.training.is_loss || spec_.name.ends_with("_backward") || !constant_weights_))
-        count = std::min(count, suite == Suite::small ? 1 : training_quantized_count);
-      if ((suite == Suite::small || quantized) && cases_.size() > first + count) {
+      asker_.rehearse([&] { add_suite(suite, dtypes); });
+      const std::optional<size_t> count = add_suite(suite, dtypes);
+      if (count && cases_.size() > first + *count) {
         std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
-        cases_.resize(first + count);
+        cases_.resize(first + *count);
       }
     }
     return std::move(cases_);
   }
 
  private:
-  ck_dtype_set taken(size_t arg) const {
-    return arg < kernel_.arg_count ? kernel_.dtypes[arg] & spec_.args[arg].dtypes : 0;
+  /// Returns the size of the sample that is to be kept, unless that is all.
+  std::optional<size_t> add_suite(Suite suite, const DTypes& dtypes) {
+    // A kernel that takes only weights that may change is swept with those.
+    constant_weights_ = takes(kernel_, dtypes, true) || !takes(kernel_, dtypes, false);
+    if (suite == Suite::large) {
+      add_large(dtypes);
+    } else {
+      add_standard(dtypes);
+      if (suite == Suite::standard) add_corners(dtypes);
+    }
+    if (std::ranges::none_of(dtypes, [](auto dtype) { return dtype && is_quantized(*dtype); }))
+      return suite == Suite::small ? std::optional(small_count) : std::nullopt;
+    const bool later = std::ranges::any_of(dtypes, [](auto dtype) { return dtype > DType::q6_k; });
+    size_t count = suite == Suite::small ? small_quantized_count
+                   : later               ? later_quantized_count
+                                         : quantized_count;
+    if (later && is_compound()) count /= share_in_compound_ops;
+    if (serves_training(dtypes))
+      count = std::min(count, suite == Suite::small ? 1 : training_quantized_count);
+    return count;
   }
+
+  bool serves_training(const DTypes& dtypes) {
+    if (op_.use == OpUse::training || !constant_weights_) return true;
+    if (op_.use == OpUse::inference || !takes(kernel_, dtypes, false)) return false;
+    return std::ranges::any_of(siblings_, [&](const ck_kernel& other) {
+      if (other.op != spec_.name) return false;
+      const DTypes own = with_same_weights(other, dtypes);
+      return takes(other, own, true) && !takes(other, own, false);
+    });
+  }
+
+  /// The quantised dtypes stay, and the others become what `kernel` takes.
+  DTypes with_same_weights(const ck_kernel& kernel, DTypes dtypes) const {
+    for (size_t i = 0; i < dtypes.size(); ++i) {
+      if (!dtypes[i] || is_quantized(*dtypes[i])) continue;
+      const ck_dtype_set own = taken_by(kernel, i);
+      dtypes[i] = own == 0 ? std::nullopt : std::optional(dtypes_in(own).front());
+    }
+    return dtypes;
+  }
+
+  ck_dtype_set taken_by(const ck_kernel& kernel, size_t arg) const {
+    return arg < kernel.arg_count ? kernel.dtypes[arg] & spec_.args[arg].dtypes : 0;
+  }
+  ck_dtype_set taken(size_t arg) const { return taken_by(kernel_, arg); }
 
   bool is_compound() const {
     const auto is_matrix = [](const ArgSpec& arg) { return (arg.dtypes & bit(DType::q4_0)) != 0; };
@@ -104,14 +136,24 @@ class Lister {
   // Every combination of one dtype for weights and state, one for other inputs, and one for outputs.
   std::set<DTypes> dtype_choices() const {
     ck_dtype_set any = 0;
-    for (size_t i = 0; i < spec_.args.size(); ++i) any |= taken(i);
+    ck_dtype_set passing = 0;
+    for (size_t i = 0; i < spec_.args.size(); ++i) {
+      any |= taken(i);
+      if (!is_resident(spec_.args[i])) passing |= taken(i);
+    }
+    // A dtype that no input or output takes leaves each with its first, so one such stands for all.
+    if (any != passing) passing |= bit(dtypes_in(any & ~passing).front());
     std::set<DTypes> choices;
     for (const DType resident : dtypes_in(any)) {
-      for (const DType input : dtypes_in(any)) {
-        for (const DType output : dtypes_in(any)) choices.insert(nearest_dtypes(resident, input, output));
+      for (const DType input : dtypes_in(passing)) {
+        for (const DType output : dtypes_in(passing)) choices.insert(nearest_dtypes(resident, input, output));
       }
     }
     return choices;
+  }
+
+  bool is_resident(const ArgSpec& arg) const {
+    return arg.direction == Direction::state || is_weight(spec_, arg);
   }
 
   DTypes nearest_dtypes(DType resident, DType input, DType output) const {
@@ -119,7 +161,7 @@ class Lister {
     for (size_t i = 0; i < dtypes.size(); ++i) {
       const ArgSpec& arg = spec_.args[i];
       DType wanted = arg.direction == Direction::out ? output : input;
-      if (arg.direction == Direction::state || is_weight(spec_, arg)) wanted = resident;
+      if (is_resident(arg)) wanted = resident;
       if (taken(i) != 0) dtypes[i] = (taken(i) & bit(wanted)) != 0 ? wanted : dtypes_in(taken(i)).front();
     }
     return dtypes;
@@ -164,30 +206,17 @@ class Lister {
   }
 
   void add(const Case& wanted, bool at_any_cost = false) {
-    if (wanted.data == Data::nan && !op_.rules.takes_nan) return;
+    if (asker_.is_rehearsing() || (wanted.data == Data::nan && !op_.rules.takes_nan)) return;
     const Case chosen = in_whole_blocks(wanted);
     const std::optional<double> price = cost(chosen);
     if (price && (at_any_cost || *price <= max_cost_) && names_.insert(chosen.name()).second)
       cases_.push_back(chosen);
   }
 
-  // Empty if the kernel declines. A crash is left for the case itself to report.
-  std::optional<KernelPlan> ask(const Case& chosen) const {
+  std::optional<KernelPlan> ask(const ck_kernel& kernel, const Case& wanted) {
+    const Case chosen = in_whole_blocks(wanted);
     if (!cost(chosen)) return std::nullopt;
-    KernelPlan plan{.tiles = Shape(spec_.loops.size(), 1), .max_blocks = Shape(spec_.loops.size(), 1)};
-    try {
-      std::istringstream answer(isolated([&] {
-        const Offer offer = ask_kernel(kernel_, subject_of(chosen.nodes(op_)).op, chosen.host(host_));
-        if (!offer.plan) return std::string();
-        return fmt::format("{} {}", fmt::join(offer.plan->tiles, " "),
-                           fmt::join(offer.plan->max_blocks, " "));
-      }));
-      for (int64_t& tile : plan.tiles) answer >> tile;
-      for (int64_t& block : plan.max_blocks) answer >> block;
-      return answer ? std::optional(plan) : std::nullopt;
-    } catch (const Error&) {
-      return plan;
-    }
+    return asker_.ask(kernel, subject_of(chosen.nodes(op_)).op, chosen.host(host_));
   }
 
   std::vector<int64_t> sizes_to_try(const FreeSize& size, const KernelPlan& plan, bool thorough) {
@@ -208,7 +237,7 @@ class Lister {
   std::optional<KernelPlan> settle(Case& anchor) {
     constexpr int attempts = 40;
     for (int attempt = 0; attempt < attempts; ++attempt) {
-      if (std::optional<KernelPlan> plan = ask(in_whole_blocks(anchor))) return plan;
+      if (std::optional<KernelPlan> plan = ask(kernel_, anchor)) return plan;
       for (const FreeSize& size : std::span(op_.sizes).subspan(1)) {
         anchor.sizes[size.letter] = random_.one_in(3) ? size.usual : random_.pick(size.others);
       }
@@ -242,35 +271,31 @@ class Lister {
   }
 
   // Kernels take other paths, with other tiles, for one row, for a few, and for a sum too long for the cache.
-  std::vector<Anchor> anchors(const DTypes& dtypes) const {
+  std::vector<Anchor> anchors(const ck_kernel& kernel, const DTypes& dtypes) {
     const auto with_rows = [&](int64_t rows) {
       Case chosen = usual(dtypes);
       chosen.sizes[op_.sizes.front().letter] = rows;
       return chosen;
     };
-    const auto takes = [&](int64_t rows) { return ask(in_whole_blocks(with_rows(rows))).has_value(); };
-    const Case many = with_rows(!takes(many_rows) && takes(more_rows) ? more_rows : many_rows);
+    const auto takes_rows = [&](int64_t rows) { return ask(kernel, with_rows(rows)).has_value(); };
+    const Case many = with_rows(!takes_rows(many_rows) && takes_rows(more_rows) ? more_rows : many_rows);
     Case deep = many;
     deep.sizes[op_.sizes.back().letter] = 8 * op_.sizes.back().usual + 1;
     deep.small_caches = true;
     return {{with_rows(1), true}, {many, true}, {usual(dtypes), false}, {deep, false}};
   }
 
-  // A kernel that takes only weights that may change is swept with those.
-  bool prefers_constants(const DTypes& dtypes) const {
-    const auto takes = [&](bool constant) {
-      return std::ranges::any_of(anchors(dtypes), [&](Anchor anchor) {
-        anchor.chosen.constant_weights = constant;
-        return ask(in_whole_blocks(anchor.chosen)).has_value();
-      });
-    };
-    return takes(true) || !takes(false);
+  bool takes(const ck_kernel& kernel, const DTypes& dtypes, bool constant_weights) {
+    return std::ranges::any_of(anchors(kernel, dtypes), [&](Anchor anchor) {
+      anchor.chosen.constant_weights = constant_weights;
+      return ask(kernel, anchor.chosen).has_value();
+    });
   }
 
   void add_standard(const DTypes& dtypes) {
     std::map<char, std::vector<int64_t>> tried;
     for (const FreeSize& size : op_.sizes) tried[size.letter] = size.others;
-    for (auto [anchor, thorough] : anchors(dtypes)) {
+    for (auto [anchor, thorough] : anchors(kernel_, dtypes)) {
       add(anchor);
       const std::optional<KernelPlan> plan = settle(anchor);
       if (!plan) continue;
@@ -317,10 +342,12 @@ class Lister {
   }
 
   const ck_kernel& kernel_;
+  std::span<const ck_kernel> siblings_;
   const OpSpec& spec_;
   ck_host host_;
   OpCases op_;
   Random random_;
+  PlanAsker asker_;
   double max_cost_ = 0;
   bool constant_weights_ = true;
   std::vector<Case> cases_;
@@ -339,8 +366,8 @@ Suite parse_suite(std::string_view name) {
 }
 
 std::vector<Case> list_cases(const ck_kernel& kernel, const OpSpec& spec, const ck_host& host, Suite suite,
-                             uint64_t seed) {
-  const auto list = [&] { return Lister(kernel, spec, host, seed).list(suite); };
+                             uint64_t seed, std::span<const ck_kernel> siblings) {
+  const auto list = [&] { return Lister(kernel, siblings, spec, host, seed).list(suite); };
   // Listing calls the op's own check, so a child shows first that this is safe.
   if (spec.check != nullptr) {
     about("the op's check", [&] { isolated([&] { return std::to_string(list().size()); }); });

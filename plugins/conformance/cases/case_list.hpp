@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -22,7 +23,8 @@ Suite parse_suite(std::string_view name);
 
 /// The cases of one kernel, from its op and from the dtypes, tiles and blocks that it declares.
 /// The kernel may still decline some. Fails if the check of an op that a backend defines crashes.
+/// `siblings` are its backend's kernels, which show whether this one is there for training.
 std::vector<Case> list_cases(const ck_kernel& kernel, const OpSpec& spec, const ck_host& host, Suite suite,
-                             uint64_t seed);
+                             uint64_t seed, std::span<const ck_kernel> siblings = {});
 
 }  // namespace ck::conformance

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <utility>
 
 #include <ckernel/levels.h>
@@ -106,11 +107,18 @@ float cancelling_minimum(DType dtype, std::byte* block, float scale) {
   return -scale * first_weight(1, 0) / first_weight(0, 1);
 }
 
+// It is measured on a sample that is larger than most cases.
+float scale_for_unit_deviation(DType dtype) {
+  static std::map<DType, float> scales;
+  if (!scales.contains(dtype)) scales[dtype] = RandomBlocks(dtype, 1).scale();
+  return scales[dtype];
+}
+
 // Random bytes, with factors that make weights of the usual size.
 std::vector<std::byte> random_blocks(const Operand& matrix, Random& random) {
   const BlockFormat& format = traits_of(matrix.dtype).block;
   const float spread =
-      RandomBlocks(matrix.dtype, 1 / std::sqrt(static_cast<float>(matrix.shape.back()))).scale();
+      scale_for_unit_deviation(matrix.dtype) / std::sqrt(static_cast<float>(matrix.shape.back()));
   constexpr float minimum_per_scale = 8;
   std::vector<std::byte> bytes(matrix.bytes());
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random.below(256));

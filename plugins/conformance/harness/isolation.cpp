@@ -1,5 +1,6 @@
 #include "conformance/harness/isolation.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -18,10 +19,11 @@ namespace ck::conformance {
 namespace {
 
 constexpr rlim_t max_cpu_seconds = 300;
+constexpr int kept_heap_bytes = 32 << 20;
 
 /// Memory that the parent can still read once the child is gone.
 struct Mailbox {
-  using Text = std::array<char, 1024>;
+  using Text = std::array<char, 2000>;
   enum class State { running, answered, failed };
 
   State state;
@@ -53,6 +55,9 @@ void report_fault(int /*signal*/, siginfo_t* info, void* /*context*/) {
   const rlimit cpu_time{max_cpu_seconds, max_cpu_seconds + 1};
   setrlimit(RLIMIT_CORE, &no_core);
   setrlimit(RLIMIT_CPU, &cpu_time);
+  // One case's memory serves the next, without a fault for each page.
+  mallopt(M_MMAP_THRESHOLD, kept_heap_bytes);
+  mallopt(M_TRIM_THRESHOLD, 2 * kept_heap_bytes);
   // A test framework's handlers would carry on with its tests in the child.
   for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL}) std::signal(number, SIG_DFL);
   struct sigaction action{};

@@ -33,7 +33,7 @@ Memory allocate(const Operand& operand, const ck_layout* layout, Edge edge) {
 
 Memory read_only_copy(const Operand& operand, std::span<const std::byte> bytes, Edge edge) {
   Memory buffer = allocate(operand, nullptr, edge);
-  std::ranges::copy(bytes, buffer->bytes().begin());
+  copy_bytes(bytes, buffer->bytes().data());
   buffer->make_read_only();
   return buffer;
 }
@@ -55,7 +55,7 @@ Memory packed_copy(const Operand& weight, std::span<const std::byte> bytes, cons
     forbid_allocation([&] { layout->pack(&tensor, target.bytes().data()); });
     target.check_margins();
     if (offset + target.bytes().size() > whole->bytes().size()) fail("its bands are larger than the whole");
-    std::ranges::copy(target.bytes(), whole->bytes().subspan(offset).begin());
+    copy_bytes(target.bytes(), whole->bytes().data() + offset);
     offset += target.bytes().size();
   }
   whole->make_read_only();
@@ -82,15 +82,13 @@ class Output {
   }
 
   void collect(const Block& block) {
-    const size_t size = buffer_.size() / written_.size();
-    for (int64_t i = 0; i < std::ssize(written_); ++i) {
-      const std::span<std::byte> element = buffer_.subspan(i * size, size);
-      if (is_nan_fill(element)) continue;
-      if (!covers(block, i)) fail("it wrote {}, which is outside its range", describe_element(operand_, i));
-      if (written_[i]) fail("it wrote {}, as another call did", describe_element(operand_, i));
-      written_[i] = true;
-      std::ranges::copy(element, &gathered_[i * size]);
-      fill_with_nan(element);
+    // A call leaves most of the buffer alone.
+    constexpr int64_t stretch = 64;
+    for (int64_t first = 0; first < std::ssize(written_); first += stretch) {
+      const int64_t end = std::min(first + stretch, std::ssize(written_));
+      if (is_nan_fill(elements(first, end))) continue;
+      for (int64_t i = first; i < end; ++i) collect_element(block, i);
+      fill_with_nan(elements(first, end));
     }
   }
 
@@ -103,6 +101,19 @@ class Output {
   }
 
  private:
+  std::span<std::byte> elements(int64_t first, int64_t end) const {
+    return buffer_.subspan(first * element_bytes_, (end - first) * element_bytes_);
+  }
+
+  void collect_element(const Block& block, int64_t i) {
+    const std::span<std::byte> element = elements(i, i + 1);
+    if (is_nan_fill(element)) return;
+    if (!covers(block, i)) fail("it wrote {}, which is outside its range", describe_element(operand_, i));
+    if (written_[i]) fail("it wrote {}, as another call did", describe_element(operand_, i));
+    written_[i] = true;
+    copy_bytes(element, &gathered_[i * element_bytes_]);
+  }
+
   // Along an axis that is no loop, such as attention's columns, a stray write shows as a second one.
   bool covers(const Block& block, int64_t index) const {
     for (size_t axis = loop_of_axis_.size(); axis-- > 0; index /= operand_.shape[axis]) {
@@ -117,6 +128,7 @@ class Output {
   std::span<std::byte> buffer_;
   std::vector<std::byte> gathered_;
   std::vector<bool> written_;
+  int64_t element_bytes_ = byte_size(operand_.dtype, 1);
   std::vector<size_t> loop_of_axis_;
 };
 
@@ -162,7 +174,7 @@ class BoundKernel {
 
  private:
   void spoil(const Guarded& scratch) const {
-    std::ranges::fill(scratch.bytes(), style_ == Style::orderly ? std::byte{0xFF} : std::byte{0x7B});
+    fill_bytes(scratch.bytes(), style_ == Style::orderly ? std::byte{0xFF} : std::byte{0x7B});
   }
 
   std::vector<Block> cut(const Shape& extents, const Shape& tiles, const Shape& max_blocks) {

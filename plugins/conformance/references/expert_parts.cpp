@@ -50,6 +50,14 @@ Estimates within_int8(Estimates values) {
   return values;
 }
 
+/// How far the doubts of an input can move its product with a row of weights.
+double spread_of(Row doubts, Row codes, Row minimums) {
+  double spread = 0;
+  for (size_t k = 0; k < doubts.size(); ++k)
+    spread += doubts[k] * std::abs(minimums.empty() ? codes[k] : codes[k] - minimums[k]);
+  return spread;
+}
+
 Estimates normalized(Estimates terms, double eps) {
   Sum sum(eps);
   for (const Estimate term : terms) sum.add(term);
@@ -94,13 +102,13 @@ Estimates ExpertStack::project(int64_t expert, Estimates input) const {
   Values doubts(depth);
   std::ranges::transform(input, x.begin(), &Estimate::value);
   std::ranges::transform(input, doubts.begin(), &Estimate::error);
+  const bool in_doubt = std::ranges::any_of(doubts, [](double doubt) { return doubt != 0; });
   Estimates sums;
   for (int64_t n = expert * outputs; n < (expert + 1) * outputs; ++n) {
     const Row codes = run_of(codes_, n, depth);
     const Row minimums = minimums_.empty() ? Row() : run_of(minimums_, n, depth);
     Estimate sum = minimums.empty() ? dot(x, codes) : dot(x, codes) - dot(x, minimums);
-    for (int64_t k = 0; k < depth; ++k)
-      sum.error += doubts[k] * std::abs(minimums.empty() ? codes[k] : codes[k] - minimums[k]);
+    if (in_doubt) sum.error += spread_of(doubts, codes, minimums);
     const double start = biases_.empty() ? 0 : biases_[n];
     sums.push_back(Estimate{start, std::abs(start) * sum_error(depth)} + sum);
   }

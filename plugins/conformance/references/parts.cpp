@@ -1,7 +1,7 @@
 #include "conformance/references/parts.hpp"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <numbers>
 #include <numeric>
 
@@ -10,22 +10,24 @@
 namespace ck::conformance::references {
 
 Estimate dot(Row a, Row b) {
-  // Several sums at once, as this loop is much of a conformance run's time.
-  constexpr size_t ways = 4;
-  std::array<double, ways> sums{};
-  std::array<double, ways> sizes{};
-  const auto add = [&](size_t way, double product) {
-    sums[way] += product;
-    sizes[way] += std::abs(product);
+  // Four sums in two vectors, as this loop is much of a conformance run's time.
+  using Two [[gnu::vector_size(16)]] = double;
+  using Bits [[gnu::vector_size(16)]] = int64_t;
+  Two sums[2]{};
+  Two sizes[2]{};
+  const auto add = [&](size_t way, Two products) {
+    sums[way] += products;
+    sizes[way] += std::bit_cast<Two>(std::bit_cast<Bits>(products) & INT64_MAX);
   };
   size_t i = 0;
-  for (; i + ways <= a.size(); i += ways) {
-#pragma GCC unroll 4
-    for (size_t way = 0; way < ways; ++way) add(way, a[i + way] * b[i + way]);
+  for (; i + 4 <= a.size(); i += 4) {
+    add(0, Two{a[i], a[i + 1]} * Two{b[i], b[i + 1]});
+    add(1, Two{a[i + 2], a[i + 3]} * Two{b[i + 2], b[i + 3]});
   }
-  for (; i < a.size(); ++i) add(0, a[i] * b[i]);
-  return {std::reduce(sums.begin(), sums.end()),
-          std::reduce(sizes.begin(), sizes.end()) * sum_error(std::ssize(a))};
+  for (; i < a.size(); ++i) add(0, Two{a[i] * b[i], 0});
+  const Two sum = sums[0] + sums[1];
+  const Two size = sizes[0] + sizes[1];
+  return {sum[0] + sum[1], (size[0] + size[1]) * sum_error(std::ssize(a))};
 }
 
 // Each smooth function but the sigmoid is x times a share from 0 to 1. None is steeper than 1.13.

@@ -14,7 +14,8 @@ OpCases cases() {
                     {.letter = 'd', .usual = 33, .large = 512, .others = {1, 9, 48, 63, 96, 129}}},
           .steps = choosing_experts,
           .corners = {{.sizes = {{'t', 35}, {'e', 2}}}, {.sizes = {{'t', 3}, {'f', 261}, {'d', 273}}}},
-          .rules = {.stressed = CK_MOE_SCORES, .sparse = CK_MOE_SCORES}};
+          .rules = {.stressed = CK_MOE_SCORES, .sparse = CK_MOE_SCORES},
+          .use = OpUse::both};
 }
 
 void gradient(Differentiation& d) {

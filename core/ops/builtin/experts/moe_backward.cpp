@@ -22,7 +22,8 @@ OpCases cases() {
           .steps = steps,
           .corners = {{.sizes = {{'t', 2}, {'e', 2}, {'k', 1}, {'f', 261}, {'d', 273}}}},
           .rules = {.stressed = CK_MOE_SCORES, .sparse = CK_MOE_BACKWARD_D_OUT, .takes_nan = false},
-          .large_optionals = {CK_MOE_BACKWARD_SUMS, CK_MOE_BACKWARD_D_INPUT, CK_MOE_BACKWARD_D_SCORES}};
+          .large_optionals = {CK_MOE_BACKWARD_SUMS, CK_MOE_BACKWARD_D_INPUT, CK_MOE_BACKWARD_D_SCORES},
+          .use = OpUse::training};
 }
 
 }  // namespace

@@ -56,6 +56,12 @@ std::optional<Fusion> fold_residual(const Node& node, const Dataflow& flow) {
   return std::nullopt;
 }
 
+OpCases cases() {
+  OpCases all = projection_cases();
+  all.use = OpUse::both;
+  return all;
+}
+
 }  // namespace
 
 OpSpec spec() {
@@ -66,7 +72,7 @@ OpSpec spec() {
           .loops = "tn",
           .flops = matrix_flops,
           .rows = RowUse::row_wise,
-          .cases = projection_cases,
+          .cases = cases,
           .gradient = gradient,
           .training = {.rounded_input = CK_LINEAR_INPUT, .with_loss = with_loss},
           .fusions = {{.stage = FusionStage::activations, .replaces = "activation", .match = fold_activation},

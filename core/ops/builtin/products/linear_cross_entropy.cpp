@@ -24,7 +24,8 @@ OpCases cases() {
                       {.sizes = {{'t', 530}, {'n', 290}, {'k', 5}}},
                       {.sizes = {{'t', 35}, {'n', 2100}, {'k', 17}}},
                       {.sizes = {{'t', 33}, {'n', 65}, {'k', 1031}}}},
-          .rules = {.sparse = CK_LOSS_SHARES}};
+          .rules = {.sparse = CK_LOSS_SHARES},
+          .use = OpUse::training};
 }
 
 // The node computes its own gradients, while it has the logits at hand.

@@ -6,7 +6,8 @@ namespace {
 OpCases cases() {
   return {.sizes = {batch({130, 271}), width('k', 1536), depth('n')},
           .corners = {{.sizes = {{'t', 271}, {'k', 70}, {'n', 530}}},
-                      {.sizes = {{'t', 40}, {'k', 610}, {'n', 290}}}}};
+                      {.sizes = {{'t', 40}, {'k', 610}, {'n', 290}}}},
+          .use = OpUse::training};
 }
 
 }  // namespace
