@@ -16,6 +16,8 @@ inline constexpr const char* chat_template = "chat_template.jinja";
 inline constexpr const char* older_chat_template = "chat_template.json";
 inline constexpr const char* more_chat_templates = "additional_chat_templates";
 inline constexpr const char* special_tokens = "special_tokens_map.json";
+/// Ours alone: the keys of a GGUF file that gave the tokenizer, for a model that is written as a folder.
+inline constexpr const char* gguf_tokenizer = "tokenizer.gguf";
 inline constexpr const char* weights = "model.safetensors";
 inline constexpr const char* shard_index = "model.safetensors.index.json";
 inline constexpr const char* adapter_config = "adapter_config.json";

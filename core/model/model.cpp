@@ -303,6 +303,13 @@ void add_adapter(Model& model, const Location& adapter, bool merge) {
   model.graph.adapter = adapter.name;
 }
 
+void adopt_gguf_tokenizer(Model& model) {
+  const fs::path file = model.folder / files::gguf_tokenizer;
+  if (model.folder.empty() || brings_tokenizer(model.folder) || !is_present(file)) return;
+  if (is_present(model.folder / files::generation_config)) model.generation = model.folder;
+  model.folder = file;
+}
+
 ModelAndAdapter open_parts(const std::string& name, const ModelOptions& options, bool adds_adapter) {
   if (options.random_weights && !options.weights.empty()) {
     fail("given weights and random ones cannot be used together");
@@ -313,6 +320,7 @@ ModelAndAdapter open_parts(const std::string& name, const ModelOptions& options,
   ModelOptions settled = options;
   ModelAndAdapter parts{open_by_kind(name, settled)};
   Model& model = parts.model;
+  adopt_gguf_tokenizer(model);
   about(name, [&] { check_task(is_encoder(model.graph), options.task); });
   if (const std::optional<Location> adapter = find_adapter(model, settled)) {
     if (adds_adapter || !model.graph.adapter.empty()) {

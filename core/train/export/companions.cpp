@@ -5,6 +5,7 @@
 
 #include <boost/json/value.hpp>
 
+#include "formats/gguf/writer.hpp"
 #include "language/generation_config.hpp"
 #include "language/gguf_language.hpp"
 #include "model/folder.hpp"
@@ -106,7 +107,8 @@ void copy_whole_file(const fs::path& from, const fs::path& to) {
 
 void copy_companions(const fs::path& from, const fs::path& to) {
   if (from.empty() || from == to) return;
-  std::vector<fs::path> names{files::generation_config, files::chat_template, files::older_chat_template};
+  std::vector<fs::path> names{files::generation_config, files::chat_template, files::older_chat_template,
+                              files::gguf_tokenizer};
   names.insert(names.end(), tokenizer_files::all.begin(), tokenizer_files::all.end());
   std::error_code absent;
   for (const fs::directory_entry& entry : fs::directory_iterator(from / files::more_chat_templates, absent)) {
@@ -118,6 +120,17 @@ void copy_companions(const fs::path& from, const fs::path& to) {
     make_folder((to / name).parent_path());
     copy_whole_file(from / name, to / name);
   }
+}
+
+void copy_gguf_tokenizer(const fs::path& from, const fs::path& to) {
+  if (from.empty() || !gguf::is_gguf(from)) return;
+  gguf::Metadata metadata = gguf::File::read(from).metadata;
+  if (metadata.string_or("tokenizer.ggml.model", "none") == "none") return;
+  std::erase_if(metadata.entries, [](const auto& entry) {
+    const std::string& key = entry.first;
+    return key == "general.alignment" || !(key.starts_with("general.") || key.starts_with("tokenizer."));
+  });
+  gguf::Writer(to / files::gguf_tokenizer, metadata, {}).commit();
 }
 
 void keep_tokenizer_class(const fs::path& from, const fs::path& to) {

@@ -17,6 +17,9 @@ void copy_whole_file(const fs::path& from, const fs::path& to);
 /// Copies those that `from` has. An empty path has none.
 void copy_companions(const fs::path& from, const fs::path& to);
 
+/// If `from` is a GGUF file with a tokenizer, gives the folder `to` that, the templates and the settings.
+void copy_gguf_tokenizer(const fs::path& from, const fs::path& to);
+
 /// Names the tokenizer's class in `to` if the config.json in `from` chose it, as `to` may get another or
 /// none.
 void keep_tokenizer_class(const fs::path& from, const fs::path& to);

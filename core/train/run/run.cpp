@@ -224,6 +224,7 @@ class Run {
   void write_companions() const {
     const fs::path words = tokenizer_.empty() ? written_.folder : tokenizer_;
     copy_companions(words, folder_->path());
+    if (!learner_.base().is_gguf) copy_gguf_tokenizer(words, folder_->path());
     if (learner_.lora() || !tokenizer_.empty()) keep_tokenizer_class(words, folder_->path());
     write_generation_config(written_, folder_->path(), learner_.feed().data().ends());
   }

@@ -182,7 +182,7 @@ BaseModel open_base_model(const std::string& name, const ModelOptions& options, 
   if (!frozen) refuse_gguf(name);
   BaseModel base = open_with_adapter(name, options, lora);
   Model& model = base.model;
-  if (!frozen) refuse_gguf(model.folder);
+  if (!frozen && model.folder.filename() != files::gguf_tokenizer) refuse_gguf(model.folder);
   if (!frozen) refuse_gguf(model.graph.checkpoint);
   base.quantized = commonest_quantized_dtype(model.graph);
   if (base.quantized && !frozen)

@@ -95,6 +95,24 @@ BOOST_AUTO_TEST_CASE(every_result_has_the_tokenizer_the_templates_and_the_end_to
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_graph_file_over_gguf_passes_on_that_files_tokenizer_and_template) {
+  use_base_model(chat_ml);
+  const fs::path file = path() / "base.gguf";
+  BOOST_REQUIRE(exits_with(0, "", {"ckgraph", "export", path() / "base", "--random-weights=1", "-o", file}));
+  model = path() / "graph.json";
+  BOOST_REQUIRE(exits_with(0, "", {"ckgraph", "build", file, "-o", model}));
+  const auto chat_tokens = [](const fs::path& name) {
+    return ids_of(call_for_json({"ckrun", name, "--prompt=Is it red?", "-n1"}).at("prompt_tokens"));
+  };
+  const Ids expected = chat_tokens(file);
+  train("lora", {"--steps=1", "--lora=1", "--merge"});
+  fs::remove(file);
+  model = path() / "lora/merged/graph.json";
+  BOOST_TEST((chat_tokens(model) == expected));
+  train("full", {"--steps=1"});
+  BOOST_TEST((chat_tokens(path() / "full/graph.json") == expected));
+}
+
 BOOST_AUTO_TEST_CASE(an_older_tokenizer_works_without_the_config_that_chose_its_class) {
   model = fixture("records/llama");
   write("words/config.json", R"({"model_type": "gpt2"})");
