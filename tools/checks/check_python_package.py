@@ -80,8 +80,10 @@ def make_wheel(work: Path) -> Path:
         sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", "repaired", built, folder=work, PATH=path
     )
     (repaired,) = (work / "repaired").glob("*-py3-none-manylinux_*.whl")
+    run(sys.executable, ROOT / "tools/project/add_wheel_licences.py", repaired, folder=work)
     names = [Path(name).name for name in zipfile.ZipFile(repaired).namelist()]
     require({"py.typed", "libckernel.so.1", "scalar.so", "ckrun"} <= set(names), "the wheel is whole")
+    require("copyright" in names, "the wheel has its libraries' licences")
     stray = [name for name in names if "emulated" in name or name.startswith(("mpi", "test_", "libckernel_"))]
     require(not stray, f"the wheel has only what users need: {stray}")
     return repaired
