@@ -17,14 +17,18 @@ target_precompile_headers(test_headers PRIVATE <algorithm> <array> <cmath> <file
   <optional> <random> <set> <span> <string> <variant> <vector> <boost/test/unit_test.hpp> <fmt/format.h>)
 set_target_properties(test_headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-# ckernel_test(NAME SOURCES ... LIBRARIES ...) makes the Boost.Test program test_NAME.
+# ckernel_test(NAME [LONG] SOURCES ... LIBRARIES ...) makes the Boost.Test program test_NAME.
+# A LONG one starts early, even where ctest has no times from an earlier run.
 function(ckernel_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LONG" "" "SOURCES;LIBRARIES")
   ckernel_sources(sources ${arg_SOURCES})
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE ckernel_helpers ${arg_LIBRARIES})
   target_precompile_headers(test_${name} REUSE_FROM test_headers)
   add_test(NAME ${name} COMMAND test_${name})
+  if(arg_LONG)
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
 endfunction()
 
 # These mirror the source tree, but for the last five, which cut across it.

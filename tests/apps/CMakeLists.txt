@@ -12,7 +12,7 @@ ckernel_test(http_api SOURCES http_api/*.cpp LIBRARIES ckernel_http_api)
 add_dependencies(test_http_api ckernel_cpu_backends)
 
 # What the commands have in common is tested on cktrain too.
-ckernel_test(cktrain SOURCES cktrain/*.cpp common/*.cpp LIBRARIES ckernel_train Boost::json)
+ckernel_test(cktrain LONG SOURCES cktrain/*.cpp common/*.cpp LIBRARIES ckernel_train Boost::json)
 target_include_directories(test_cktrain PRIVATE .)
 add_dependencies(test_cktrain programs)
 if(TARGET ckernel_mpi_module AND MPIEXEC_EXECUTABLE)

@@ -14,6 +14,9 @@ foreach(name scalar avx2 avx512 amx avx512-emulated amx-emulated)
       COST 100) # the longest tests start first
   endif()
 endforeach()
+if(TEST conformance_avx512_emulated)
+  set_tests_properties(conformance_avx512_emulated PROPERTIES COST 200)
+endif()
 
 add_test(NAME bench_kernels COMMAND ckbench kernels --op attention --dtype fp16 --threads 2 --json)
 set_tests_properties(bench_kernels PROPERTIES PASS_REGULAR_EXPRESSION "t=512 k_cache=fp16.*\"gflops\"")

@@ -38,7 +38,7 @@ BOOST_AUTO_TEST_CASE(masks_follow_the_seed_and_the_step_but_not_the_batches) {
 }
 
 BOOST_AUTO_TEST_CASE(a_resumed_run_keeps_its_bits_and_its_rates) {
-  const Words usual{"--backend=scalar", "--steps=40", "--batch=2", "--lora=2", "--lora-dropout=0.25"};
+  const Words usual{slow_backend, "--steps=40", "--batch=2", "--lora=2", "--lora-dropout=0.25"};
   train("unbroken", usual + Words{"--threads=1"});
   const Outcome stopped = run_and_signal(command("out", usual), SIGINT, [&] {
     std::error_code absent;

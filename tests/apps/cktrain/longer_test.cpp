@@ -55,7 +55,7 @@ BOOST_AUTO_TEST_CASE(at_a_constant_rate_more_steps_give_the_bits_of_all_at_once)
 }
 
 BOOST_AUTO_TEST_CASE(the_rate_rises_to_the_longer_runs_curve_and_an_interruption_loses_nothing) {
-  const Words usual{"--backend=scalar", "--batch=2", "--lr=0.01", "--resume"};
+  const Words usual{slow_backend, "--batch=2", "--lr=0.01", "--resume"};
   const Words longer = usual + Words{"--steps=120"};
   for (const char* folder : {"out", "unbroken"}) train(folder, usual + Words{"--steps=20"});
   const std::string first_result = bytes("out/model.safetensors");

@@ -19,9 +19,8 @@ struct Resuming : Training {
     return run(Words{"prlimit", "--fsize=" + std::to_string(bytes)} + command("out", more));
   }
 
-  // On scalar a run is slow enough for signals to come in time.
-  const Words usual{"--backend=scalar", "--steps=100", "--batch=2",
-                    "--accumulate=2",   "--lr=0.003",  "--validation-share=0.2"};
+  const Words usual{slow_backend,     "--steps=100", "--batch=2",
+                    "--accumulate=2", "--lr=0.003",  "--validation-share=0.2"};
   const Words again = usual + Words{"--resume"};
 };
 

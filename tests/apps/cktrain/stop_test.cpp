@@ -39,8 +39,7 @@ struct Stopping : Training {
   }
 
   const Words endless{"--steps=1000000", "--threads=1"};
-  // On scalar a run is slow enough to be meddled with.
-  const Words slow{"--backend=scalar", "--steps=150", "--batch=4", "--threads=1"};
+  const Words slow{slow_backend, "--steps=150", "--batch=4", "--threads=1"};
 };
 
 }  // namespace

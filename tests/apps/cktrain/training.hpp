@@ -4,6 +4,13 @@
 
 namespace ck::test {
 
+/// On it a run is slow enough for signals to come in time. Under a sanitizer that holds for any backend.
+#ifdef CKERNEL_SANITIZED
+inline constexpr const char* slow_backend = "--backend=auto";
+#else
+inline constexpr const char* slow_backend = "--backend=scalar";
+#endif
+
 /// A folder with 13 records of unequal lengths, and runs of cktrain on them.
 struct Training : TempDir {
   Training();

@@ -8,7 +8,7 @@ target_link_libraries(hlir_project PRIVATE dtu_sdk topsrt)
 target_compile_options(hlir_project PRIVATE -fno-sanitize=all -U_GLIBCXX_ASSERTIONS)
 set_target_properties(hlir_project PROPERTIES CXX_STANDARD 14 UNITY_BUILD OFF)
 
-ckernel_test(hlir
+ckernel_test(hlir LONG
   SOURCES emit_test.cpp module_test.cpp project_test.cpp specimens.cpp
   LIBRARIES ckernel_backend_hlir_kernels ckernel_emit ckernel_models)
 target_include_directories(test_hlir PRIVATE "${PROJECT_SOURCE_DIR}/backends")

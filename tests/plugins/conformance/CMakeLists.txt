@@ -1,4 +1,4 @@
-ckernel_test(planted_faults
+ckernel_test(planted_faults LONG
   SOURCES planted_faults_test.cpp recurrent_faults_test.cpp recurrent_gradients_test.cpp training_faults_test.cpp
   LIBRARIES ckernel_conformance ckernel_sdk)
 # Its kernels run long cases.
