@@ -61,17 +61,17 @@ void add_shares(size_t index, const Resident& weight, RowsInLoop rows, const Tea
 }
 
 /// The size up to which a weight is not cut.
-int64_t uncut_bytes(std::span<const Resident* const> weights, const Team& team) {
+int64_t uncut_bytes(std::span<const WeightToLoad> weights, const Team& team) {
   const int64_t groups = std::ssize(team.groups);
   for (int64_t bytes = least_piece_bytes * groups;; bytes *= 2) {
-    const auto is_larger = [&](const Resident* weight) { return weight->bytes > bytes; };
+    const auto is_larger = [&](const WeightToLoad& weight) { return weight.resident->bytes > bytes; };
     if (std::ranges::count_if(weights, is_larger) * groups <= most_pieces) return bytes;
   }
 }
 
 }  // namespace
 
-std::vector<WeightPiece> weight_pieces(const Plan& plan, std::span<const Resident* const> weights,
+std::vector<WeightPiece> weight_pieces(const Plan& plan, std::span<const WeightToLoad> weights,
                                        const Team& team) {
   if (!team.spans_nodes()) return {};
   ByName<RowsInLoop> shared;
@@ -79,18 +79,19 @@ std::vector<WeightPiece> weight_pieces(const Plan& plan, std::span<const Residen
   const int64_t uncut = uncut_bytes(weights, team);
   std::vector<WeightPiece> pieces;
   for (size_t i = 0; i < weights.size(); ++i) {
-    const auto rows = shared.find(weights[i]->operand.buffer);
-    if (rows != shared.end() && weights[i]->bytes > uncut) {
-      add_shares(i, *weights[i], rows->second, team, pieces);
+    const Resident& weight = *weights[i].resident;
+    const auto rows = shared.find(weight.operand.buffer);
+    if (rows != shared.end() && weight.bytes > uncut) {
+      add_shares(i, weight, rows->second, team, pieces);
     } else {
-      pieces.push_back({i, 0, weights[i]->bytes, no_node});
+      pieces.push_back({i, 0, weight.bytes, no_node});
     }
   }
   return pieces;
 }
 
-void place_weights(const Plan& plan, std::span<const Resident* const> weights,
-                   std::span<std::byte* const> addresses, const Team& team) {
+void place_weights(const Plan& plan, std::span<const WeightToLoad> weights, std::byte* arena,
+                   const Team& team) {
   std::vector<int> all_nodes;
   for (const Team::Group& group : team.groups) {
     if (group.node != no_node) all_nodes.push_back(group.node);
@@ -99,7 +100,8 @@ void place_weights(const Plan& plan, std::span<const Resident* const> weights,
   for (const auto& [weight, begin, end, node] : weight_pieces(plan, weights, team)) {
     const std::span<const int> nodes =
         node == no_node ? std::span<const int>(all_nodes) : std::span(&node, 1);
-    const int error = prefer_nodes({addresses[weight] + begin, addresses[weight] + end}, nodes);
+    std::byte* const start = arena + weights[weight].offset;
+    const int error = prefer_nodes({start + begin, start + end}, nodes);
     if (error != 0) failure = error;
   }
   if (failure != 0)

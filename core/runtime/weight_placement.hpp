@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "host/team.hpp"
-#include "plan/plan.hpp"
+#include "runtime/weight_loader.hpp"
 
 namespace ck {
 
@@ -21,11 +21,11 @@ struct WeightPiece {
 
 /// The pieces cover each weight, in order. They follow the groups' sizes, and not the tasks of this plan,
 /// since other plans cut theirs differently. Any plan's shares differ from them by less than two tasks.
-std::vector<WeightPiece> weight_pieces(const Plan& plan, std::span<const Resident* const> weights,
+std::vector<WeightPiece> weight_pieces(const Plan& plan, std::span<const WeightToLoad> weights,
                                        const Team& team);
 
-/// For weights at these addresses whose pages are not touched yet. Does nothing unless the team spans nodes.
-void place_weights(const Plan& plan, std::span<const Resident* const> weights,
-                   std::span<std::byte* const> addresses, const Team& team);
+/// The arena's pages must not be touched yet. Does nothing unless the team spans nodes.
+void place_weights(const Plan& plan, std::span<const WeightToLoad> weights, std::byte* arena,
+                   const Team& team);
 
 }  // namespace ck

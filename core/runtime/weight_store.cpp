@@ -1,6 +1,7 @@
 #include "runtime/weight_store.hpp"
 
 #include "runtime/weight_loader.hpp"
+#include "runtime/weight_placement.hpp"
 #include "support/arithmetic.hpp"
 
 namespace ck {
@@ -30,15 +31,15 @@ void WeightStore::load(const Plan& plan, const Workers& workers) {
   std::vector<const Resident*> borrowed;
   for (const Resident& resident : plan.residents)
     (is_borrowed(resident.operand) ? borrowed : own).push_back(&resident);
-  if (!borrowed.empty()) lender_->load(plan.graph, std::move(borrowed), workers);
-  load(plan.graph, std::move(own), workers);
+  if (!borrowed.empty()) lender_->load(plan, std::move(borrowed), workers);
+  load(plan, std::move(own), workers);
 }
 
-void WeightStore::load(const Graph& graph, std::vector<const Resident*> wanted, const Workers& workers) {
+void WeightStore::load(const Plan& plan, std::vector<const Resident*> wanted, const Workers& workers) {
   const std::lock_guard lock(mutex_);
   std::erase_if(wanted, [&](const Resident* resident) { return !lacks(*resident); });
   if (wanted.empty()) return;
-  const BufferIndex buffers(graph);
+  const BufferIndex buffers(plan.graph);
   std::vector<WeightToLoad> weights;
   int64_t total = 0;
   for (const Resident* resident : wanted) {
@@ -50,6 +51,7 @@ void WeightStore::load(const Graph& graph, std::vector<const Resident*> wanted, 
   }
 
   Pages pages(total, Pages::Size::huge);
+  place_weights(plan, weights, pages.data(), workers.team());
   load_weights(*source_, weights, pages.data(), workers);
   std::byte* const arena = arenas_.emplace_back(std::move(pages)).data();
   for (const auto& [buffer, resident, offset] : weights)

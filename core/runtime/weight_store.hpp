@@ -36,7 +36,7 @@ class WeightStore {
  private:
   bool is_borrowed(const Operand& weight) const { return borrowed_.contains(weight.buffer); }
   bool lacks(const Resident& resident) const;
-  void load(const Graph& graph, std::vector<const Resident*> wanted, const Workers& workers);
+  void load(const Plan& plan, std::vector<const Resident*> wanted, const Workers& workers);
 
   std::shared_ptr<const WeightSource> source_;
   Names borrowed_;
