@@ -111,6 +111,29 @@ void count_reads(const Placed& placed, const PlannedNode& product, const Team& t
   }
 }
 
+void check_shares(const Engine& engine) {
+  const Lowering decode = usual_step(engine.graph(), Mode::decode, 1, 512);
+  const Lowering prefill = usual_step(engine.graph(), Mode::prefill, 256, 512);
+  for (const std::vector<int>& cores : {std::vector{8, 8}, {4, 4, 4, 4}, {12, 4}, {7, 7, 7}}) {
+    const Team team = team_on_nodes(cores);
+    // The first plan places the weights for all that follow.
+    const Placed placed(engine, prefill, team);
+    for (const Lowering* step : {&decode, &prefill}) {
+      BOOST_TEST_INFO_SCOPE(team.threads << " threads on " << cores.size() << " nodes");
+      Reads reads;
+      std::set<std::string> ops;
+      const Plan plan = engine.plan({*step, team.threads});
+      for (const PlannedNode& node : plan.nodes) {
+        if (!node.op.spec->name.ends_with("linear")) continue;
+        ops.insert(node.op.spec->name);
+        count_reads(placed, node, team, reads);
+      }
+      BOOST_TEST(ops.size() == 3);
+      BOOST_TEST(reads.remote * 10 < reads.all);
+    }
+  }
+}
+
 /// The mode of the policy at an address, or -1 if the system does not say.
 int policy_at(const std::byte* address) {
   int mode = -1;
@@ -130,26 +153,9 @@ BOOST_AUTO_TEST_SUITE(placement)
 BOOST_AUTO_TEST_CASE(workers_find_their_shares_of_each_product_on_their_own_node) {
   for (const DType dtype : {DType::bf16, DType::q4_0}) {
     const Model model = wide_model("llama", dtype);
-    const Engine engine(model.graph, model.weights, select_backends());
-    const Lowering decode = usual_step(model.graph, Mode::decode, 1, 512);
-    const Lowering prefill = usual_step(model.graph, Mode::prefill, 256, 512);
-    for (const std::vector<int>& cores : {std::vector{8, 8}, {4, 4, 4, 4}, {12, 4}, {7, 7, 7}}) {
-      const Team team = team_on_nodes(cores);
-      // The first plan places the weights for all that follow.
-      const Placed placed(engine, prefill, team);
-      for (const Lowering* step : {&decode, &prefill}) {
-        BOOST_TEST_INFO_SCOPE(team.threads << " threads on " << cores.size() << " nodes");
-        Reads reads;
-        std::set<std::string> ops;
-        const Plan plan = engine.plan({*step, team.threads});
-        for (const PlannedNode& node : plan.nodes) {
-          if (!node.op.spec->name.ends_with("linear")) continue;
-          ops.insert(node.op.spec->name);
-          count_reads(placed, node, team, reads);
-        }
-        BOOST_TEST(ops.size() == 3);
-        BOOST_TEST(reads.remote * 10 < reads.all);
-      }
+    for (const std::string& backend : usable_backends()) {
+      BOOST_TEST_INFO_SCOPE(backend);
+      check_shares(Engine(model.graph, model.weights, select_backends(backend)));
     }
   }
 }
