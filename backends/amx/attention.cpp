@@ -4,9 +4,9 @@
 
 #include <numeric>
 
+#include "product.hpp"
 #include "sdk/shared_attention.hpp"
 #include "simd/attention/strands.hpp"
-#include "weights.hpp"
 
 namespace ck::amx {
 namespace {

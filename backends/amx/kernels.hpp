@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tile_isa.hpp"
-#include "vnni.hpp"
+#include "x86/vnni.hpp"
 
 namespace ck::amx {
 
@@ -20,7 +20,7 @@ inline constexpr auto kernels = join(
     std::array{&embedding, &moe, &decode_attention, &attention, &paged_decode_attention, &paged_attention},
     std::array{&shared_decode_attention, &shared_attention, &paged_shared_decode_attention,
                &paged_shared_attention},
-    avx512::kernels);
+    x86::kernels);
 
 inline constexpr int64_t priority = 300;
 

@@ -1,8 +1,8 @@
 // The linear ops on bf16 and quantised weights, as out = input * weights' on tiles.
 //
 //   shared     `stage` rounds the input to bf16 once, as strips of 32 rows: [strip][depth / 32][row][32]
-//   weights    bf16 panels of 32 outputs, [panel][depth / 2][output][2]; or the vector kernels' quantised
-//   ones workspace  fp32 sums; then, for quantised weights, one block of them as bf16 panels
+//   weights    bf16 panels of 32 outputs, [panel][depth / 2][output][2], or avx512's quantised ones
+//   workspace  fp32 sums; then, for quantised weights, one block of them as bf16 panels
 //
 //   a call takes up to 512 rows, and as many columns as keep a block of weights in half of L2
 //     for each block of depth, of which a strip fits in L1
@@ -10,10 +10,11 @@
 //         the first strip dequantises the block, if need be
 //         for each panel: sums += strip * panel, while the next strip and the next block are fetched
 //         after the last block of depth: bias, activation and residual
+#include "bf16/weights.hpp"
 #include "dequantize.hpp"
+#include "product.hpp"
 #include "simd/products/linear_ops.hpp"
 #include "simd/products/quantized/format.hpp"
-#include "weights.hpp"
 
 namespace ck::amx {
 namespace {
@@ -31,7 +32,6 @@ constexpr int64_t max_streamed_columns = 2048;
 /// With fewer rows, the integer kernels are done before the weights could be dequantised.
 constexpr int64_t rows_for_dequantizing = 48;
 
-constexpr int64_t bf16_bytes = sizeof(uint16_t);
 constexpr int64_t sum_bytes = sizeof(float);
 
 /// What a call works on at one time.
@@ -70,7 +70,7 @@ Blocks blocks_for(const ck_host* host, Unit unit, int64_t rows, int64_t depth, i
 template <bool Quantized>
 const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_plan* plan, WeightArgs weights) {
   if (Quantized && node->loops[0] < rows_for_dequantizing) return "too few rows to repay dequantising";
-  const ck_layout& layout = Quantized ? simd::quantized_layout : panel_layout;
+  const ck_layout& layout = Quantized ? simd::quantized_layout : avx512::pair_layout;
   for (int arg = weights.first; arg < weights.end; ++arg) {
     if (const char* refusal = request_layout(node, plan, arg, layout)) return refusal;
   }
@@ -97,17 +97,7 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   return nullptr;
 }
 
-void stage_input(const ck_call* call) {
-  const ck_tensor* input = call->node->args[input_arg];
-  const Unit unit(call->node->loops[0]);
-  for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
-    uint16_t* const to = static_cast<uint16_t*>(call->shared) + unit.row_start(t, padded_depth(input));
-    simd::with_elements(input, [&](const auto* elements) {
-      const auto* from = elements + t * columns(input);
-      unit.store_row(to, columns(input), [&](auto at) { return at.load(from); });
-    });
-  }
-}
+void stage_input(const ck_call* call) { Unit(call->node->loops[0]).stage(call, call->node->args[input_arg]); }
 
 const std::byte* bytes_of(const uint16_t* elements) { return reinterpret_cast<const std::byte*>(elements); }
 
@@ -188,5 +178,10 @@ constinit const simd::LinearKernels bf16_products = simd::LinearOps<TileMethod<f
 constinit const simd::LinearKernels quantized_products = simd::LinearOps<TileMethod<true>>::kernels(
     {"dequantizing_linear", "dequantizing_gated_linear", "dequantizing_qkv_linear"},
     on_tiles({.stage = stage_input}));
+
+// It does not declare batch invariance, which the tile products lack: a plan that is held to that then keeps
+// a tied table once, in the layout of the vector kernels.
+constinit const ck_kernel embedding =
+    avx512::pair_embedding({.name = "tile_embedding", .priority = priority});
 
 }  // namespace ck::amx

@@ -2,25 +2,16 @@
 // have chosen its expert. Quantised stacks stay with VNNI, as few experts get the rows to repay dequantising.
 #include "simd/experts/moe.hpp"
 
-#include <cstring>
-
-#include "weights.hpp"
+#include "bf16/weights.hpp"
+#include "product.hpp"
 
 namespace ck::amx {
 namespace {
 
 static_assert(simd::stored_run == step_depth);
 
-constinit const ck_layout stack_layout = simd::StackOf<panel_layout>::layout("stacked tile panels");
-
-void store_narrow_row(const float* values, int64_t count, std::byte* to) {
-  Unit(1).store_row(reinterpret_cast<uint16_t*>(to), count, [values](auto at) { return at.load(values); });
-}
-
 void gather_steps(const std::byte* stored, const simd::Strip& strip, int64_t index) {
-  for (int64_t step = 0; step < strip.runs; ++step)
-    std::memcpy(strip.data + (step * strip_rows + index) * tile_row_bytes, stored + step * tile_row_bytes,
-                tile_row_bytes);
+  Unit(strip_rows).place_row(stored, strip.runs, strip.data, index);
 }
 
 // The panels lie end to end, so the weights are fetched as one stream.
@@ -42,12 +33,12 @@ void multiply_expert(const simd::ExpertProduct& product) {
 }
 
 const simd::ExpertMethod& tile_expert_method(ck_dtype /*dtype*/) {
-  static constexpr simd::ExpertMethod method{.layout = &stack_layout,
+  static constexpr simd::ExpertMethod method{.layout = &avx512::pair_stack_layout,
                                              .height = strip_rows,
                                              .row_multiple = strip_rows,
                                              .stored_run_bytes = tile_row_bytes,
                                              .strip_run_bytes = tile_row_bytes,
-                                             .store = store_narrow_row,
+                                             .store = avx512::store_steps,
                                              .gather = gather_steps,
                                              .multiply = multiply_expert};
   return method;

@@ -1,13 +1,11 @@
 #include "product.hpp"
 
+#include "bf16/product.hpp"
+
 namespace ck::amx {
 namespace {
 
 using simd::lanes;
-using simd::Vec;
-
-/// The elements of a panel for one pair of depths.
-constexpr int64_t line_size = 2 * panel_width;
 
 /// Four tiles of sums, so that each tile that is loaded serves two products.
 enum Register { c00, c01, c10, c11, a0, a1, b0, b1 };
@@ -74,55 +72,24 @@ void multiply_on_tiles(const Product& p, int64_t panel) {
   if constexpr (Tall) store_sums<c10, c11>(tiles, p, c + tile_rows * p.c_stride);
 }
 
-template <int Rows, int Panels>
-[[gnu::flatten]] void multiply_on_vectors(const Product& p, int64_t first_panel) {
-  using simd::unrolled;
-  constexpr int vectors = 2 * Panels;
-  float* const c = p.c + first_panel * panel_width;
-  Vec sums[Rows][vectors];
-  unrolled<Rows>([&](int r) {
-    unrolled<vectors>([&](int v) {
-      sums[r][v] = p.accumulate ? simd::load(c + r * p.c_stride + v * lanes) : simd::splat(0);
-    });
-  });
-  const uint16_t* line = p.b + first_panel * p.b_stride;
-  const uint16_t* const end = line + p.depth * panel_width;
-  for (const uint16_t* a = p.a; line != end; a += p.unit.step_size()) {
-    for (int k = 0; k < step_depth; k += 2, line += line_size) {
-      Pairs b[vectors];
-      unrolled<vectors>([&](int v) {
-        const uint16_t* const from = line + v / 2 * p.b_stride + v % 2 * line_size / 2;
-        b[v] = load_pairs(from);
-        __builtin_prefetch(from + 8 * line_size, 0, 2);
-      });
-      unrolled<Rows>([&](int r) {
-        const Pairs x = splat_pair(a + r * step_depth + k);
-        unrolled<vectors>([&](int v) { sums[r][v] = dot_pairs(sums[r][v], x, b[v]); });
-      });
-    }
-  }
-  unrolled<Rows>([&](int r) {
-    unrolled<vectors>([&](int v) { simd::store(c + r * p.c_stride + v * lanes, sums[r][v]); });
-  });
-}
-
-// Each panel is a stream for memory to fetch. The sums take at most half of the registers.
-template <int Rows, int Panels = simd::vector_registers / 4 / Rows>
-void multiply_panels(const Product& product, int64_t panel = 0) {
-  for (; panel + Panels <= product.panels; panel += Panels) multiply_on_vectors<Rows, Panels>(product, panel);
-  if constexpr (Panels > 1) multiply_panels<Rows, Panels / 2>(product, panel);
-}
-
-template <int Rows = max_vector_rows>
-void multiply_rows(const Product& product) {
-  if (product.rows == Rows) return multiply_panels<Rows>(product);
-  if constexpr (Rows > 1) multiply_rows<Rows - 1>(product);
+void multiply_on_vectors(const Product& p) {
+  static_assert(max_vector_rows <= avx512::pair_tile_rows);
+  avx512::multiply_pairs({.rows = p.rows,
+                          .panels = p.panels,
+                          .depth = p.depth,
+                          .a = p.a,
+                          .a_step = p.unit.step_size(),
+                          .b = p.b,
+                          .b_stride = p.b_stride,
+                          .c = p.c,
+                          .c_stride = p.c_stride,
+                          .accumulate = p.accumulate});
 }
 
 }  // namespace
 
 void multiply(const Product& product) {
-  if (!product.unit.uses_tiles()) return multiply_rows(product);
+  if (!product.unit.uses_tiles()) return multiply_on_vectors(product);
   for (int64_t panel = 0; panel < product.panels; ++panel) {
     if (product.rows > tile_rows) {
       multiply_on_tiles<true>(product, panel);

@@ -165,12 +165,4 @@ inline void store_int8(int8_t* to, Vec value) {
   _mm_storeu_epi8(to, _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(value)));
 }
 
-inline constexpr ck_features vnni_features = CK_CPU_AVX512_VNNI;
-/// In each lane, `sums` plus four unsigned bytes times four signed ones. As assembly it needs no
-/// compiler flag, which could bring VNNI into the code that Skylake runs.
-inline Words dot_bytes(Words sums, Words a, Words b) {
-  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-  return sums;
-}
-
 }  // namespace ck::simd

@@ -184,10 +184,4 @@ inline void store_int8(int8_t* to, const Vec& value) {
   for (int i = 0; i < lanes; ++i) to[i] = static_cast<int8_t>(std::lrint(value[i]));
 }
 
-inline constexpr uint64_t vnni_features = 0;
-inline Words dot_bytes(const Words& sums, const Words& a, const Words& b) {
-  return each_word(
-      [&](int i) { return sums[i] + pair_product(a[i], b[i], 0) + pair_product(a[i], b[i], 2); });
-}
-
 }  // namespace ck::simd

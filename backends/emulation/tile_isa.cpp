@@ -1,12 +1,12 @@
 #include "tile_isa.hpp"
 
-#include <cfloat>
 #include <cstdio>
 #include <cstdlib>
 
 namespace ck::amx {
 namespace {
 
+using namespace simd::bf16_model;
 using simd::lanes;
 
 // Under the default model of thread-local storage a thread's first use allocates, which a kernel may not.
@@ -46,18 +46,10 @@ int take_start_row(const char* instruction, int tile) {
   return start;
 }
 
-float flushed(float value) { return std::abs(value) < FLT_MIN ? std::copysign(0.0F, value) : value; }
-float widened(uint16_t value) { return flushed(ck_bf16_to_fp32(value)); }
-
-/// A product of bf16 values is exact in a double, so this is a fused multiply-add, and a quick one.
-float add_product(float sum, float a, float b) {
-  return flushed(static_cast<float>(sum + static_cast<double>(a) * b));
-}
-
 using WideRow = std::array<float, 2 * lanes>;
 
 WideRow widened_row(const unsigned char* row) {
-  Pairs narrow;
+  simd::Pairs narrow;
   std::memcpy(narrow.data(), row, sizeof narrow);
   WideRow wide;
   for (int i = 0; i < 2 * lanes; ++i) wide[i] = widened(narrow[i]);
@@ -125,32 +117,6 @@ void Tiles::multiply_bf16(int c, int a, int b) {
     std::memcpy(data_[c][m], sums.data(), sizeof sums);
   }
   current.start_row = 0;
-}
-
-Pairs load_pairs(const uint16_t* from) {
-  Pairs pairs;
-  std::memcpy(pairs.data(), from, sizeof pairs);
-  return pairs;
-}
-
-Pairs splat_pair(const uint16_t* from) {
-  Pairs pairs;
-  for (int i = 0; i < 2 * lanes; ++i) pairs[i] = from[i % 2];
-  return pairs;
-}
-
-simd::Vec dot_pairs(const simd::Vec& sums, const Pairs& a, const Pairs& b) {
-  return simd::each([&](int i) {
-    const float with_odd = add_product(flushed(sums[i]), widened(a[2 * i + 1]), widened(b[2 * i + 1]));
-    return add_product(with_odd, widened(a[2 * i]), widened(b[2 * i]));
-  });
-}
-
-void store_narrowed(uint16_t* to, const simd::Vec& low, const simd::Vec& high) {
-  for (int i = 0; i < lanes; ++i) {
-    to[i] = ck_fp32_to_bf16(flushed(low[i]));
-    to[lanes + i] = ck_fp32_to_bf16(flushed(high[i]));
-  }
 }
 
 void store_pairs(uint16_t* to, const simd::Vec& even, const simd::Vec& odd) {

@@ -2,9 +2,7 @@
 // raise a fault, the model names the cause and aborts.
 #pragma once
 
-#include <array>
-
-#include "isa.hpp"
+#include "bf16_isa.hpp"
 #include "tile_config.hpp"
 
 namespace ck::amx {
@@ -47,12 +45,6 @@ class Tiles {
   unsigned char data_[tile_count][tile_rows][tile_row_bytes];
 };
 
-using Pairs = std::array<uint16_t, 2 * simd::lanes>;
-
-Pairs load_pairs(const uint16_t* from);
-Pairs splat_pair(const uint16_t* from);
-simd::Vec dot_pairs(const simd::Vec& sums, const Pairs& a, const Pairs& b);
-void store_narrowed(uint16_t* to, const simd::Vec& low, const simd::Vec& high);
 void store_pairs(uint16_t* to, const simd::Vec& even, const simd::Vec& odd);
 
 }  // namespace ck::amx

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "simd/products/quantized/run_tile.hpp"
+#include "vnni_isa.hpp"
 
 namespace ck::x86 {
 

@@ -37,6 +37,18 @@ conformance::Suite cases_for(const std::string& name) {
   return name == "avx512-emulated" && has_hardware ? conformance::Suite::small : cases;
 }
 
+void check_kernels(const Backend& backend, const BackendSet& set, const conformance::Options& options) {
+  const auto reports = conformance::check_backend(backend, ops_of(set), set.host, options);
+  for (const conformance::KernelReport& report : reports) {
+    BOOST_TEST_MESSAGE(report.kernel << ": " << report.passed << " passed " << report.skipped);
+    for (const conformance::Failure& failure : report.failures) {
+      BOOST_ERROR(failure.cause << "\n"
+                                << replay_command("ckconform", backend.name, options, report, failure));
+    }
+  }
+  BOOST_TEST(conformance::conforms(reports));
+}
+
 void check(const std::string& name, const conformance::Options& options) {
   const BackendSet set = select_backends(name, true);
   Backend backend = *set.preferred;
@@ -44,14 +56,16 @@ void check(const std::string& name, const conformance::Options& options) {
   const int64_t top = backend.priority();
   if (name.starts_with("amx"))
     std::erase_if(backend.kernels, [top](const ck_kernel& kernel) { return kernel.priority < top; });
-  const auto reports = conformance::check_backend(backend, ops_of(set), set.host, options);
-  for (const conformance::KernelReport& report : reports) {
-    BOOST_TEST_MESSAGE(report.kernel << ": " << report.passed << " passed " << report.skipped);
-    for (const conformance::Failure& failure : report.failures) {
-      BOOST_ERROR(failure.cause << "\n" << replay_command("ckconform", name, options, report, failure));
-    }
-  }
-  BOOST_TEST(conformance::conforms(reports));
+  // These of avx512 round their input, and its others must not.
+  const auto rounds = [](const ck_kernel& kernel) {
+    return (kernel.features & CK_CPU_FAST_AVX512_BF16) != 0;
+  };
+  Backend rounding = backend;
+  std::erase_if(rounding.kernels, std::not_fn(rounds));
+  std::erase_if(backend.kernels, rounds);
+  check_kernels(backend, set, options);
+  if (!rounding.kernels.empty() && (set.host.features & CK_CPU_FAST_AVX512_BF16) != 0)
+    check_kernels(rounding, set, {.suite = options.suite});
 }
 
 // Otherwise a plan that is held to batch invariance would fall to the scalar kernels.
@@ -120,6 +134,13 @@ BACKEND_SUITE(avx512, "avx512", true)
 BACKEND_SUITE(amx, "amx", false)
 BACKEND_SUITE(avx512_emulated, "avx512-emulated", true)
 BACKEND_SUITE(amx_emulated, "amx-emulated", false)
+
+// These have only the kernels that need one instruction.
+BOOST_AUTO_TEST_CASE(avx2_vnni_emulated, *if_cpu_runs("avx2-vnni-emulated")) {
+  // avx512-emulated takes the same source through the whole suite.
+  check("avx2-vnni-emulated", {.suite = conformance::Suite::small, .exact = true});
+}
+BOOST_AUTO_TEST_CASE(avx512_bf16_emulated) { check("avx512-bf16-emulated", {.suite = cases}); }
 
 }  // namespace
 }  // namespace ck::test

@@ -1,9 +1,7 @@
-// The AMX and AVX-512 BF16 instructions. They round to nearest even, and take subnormals for zero.
-// GCC's tile intrinsics do not declare all the memory that they read, so that the optimiser may drop
-// the stores before them. Hence the assembly, with its clobbers.
+// The AMX instructions, and a conversion that only their kernels need. They round to nearest even, and take
+// subnormals for zero. GCC's tile intrinsics do not declare all the memory that they read, so that the
+// optimiser may drop the stores before them. Hence the assembly, with its clobbers.
 #pragma once
-
-#include <cstring>
 
 #include "isa.hpp"
 #include "tile_config.hpp"
@@ -41,22 +39,6 @@ struct Tiles {
   }
 };
 
-/// Two bf16 values in each lane.
-using Pairs = __m512bh;
-
-inline Pairs load_pairs(const uint16_t* from) { return reinterpret_cast<Pairs>(_mm512_loadu_si512(from)); }
-inline Pairs splat_pair(const uint16_t* from) {
-  int32_t pair = 0;
-  std::memcpy(&pair, from, sizeof pair);
-  return reinterpret_cast<Pairs>(_mm512_set1_epi32(pair));
-}
-/// In each lane, `sums` plus the two products.
-inline simd::Vec dot_pairs(simd::Vec sums, Pairs a, Pairs b) { return _mm512_dpbf16_ps(sums, a, b); }
-
-/// Stores `low` and then `high` as bf16.
-inline void store_narrowed(uint16_t* to, simd::Vec low, simd::Vec high) {
-  _mm512_storeu_si512(to, reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(high, low)));
-}
 /// Lane by lane, `even` and then `odd` as bf16.
 inline void store_pairs(uint16_t* to, simd::Vec even, simd::Vec odd) {
   const simd::Words lane{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "helpers/testing.hpp"
+#include "host/cpu.hpp"
 #include "models/models.hpp"
 
 namespace ck::test {
@@ -122,10 +123,11 @@ BOOST_AUTO_TEST_CASE(a_gelu_mlp_takes_bf16_input) {
     const std::vector<double> expected = project(h, mlp.weights["w2"], mlp.weights["b2"]);
 
     for (const std::string& backend : usable_backends()) {
-      const bool tiles = backend.starts_with("amx");
-      const std::vector<float> out = mlp.run(backend, tiles);
-      // The outputs are about 1 in size, and amx rounds each of their terms by up to 2^-8.
-      const double tolerance = tiles ? 0x1p-7 : 2e-5;
+      const bool rounds = backend.starts_with("amx") ||
+                          (backend == "avx512" && (detect_host().features & CK_CPU_FAST_AVX512_BF16) != 0);
+      const std::vector<float> out = mlp.run(backend, rounds);
+      // The outputs are about 1 in size, and bf16 instructions round each of their terms by up to 2^-8.
+      const double tolerance = rounds ? 0x1p-7 : 2e-5;
       const auto close = [&](double a, double b) { return std::abs(a - b) < tolerance; };
       BOOST_TEST(std::ranges::equal(out, expected, close), backend << " at " << rows << " rows");
     }

@@ -53,6 +53,16 @@ BOOST_AUTO_TEST_CASE(avx2_is_not_used_where_its_registers_are_not_saved) {
   check_generation("Haswell,-xsave", "auto", "scalar");
 }
 
+BOOST_AUTO_TEST_CASE(haswell_multiplies_quantised_weights_without_vnni) {
+  const test::ScopedEnv no_cap("CKERNEL_MAX_ISA", nullptr);
+  const test::Outcome outcome =
+      test::run({CKERNEL_QEMU, "-cpu", "Haswell", test::program("ckrun"),
+                 test::fixture("gguf/models/llama3/model.gguf").string(), "--dtype=q4_0",
+                 "--tokens=1,2,3,4,5,6,7", "--max-tokens=2", "--explain", "--json"});
+  BOOST_REQUIRE_MESSAGE(outcome.code == 0, outcome.err);
+  BOOST_TEST(test::contains(outcome.out, "avx2.vnni_gated_linear: it needs avx_vnni"));
+}
+
 BOOST_AUTO_TEST_CASE(the_emulated_kernels_need_no_feature) {
   check_generation("Nehalem", "amx-emulated", "amx-emulated");
 }

@@ -11,6 +11,7 @@
 namespace ck::amx {
 namespace {
 
+using simd::Pairs;
 using Matrix = std::array<std::array<float, simd::lanes>, tile_rows>;
 using PairMatrix = std::array<Pairs, tile_rows>;
 

@@ -1,4 +1,5 @@
 // Whole models on the wide backends.
+#include <numeric>
 #include <set>
 #include <sstream>
 
@@ -7,6 +8,7 @@
 #include "helpers/testing.hpp"
 #include "host/cpu.hpp"
 #include "model/model.hpp"
+#include "models/models.hpp"
 #include "runtime/sequence.hpp"
 
 namespace ck {
@@ -99,6 +101,29 @@ BOOST_AUTO_TEST_CASE(amx_fuses_a_bf16_model_and_keeps_one_copy_of_a_tied_head) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(bf16_vectors_keep_one_copy_of_a_tied_head_and_give_the_same_bits_in_any_batch) {
+  Model model = open_model(test::fixture("models/llama").string(), {.dtype = DType::bf16});
+  BackendSet backends = select_backends("avx512-bf16-emulated");
+  backends.only_batch_invariant = true;
+  backends.host.l2_bytes = 16 << 10;  // Many rows then take several blocks of depth, and one row does not.
+  Engine engine(std::move(model.graph), model.weights, backends);
+  const Plan plan = plan_for(engine, 40);
+  for (const std::string op : {"embedding", "qkv_linear", "linear", "gated_linear"})
+    BOOST_TEST((kernels_of(plan).contains("bf16_" + op) && !kernels_of(plan).contains(op)), op);
+  std::set<std::string> residents;
+  for (const Resident& resident : plan.residents)
+    BOOST_TEST(residents.insert(resident.operand.buffer).second);
+
+  std::vector<int32_t> tokens(23);
+  std::iota(tokens.begin(), tokens.end(), 1);
+  Sequence whole(engine, {.threads = 1});
+  const std::vector<float> expected = test::all_logits(whole, tokens);
+  for (const int64_t chunk : {1, 4, 7}) {
+    Sequence cut(engine, {.threads = 3, .chunk = chunk});
+    BOOST_TEST((test::all_logits(cut, tokens) == expected), chunk);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(amx_dequantises_weights_only_for_long_prompts) {
   Model model = open_model(test::fixture("gguf/models/llama3/model.gguf").string(), {.dtype = DType::q8_0});
   Engine engine(std::move(model.graph), model.weights, select_backends("amx-emulated", true));
@@ -120,6 +145,7 @@ BOOST_AUTO_TEST_CASE(amx_leaves_an_fp32_model_to_the_vector_kernels) {
 // There is no such test for amx: Intel does not promise that hardware sums as its pseudocode does.
 BOOST_AUTO_TEST_CASE(avx512_gives_the_bits_of_its_model,
                      *needs(CK_CPU_AVX512F | CK_CPU_AVX512BW | CK_CPU_AVX512DQ | CK_CPU_AVX512VL)) {
+  const test::ScopedEnv without_bf16("CKERNEL_MAX_ISA", "avx512_vnni");
   for (const char* model : {"llama", "gpt2", "mistral"}) {
     for (const DType dtype : {DType::fp32, DType::bf16, DType::fp16}) {
       BOOST_TEST((logits_of(model, dtype, "avx512", 2) == logits_of(model, dtype, "avx512-emulated", 2)),

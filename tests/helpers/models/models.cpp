@@ -7,7 +7,9 @@ namespace ck::test {
 std::vector<std::string> usable_backends() {
   std::vector<std::string> names;
   for (const BackendFile& file : discover_backends(detect_host())) {
-    if (file.problem.empty() && !file.backend->emitter) names.push_back(file.backend->name);
+    if (!file.problem.empty()) continue;
+    const auto is_norm = [](const ck_kernel& kernel) { return std::string_view(kernel.op) == "rmsnorm"; };
+    if (std::ranges::any_of(file.backend->kernels, is_norm)) names.push_back(file.backend->name);
   }
   if (names.empty()) fail("no backend was found");
   return names;

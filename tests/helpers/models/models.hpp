@@ -9,7 +9,7 @@
 
 namespace ck::test {
 
-/// The names of all the backends that can run here, emulated ones too.
+/// The names of all the backends that can run a whole model here, emulated ones too.
 std::vector<std::string> usable_backends();
 
 /// An engine that uses this backend alone.
