@@ -14,7 +14,7 @@ BOOST_AUTO_TEST_CASE(ckbench_reports_both_phases_of_a_bare_config) {
 BOOST_AUTO_TEST_CASE(a_profile_tells_the_arithmetic_of_each_product) {
   for (const auto& [dtype, arithmetic] : {std::pair{"fp16", "fp32"}, {"bf16", "bf16"}, {"q8_0", "int8"}}) {
     const Json result = call_for_json({"ckrun", fixture("gguf/models/llama3/model.gguf"), "--dtype", dtype,
-                                       "--tokens=1,2", "-n1", "--profile", "--json"});
+                                       "--tokens=1,2", "-n1", "--profile"});
     int products = 0;
     for (const Json& row : result.at("profile").items()) {
       if (row.at("op").string() == "rmsnorm") BOOST_TEST(row.at("arithmetic").string() == "fp32");
