@@ -12,25 +12,38 @@ namespace ck::cli {
 
 void Reporter::explain(Sequence& sequence, int64_t prompt_size, bool text_follows) {
   const int64_t chunk = std::min(prompt_size, sequence.chunk());
-  if (chunk > 1) explain(sequence.session(), sequence.lowering_for(chunk, Logits::last), text_follows);
-  explain(sequence.session(), sequence.lowering_for(1, Logits::last), text_follows);
+  std::vector<Lowering> steps;
+  if (chunk > 1) steps.push_back(sequence.lowering_for(chunk, Logits::last));
+  steps.push_back(sequence.lowering_for(1, Logits::last));
+  explain(sequence.session(), steps, text_follows);
 }
 
 void Reporter::explain(Scheduler& scheduler, int64_t prompt_size) {
   const TextBatch& batch = scheduler.batch();
   const int64_t chunk = std::min(prompt_size, batch.chunk());
-  if (chunk > 1) explain(batch.session(), batch.lowering_for(chunk, 1), true);
-  explain(batch.session(), batch.lowering_for(1, 1), true);
+  std::vector<Lowering> steps;
+  if (chunk > 1) steps.push_back(batch.lowering_for(chunk, 1));
+  steps.push_back(batch.lowering_for(1, 1));
+  explain(batch.session(), steps, true);
 }
 
 void Reporter::explain(const Session& session, const Lowering& lowering, bool text_follows) {
+  explain(session, std::vector{lowering}, text_follows);
+}
+
+void Reporter::explain(const Session& session, const std::vector<Lowering>& steps, bool text_follows) {
   if (!explain_) return;
-  const Plan plan = session.plan(lowering);
+  std::vector<Plan> plans;
+  plans.reserve(steps.size());
+  for (const Lowering& step : steps) plans.push_back(session.plan(step));
+  const Overview overview = overview_of(plans, session.engine().backends());
   if (json_) {
-    add_plan(plans_, plan);
-  } else {
-    (text_follows ? report : print)(ck::explain(plan));
+    add_explanation(explanation_, plans, overview);
+    return;
   }
+  const auto write = text_follows ? report : print;
+  for (const Plan& plan : plans) write(ck::explain(plan));
+  write(ck::explain(overview));
 }
 
 void Reporter::finish(boost::json::object fields) { finish(std::move(fields), print); }
@@ -41,7 +54,7 @@ void Reporter::finish_on_standard_error() {
 
 void Reporter::finish(boost::json::object fields, void (*write)(std::string_view)) {
   if (json_) {
-    if (!plans_.empty()) fields["explain"] = std::exchange(plans_, {});
+    for (auto& field : std::exchange(explanation_, {})) fields[field.key()] = std::move(field.value());
     if (profiling_) add_profile(fields, profile_, threads_, parameter_count(graph_));
     write(format_json(fields));
   } else if (profiling_) {

@@ -38,6 +38,7 @@ class Reporter {
   void finish_on_standard_error();
 
  private:
+  void explain(const Session& session, const std::vector<Lowering>& steps, bool text_follows);
   void finish(boost::json::object fields, void (*write)(std::string_view));
 
   bool json_;
@@ -46,7 +47,7 @@ class Reporter {
   bool explain_;
   bool profiling_;
   Profile profile_;
-  boost::json::object plans_;
+  boost::json::object explanation_;
 };
 
 void list_backends(bool json, int threads);

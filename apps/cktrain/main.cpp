@@ -120,15 +120,17 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (!ranks->leads()) set_notice_handlers({});
 
   Profile profile;
-  json::object plans;
+  json::object explanation;
   Resources resources{.backends = select_backends(given.compute.backend, given.compute.strict),
                       .threads = given.compute.threads,
                       .recompute = given.recompute,
                       .interrupted = should_stop,
                       .profile = given.profile ? &profile : nullptr};
   if (given.explain) {
-    resources.explain = [&](const Plan& plan) {
-      given.compute.json ? add_plan(plans, plan) : notify(explain(plan));
+    resources.explain = [&, backends = resources.backends](const Plan& plan) {
+      const Overview overview = overview_of({&plan, 1}, backends);
+      given.compute.json ? add_explanation(explanation, {&plan, 1}, overview)
+                         : notify(explain(plan) + explain(overview));
     };
   }
   given.settings.tokenizer = tokenizer_folder(given.tokenizer);
@@ -143,7 +145,8 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   const uint64_t parameters = given.profile ? parameter_count(base.model.graph) : 0;
   Outcome outcome = carry_out(given, std::move(base), std::move(resources), *ranks);
 
-  if (given.explain) outcome.fields["explain"] = std::move(plans);
+  if (given.explain) outcome.fields["explain"].emplace_object();
+  for (auto& field : explanation) outcome.fields[field.key()] = std::move(field.value());
   if (given.profile) add_profile(outcome.fields, profile, given.compute.threads, parameters);
   if (given.profile && !given.compute.json) notify(profile.table());
   try {

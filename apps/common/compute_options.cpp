@@ -15,7 +15,7 @@ void ComputeOptions::add_to(CommandLine& line) {
 void ComputeOptions::add_kernel_options_to(CommandLine& line) {
   line.section("Computing");
   line.text("backend", "NAME", backend, "auto (default), a backend's name, or its .so file");
-  line.flag("strict", strict, "Fail where that backend lacks a kernel, instead of using a lower one");
+  line.flag("strict", strict, "Fail where that backend lacks a kernel, instead of using another's");
   add_threads_and_json_to(line);
 }
 

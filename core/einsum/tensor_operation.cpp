@@ -72,7 +72,9 @@ TensorOperation::TensorOperation(const Dimensions& dimensions, DType dtype, Prim
       planner_(std::move(backends)),
       runner_(workers),
       program_(runner_.add(
-          "", planner_.plan(instance_of(spec_, dimensions, dtype, primitives), workers.count()))) {}
+          "", planner_.plan(instance_of(spec_, dimensions, dtype, primitives), workers.count()))) {
+  planner_.disuse().add_whole_step(program_->plan());
+}
 
 void TensorOperation::run(const Tensors& tensors) {
   const bool accumulates = first_touch_ == FirstTouch::none;

@@ -46,7 +46,8 @@ Backend Backend::from_table(const ck_backend* table) {
   Backend backend{.name = ours.name,
                   .description = ours.description == nullptr ? "" : ours.description,
                   .features = ours.features,
-                  .automatic = (ours.flags & CK_BACKEND_NOT_AUTOMATIC) == 0};
+                  .automatic = (ours.flags & CK_BACKEND_NOT_AUTOMATIC) == 0,
+                  .caps_priority = (ours.flags & CK_BACKEND_CAPS_PRIORITY) != 0};
   backend.kernels =
       read_list("kernel", ours.kernels, ours.kernel_count, offsetof(ck_kernel, enter), checked_kernel);
   backend.ops = read_list("op", ours.ops, ours.op_count, offsetof(ck_op, check), read_op);

@@ -28,6 +28,8 @@ struct Backend {
   std::string description;
   ck_features features = 0;
   bool automatic = true;
+  /// Naming it rules out the backends of a higher priority. So it is with those that are built in.
+  bool caps_priority = false;
   std::vector<ck_kernel> kernels;
   std::vector<OpTable> ops;
   /// Set for a graph backend.

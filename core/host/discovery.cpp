@@ -77,6 +77,10 @@ std::shared_ptr<const Backend> find_requested(const std::string& request,
   return chosen.backend;
 }
 
+bool may_fill_in(const Backend& other, const Backend& named) {
+  return other.name != named.name && (!named.caps_priority || other.priority() <= named.priority());
+}
+
 BackendSet gather(const std::string& request, bool strict) {
   BackendSet set{detect_host()};
   const std::vector<BackendFile> files = discover_backends(set.host);
@@ -88,9 +92,7 @@ BackendSet gather(const std::string& request, bool strict) {
   for (const BackendFile& file : files) {
     if (!file.backend) warn("{}: {}", file.path.string(), file.problem);
     if (!file.problem.empty() || !file.backend->automatic) continue;
-    const bool below = !set.preferred || (file.backend->name != set.preferred->name &&
-                                          file.backend->priority() <= set.preferred->priority());
-    if (below) set.backends.push_back(file.backend);
+    if (!set.preferred || may_fill_in(*file.backend, *set.preferred)) set.backends.push_back(file.backend);
   }
   if (set.backends.empty()) fail_not_found("usable backend");
   return set;

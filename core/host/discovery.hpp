@@ -39,7 +39,7 @@ struct BackendSet {
 };
 
 /// `request` is "auto", a backend's name or the path of its file. A named backend is preferred and
-/// leaves what it lacks to those of no higher priority, or with `strict` to none.
+/// leaves what it lacks to the automatic ones, or with `strict` to none. See also Backend::caps_priority.
 BackendSet select_backends(const std::string& request = "auto", bool strict = false);
 
 /// The same for a graph backend, which becomes the preferred one. The others only define ops.

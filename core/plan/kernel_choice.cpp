@@ -72,7 +72,8 @@ std::string state_conflict(const KernelPlan& plan, const OpInstance& op, const S
 
 }  // namespace
 
-Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& host) {
+Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& host,
+                 std::span<const ck_layout* const> offered) {
   if (std::string reason = mismatch(kernel, op, host); !reason.empty()) return {.refusal = std::move(reason)};
   const size_t loops = op.spec->loops.size();
   KernelPlan plan{.tiles = std::vector<int64_t>(loops, 1),
@@ -82,6 +83,11 @@ Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& h
 
   ck_kernel_plan answer{sizeof answer, plan.tiles.data(), plan.max_blocks.data(), plan.layouts.data()};
   answer.stage_rounds = plan.stage_rounds;
+  std::vector<const ck_layout*> for_each_argument(offered.begin(), offered.end());
+  if (shares_layouts(kernel)) {
+    for_each_argument.resize(op.operands.size());
+    answer.offered_layouts = for_each_argument.data();
+  }
   if (const char* reason = kernel.plan(&host, AbiNode(op).get(), &answer)) return {.refusal = reason};
   plan.workspace_bytes = static_cast<int64_t>(answer.workspace_bytes);
   plan.shared_bytes = static_cast<int64_t>(answer.shared_bytes);
@@ -99,6 +105,13 @@ int64_t stored_bytes(const Operand& operand, const ck_layout* layout) {
   return layout == nullptr ? operand.bytes() : static_cast<int64_t>(layout->bytes(&tensor));
 }
 
+bool is_refusal_of(const Backend& backend, std::string_view refusal) {
+  return std::ranges::any_of(backend.kernels, [&](const ck_kernel& kernel) {
+    return refusal.starts_with(backend.name) &&
+           refusal.starts_with(Candidate{&backend, &kernel}.name() + ": ");
+  });
+}
+
 KernelTable::KernelTable(BackendSet backends) : backends_(std::move(backends)) {
   for (const auto& backend : backends_.backends) {
     for (const ck_kernel& kernel : backend->kernels) {
@@ -110,26 +123,39 @@ KernelTable::KernelTable(BackendSet backends) : backends_(std::move(backends)) {
     std::ranges::stable_sort(candidates, std::greater(), &Candidate::rank);
 }
 
+Offer KernelTable::ask_first(std::span<const Candidate> candidates, const OpInstance& op,
+                             const StateLayouts& state) const {
+  const ck_kernel& kernel = *candidates.front().kernel;
+  if (backends_.only_batch_invariant && (kernel.flags & CK_KERNEL_BATCH_INVARIANT) == 0)
+    return {.refusal = "it does not promise the same bits in any batch"};
+  std::vector<const ck_layout*> offered;
+  if (shares_layouts(kernel) && mismatch(kernel, op, backends_.host).empty()) {
+    for (size_t next = 1; next < candidates.size() && offered.empty(); ++next) {
+      if (candidates[next].backend == candidates.front().backend) continue;
+      if (Offer other = ask_first(candidates.subspan(next), op, state); other.plan)
+        offered = std::move(other.plan->layouts);
+    }
+  }
+  Offer offer = ask_kernel(kernel, op, backends_.host, offered);
+  if (!offer.plan) return offer;
+  if (std::string conflict = state_conflict(*offer.plan, op, state); !conflict.empty())
+    return {.refusal = std::move(conflict)};
+  return offer;
+}
+
 KernelChoice KernelTable::choose(const OpInstance& op, const StateLayouts& state) const {
   KernelChoice choice;
   const auto candidates = by_op_.find(op.spec->name);
   if (candidates == by_op_.end()) return choice;
-  for (const Candidate& candidate : candidates->second) {
+  for (std::span<const Candidate> rest = candidates->second; !rest.empty(); rest = rest.subspan(1)) {
+    const Candidate& candidate = rest.front();
     if (choice.chosen) {
       choice.outranked.push_back(candidate.name());
-      continue;
-    }
-    if (backends_.only_batch_invariant && (candidate.kernel->flags & CK_KERNEL_BATCH_INVARIANT) == 0) {
-      choice.declined.push_back(candidate.name() + ": it does not promise the same bits in any batch");
-      continue;
-    }
-    Offer offer = ask_kernel(*candidate.kernel, op, backends_.host);
-    const std::string refusal = offer.plan ? state_conflict(*offer.plan, op, state) : offer.refusal;
-    if (offer.plan && refusal.empty()) {
+    } else if (Offer offer = ask_first(rest, op, state); offer.plan) {
       choice.chosen = candidate;
       choice.plan = *std::move(offer.plan);
     } else {
-      choice.declined.push_back(candidate.name() + ": " + refusal);
+      choice.declined.push_back(candidate.name() + ": " + offer.refusal);
     }
   }
   return choice;

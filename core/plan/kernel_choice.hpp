@@ -3,6 +3,7 @@
 #include <array>
 #include <compare>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,7 +32,14 @@ struct Offer {
   bool malformed = false;
 };
 
-Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& host);
+/// `offered` is for a kernel that shares layouts: one for each argument, or none if all are row-major.
+Offer ask_kernel(const ck_kernel& kernel, const OpInstance& op, const ck_host& host,
+                 std::span<const ck_layout* const> offered = {});
+
+inline bool shares_layouts(const ck_kernel& kernel) { return (kernel.flags & CK_KERNEL_SHARES_LAYOUTS) != 0; }
+inline const char* layout_name(const ck_layout* layout) {
+  return layout == nullptr ? "row-major" : layout->name;
+}
 
 /// The size of an operand in `layout`, or row-major for null.
 int64_t stored_bytes(const Operand& operand, const ck_layout* layout);
@@ -61,6 +69,9 @@ struct KernelChoice {
   std::vector<std::string> outranked;
 };
 
+/// Whether one of KernelChoice::declined is from a kernel of this backend.
+bool is_refusal_of(const Backend& backend, std::string_view refusal);
+
 /// The layout that each state buffer already has. Every kernel that touches one must agree with it.
 using StateLayouts = ByName<const ck_layout*>;
 
@@ -73,6 +84,10 @@ class KernelTable {
   const BackendSet& backends() const { return backends_; }
 
  private:
+  /// Asks the first candidate. The rest are those that rank below it.
+  Offer ask_first(std::span<const Candidate> candidates, const OpInstance& op,
+                  const StateLayouts& state) const;
+
   BackendSet backends_;
   ByName<std::vector<Candidate>> by_op_;
 };

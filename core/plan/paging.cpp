@@ -153,20 +153,23 @@ class Pager {
   GraphEditor editor_;
 };
 
-/// Those of the kernels that would keep the state.
-std::vector<std::optional<Candidate::Rank>> state_ranks(Graph graph, Mode mode, const OpRegistry& ops,
-                                                        const KernelTable& kernels) {
+/// For the nodes that keep state.
+std::vector<KernelChoice> state_choices(Graph graph, Mode mode, const OpRegistry& ops,
+                                        const KernelTable& kernels) {
   constexpr int64_t prompt_rows = 64;
   if (!graph.mode) graph.dimensions[names::tokens] = mode == Mode::decode ? 1 : prompt_rows;
   apply_conditions(graph, mode);
   const BufferIndex buffers(graph);
-  std::vector<std::optional<Candidate::Rank>> ranks;
+  std::vector<KernelChoice> choices;
   for (const Node& node : graph.nodes) {
-    if (ops.at(node.op).state == StateKind::none) continue;
-    const auto chosen = kernels.choose(instantiate(node, graph, buffers, ops), {}).chosen;
-    ranks.push_back(chosen ? std::optional(chosen->rank) : std::nullopt);
+    if (ops.at(node.op).state != StateKind::none)
+      choices.push_back(kernels.choose(instantiate(node, graph, buffers, ops), {}));
   }
-  return ranks;
+  return choices;
+}
+
+bool ranks_no_lower(const KernelChoice& ours, const KernelChoice& theirs) {
+  return ours.chosen && (!theirs.chosen || ours.chosen->rank >= theirs.chosen->rank);
 }
 
 std::optional<PagedGraph> form_of(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels,
@@ -176,9 +179,8 @@ std::optional<PagedGraph> form_of(const Graph& graph, const OpRegistry& ops, con
   if (!is_decoder || graph.mode == Mode::backward) return std::nullopt;
   std::optional<PagedGraph> paged = Pager(graph, ops).rewrite(with_pages);
   const auto keeps_ranks = [&](Mode mode) {
-    return std::ranges::equal(state_ranks(paged->graph, mode, ops, kernels),
-                              state_ranks(graph, mode, ops, kernels),
-                              [](const auto& ours, const auto& theirs) { return ours && ours >= theirs; });
+    return std::ranges::equal(state_choices(paged->graph, mode, ops, kernels),
+                              state_choices(graph, mode, ops, kernels), ranks_no_lower);
   };
   if (!paged || !std::ranges::all_of(modes_of(graph), keeps_ranks)) return std::nullopt;
   return paged;
@@ -193,6 +195,14 @@ std::optional<PagedGraph> paged_form(const Graph& graph, const OpRegistry& ops, 
 std::optional<PagedGraph> slotted_form(const Graph& graph, const OpRegistry& ops,
                                        const KernelTable& kernels) {
   return form_of(graph, ops, kernels, false);
+}
+
+std::vector<std::string> state_refusals(const Graph& graph, Mode mode, const OpRegistry& ops,
+                                        const KernelTable& kernels) {
+  std::vector<std::string> declined;
+  for (KernelChoice& choice : state_choices(graph, mode, ops, kernels))
+    std::ranges::move(choice.declined, std::back_inserter(declined));
+  return declined;
 }
 
 }  // namespace ck

@@ -55,4 +55,8 @@ std::optional<PagedGraph> paged_form(const Graph& graph, const OpRegistry& ops, 
 /// no state by sequence, or has state of a third kind.
 std::optional<PagedGraph> slotted_form(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels);
 
+/// KernelChoice::declined of the nodes that those forms replace.
+std::vector<std::string> state_refusals(const Graph& graph, Mode mode, const OpRegistry& ops,
+                                        const KernelTable& kernels);
+
 }  // namespace ck

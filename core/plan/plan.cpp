@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "plan/fusion.hpp"
 #include "plan/last_rows.hpp"
 #include "plan/memory.hpp"
 #include "plan/tensor_loops.hpp"
@@ -70,7 +69,7 @@ void add_planned_node(Plan& plan, OpInstance op, KernelChoice choice, int thread
 Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels, PlanOptions options) {
   Plan plan{lower(graph, options.lowering, ops)};
   compute_last_rows_only(plan.graph, ops);
-  fuse(plan.graph, ops, kernels);
+  plan.fusion = fuse(plan.graph, ops, kernels);
 
   const BufferIndex buffers(plan.graph);
   for (Node& node : plan.graph.nodes) {

@@ -9,6 +9,7 @@
 #include "ir/memory_plan.hpp"
 #include "ir/weight_source.hpp"
 #include "loops/loop_nest.hpp"
+#include "plan/fusion.hpp"
 #include "plan/kernel_choice.hpp"
 #include "plan/lowering.hpp"
 
@@ -48,6 +49,9 @@ struct Plan {
   /// The most that any node needs: for each thread, and once.
   int64_t workspace_bytes = 0;
   int64_t shared_bytes = 0;
+  FusionNotes fusion;
+  /// See Planner::plan_form().
+  std::vector<std::string> declined_in_original;
 
   /// What a program of this plan takes besides the residents.
   int64_t working_bytes(int threads) const {
@@ -69,7 +73,8 @@ void add_planned_node(Plan& plan, OpInstance op, KernelChoice choice, int thread
 /// Lowers and fuses a validated graph, then chooses kernels, loops and offsets.
 Plan make_plan(const Graph& graph, const OpRegistry& ops, const KernelTable& kernels, PlanOptions options);
 
-/// For people: each node's kernel, loops and layouts, and why the other kernels were not used.
+/// For people: each node's kernel, loops and layouts, why the other kernels were not used, and the fusions
+/// that were missed.
 std::string explain(const Plan& plan);
 
 }  // namespace ck

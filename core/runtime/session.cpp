@@ -71,13 +71,17 @@ void Session::use_form(Graph form, int64_t snapshot_bytes) {
 
 Plan Session::plan(Lowering lowering) const {
   lowering.dimensions.insert(dimensions_.begin(), dimensions_.end());
-  return engine_.planner().plan(form_ ? *form_ : graph(), runner_.plan_options(std::move(lowering)));
+  PlanOptions options = runner_.plan_options(std::move(lowering));
+  return form_ ? engine_.planner().plan_form(*form_, graph(), std::move(options))
+               : engine_.plan(std::move(options));
 }
 
 std::shared_ptr<Program> Session::compile(const Lowering& lowering) {
   std::string key = key_of(lowering);
   if (std::shared_ptr<Program> kept = runner_.find(key)) return kept;
   Plan planned = plan(lowering);
+  DisuseWarning& disuse = engine_.planner().disuse();
+  lowering.outputs ? disuse.add_whole_step(planned) : disuse.add(planned);
   WeightStore& weights = engine_.weights();
   const bool has_context = graph().dimensions.contains(names::context);
   const int64_t state_bytes = runner_.missing_state_bytes(planned);

@@ -22,6 +22,7 @@ class StepPlanner {
   Plan plan(const Graph& graph, int64_t tokens = 1) const;
 
   const OpRegistry& ops() const { return planner_.ops(); }
+  DisuseWarning& disuse() const { return planner_.disuse(); }
   int threads() const { return threads_; }
 
  private:

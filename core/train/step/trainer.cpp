@@ -90,6 +90,7 @@ Trainer::Trainer(Graph forward, const WeightSource& weights, BackendSet backends
 Trainer::~Trainer() = default;
 
 std::shared_ptr<Program> Trainer::bind(const std::string& name, Plan planned) {
+  planner_.disuse().add(planned);
   return runner_.add(name, std::move(planned), [this](const Operand& operand, const ck_layout*) {
     return store_->find(operand.buffer);
   });
@@ -139,7 +140,10 @@ double Trainer::gradient_norm() {
 }
 
 void Trainer::update(int64_t earlier_updates, double learning_rate, double factor) {
-  if (!update_) update_ = bind("update", planner_.plan(update_graph(parameters(), options_.adamw)));
+  if (!update_) {
+    update_ = bind("update", planner_.plan(update_graph(parameters(), options_.adamw)));
+    planner_.disuse().settle();
+  }
   Program& program = *update_;
   as_span<float>(program.buffer("rate"))[0] = static_cast<float>(learning_rate);
   as_span<float>(program.buffer("factor"))[0] = static_cast<float>(factor);

@@ -74,6 +74,7 @@ std::string Case::name() const {
   if (data != Data::plain) words.push_back(fmt::format("data={}", data_names.at(static_cast<size_t>(data))));
   if (!constant_weights) words.emplace_back("no-constants");
   if (small_caches) words.emplace_back("small-caches");
+  if (offered != Offered::row_major) words.push_back(fmt::format("offered={}", name_of(offered)));
   return fmt::format("{}", fmt::join(words, " "));
 }
 

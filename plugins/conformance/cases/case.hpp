@@ -6,6 +6,7 @@
 
 #include <ckernel/backend.h>
 
+#include "conformance/cases/offered_layouts.hpp"
 #include "ops/cases.hpp"
 #include "ops/instance.hpp"
 
@@ -45,6 +46,8 @@ struct Case {
   bool constant_weights = true;
   /// Makes a kernel block its loops at sizes that are quick to test.
   bool small_caches = false;
+  /// For a kernel that shares layouts.
+  Offered offered = Offered::row_major;
 
   /// Such as "k=33 n=17 t=7 weight=bf16 bias activation=silu". No two cases of an op share one.
   std::string name() const;

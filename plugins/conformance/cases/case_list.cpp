@@ -69,18 +69,25 @@ class Lister {
   std::vector<Case> list(Suite suite) {
     max_cost_ = suite == Suite::small ? small_max_cost : standard_max_cost;
     for (const DTypes& dtypes : dtype_choices()) {
-      const size_t first = cases_.size();
-      asker_.rehearse([&] { add_suite(suite, dtypes); });
-      const std::optional<size_t> count = add_suite(suite, dtypes);
-      if (count && cases_.size() > first + *count) {
-        std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
-        cases_.resize(first + *count);
-      }
+      add_sample(suite, dtypes, Offered::row_major);
+      if (!shares_layouts(kernel_)) continue;
+      for (const Offered offered : packed_offers) add_sample(suite, dtypes, offered);
     }
     return std::move(cases_);
   }
 
  private:
+  void add_sample(Suite suite, const DTypes& dtypes, Offered offered) {
+    offered_ = offered;
+    const size_t first = cases_.size();
+    asker_.rehearse([&] { add_suite(suite, dtypes); });
+    const std::optional<size_t> count = add_suite(suite, dtypes);
+    if (count && cases_.size() > first + *count) {
+      std::shuffle(cases_.begin() + static_cast<ptrdiff_t>(first), cases_.end(), random_.engine());
+      cases_.resize(first + *count);
+    }
+  }
+
   /// Returns the size of the sample that is to be kept, unless that is all.
   std::optional<size_t> add_suite(Suite suite, const DTypes& dtypes) {
     // A kernel that takes only weights that may change is swept with those.
@@ -168,7 +175,7 @@ class Lister {
   }
 
   Case usual(const DTypes& dtypes) const {
-    Case chosen{.spec = &spec_, .dtypes = dtypes, .constant_weights = constant_weights_};
+    Case chosen{.spec = &spec_, .dtypes = dtypes, .constant_weights = constant_weights_, .offered = offered_};
     for (const FreeSize& size : op_.sizes) chosen.sizes[size.letter] = size.usual;
     for (const auto& [name, values] : op_.attrs) chosen.attrs[name] = values.front();
     return chosen;
@@ -216,7 +223,8 @@ class Lister {
   std::optional<KernelPlan> ask(const ck_kernel& kernel, const Case& wanted) {
     const Case chosen = in_whole_blocks(wanted);
     if (!cost(chosen)) return std::nullopt;
-    return asker_.ask(kernel, subject_of(chosen.nodes(op_)).op, chosen.host(host_));
+    const OpInstance op = subject_of(chosen.nodes(op_)).op;
+    return asker_.ask(kernel, op, chosen.host(host_), layouts_for(op, chosen.offered));
   }
 
   std::vector<int64_t> sizes_to_try(const FreeSize& size, const KernelPlan& plan, bool thorough) {
@@ -305,7 +313,7 @@ class Lister {
           Case chosen = with_random_options(anchor);
           chosen.sizes[size.letter] = value;
           tried[size.letter].push_back(value);
-          if (swept_.emplace(dtypes, chosen.sizes, chosen.small_caches).second) add(chosen);
+          if (swept_.emplace(dtypes, chosen.sizes, chosen.small_caches, offered_).second) add(chosen);
         }
       }
     }
@@ -350,9 +358,10 @@ class Lister {
   PlanAsker asker_;
   double max_cost_ = 0;
   bool constant_weights_ = true;
+  Offered offered_ = Offered::row_major;
   std::vector<Case> cases_;
   std::set<std::string> names_;
-  std::set<std::tuple<DTypes, Sizes, bool>> swept_;
+  std::set<std::tuple<DTypes, Sizes, bool, Offered>> swept_;
 };
 
 }  // namespace

@@ -9,9 +9,10 @@
 
 namespace ck::conformance {
 
-std::optional<KernelPlan> PlanAsker::ask(const ck_kernel& kernel, const OpInstance& op, const ck_host& host) {
+std::optional<KernelPlan> PlanAsker::ask(const ck_kernel& kernel, const OpInstance& op, const ck_host& host,
+                                         std::span<const ck_layout* const> offered) {
   const auto ask_directly = [&] {
-    const Offer offer = ask_kernel(kernel, op, host);
+    const Offer offer = ask_kernel(kernel, op, host, offered);
     if (!offer.plan) return std::string();
     return fmt::format("{} {}", fmt::join(offer.plan->tiles, " "), fmt::join(offer.plan->max_blocks, " "));
   };

@@ -13,7 +13,8 @@ namespace ck::conformance {
 class PlanAsker {
  public:
   /// Empty if the kernel declines. A crash counts as tiles of 1, and is left for a case to report.
-  std::optional<KernelPlan> ask(const ck_kernel& kernel, const OpInstance& op, const ck_host& host);
+  std::optional<KernelPlan> ask(const ck_kernel& kernel, const OpInstance& op, const ck_host& host,
+                                std::span<const ck_layout* const> offered);
 
   /// A process for each question would take longer than the cases. So one child goes through `questions`
   /// beforehand, and the next calls of ask(), which must be the same, get its answers.

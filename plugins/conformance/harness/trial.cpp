@@ -1,5 +1,6 @@
 #include "conformance/harness/trial.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <map>
 #include <sstream>
@@ -91,8 +92,10 @@ void check_same_bits(const Results& first, const Results& second, const OpInstan
 
 Offer ask(const ck_kernel& kernel, const OpInstance& op, const Trial& trial) {
   note_activity("plan");
-  Offer offer = ask_kernel(kernel, op, trial.chosen.host(trial.host));
+  Offer offer = ask_kernel(kernel, op, trial.chosen.host(trial.host), layouts_for(op, trial.chosen.offered));
   if (offer.malformed) fail("{}", offer.refusal);
+  if (offer.plan && std::ranges::any_of(offer.plan->layouts, is_unknowable))
+    fail("it asked for an offered layout whose format it cannot know");
   return offer;
 }
 
