@@ -1,4 +1,4 @@
-// Times each conformance case as a graph of one node, so that it runs just as it would in a model.
+// Times a backend's kernels on their conformance cases, and a plugin's beside those that are built in.
 #include <set>
 
 #include <boost/json/value.hpp>
@@ -6,25 +6,22 @@
 #include "bench.hpp"
 #include "common/compute_options.hpp"
 #include "conformance/cases/case_list.hpp"
-#include "conformance/cases/inputs.hpp"
 #include "einsum/expression.hpp"
 #include "host/cpu.hpp"
 #include "host/resources.hpp"
-#include "model/random_weights.hpp"
 #include "plan/backend_ops.hpp"
-#include "runtime/session.hpp"
 #include "support/json_format.hpp"
+#include "timed_case.hpp"
 
 namespace ck::cli {
 namespace {
 
 namespace json = boost::json;
 using conformance::Case;
-using conformance::CaseNode;
 
-constexpr size_t min_runs = 3;
+constexpr int min_turns = 3;
 constexpr double min_seconds = 0.05;
-constexpr uint64_t seed = 1;
+constexpr double min_seconds_in_a_race = 0.2;
 
 struct KernelRequest {
   ComputeOptions compute;
@@ -37,7 +34,8 @@ struct KernelRequest {
 bool parse(const Arguments& arguments, KernelRequest& request) {
   CommandLine line("ckbench kernels [options]",
                    "Times one backend's kernels on their conformance cases, with warm caches.\n"
-                   "Without --backend, that is the best one for this CPU.");
+                   "Without --backend, that is the best one for this CPU. A plugin takes turns\n"
+                   "with the built-in kernels and with a reading of the machine's limit.");
   line.text("op", "NAME", request.op, "Only the kernels of this op");
   line.dtype("dtype", request.dtype, any_dtype, "Only the cases whose weights or caches have this dtype");
   line.option(
@@ -52,95 +50,9 @@ bool parse(const Arguments& arguments, KernelRequest& request) {
   return true;
 }
 
-ByName<int64_t> dimensions_of(const OpInstance& op) {
-  ByName<int64_t> dimensions;
-  for (const auto& [letter, extent] : op.extents) dimensions[{letter}] = extent;
-  return dimensions;
-}
-
-Graph graph_of(const OpInstance& op) {
-  const OpSpec& spec = *op.spec;
-  Graph graph{.dimensions = dimensions_of(op)};
-  Node node{.name = spec.name, .op = spec.name};
-  for (size_t i = 0; i < spec.args.size(); ++i) {
-    if (!op.operands[i]) continue;
-    Buffer buffer{
-        .name = op.operands[i]->buffer, .role = op.operands[i]->role, .dtype = op.operands[i]->dtype};
-    if (spec.args[i].axes == any_axes) {
-      graph.dimensions["one"] = 1;
-      for (const int64_t extent : op.operands[i]->shape) buffer.shape.push_back({"one", extent});
-    } else {
-      for (const char letter : spec.args[i].axes) buffer.shape.push_back({{letter}});
-    }
-    node.bindings.push_back({spec.args[i].name, buffer.name});
-    graph.buffers.push_back(std::move(buffer));
-  }
-  for (size_t i = 0; i < spec.attrs.size(); ++i) {
-    const AttrSpec& attr = spec.attrs[i];
-    node.attrs[attr.name] = attr.type == AttrType::choice ? attr.choices.at(op.integer(i)) : op.attrs[i];
-  }
-  if (spec.takes_nest) node.attrs.erase("nest");
-  graph.nodes.push_back(std::move(node));
-  return graph;
-}
-
-// The other backends stay for the ops that they define.
-BackendSet with_one_kernel(const BackendSet& all, const ck_kernel& kernel, const ck_host& host) {
-  BackendSet set{host};
-  for (const auto& backend : all.backends) {
-    const auto copy = std::make_shared<Backend>(*backend);
-    copy->kernels.assign(set.backends.empty() ? 1 : 0, kernel);
-    set.backends.push_back(copy);
-  }
-  return set;
-}
-
-std::shared_ptr<Program> compile_and_run(Session& session, const CaseNode& node, conformance::Data data) {
-  std::shared_ptr<Program> program = session.compile({.dimensions = dimensions_of(node.op)});
-  conformance::Random random(seed, "inputs");
-  const conformance::Inputs inputs = conformance::make_inputs(node, data, random);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].empty() || node.op.operands[i]->role != Role::input) continue;
-    std::ranges::copy(inputs[i], program->buffer(node.op.operands[i]->buffer).begin());
-  }
-  program->run();
-  return program;
-}
-
-struct Timing {
-  double microseconds;
-  double gflops;
-  double gb_s;
-};
-
-// Empty if the kernel declines the case.
-std::optional<Timing> time_case(const BackendSet& set, const ck_kernel& kernel, const Case& chosen,
-                                int threads) {
-  const ck_host host = chosen.host(set.host);
-  const auto is_taken = [&](const CaseNode& node) {
-    return node.op.spec == chosen.spec && ask_kernel(kernel, node.op, host).plan.has_value();
-  };
-  const std::vector<CaseNode> nodes = chosen.nodes(cases_of(*chosen.spec));
-  const CaseNode& subject = conformance::subject_of(nodes);
-  if (!is_taken(subject)) return std::nullopt;
-
-  Engine engine(graph_of(subject.op), std::make_shared<RandomWeights>(seed),
-                with_one_kernel(set, kernel, host));
-  Session session(engine, threads);
-  for (const CaseNode& node : nodes) {
-    if (node.prepares && is_taken(node)) compile_and_run(session, node, chosen.data);
-  }
-  const std::shared_ptr<Program> program = compile_and_run(session, subject, chosen.data);
-  std::vector<double> runs;
-  for (double total = 0; runs.size() < min_runs || total < min_seconds;) {
-    total += runs.emplace_back(seconds_for([&] { program->run(); }));
-  }
-  const double seconds = median(runs);
-  return Timing{seconds * 1e6, subject.op.flops() / seconds / 1e9, subject.op.bytes() / seconds / 1e9};
-}
-
 std::vector<Case> wanted_cases(std::vector<Case> cases, const KernelRequest& request) {
   for (Case& chosen : cases) {
+    chosen.offered = conformance::Offered::row_major;  // Here the other backends make the offer.
     for (const auto& [name, size] : request.sizes) {
       if (name.size() != 1 || !chosen.sizes.contains(name[0]))
         fail("--dims: '{}' is not among the sizes of the case '{}'", name, chosen.name());
@@ -152,6 +64,116 @@ std::vector<Case> wanted_cases(std::vector<Case> cases, const KernelRequest& req
     return (request.dtype && !chosen.keeps(*request.dtype)) || !names.insert(chosen.name()).second;
   });
   return cases;
+}
+
+// The other backends stay for the ops that they define and the layouts that they offer.
+BackendSet with_one_kernel(BackendSet set, const Backend& backend, const ck_kernel& kernel) {
+  const auto copy = std::make_shared<Backend>(backend);
+  copy->kernels = {kernel};
+  std::ranges::replace_if(set.backends, [&](const auto& other) { return other.get() == &backend; }, copy);
+  set.preferred = copy;
+  return set;
+}
+
+BackendSet with_built_in_kernels(BackendSet set) {
+  for (std::shared_ptr<const Backend>& backend : set.backends) {
+    if (backend->caps_priority) continue;
+    const auto only_ops = std::make_shared<Backend>(*backend);
+    only_ops->kernels.clear();
+    backend = only_ops;
+  }
+  set.preferred = nullptr;
+  return set;
+}
+
+struct Timing {
+  std::string kernel;
+  double seconds;
+  double gflops;
+  double gb_s;
+};
+
+Timing timing_of(const TimedCase& timed, std::string kernel) {
+  const double seconds = timed.median_seconds();
+  return {std::move(kernel), seconds, timed.node().op.flops() / seconds / 1e9,
+          timed.node().op.bytes() / seconds / 1e9};
+}
+
+/// One line of the table.
+struct CaseResult {
+  std::string name;
+  Timing own;
+  /// These are for a plugin. No built-in kernel takes an op that it defines.
+  std::optional<Timing> built_in;
+  std::optional<Bound> bound;
+};
+
+CaseResult time_alone(TimedCase& own) {
+  for (int turn = 0; turn < min_turns || own.total_seconds() < min_seconds; ++turn) own.take_turn();
+  return {.own = timing_of(own, own.node().kernel.chosen->kernel->name)};
+}
+
+// They take turns, as the speed of a machine drifts by more than good kernels differ.
+CaseResult time_race(TimedCase& own, TimedCase* built_in, Limits& limits) {
+  const Work work = work_of(own.node().op);
+  std::optional<Bound> best;
+  for (int turn = 0; turn < min_turns || own.total_seconds() < min_seconds_in_a_race; ++turn) {
+    own.take_turn();
+    if (built_in != nullptr) built_in->take_turn();
+    const Bound bound = limits.warm_bound(work);
+    if (!best || bound.seconds < best->seconds) best = bound;
+  }
+  CaseResult result{.own = timing_of(own, own.node().kernel.chosen->kernel->name), .bound = best};
+  if (built_in != nullptr) result.built_in = timing_of(*built_in, built_in->node().kernel.chosen->name());
+  return result;
+}
+
+json::object case_json(const CaseResult& result) {
+  const auto fields_of = [&](const Timing& timing) {
+    json::object fields{{"kernel", timing.kernel},
+                        {"case", result.name},
+                        {"median_seconds", timing.seconds},
+                        {"gflops", timing.gflops},
+                        {"gb_s", timing.gb_s}};
+    if (result.bound) fields["share_of_limit"] = result.bound->seconds / timing.seconds;
+    return fields;
+  };
+  json::object fields = fields_of(result.own);
+  if (result.bound) {
+    fields["limit"] = result.bound->limit->key;
+    fields["limit_seconds"] = result.bound->seconds;
+  }
+  if (result.built_in) {
+    fields["built_in"] = fields_of(*result.built_in);
+    fields["speedup"] = result.built_in->seconds / result.own.seconds;
+  }
+  return fields;
+}
+
+constexpr const char* race_columns = "{:>10} | {:<24}{:>12}{:>10}{:>9} | {:<16}";
+
+std::string table_head(bool races) {
+  return fmt::format("{:<20}{:>12}{:>10}{:>8}{}  case\n", "kernel", "microseconds", "GFLOP/s", "GB/s",
+                     races ? fmt::format(race_columns, "of limit", "built in", "microseconds", "of limit",
+                                         "speedup", "limit")
+                           : "");
+}
+
+std::string table_row(const CaseResult& result) {
+  const auto& [name, own, built_in, bound] = result;
+  std::string race;
+  if (bound) {
+    const auto share = [least = bound->seconds](const Timing& timing) {
+      return fmt::format("{:.0f}%", 100 * least / timing.seconds);
+    };
+    const std::string_view limit = bound->limit == &memory_limit ? "warm reading" : bound->limit->name;
+    race = built_in ? fmt::format(race_columns, share(own), built_in->kernel,
+                                  fmt::format("{:.1f}", built_in->seconds * 1e6), share(*built_in),
+                                  fmt::format("{:.2f}", built_in->seconds / own.seconds), limit)
+                    : fmt::format(race_columns, share(own), "-", "-", "-", "-", limit);
+  }
+  return fmt::format("{:<20}{:>12.1f}{:>10.1f}{:>8.1f}{}  {}\n", own.kernel, own.seconds * 1e6, own.gflops,
+                     own.gb_s, race, name);
 }
 
 }  // namespace
@@ -166,26 +188,25 @@ int bench_kernels(const Arguments& arguments) {
   const OpRegistry ops = ops_of(set);
   if (!request.op.empty()) ops.at(request.op);
   const int threads = thread_count(compute.threads);
+  std::optional<Limits> limits;
+  if (!backend.caps_priority) limits.emplace(threads);
 
-  if (!compute.json) {
-    print(fmt::format("{} on {}, {} threads\n{:<20}{:>12}{:>10}{:>8}  {}\n", backend.name, cpu_name(),
-                      threads, "kernel", "microseconds", "GFLOP/s", "GB/s", "case"));
-  }
+  if (!compute.json)
+    print(fmt::format("{} on {}, {} threads\n{}", backend.name, cpu_name(), threads,
+                      table_head(limits.has_value())));
   json::array rows;
   for (const ck_kernel& kernel : backend.kernels) {
     if (!request.op.empty() && kernel.op != request.op) continue;
     for (const Case& chosen :
-         wanted_cases(list_cases(kernel, ops.at(kernel.op), set.host, request.suite, seed), request)) {
-      const std::optional<Timing> timing = time_case(set, kernel, chosen, threads);
-      if (!timing) continue;
-      rows.push_back(json::object{{"kernel", kernel.name},
-                                  {"case", chosen.name()},
-                                  {"median_seconds", timing->microseconds / 1e6},
-                                  {"gflops", timing->gflops},
-                                  {"gb_s", timing->gb_s}});
-      if (compute.json) continue;
-      print(fmt::format("{:<20}{:>12.1f}{:>10.1f}{:>8.1f}  {}\n", kernel.name, timing->microseconds,
-                        timing->gflops, timing->gb_s, chosen.name()));
+         wanted_cases(list_cases(kernel, ops.at(kernel.op), set.host, request.suite, case_seed), request)) {
+      const auto own = TimedCase::prepare(chosen, with_one_kernel(set, backend, kernel), threads);
+      if (!own) continue;
+      const auto built_in =
+          limits ? TimedCase::prepare(chosen, with_built_in_kernels(set), threads) : nullptr;
+      CaseResult result = limits ? time_race(*own, built_in.get(), *limits) : time_alone(*own);
+      result.name = chosen.name();
+      rows.push_back(case_json(result));
+      if (!compute.json) print(table_row(result));
     }
   }
   if (rows.empty()) fail("no kernel of backend '{}' ran a case", backend.name);

@@ -45,16 +45,18 @@ double best_of_tries(const auto& measure_rate) {
   return best;
 }
 
+double rate_of(const PeakProbe& probe, const Workers& workers, int64_t calls_for_each) {
+  const int64_t tasks = calls_for_each * workers.count();
+  const double seconds = seconds_for_tasks(workers, tasks, [&](int64_t /*task*/) { probe.run(); });
+  return static_cast<double>(tasks * probe.operations) / seconds / 1e9;
+}
+
 }  // namespace
 
 double Limits::peak(double Roof::* which) {
   const std::optional<PeakProbe> probe = peak_probe(which, detect_host().features);
   if (!probe) return 0;
-  const int64_t tasks = int64_t{32} * threads();
-  return best_of_tries([&] {
-    const double seconds = seconds_for_tasks(workers_, tasks, [&](int64_t /*task*/) { probe->run(); });
-    return static_cast<double>(tasks * probe->operations) / seconds / 1e9;
-  });
+  return best_of_tries([&] { return rate_of(*probe, workers_, 32); });
 }
 
 double Limits::read_gb_s() {
@@ -78,6 +80,44 @@ double Limits::read_gb_s() {
   std::pair<double, int> best{};
   for (const int streams : stream_counts) best = std::max(best, {rate_with(streams), streams});
   return std::max(best.first, best_of_tries([&] { return rate_with(best.second); }));
+}
+
+// Each thread reads its own part again and again.
+double Limits::warm_read_gb_s(int64_t bytes) {
+  constexpr int64_t bytes_for_each = 64 << 20;
+  constexpr int64_t least_lines = 64;
+  const int64_t lines = std::max(std::min(bytes, memory_bytes) / threads() / probe_line_bytes, least_lines);
+  const int64_t part = lines * probe_line_bytes;
+  if (warm_bytes_ != part * threads()) {
+    check_that_it_fits("measuring the bandwidth", {{"data to read", part * threads()}});
+    warm_memory_ = Pages(part * threads(), Pages::Size::huge);
+    warm_bytes_ = part * threads();
+    seconds_for_tasks(workers_, threads(),
+                      [&](int64_t task) { std::memset(warm_memory_.data() + task * part, 1, part); });
+  }
+  const ReadProbe read = read_probe(detect_host().features);
+  const int64_t passes = std::max<int64_t>(bytes_for_each / part, 1);
+  double best = 0;
+  for (const int streams : {1, 4, 8}) {
+    const int64_t lines_of_stream = (lines / streams - 1) | 1;
+    const double seconds = seconds_for_tasks(workers_, threads(), [&](int64_t task) {
+      for (int64_t pass = 0; pass < passes; ++pass)
+        read(warm_memory_.data() + task * part, streams, lines_of_stream);
+    });
+    const int64_t total = threads() * passes * streams * lines_of_stream * probe_line_bytes;
+    best = std::max(best, static_cast<double>(total) / seconds / 1e9);
+  }
+  return best;
+}
+
+Bound Limits::warm_bound(const Work& work) {
+  Roof measured{.read_gb_s = warm_read_gb_s(static_cast<int64_t>(work.bytes))};
+  const ck_features features = detect_host().features;
+  for (const Limit& limit : all_limits) {
+    if (const std::optional<PeakProbe> probe = peak_probe(limit.rate, features))
+      measured.*limit.rate = rate_of(*probe, workers_, 6);
+  }
+  return measured.bound(work);
 }
 
 Roof Limits::peaks() {

@@ -27,12 +27,18 @@ class Limits {
   Roof peaks();
   /// Those, and reading memory far larger than the caches, with the best number of streams.
   Roof roof();
+  /// For work that is repeated, and so reads from whichever cache holds its bytes. This takes milliseconds:
+  /// call it between the runs, and keep the least.
+  Bound warm_bound(const Work& work);
 
  private:
   double read_gb_s();
+  double warm_read_gb_s(int64_t bytes);
 
   Workers workers_;
   Pages memory_;
+  Pages warm_memory_;
+  int64_t warm_bytes_ = 0;
 };
 
 }  // namespace ck::cli
