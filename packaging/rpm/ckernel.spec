@@ -188,7 +188,7 @@ install -Dpm 600 -t %{buildroot}%{_sysconfdir}/ckernel packaging/systemd/ckserve
 %{_libdir}/libckernel.so.1{,.*}
 
 %files devel
-%doc examples/generate.c plugins/example
+%doc examples/generate.c plugins/example plugins/fast_linear
 %{_includedir}/ckernel/
 %{_libdir}/libckernel.so
 %dir %{_libdir}/cmake/ckernel

@@ -13,7 +13,7 @@ target_link_libraries(header_checks PRIVATE ckernel_abi)
 target_compile_options(header_checks PRIVATE -pedantic-errors -Werror=padded)
 set_target_properties(header_checks PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF EXPORT_COMPILE_COMMANDS OFF)
 
-ckernel_test(plugins SOURCES loading_test.cpp ops_test.cpp LIBRARIES ckernel_conformance ckernel_runtime)
+ckernel_test(plugins SOURCES loading_test.cpp ops_test.cpp sharing_test.cpp LIBRARIES ckernel_conformance ckernel_runtime)
 target_compile_definitions(test_plugins PRIVATE CKERNEL_STUBS="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(test_plugins backends)
 
@@ -50,16 +50,26 @@ foreach(name avx2 avx512)
   endif()
 endforeach()
 
-# The example is copied out of the tree and built as a stranger would, against the installed headers.
-set(example "${CMAKE_CURRENT_BINARY_DIR}/example")
-add_test(NAME example_build COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}/plugins/example"
-  "-DENGINE_BUILD=${PROJECT_BINARY_DIR}" "-DWORK=${example}" "-DCOMPILER=${CMAKE_C_COMPILER}"
-  "-DGENERATOR=${CMAKE_GENERATOR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build_example.cmake")
+# The examples are copied out of the tree and built as a stranger would, against the installed headers.
+foreach(name example fast_linear)
+  set(${name} "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+  add_test(NAME ${name}_build COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}/plugins/${name}"
+    "-DENGINE_BUILD=${PROJECT_BINARY_DIR}" "-DWORK=${${name}}" "-DCOMPILER=${CMAKE_C_COMPILER}"
+    "-DGENERATOR=${CMAKE_GENERATOR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/build_example.cmake")
+  set_tests_properties(${name}_build PROPERTIES FIXTURES_SETUP ${name})
+endforeach()
+
 add_test(NAME example_conforms COMMAND ckconform "--backend=${example}/build/example.so")
 add_test(NAME example_generates COMMAND ckrun "--backend=${example}/build/example.so"
   "${example}/source/graph.json" --random-weights 1 --tokens 1,2,3 --max-tokens 4)
 ckernel_test(example_graph SOURCES example_test.cpp LIBRARIES ckernel_model ckernel_runtime)
 target_compile_definitions(test_example_graph PRIVATE CKERNEL_EXAMPLE="${example}")
 add_dependencies(test_example_graph backends)
-set_tests_properties(example_build PROPERTIES FIXTURES_SETUP example)
 set_tests_properties(example_conforms example_generates example_graph PROPERTIES FIXTURES_REQUIRED example)
+
+add_test(NAME fast_linear_conforms COMMAND ckconform "--backend=${fast_linear}/build/fast.so" --suite small --exact)
+ckernel_test(fast_linear SOURCES fast_linear_test.cpp LIBRARIES ckernel_model ckernel_runtime)
+target_compile_definitions(test_fast_linear PRIVATE CKERNEL_FAST_LINEAR="${fast_linear}"
+  CKERNEL_GUIDE="${PROJECT_SOURCE_DIR}/docs/guides/fast-kernel.md")
+add_dependencies(test_fast_linear backends ckbench ckrun)
+set_tests_properties(fast_linear_conforms fast_linear PROPERTIES FIXTURES_REQUIRED fast_linear)

@@ -20,6 +20,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"^```(sh|python|text)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 SECONDS_FOR_A_GUIDE = 600
+# Where a reader has the examples and the headers.
+FOR_PLUGINS = {"EXAMPLES": str(ROOT / "plugins"), "CMAKE_PREFIX_PATH": str(ROOT / "core")}
 
 
 def free_port() -> int:
@@ -45,7 +47,7 @@ def run_script(script: str, folder: Path, programs: Path) -> int:
     with subprocess.Popen(
         ["bash", "-c", script],
         cwd=folder,
-        env=os.environ | {"PATH": path},
+        env=os.environ | {"PATH": path} | FOR_PLUGINS,
         stdin=subprocess.DEVNULL,
         start_new_session=True,
     ) as shell:
