@@ -1,16 +1,12 @@
 #include "host/topology.hpp"
 
-#include <hwloc.h>
-extern "C" {
-#include <hwloc/plugins.h>
-}
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <set>
 #include <string_view>
+
+#include <hwloc.h>
 
 #include "host/binding.hpp"
 
@@ -19,22 +15,9 @@ namespace {
 
 using Hwloc = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
 
-// Only the environment keeps hwloc from loading its plugins, with X11 and OpenCL, and from printing about
-// faulty firmware. setenv() could free what another thread is reading, so for a moment a longer copy stands
-// in, and that is never freed. The user's own settings come first, and so win.
-Hwloc start_hwloc_quietly() {
-  static char no_plugins[] = "HWLOC_PLUGINS_PATH=";
-  static char no_messages[] = "HWLOC_HIDE_ERRORS=2";
-  static auto* const copies = new std::vector<std::vector<char*>>;
-  char** const own = environ;
-  std::vector<char*>& longer = copies->emplace_back();
-  for (char** entry = own; entry != nullptr && *entry != nullptr; ++entry) longer.push_back(*entry);
-  longer.insert(longer.end(), {no_plugins, no_messages, nullptr});
-  environ = longer.data();
-  hwloc_hide_errors();  // It keeps its first answer.
+Hwloc start_hwloc() {
   hwloc_topology_t started = nullptr;
   const bool has_started = hwloc_topology_init(&started) == 0;
-  if (environ == longer.data()) environ = own;
   return {has_started ? started : nullptr, hwloc_topology_destroy};
 }
 
@@ -123,7 +106,7 @@ std::vector<int> Topology::nodes() const {
 }
 
 Topology read_topology() {
-  const Hwloc hwloc = start_hwloc_quietly();
+  const Hwloc hwloc = start_hwloc();
   if (!hwloc || !load_cores_and_nodes(hwloc.get())) return {};
   std::vector<hwloc_const_cpuset_t> cores;
   for (hwloc_obj_t cpu = nullptr;

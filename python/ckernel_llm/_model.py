@@ -62,7 +62,7 @@ class Model:
                 or "q4_0". Default: as stored.
             kv_dtype: Of the KV cache: "fp32", "fp16" or "q8_0".
             context: The most tokens of a prompt with its answer. By default it grows as prompts need.
-            threads: Default: the physical cores that the process may use.
+            threads: Default: one for each core that the process may use, but for very slow ones.
             parallel: The most prompts in one step. Default: 16.
             backend: The name or the file of a backend to prefer: see backends().
             strict: Fail where that backend lacks a kernel.

@@ -557,7 +557,7 @@ typedef struct ck_session_options {
   size_t struct_size;
   /* Positions that the KV cache holds. Default: 4096, or the model's window if that is less. */
   int64_t context;
-  /* Default: the least of physical cores, CPU affinity and CPU quota. Results never depend on it. */
+  /* Default: the cores within CPU affinity and quota, but for very slow ones. Results never depend on it. */
   int64_t threads;
   /*
    * The most memory for snapshots of a model's recurrent state, which spare computing a text again, or

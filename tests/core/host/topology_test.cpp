@@ -233,11 +233,9 @@ BOOST_AUTO_TEST_CASE(cpus_that_hwloc_did_not_find_are_cores_all_the_same) {
   BOOST_TEST(choose_team(Topology(), 4).groups.empty());
 }
 
-BOOST_AUTO_TEST_CASE(reading_the_machine_leaves_the_thread_and_the_environment_alone) {
-  char** const environment = environ;
+BOOST_AUTO_TEST_CASE(reading_the_machine_leaves_the_thread_where_it_was) {
   const Cpus allowed = CpuMask::of_this_thread().cpus();
   const Topology machine = read_topology();
-  BOOST_TEST((environ == environment));
   BOOST_TEST(CpuMask::of_this_thread().cpus() == allowed);
   Cpus found;
   for (const Topology::Core& core : machine.cores)
