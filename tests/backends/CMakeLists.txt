@@ -1,12 +1,13 @@
 add_subdirectory(emulation)
 add_subdirectory(experts)
 add_subdirectory(hlir)
+add_subdirectory(neon)
 
 add_executable(test_conformance conformance_test.cpp)
 target_link_libraries(test_conformance PRIVATE ckernel_helpers ckernel_conformance)
 add_dependencies(test_conformance backends)
 
-foreach(name scalar avx2 avx512 amx avx512-emulated amx-emulated avx2-vnni-emulated avx512-bf16-emulated)
+foreach(name scalar neon avx2 avx512 amx avx512-emulated amx-emulated avx2-vnni-emulated avx512-bf16-emulated)
   if(TARGET ckernel_backend_${name})
     string(REPLACE "-" "_" suite ${name})
     add_test(NAME conformance_${suite} COMMAND test_conformance --run_test=${suite} --log_level=test_suite)

@@ -129,6 +129,7 @@ void check_invariant_kernels(const std::string& name) {
   BOOST_AUTO_TEST_SUITE_END()
 
 BACKEND_SUITE(scalar, "scalar", true)
+BACKEND_SUITE(neon, "neon", true)
 BACKEND_SUITE(avx2, "avx2", true)
 BACKEND_SUITE(avx512, "avx512", true)
 BACKEND_SUITE(amx, "amx", false)

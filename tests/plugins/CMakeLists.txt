@@ -41,7 +41,7 @@ add_symbols_test(untidy_symbols "$<TARGET_FILE:stub_untidy>")
 set_tests_properties(untidy_symbols PROPERTIES PASS_REGULAR_EXPRESSION "exports.*started.*initialiser")
 
 # A register tile whose parts the compiler has not inlined is correct, but three times as slow.
-foreach(name avx2 avx512)
+foreach(name avx2 avx512 neon)
   if(TARGET ckernel_backend_${name} AND CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_CXX_FLAGS AND NOT CKERNEL_SANITIZE)
     add_test(NAME whole_tiles_${name} COMMAND "${CMAKE_NM}" --demangle $<TARGET_FILE:ckernel_backend_${name}>)
     set_tests_properties(whole_tiles_${name} PROPERTIES

@@ -27,7 +27,7 @@ constexpr int64_t rows_routed_alone = 4;
 /// In rows: see ExpertGroups::sort.
 constexpr int64_t cost_of_weights = 3;
 /// Calls get multiples of this many columns: whole runs, and as many panels as a tile takes.
-constexpr int64_t unit_columns = 4 * int64_t{lanes};
+constexpr int64_t unit_columns = std::max(4 * int64_t{lanes}, stored_run);
 static_assert(unit_columns % stored_run == 0);
 /// The sums that a call works on at one time. With fewer rows, the streams of weights are longer.
 constexpr int64_t sums_at_once = 16384;
