@@ -39,6 +39,9 @@ Recommends:     %{name}-backend-amx%{?_isa}
 Recommends:     %{name}-backend-avx2%{?_isa}
 Recommends:     %{name}-backend-avx512%{?_isa}
 %endif
+%ifarch aarch64
+Recommends:     %{name}-backend-neon%{?_isa}
+%endif
 
 %description %{about}
 
@@ -60,6 +63,9 @@ Requires:       %{name}-backend-scalar%{?_isa} = %{version}-%{release}
 Recommends:     %{name}-backend-amx%{?_isa}
 Recommends:     %{name}-backend-avx2%{?_isa}
 Recommends:     %{name}-backend-avx512%{?_isa}
+%endif
+%ifarch aarch64
+Recommends:     %{name}-backend-neon%{?_isa}
 %endif
 Recommends:     %{name}-backend-hlir%{?_isa}
 Suggests:       %{name}-mpi%{?_isa}
@@ -87,6 +93,9 @@ Requires:       %{name}-backend-scalar%{?_isa} = %{version}-%{release}
 Recommends:     %{name}-backend-amx%{?_isa}
 Recommends:     %{name}-backend-avx2%{?_isa}
 Recommends:     %{name}-backend-avx512%{?_isa}
+%endif
+%ifarch aarch64
+Recommends:     %{name}-backend-neon%{?_isa}
 %endif
 
 %description compat %{about}
@@ -153,6 +162,17 @@ Requires:       %{name}-backend-scalar%{?_isa} = %{version}-%{release}
 
 This backend is for CPUs with Intel's Advanced Matrix Extensions. Others
 ignore it.
+%endif
+
+%ifarch aarch64
+%package backend-neon
+Summary:        NEON backend for ckernel
+Requires:       %{name}-backend-scalar%{?_isa} = %{version}-%{release}
+
+%description backend-neon %{about}
+
+This backend is for any 64-bit Arm CPU, and uses the dot product and i8mm
+extensions where there are any.
 %endif
 
 %prep
@@ -242,6 +262,11 @@ install -Dpm 600 -t %{buildroot}%{_sysconfdir}/ckernel packaging/systemd/ckserve
 
 %files backend-amx
 %{_libdir}/ckernel/backends/amx.so
+%endif
+
+%ifarch aarch64
+%files backend-neon
+%{_libdir}/ckernel/backends/neon.so
 %endif
 
 %changelog
