@@ -30,5 +30,10 @@ include(cmake/Install.cmake)
 
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)
   enable_testing()
-  add_subdirectory(tests)
+  # All other tests start programs, which a cross build cannot.
+  if(CMAKE_CROSSCOMPILING)
+    add_subdirectory(tests/backends/neon)
+  else()
+    add_subdirectory(tests)
+  endif()
 endif()
