@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "support/ascii.hpp"
 #include "support/file.hpp"
 
 namespace ck::hub {
@@ -17,12 +18,6 @@ constexpr std::string_view first_part = "-00001-of-";
 /// A 0 stands for any digit.
 constexpr std::string_view part_ending = "-00000-of-00000.gguf";
 constexpr int64_t max_file_bytes = int64_t{1} << 46;
-
-std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return lower;
-}
 
 bool is_part(std::string_view path) {
   const auto fits = [](char letter, char wanted) {

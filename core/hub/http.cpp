@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <ctime>
 #include <exception>
 
 #include <curl/curl.h>
 
+#include "support/ascii.hpp"
 #include "support/error.hpp"
 #include "support/interruption.hpp"
 
@@ -43,11 +43,9 @@ struct Exchange {
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
     curl_header* header = nullptr;
     while ((header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) != nullptr) {
-      std::string name = header->name;
-      std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
       const std::string_view value = header->value;
       // Some versions of libcurl give the line's end for an empty value.
-      response.headers[name] = value.substr(0, value.find_first_of("\r\n"));
+      response.headers[in_lower_case(header->name)] = value.substr(0, value.find_first_of("\r\n"));
     }
   }
 

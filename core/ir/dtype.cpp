@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cstring>
 
 #include <ckernel/levels.h>
@@ -11,6 +10,7 @@
 #include "ir/quantize.hpp"
 #include "ir/quantize_search.hpp"
 #include "support/arithmetic.hpp"
+#include "support/ascii.hpp"
 
 namespace ck {
 namespace {
@@ -175,12 +175,9 @@ const DTypeTraits& traits_of(DType dtype) { return dtype_table.at(static_cast<si
 std::string_view name_of(DType dtype) { return traits_of(dtype).name; }
 
 std::optional<DType> parse_dtype(std::string_view name) {
-  const auto spells = [&](std::string_view word) {
-    return !word.empty() &&
-           std::ranges::equal(name, word, {}, [](unsigned char c) { return std::tolower(c); });
-  };
+  const std::string lower = in_lower_case(name);
   for (const DTypeTraits& row : dtype_table) {
-    if (spells(row.name) || spells(row.alias)) return row.dtype;
+    if (lower == row.name || (!row.alias.empty() && lower == row.alias)) return row.dtype;
   }
   return std::nullopt;
 }

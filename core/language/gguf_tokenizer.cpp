@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "language/gguf_language.hpp"
 #include "language/gguf_vocabulary.hpp"
 #include "language/gguf_word_splits.hpp"
+#include "support/ascii.hpp"
 #include "support/error.hpp"
 #include "support/utf8.hpp"
 #include "text/encoder_stages.hpp"
@@ -53,8 +53,7 @@ void add_tokens(const Vocabulary& vocabulary, TokenizerSpec& spec) {
 
 bool is_phi3(const Metadata& metadata, const Vocabulary& vocabulary) {
   // Some files of these models have Llama's architecture.
-  std::string name(metadata.string_or("general.name", ""));
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string name = in_lower_case(metadata.string_or("general.name", ""));
   const bool named = name.find("phi-3") != std::string::npos || name.find("phi3") != std::string::npos;
   return named || (metadata.string_or("general.architecture", "") == "phi3" && vocabulary.has("<|end|>") &&
                    vocabulary.has("<|assistant|>"));

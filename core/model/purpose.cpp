@@ -1,7 +1,6 @@
 #include "model/purpose.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <string>
 #include <vector>
 
@@ -11,6 +10,7 @@
 #include "model/config/readout.hpp"
 #include "model/folder.hpp"
 #include "model/sentence_transformers.hpp"
+#include "support/ascii.hpp"
 #include "support/optional_file.hpp"
 #include "text/tokenizer_folder.hpp"
 
@@ -96,10 +96,8 @@ Task settle_task(Task task, std::string_view name) {
   // The last part of its path, or in the hub's cache that of its repository.
   if (const size_t cached = name.rfind("/models--"); cached != std::string_view::npos)
     name = name.substr(0, name.find("/snapshots/", cached));
-  std::string last(name.substr(name.rfind('/') + 1));
-  for (char& letter : last)
-    letter =
-        letter == ' ' || letter == '_' ? '-' : static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  std::string last = in_lower_case(name.substr(name.rfind('/') + 1));
+  std::ranges::replace_if(last, [](char letter) { return letter == ' ' || letter == '_'; }, '-');
   return task != Task::generate && last.find("qwen3-reranker") != std::string::npos ? Task::score : task;
 }
 

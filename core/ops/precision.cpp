@@ -1,12 +1,12 @@
 #include "ops/precision.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 #include <string>
 
 #include "ir/encoder_names.hpp"
 #include "ops/mixes.hpp"
+#include "support/ascii.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -164,10 +164,8 @@ void assign_dtypes(Graph& graph, DType dtype, bool mixed, const OpRegistry& ops)
 }  // namespace
 
 std::optional<DType> parse_weight_dtype(std::string_view name) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   for (const DType dtype : dtypes_in(weight_dtypes)) {
-    if (parse_dtype(name) == dtype || std::ranges::equal(name, weight_dtype_name(dtype), {}, lower))
-      return dtype;
+    if (parse_dtype(name) == dtype || in_lower_case(name) == weight_dtype_name(dtype)) return dtype;
   }
   return std::nullopt;
 }

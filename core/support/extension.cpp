@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
+#include "support/ascii.hpp"
 #include "support/error.hpp"
 
 namespace ck {
@@ -13,8 +13,7 @@ void check_extension(const fs::path& output, std::string_view written) {
       {".json", ".safetensors", ".html", ".gguf", ".ggml", ".onnx",  ".pt",   ".pth", ".ckpt",
        ".pkl",  ".npy",         ".npz",  ".h5",   ".mlir", ".jsonl", ".yaml", ".yml", ".csv",
        ".tsv",  ".dot",         ".svg",  ".png",  ".jpg",  ".pdf",   ".gz",   ".zip"});
-  std::string given = output.extension();
-  for (char& letter : given) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string given = in_lower_case(output.extension().native());
   if (given == written || std::ranges::count(known, given) == 0) return;
   fail("{}: a {} file is written, not {}; choose a name that says so", output.string(), written, given);
 }

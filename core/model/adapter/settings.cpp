@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 
 #include "ir/graph.hpp"
+#include "support/ascii.hpp"
 #include "support/error.hpp"
 
 namespace ck::peft {
@@ -29,12 +29,6 @@ constexpr auto plain_initialisations =
 
 bool is_among(std::string_view name, const auto& names) {
   return std::ranges::find(names, name) != names.end();
-}
-
-std::string in_lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return result;
 }
 
 void refuse_other_methods(const Json& config) {
