@@ -114,7 +114,7 @@ std::string format_bytes(int64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   double value = static_cast<double>(bytes) / 1000;
   std::string_view prefixes = "kMGTPE";
-  while (value >= 1000) {
+  while (value >= 999.95) {  // Such a value would be rounded to 1000.0.
     value /= 1000;
     prefixes.remove_prefix(1);
   }

@@ -48,6 +48,13 @@ BOOST_AUTO_TEST_CASE(failures_name_the_file_and_the_cause) {
   BOOST_TEST(fails_with("5 B is over the limit of 4 B", [&] { read_bytes(dir.write("big", "12345"), 4); }));
 }
 
+BOOST_AUTO_TEST_CASE(a_size_that_rounds_to_a_thousand_takes_the_next_unit) {
+  BOOST_TEST(format_bytes(999) == "999 B");
+  BOOST_TEST(format_bytes(999'940) == "999.9 kB");
+  BOOST_TEST(format_bytes(999'960) == "1.0 MB");
+  BOOST_TEST(format_bytes(INT64_MAX) == "9.2 EB");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test
