@@ -74,8 +74,8 @@ struct ck_encoder {  // NOLINT(readability-identifier-naming): the public header
                      .count = texts.size(),
                      .width = width,
                      .values = results_.values.data(),
-                     .tokens = results_.tokens.data(),
-                     .cut = results_.cut.data()};
+                     .token_counts = results_.tokens.data(),
+                     .cut_counts = results_.cut.data()};
     return results_.info;
   }
 

@@ -47,7 +47,7 @@ void News::add_calls(const Generation& result, const Told& told) {
     const ToolCall& call = result.calls[index];
     const bool is_known = index < told.calls;
     if (is_known && call.arguments.size() == told.arguments) continue;
-    calls_.push_back({.struct_size = sizeof(ck_call_update),
+    calls_.push_back({.struct_size = sizeof(ck_tool_call_update),
                       .index = index,
                       .id = keep(call.id),
                       .name = keep(call.name),

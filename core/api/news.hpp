@@ -38,8 +38,8 @@ class News {
 
   std::vector<int32_t> tokens_;
   std::deque<std::string> texts_;
-  std::deque<ck_call_update> calls_;
-  std::vector<const ck_call_update*> call_list_;
+  std::deque<ck_tool_call_update> calls_;
+  std::vector<const ck_tool_call_update*> call_list_;
   ck_update update_{};
 };
 

@@ -94,8 +94,8 @@ class Encoders:
             done = result_of("const ck_encoded*", lib.ck_encoder_run, encoder, *inputs, options)
             return Embeddings(
                 copy_of(done.values, np.float32, done.count, done.width),
-                copy_of(done.tokens, np.int64, done.count),
-                copy_of(done.cut, np.int64, done.count),
+                copy_of(done.token_counts, np.int64, done.count),
+                copy_of(done.cut_counts, np.int64, done.count),
             )
 
     @contextmanager

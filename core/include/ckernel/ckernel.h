@@ -622,7 +622,7 @@ typedef struct ck_batch_options {
 } ck_batch_options;
 
 /* What has come of a call of a tool since the request's last update. */
-typedef struct ck_call_update {
+typedef struct ck_tool_call_update {
   size_t struct_size;
   /* The request's calls count from 0. */
   size_t index;
@@ -631,7 +631,7 @@ typedef struct ck_call_update {
   const char* name;
   /* The next piece of a JSON object. It ends with a zero byte. */
   const char* arguments;
-} ck_call_update;
+} ck_tool_call_update;
 
 /* What has become of a request since its last update. */
 typedef struct ck_update {
@@ -654,7 +654,7 @@ typedef struct ck_update {
   size_t reasoning_bytes;
   const char* content;
   size_t content_bytes;
-  const ck_call_update* const* calls;
+  const ck_tool_call_update* const* calls;
   size_t call_count;
 } ck_update;
 
@@ -717,9 +717,9 @@ typedef struct ck_encoded {
   size_t width;
   /* [count, width]: a vector or the scores for each input. */
   const float* values;
-  /* For each input: the tokens that were used, and how many, at least, were cut off. */
-  const int64_t* tokens;
-  const int64_t* cut;
+  /* For each input: how many tokens were used, and how many, at least, were cut off. */
+  const int64_t* token_counts;
+  const int64_t* cut_counts;
 } ck_encoded;
 
 /* Loads the weights. */

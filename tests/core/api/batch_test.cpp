@@ -50,7 +50,7 @@ class Batching {
       so_far.tokens.insert(so_far.tokens.end(), update->tokens, update->tokens + update->token_count);
       so_far.text.append(update->text, update->text_bytes);
       so_far.content.append(update->content, update->content_bytes);
-      for (const ck_call_update* call : std::span(update->calls, update->call_count)) {
+      for (const ck_tool_call_update* call : std::span(update->calls, update->call_count)) {
         if (call->index == so_far.names.size()) so_far.names.emplace_back(call->name);
         so_far.arguments.resize(so_far.names.size());
         so_far.arguments.at(call->index) += call->arguments;

@@ -40,7 +40,7 @@ BOOST_AUTO_TEST_CASE(texts_and_pairs_get_the_results_of_sentence_transformers_af
   const Owned<ck_encoder> embedder = new_encoder(open_for("bert", CK_TASK_STATED));
   const std::array texts{text_of("The quick brown Fox jumps over the lazy dog."), ck_text{}};
   ok(ck_encoder_run(embedder.get(), texts.data(), nullptr, texts.size(), nullptr, &results));
-  BOOST_TEST((results->count == 2 && results->tokens[1] == 2 && results->cut[0] == 0));
+  BOOST_TEST((results->count == 2 && results->token_counts[1] == 2 && results->cut_counts[0] == 0));
   check_results(*results, "bert");
 
   const Owned<ck_encoder> reranker = new_encoder(open_for("bert_reranker", CK_TASK_STATED));
