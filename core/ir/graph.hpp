@@ -141,7 +141,7 @@ enum class Mode { prefill, decode, backward };
 
 struct Graph {
   std::vector<std::string> notes;
-  /// A folder, or `hf:ORG/NAME`. Empty for none. In a file, a relative folder starts at the file's own.
+  /// A folder, a file or `hf:ORG/NAME`. Empty for none. In a graph file, a path starts at that file's folder.
   std::string checkpoint;
   ByName<Value> config;
   ByName<Value> meta;

@@ -7,8 +7,8 @@
 namespace ck {
 
 /// Stands in for a checkpoint. A value depends on the seed, the buffer's name and shape, and the
-/// element's index; it is then rounded to the buffer's dtype. A dtype that nothing is rounded to gets random
-/// codes of the same spread.
+/// element's index; it is then rounded to the buffer's dtype. One that nothing is rounded to, or only by a
+/// slow search, gets random codes of the same spread.
 class RandomWeights final : public WeightSource {
  public:
   explicit RandomWeights(uint64_t seed) : seed_(seed) {}

@@ -390,7 +390,7 @@ typedef struct ck_sampling {
   double typical_p;
   double epsilon_cutoff;
   double eta_cutoff;
-  /* How many of the last tokens the penalty looks at, as in llama.cpp. 0 is all of them. */
+  /* How many of the last tokens the penalty looks at. 0 is all of them, unlike in llama.cpp. */
   int64_t penalty_last_n;
 } ck_sampling;
 

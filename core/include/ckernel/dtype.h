@@ -8,7 +8,7 @@
 /* The numbers never change. Later releases add types. */
 typedef uint32_t ck_dtype;
 enum { CK_FP32 = 0, CK_BF16 = 1, CK_FP16 = 2, CK_INT32 = 3 };
-/* For weights only. <ckernel/blocks.h> defines them. */
+/* For weights, and since ABI 1.1 q8_0 for KV caches too. <ckernel/blocks.h> defines them. */
 enum {
   CK_Q8_0 = 4,
   CK_Q4_0 = 5,

@@ -1,6 +1,8 @@
 /*
  * The built-in ops, as kernels see them: the order of their arguments, attributes and loops.
  * In the formulas `?` marks an optional argument. Loops are named by the axes that they run over.
+ * Each op grows at its own end. One that has "the arguments" or "the attributes" of another does not gain
+ * what that one gains later, unless a constant of its own says where.
  *
  * Precision. Kernels compute in fp32 or wider, add in any order, and round once, to nearest even,
  * to the dtype of an output or a cache. <ckernel/dtype.h> covers subnormals. A NaN in an op's first
