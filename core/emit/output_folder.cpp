@@ -13,7 +13,6 @@ OutputFolder::OutputFolder(fs::path path, bool overwrite)
     : path_(std::move(path)), staging_(path_ / partial_suffix()), overwrite_(overwrite) {
   std::error_code error;
   made_ = fs::create_directories(path_, error);
-  if (!error) fs::remove_all(staging_, error);
   if (!error) fs::create_directory(staging_, error);
   if (error) fail("{}: cannot write into it: {}", path_.string(), error.message());
 }

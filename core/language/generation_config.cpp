@@ -11,6 +11,7 @@
 #include "support/json.hpp"
 #include "support/optional_file.hpp"
 #include "text/stop_strings.hpp"
+#include "text/tokenizer_folder.hpp"
 
 namespace ck {
 namespace {
@@ -228,7 +229,7 @@ GenerationConfig load_generation_config(const fs::path& folder) {
   config.file = folder / (has_own_file ? files::generation_config : files::config);
   read_settings(NotedJson(has_own_file ? generation : model), config);
 
-  if (const std::optional<Json> eos = load_or_empty(folder / files::tokenizer_config).find("eos_token"))
+  if (const std::optional<Json> eos = load_or_empty(folder / tokenizer_files::config).find("eos_token"))
     config.eos_token = (eos->is_object() ? eos->at("content") : *eos).string();
   return config;
 }

@@ -11,11 +11,9 @@ namespace files {
 inline constexpr const char* config = "config.json";
 inline constexpr const char* generation_config = "generation_config.json";
 inline constexpr const char* tokenizer = "tokenizer.json";
-inline constexpr const char* tokenizer_config = "tokenizer_config.json";
 inline constexpr const char* chat_template = "chat_template.jinja";
 inline constexpr const char* older_chat_template = "chat_template.json";
 inline constexpr const char* more_chat_templates = "additional_chat_templates";
-inline constexpr const char* special_tokens = "special_tokens_map.json";
 /// Ours alone: the keys of a GGUF file that gave the tokenizer, for a model that is written as a folder.
 inline constexpr const char* gguf_tokenizer = "tokenizer.gguf";
 inline constexpr const char* weights = "model.safetensors";

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <utility>
 
+#include "formats/gguf/constants.hpp"
 #include "formats/gguf/file.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
@@ -36,14 +37,13 @@ class ScratchFolder {
 };
 
 bool copy_header(hub::Repository& repository, const std::string& part, int64_t size, const fs::path& target) {
-  constexpr std::string_view magic = "GGUF";
   GrowingFile copy(target);
   for (int64_t step = first_request_bytes; copy.size() < size && gguf::ends_within_header(target);
        step = std::min(step * request_growth, largest_request_bytes)) {
     if (copy.size() > gguf::max_header_bytes) return false;
     const auto bytes = repository.read(part, copy.size(), std::min(step, size - copy.size()));
     // Anything else may be a proxy's page, which the download knows how to deal with.
-    if (!bytes || (copy.size() == 0 && !bytes->starts_with(magic))) return false;
+    if (!bytes || (copy.size() == 0 && !bytes->starts_with(gguf::magic))) return false;
     copy.append(*bytes);
   }
   fs::resize_file(target, size);

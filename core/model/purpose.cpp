@@ -44,12 +44,12 @@ void read_plain_folder(const fs::path& folder, const Json& config, Task task, De
   if (!settings.labels.empty())
     settings.activation = read_score_activation(config, {}, settings.labels.size());
   settings.chat = is_present(folder / files::chat_template) ||
-                  load_or_empty(folder / files::tokenizer_config).find("chat_template").has_value();
+                  load_or_empty(folder / tokenizer_files::config).find("chat_template").has_value();
 }
 
 void settle_lengths(const fs::path& folder, Decoder& model) {
   EncoderSettings& settings = model.readout.value().settings;
-  const Json tokenizer = load_or_empty(folder / files::tokenizer_config);
+  const Json tokenizer = load_or_empty(folder / tokenizer_files::config);
   if (settings.chat && tokenizer.string_or("truncation_side", "right") != "right")
     tokenizer.at("truncation_side").reject("with a chat template, only the ends of texts can be cut");
   if (settings.max_length == 0) {

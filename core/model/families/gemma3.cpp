@@ -68,8 +68,7 @@ Decoder read_gguf(gguf::Settings& settings) {
   if (two_way && !settings.stores("dense_2")) {
     warn(
         "{}: it was converted without dense layers, so its vectors differ from those of a model that has "
-        "them, "
-        "such as EmbeddingGemma",
+        "them, such as EmbeddingGemma",
         settings.file().path.string());
   }
   const Attention first = std::get<Attention>(decoder.layers.front().mixer);
