@@ -61,7 +61,8 @@ void ReplyParser::finish(Reply& reply) {
 
 bool ReplyParser::is_in_markup() const {
   if (phase_ != Phase::opening && phase_ != Phase::reasoning && phase_ != Phase::content) return true;
-  return syntax_.calls && match_marker(rest_, syntax_.calls->tag).state == Match::yes;
+  if (!syntax_.calls) return false;
+  return match_marker(rest_, syntax_.calls->tag).state == Match::yes || match_call(rest_).tool != nullptr;
 }
 
 bool ReplyParser::advance(Reply& reply) {
@@ -138,7 +139,7 @@ Match::State ReplyParser::read_marker(size_t offset, Reply& reply) {
   } else if (const CallStart start = may_call() && !is_value ? match_call(text) : CallStart(); meets(start)) {
     pass(start.size);
     has_open_reasoning_ |= is_reasoning();
-    begin_call(start, reply);
+    if (start.tool != nullptr) begin_call(start, reply);
   }
   if (state == Match::undecided) pass(0);
   return state;
@@ -147,8 +148,13 @@ Match::State ReplyParser::read_marker(size_t offset, Reply& reply) {
 ReplyParser::CallStart ReplyParser::match_call(std::string_view text) const {
   for (const std::string& opener : syntax_.calls->openers) {
     const Match match = match_marker(text, opener);
-    if (match.state == Match::yes) return match_from_head(text, match.size);
     if (match.state == Match::undecided) return {match};
+    if (match.state == Match::no) continue;
+    const CallStart start = match_from_head(text, match.size);
+    if (!has_ended_ || start.state != Match::undecided) return start;
+    // The reply was cut here. Without a tag, only a tool's name tells that a call had begun.
+    if (start.tool == nullptr && syntax_.calls->tag.empty()) return {};
+    return {{Match::yes, text.size()}, start.tool, start.has_arguments};
   }
   return {};
 }

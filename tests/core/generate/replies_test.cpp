@@ -115,6 +115,29 @@ BOOST_AUTO_TEST_CASE(a_call_that_is_cut_short_ends_for_length_and_streams_no_clo
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_call_that_is_cut_before_its_arguments_is_no_content) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"qwen3", "<tool_call>\n{\"name\": \"wea", ""},
+      {"qwen3", "<tool_call>\n{\"name\": \"weather\", \"argum", "weather"},
+      {"special_hermes", "<tool_call>\n{\"name\": \"now\"}\n", "now{}"},
+      {"qwen3_5", "<tool_call>\n<function=wea", ""},
+      {"llama3", R"({"name": "weather", "param)", "weather"},
+      {"nemo", R"([TOOL_CALLS][{"name": "weather", )", "weather"},
+      {"mistral_small", "[TOOL_CALLS]weather[CALL_ID]abc", "weather"},
+      {"gemma4", "<|tool_call>call:wea", ""}};
+  for (const auto& [name, written, calls] : cases) {
+    BOOST_TEST_INFO_SCOPE(written);
+    const ScriptedModel model(name);
+    const std::vector<TokenId> script = model.encode(model.thought("Hm") + "So" + written);
+    PreparedRequest request = model.read(model.ask_with_tools());
+    request.settings.max_tokens = std::ssize(script);
+    const Generation cut = model.answer(request, script);
+    BOOST_TEST(name_of(cut.finish) == "length");
+    BOOST_TEST(cut.content == "So");
+    BOOST_TEST((cut.calls.empty() ? "" : cut.calls.back().name + cut.calls.back().arguments) == calls);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_call_without_arguments_has_an_empty_object) {
   const ScriptedModel model("qwen3");
   const Generation reply =
@@ -141,6 +164,7 @@ BOOST_AUTO_TEST_CASE(text_that_only_looks_like_a_call_stays_text) {
       {"qwen3", "<tool_call>\nnot JSON\n</tool_call>"},
       {"qwen3", "It ends in <tool_c"},
       {"qwen3", "A <think> later is text"},
+      {"llama3", R"({"name": "wea)"},
       {"llama3", R"({"name": "Bob", "parameters": {}})"},
       {"llama3", R"({"name": "weatherman"})"}};
   for (const auto& [name, text] : cases) {
@@ -245,6 +269,10 @@ BOOST_AUTO_TEST_CASE(a_stop_string_does_not_cut_a_call) {
     BOOST_TEST(calls_of(reply) == std::string(weather_call) + "now{}");
     BOOST_TEST(reply.content.ends_with(" ok"));
   }
+  // This format has no tag, so the call begins with the tool's name.
+  const ScriptedModel model("llama3");
+  const Generation reply = model.answer(model.ask_with_tools(R"("stop": "parameters")"), model.family.calls);
+  BOOST_TEST(calls_of(reply) == weather_call);
 }
 
 BOOST_AUTO_TEST_CASE(a_prediction_is_drafted_and_found_again_after_an_edit) {
