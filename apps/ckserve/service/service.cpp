@@ -36,6 +36,10 @@ http::Response preflight_response(const http::Request& request) {
 
 }  // namespace
 
+Service::Service(const ServeOptions& options) : options_(options) {
+  if (options.logs_requests) log_.emplace(cli::report);
+}
+
 const Models& Service::load() {
   models_.emplace(options_, quick_tasks_);
   is_ready_ = true;
@@ -150,7 +154,7 @@ void Service::note_finished(const http::Request& request, int status, double sec
       is_own_path(request.path()) ? request.path() : http_api::route_name(request.target);
   if (route.empty()) route = "other";
   ++metrics_.responses[{std::string(route), status}];
-  if (options_.logs_requests) cli::report(fmt::format("{} {} {:.3f} s\n", route, status, seconds));
+  if (log_) log_->add(fmt::format("{} {} {:.3f} s\n", route, status, seconds));
 }
 
 void Service::note_stopped() {

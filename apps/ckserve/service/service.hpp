@@ -8,6 +8,7 @@
 #include "http/server.hpp"
 #include "service/caller.hpp"
 #include "service/models.hpp"
+#include "service/request_log.hpp"
 #include "service/stepper.hpp"
 
 namespace ck::serve {
@@ -16,7 +17,7 @@ namespace ck::serve {
 class Service final : public http::Handler {
  public:
   /// The options must outlive it.
-  explicit Service(const ServeOptions& options) : options_(options) {}
+  explicit Service(const ServeOptions& options);
 
   /// Until it has returned, requests get 503.
   const Models& load();
@@ -45,6 +46,7 @@ class Service final : public http::Handler {
   std::atomic<bool> is_ready_ = false;
   /// Only the server's thread uses it.
   HttpMetrics metrics_;
+  std::optional<RequestLog> log_;
   Stepper stepper_;
   /// The tasks of these use all of the above. Large bodies take turns, so that they hold up no small one and
   /// only one at a time is in memory as a document.

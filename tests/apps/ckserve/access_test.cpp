@@ -142,6 +142,7 @@ BOOST_AUTO_TEST_CASE(neither_the_log_nor_the_metrics_hold_a_prompt_or_a_key) {
   BOOST_TEST(server.ask(get("/secret", headers)).status == 404);
   BOOST_TEST(server.ask(get("/v1/models", "Host: localhost\r\nx-api-key: secret2\r\n")).status == 401);
   BOOST_TEST(server.ask("secret\r\n\r\n").status == 400);
+  BOOST_TEST(eventually([&] { return server.log().find("\nother 400 ") != std::string::npos; }));
   const std::string all = server.ask(get("/metrics", headers)).body + server.log();
   BOOST_TEST(contains(all, "\n/v1/completions 200 "));
   BOOST_TEST(!contains(all, "secret"));
