@@ -7,6 +7,7 @@
 #include "plan/backend_ops.hpp"
 #include "runtime/text_model.hpp"
 #include "runtime/usual_step.hpp"
+#include "support/extension.hpp"
 
 using namespace ck;
 using namespace ck::api;
@@ -223,7 +224,8 @@ ck_status ck_plan_describe(const ck_plan* plan, const ck_plan_info** info) {
 ck_status ck_plan_save(const ck_plan* plan, const char* path) {
   return guard([&] {
     const Plan& planned = required(plan, "plan").plan;
-    write_graph(planned.graph, required_text(path, "path"), &planned.memory);
+    check_extension(required_text(path, "path"), extension::graph);
+    write_graph(planned.graph, path, &planned.memory);
   });
 }
 

@@ -122,6 +122,16 @@ BOOST_AUTO_TEST_CASE(saved_graphs_and_plans_are_those_of_ckgraph) {
   BOOST_TEST((content_of(ours) == content_of(theirs)));
 }
 
+BOOST_AUTO_TEST_CASE(neither_a_graph_nor_a_plan_is_saved_over_weights) {
+  const TempDir dir;
+  const fs::path weights = dir.write("model.safetensors", "before");
+  const Owned<ck_graph> graph = open_graph(fixture("models/llama"));
+  BOOST_TEST(refused(ck_graph_save(graph.get(), weights.c_str()), CK_ERROR_FAILED, "not .safetensors"));
+  BOOST_TEST(refused(ck_plan_save(new_plan(new_model(graph), CK_MODE_PREFILL, 16).get(), weights.c_str()),
+                     CK_ERROR_FAILED, "not .safetensors"));
+  BOOST_TEST(content_of(weights) == "before");
+}
+
 BOOST_AUTO_TEST_CASE(a_description_follows_a_change) {
   const Owned<ck_graph> graph = projection();
   const ck_node_info& first = *info_of(graph, ck_graph_describe).nodes[0];
