@@ -65,6 +65,8 @@ boost::json::object settings_in_gguf(const fs::path& file) {
 std::string_view name_of_class(const TokenizerSettings& settings) {
   if (settings.kind == TokenizerClass::gpt2) return "GPT2Tokenizer";
   if (settings.kind == TokenizerClass::qwen2) return "Qwen2Tokenizer";
+  if (settings.kind == TokenizerClass::qwen3_5) return "Qwen3_5Tokenizer";
+  if (settings.kind == TokenizerClass::gemma) return "GemmaTokenizer";
   if (settings.kind == TokenizerClass::generic) return "PreTrainedTokenizerFast";
   return settings.class_name;
 }

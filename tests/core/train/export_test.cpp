@@ -5,6 +5,7 @@
 #include "ir/graph_json.hpp"
 #include "language/generation_config.hpp"
 #include "model/folder.hpp"
+#include "text/tokenizer_settings.hpp"
 #include "tiny_models.hpp"
 #include "train/export/companions.hpp"
 #include "train/export/stored_form.hpp"
@@ -163,6 +164,19 @@ BOOST_AUTO_TEST_CASE(settings_in_a_config_outlive_a_new_end_token) {
   BOOST_TEST(kept.rules.remove_invalid_values);
   BOOST_TEST(kept.unapplied == std::vector<std::string>{"num_beam_groups"});
   BOOST_TEST(!contains(content_of(dir.path() / "out" / files::generation_config), "model_type"));
+}
+
+BOOST_AUTO_TEST_CASE(a_tokenizer_keeps_the_class_that_the_model_type_gave_it) {
+  for (const std::string type : {"gpt2", "qwen2", "qwen3_5", "gemma3_text"}) {
+    BOOST_TEST_INFO_SCOPE(type);
+    const TempDir base;
+    const TempDir adapter;
+    base.write("config.json", R"({"model_type": ")" + type + R"("})");
+    base.write("tokenizer.json", "{}");
+    copy_companions(base.path(), adapter.path());
+    keep_tokenizer_class(base.path(), adapter.path());
+    BOOST_TEST((TokenizerSettings::read(adapter.path()).kind == TokenizerSettings::read(base.path()).kind));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(an_fp8_model_is_written_as_plain_floats) {
