@@ -9,6 +9,7 @@
 
 #include "support/json.hpp"
 #include "support/text_file.hpp"
+#include "support/valid_text.hpp"
 
 namespace ck::cli {
 namespace {
@@ -139,7 +140,7 @@ void LineFormat::write(int64_t index, const EmbeddedLine& entry, const EncoderIn
 
 void LineFormat::write_error(int64_t index, const EmbeddedLine& entry, std::string& out) {
   open_result(index, entry, out);
-  out += fmt::format(R"("error": {}}})", json_string(entry.error)) + "\n";
+  out += fmt::format(R"("error": {}}})", json_string(as_valid_text(entry.error))) + "\n";
 }
 
 }  // namespace ck::cli

@@ -115,6 +115,12 @@ BOOST_AUTO_TEST_CASE(a_pipe_is_answered_line_by_line_and_can_fill_a_tensor) {
   BOOST_TEST(read_tensors(out).at("embeddings").shape == (Shape{1, 32}));
 }
 
+BOOST_AUTO_TEST_CASE(an_error_is_valid_json_whatever_the_file_is_called) {
+  const TempDir folder;
+  const Outcome outcome = call(embed_with("bert", folder.write("caf\xE9.txt", "fo\xFFx\n")));
+  BOOST_TEST(contains(results_in(outcome).at(0).at("error").string(), "caf\uFFFD.txt: line 1"));
+}
+
 BOOST_AUTO_TEST_CASE(a_bad_line_gets_an_error_in_its_place_and_no_tensor_is_written) {
   const TempDir folder;
   const fs::path file = folder.write("a.txt", "dog\nfo\xFFx\nfox\n");
