@@ -7,7 +7,7 @@
 
 #include <boost/json/value.hpp>
 
-#include "generate/plan_json.hpp"
+#include "generate/reply_plan_json.hpp"
 #include "grammar/vocabulary.hpp"
 #include "language/chat_messages.hpp"
 #include "language/chat_prompt.hpp"

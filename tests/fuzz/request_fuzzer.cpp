@@ -12,8 +12,8 @@
 namespace ck::fuzz {
 
 std::vector<std::string> sources() {
-  return {"core/generate/request_json.cpp", "core/generate/plan_json.cpp", "core/language/chat_messages.cpp",
-          "core/language/chat_prompt.cpp"};
+  return {"core/generate/request_json.cpp", "core/generate/reply_plan_json.cpp",
+          "core/language/chat_messages.cpp", "core/language/chat_prompt.cpp"};
 }
 
 std::vector<std::string> seeds() {

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "generate/plan_json.hpp"
+#include "generate/reply_plan_json.hpp"
 #include "scripted_model.hpp"
 #include "support/json_error.hpp"
 

@@ -1,4 +1,4 @@
-#include "generate/plan_json.hpp"
+#include "generate/reply_plan_json.hpp"
 
 #include <algorithm>
 
