@@ -28,7 +28,7 @@ class Reporter {
   /// Null without --profile.
   Profile* profile() { return profiling_ ? &profile_ : nullptr; }
 
-  /// Both do nothing without --explain. It goes to standard error if text is to follow on standard output.
+  /// These need --explain, and write to standard error if text is to follow on standard output.
   void explain(const Session& session, const Lowering& lowering, bool text_follows);
   void explain(Sequence& sequence, int64_t prompt_size, bool text_follows);
   void explain(Scheduler& scheduler, int64_t prompt_size);

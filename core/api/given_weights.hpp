@@ -22,7 +22,8 @@ class GivenWeights : public WeightSource {
   }
   bool converts(const Buffer& weight) const override {
     const auto found = given_.find(weight.name);
-    return found == given_.end() ? others_->converts(weight) : found->second->dtype != weight.dtype;
+    if (found != given_.end()) return found->second->dtype != weight.dtype;
+    return others_ && others_->converts(weight);
   }
 
  private:

@@ -178,8 +178,7 @@ class SchemaCompiler {
     if (!supported || members.optional.size() > max_alternatives) {
       fail(
           "uniqueItems is supported only for an enum of at most {} scalars, and for strings that can always "
-          "be "
-          "made longer",
+          "be made longer",
           max_alternatives);
     }
     return members;

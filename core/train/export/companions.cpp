@@ -38,12 +38,6 @@ boost::json::object load_settings(const fs::path& file, const std::set<std::stri
   return settings;
 }
 
-void write_settings(const fs::path& path, const boost::json::object& settings) {
-  OutputFile file(path);
-  file.write(format_json(settings, 2));
-  file.commit();
-}
-
 /// What the file says, in the keys of generation_config.json, which replaces all of it.
 boost::json::object settings_in_gguf(const fs::path& file) {
   const GenerationConfig config = gguf::read_generation_config(gguf::File::read(file));
@@ -94,6 +88,12 @@ fs::path describing_config(const Model& model) {
   }
 }
 
+void write_json(const fs::path& path, const boost::json::value& value) {
+  OutputFile file(path);
+  file.write(format_json(value, 2));
+  file.commit();
+}
+
 void copy_whole_file(const fs::path& from, const fs::path& to) {
   constexpr int64_t chunk = 1 << 20;
   const InputFile source(from);
@@ -142,7 +142,7 @@ void keep_tokenizer_class(const fs::path& from, const fs::path& to) {
   const fs::path target = to / tokenizer_files::config;
   boost::json::object settings = is_present(target) ? load_settings(target) : boost::json::object();
   settings["tokenizer_class"] = name_of_class(original);
-  write_settings(target, settings);
+  write_json(target, settings);
 }
 
 void write_generation_config(const Model& model, const fs::path& to, const std::set<TokenId>& ends) {
@@ -170,7 +170,7 @@ void write_generation_config(const Model& model, const fs::path& to, const std::
   if (ids.size() == known) return;
   stated = std::move(ids);
   settings.erase("_from_model_config");  // It lets transformers 4 prefer config.json.
-  write_settings(target, settings);
+  write_json(target, settings);
 }
 
 }  // namespace ck

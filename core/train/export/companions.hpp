@@ -3,6 +3,8 @@
 
 #include <set>
 
+#include <boost/json/fwd.hpp>
+
 #include "model/model.hpp"
 #include "text/token.hpp"
 
@@ -10,6 +12,9 @@ namespace ck {
 
 /// The config that gives the model's graph. Empty if there is none, as for a graph that was edited.
 fs::path describing_config(const Model& model);
+
+/// Laid out for people to read. The file appears whole.
+void write_json(const fs::path& path, const boost::json::value& value);
 
 /// Unlike fs::copy_file it is atomic, and leaves a read-only cache's permissions behind.
 void copy_whole_file(const fs::path& from, const fs::path& to);

@@ -16,7 +16,6 @@
 #include "ops/column_weights.hpp"
 #include "ops/precision.hpp"
 #include "support/descriptor.hpp"
-#include "support/json_format.hpp"
 #include "support/json_parser.hpp"
 #include "support/optional_file.hpp"
 #include "support/text_file.hpp"
@@ -33,12 +32,6 @@ constexpr const char* graph_file = "graph.json";
 constexpr const char* merged_gguf_file = "model.gguf";
 
 using Parameters = std::span<const Parameter>;
-
-void write_json(const fs::path& path, const json::value& value) {
-  OutputFile file(path);
-  file.write(format_json(value, 2));
-  file.commit();
-}
 
 /// The tensors, with the names and axes that they have in transformers.
 ByName<StreamedTensor> as_held(std::vector<WeightValues> weights, DType dtype) {
