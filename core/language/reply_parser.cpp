@@ -231,8 +231,9 @@ bool ReplyParser::read_between_calls(Reply& reply) {
   const CallStart start =
       separator.state == Match::yes ? match_from_head(rest_, separator.size) : CallStart{separator};
   if (start.state == Match::no) fail_as_unclosed();
-  if (start.state == Match::undecided) return false;
-  take(start.size, reply);
+  const bool is_cut_after_name = has_ended_ && start.tool != nullptr;
+  if (start.state == Match::undecided && !is_cut_after_name) return false;
+  take(start.state == Match::yes ? start.size : rest_.size(), reply);
   begin_call(start, reply);
   return true;
 }

@@ -45,7 +45,7 @@ class ReplyParser {
  private:
   enum class Phase { opening, reasoning, content, header, arguments, tail, between_calls };
   struct CallStart : Match {
-    /// Null until the name is whole, which it never is in a reply that is cut before that.
+    /// Null if the text ends within the name.
     const Tool* tool = nullptr;
     bool has_arguments = true;
   };

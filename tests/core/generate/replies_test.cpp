@@ -123,6 +123,7 @@ BOOST_AUTO_TEST_CASE(a_call_that_is_cut_before_its_arguments_is_no_content) {
       {"qwen3_5", "<tool_call>\n<function=wea", ""},
       {"llama3", R"({"name": "weather", "param)", "weather"},
       {"nemo", R"([TOOL_CALLS][{"name": "weather", )", "weather"},
+      {"nemo", R"([TOOL_CALLS][{"name": "now", "arguments": {}}, {"name": "weather", )", "weather"},
       {"mistral_small", "[TOOL_CALLS]weather[CALL_ID]abc", "weather"},
       {"gemma4", "<|tool_call>call:wea", ""}};
   for (const auto& [name, written, calls] : cases) {
