@@ -21,6 +21,9 @@ bool is_derived(const std::string& tensor, Families candidates) {
 // A multimodal model's towers in a GGUF file, and the layers that predict further tokens.
 constexpr std::array other_models{"v.", "a.", "mm.", "mtp.", "model.mtp."};
 
+// These take the place of the head, and so lie outside the text model as it does.
+constexpr std::array classifier_heads{"score.", "classifier."};
+
 /// The first of its pieces, if it has any.
 const StoredTensor* find_tensor(std::string name, const ByName<StoredTensor>& tensors) {
   if (const size_t number = name.find("{}"); number != std::string::npos) name.replace(number, 2, "0");
@@ -125,7 +128,8 @@ std::vector<std::string> unused_tensors(const Graph& graph, const StoredTensors&
   for (const auto& entry : checkpoint.tensors()) {
     const std::string& name = entry.first;
     if (used.contains(name) || is_derived(name, candidates) || starts_with_any(name, other_models)) continue;
-    if (!wrapped || is_wrapped(name) || find_part(candidates, name) != nullptr) unused.push_back(name);
+    const bool is_head = find_part(candidates, name) != nullptr || starts_with_any(name, classifier_heads);
+    if (!wrapped || is_wrapped(name) || is_head) unused.push_back(name);
   }
   return unused;
 }

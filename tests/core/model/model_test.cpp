@@ -14,7 +14,9 @@ namespace {
 
 /// A fixture's copy, to be changed.
 struct Copy : TempDir {
-  explicit Copy(std::string_view model) { fs::copy(fixture("models") / model, path()); }
+  explicit Copy(std::string_view model, std::string_view set = "models") {
+    fs::copy(fixture(set) / model, path());
+  }
 
   void edit_config(std::string_view from, std::string_view to) const {
     std::string text = content_of(path() / "config.json");
@@ -117,6 +119,12 @@ BOOST_AUTO_TEST_CASE(the_tokenizer_comes_with_other_weights_if_they_have_one) {
       BOOST_TEST(open_model(name, {.weights = tuned.path()}).folder == fs::canonical(expected->path()));
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(a_classifier_around_a_multimodal_model_does_not_open_as_a_generator) {
+  const Copy copy("gemma3", "families");
+  copy.edit_tensors([](ByName<Tensor>& tensors) { tensors["score.weight"] = tensors.begin()->second; });
+  BOOST_TEST(fails_with("'score.weight' unused", [&] { copy.open(); }));
 }
 
 BOOST_AUTO_TEST_CASE(a_stored_head_is_tied_only_if_it_equals_the_embedding) {
