@@ -96,7 +96,9 @@ gguf::Description description_of(const Model& model) {
 std::string name_of_origin(const Model& model, const gguf::Description& description) {
   const std::string checkpoint =
       model.graph.checkpoint.empty() ? model.folder.string() : model.graph.checkpoint;
-  const fs::path path = is_hub_name(checkpoint) ? checkpoint.substr(0, checkpoint.rfind('@')) : checkpoint;
+  const fs::path path = is_hub_name(checkpoint)
+                            ? checkpoint.substr(0, checkpoint.rfind('@')).substr(checkpoint.find(':') + 1)
+                            : checkpoint;
   const std::string name = path.extension() == ".gguf" ? path.stem() : path.filename();
   return std::string(description.source_metadata.string_or("general.name", name));
 }
