@@ -81,7 +81,10 @@ typedef struct ck_tensor {
   uint32_t rank;
   ck_dtype dtype;
   uint64_t flags;
-  /* With CK_TENSOR_UNLOADED: writes a row as fp32, on any thread. If it cannot, the host fails the step. */
+  /*
+   * With CK_TENSOR_UNLOADED: writes a row as fp32, on any thread. If it cannot, the host fails the step.
+   * Since ABI 1.1.
+   */
   void (*read_row)(const struct ck_tensor* tensor, int64_t row, float* out);
 } ck_tensor;
 
@@ -281,7 +284,10 @@ typedef struct ck_op {
 enum {
   /* Used only when asked for by name. */
   CK_BACKEND_NOT_AUTOMATIC = 1 << 0,
-  /* Without it, the backend meets no dtype after CK_Q6_K, whatever its sets say. Since ABI 1.1. */
+  /*
+   * Whatever its sets say, a backend meets no dtype after CK_Q6_K, or with this flag none after CK_FP8.
+   * Since ABI 1.1.
+   */
   CK_BACKEND_KNOWS_LEVELS = 1 << 1,
   /*
    * Asking for it by name rules out the backends of a higher priority, as for all that are built in.

@@ -15,7 +15,7 @@
  *
  * The formats below are for a matrix [n, k]. With w = band_rows, panel p holds rows p * w to
  * p * w + w - 1, and the panels follow each other with no gap. The last is filled up with zero bytes.
- * Below, r is a row's number within its panel, and c is a column.
+ * Below, r is a row's number within its panel, and c is a column. A stack of experts has no public format.
  */
 #ifndef CKERNEL_LAYOUTS_H
 #define CKERNEL_LAYOUTS_H
