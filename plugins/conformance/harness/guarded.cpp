@@ -40,7 +40,8 @@ class GuardedPages {
     void* start = mmap(nullptr, size + 2 * guard_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return nullptr;
     std::byte* const pages = static_cast<std::byte*>(start) + guard_bytes;
-    if (mprotect(pages, size, PROT_READ | PROT_WRITE) != 0) {
+    // QEMU refuses an empty range, which Linux allows.
+    if (size > 0 && mprotect(pages, size, PROT_READ | PROT_WRITE) != 0) {
       unmap(pages, size);
       return nullptr;
     }
