@@ -12,6 +12,7 @@ namespace {
 using conformance::CaseNode;
 
 constexpr double seconds_for_a_turn = 0.005;
+constexpr double seconds_of_a_long_run = 0.1;
 
 ByName<int64_t> dimensions_of(const OpInstance& op) {
   ByName<int64_t> dimensions;
@@ -88,7 +89,7 @@ void TimedCase::take_turn() {
   const auto run = [&] { return seconds_for([&] { program_->run(); }); };
   // The first wakes the threads and fills the caches again. That is nothing beside a long run.
   const double first = run();
-  if (first >= seconds_for_a_turn) return runs_.push_back(first);
+  if (first >= seconds_of_a_long_run) return runs_.push_back(first);
   for (double total = 0; total < seconds_for_a_turn;) total += runs_.emplace_back(run());
 }
 

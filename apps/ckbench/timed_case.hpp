@@ -20,7 +20,7 @@ class TimedCase {
 
   TimedCase(Graph graph, BackendSet backends, int threads);
 
-  /// Runs for a few milliseconds, or else once.
+  /// Runs for a few milliseconds, and at least once.
   void take_turn();
 
   const PlannedNode& node() const { return program_->plan().nodes.front(); }

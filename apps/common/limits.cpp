@@ -114,8 +114,11 @@ Bound Limits::warm_bound(const Work& work) {
   Roof measured{.read_gb_s = warm_read_gb_s(static_cast<int64_t>(work.bytes))};
   const ck_features features = detect_host().features;
   for (const Limit& limit : all_limits) {
-    if (const std::optional<PeakProbe> probe = peak_probe(limit.rate, features))
-      measured.*limit.rate = rate_of(*probe, workers_, 6);
+    const std::optional<PeakProbe> probe = peak_probe(limit.rate, features);
+    if (!probe) continue;
+    // The first try wakes the threads.
+    for (const int64_t calls : {1, 2, 6})
+      measured.*limit.rate = std::max(measured.*limit.rate, rate_of(*probe, workers_, calls));
   }
   return measured.bound(work);
 }
