@@ -29,8 +29,9 @@ class KBlocks {
   Vec enter(const std::byte* block) {
     const Vec d = unpack_d<Dtype>(block);
     // Zero can be no unit, so such a block gets 1, and loses its sub-scales.
-    const Words kept = Words(d != splat(0));
-    const Vec before = std::exchange(unit_, kept ? d : splat(1));
+    const auto bits = std::bit_cast<Words>(d);
+    const auto kept = Words(bits << 1 != 0);
+    const Vec before = std::exchange(unit_, std::bit_cast<Vec>(kept ? bits : std::bit_cast<Words>(splat(1))));
     sub_scale_bits_ = kept & (Block::has_minimum ? 63 : 0xFFFF);
     if (Block::has_minimum)
       dmin_ = load_fp16(reinterpret_cast<const uint16_t*>(block + Block::dmin_offset)) / unit_;
