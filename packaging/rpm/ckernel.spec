@@ -11,7 +11,8 @@ Name:           ckernel
 Version:        0.1.0
 Release:        1%{?dist}
 Summary:        Transformer engine for CPUs
-License:        Apache-2.0
+# The code tables of GGUF's IQ types are the ggml authors', under the MIT licence.
+License:        Apache-2.0 AND MIT
 # git archive --prefix=ckernel-VERSION/ -o ckernel-VERSION.tar.gz HEAD
 Source:         %{name}-%{version}.tar.gz
 
