@@ -11,10 +11,10 @@ struct Sheet {
   float* data = nullptr;
   int64_t stride = 0;
 
-  static int64_t stride_for(int64_t columns) {
+  static constexpr int64_t stride_for(int64_t columns) {
     // An odd number of cache lines spreads a panel over all sets of the cache.
     constexpr int64_t line = 64 / sizeof(float);
-    return (round_up(columns, panel_width) / line | 1) * line;
+    return (ceil_div(round_up(columns, panel_width), line) | 1) * line;
   }
   static int64_t elements_for(int64_t rows, int64_t columns) {
     return round_up(rows, lanes) * stride_for(columns);
@@ -29,6 +29,8 @@ struct Sheet {
     return {(*this)[first_row] + first_column, stride};
   }
 };
+
+static_assert(Sheet::stride_for(24) >= 24, "a panel may be less than a cache line");
 
 struct SheetSizes {
   int64_t rows;
