@@ -49,6 +49,7 @@ const simd::ExpertMethod& pair_expert_method(ck_dtype /*dtype*/) {
                                              .store = store_steps,
                                              .gather = gather_steps,
                                              .multiply = multiply_expert};
+  static_assert(method.height <= simd::most_strip_rows);
   return method;
 }
 

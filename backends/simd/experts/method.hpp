@@ -30,9 +30,12 @@ struct ExpertProduct {
   int64_t c_stride;
 };
 
+/// The workspace has room for the sums of so many rows.
+inline constexpr int64_t most_strip_rows = 48;
+
 struct ExpertMethod {
   const ck_layout* layout;
-  /// The most rows of a strip.
+  /// The most rows of a strip, up to most_strip_rows.
   int64_t height;
   /// Strips and sums have room for a multiple of this many rows.
   int64_t row_multiple;

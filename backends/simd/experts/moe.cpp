@@ -31,7 +31,6 @@ constexpr int64_t unit_columns = std::max(4 * int64_t{lanes}, stored_run);
 static_assert(unit_columns % stored_run == 0);
 /// The sums that a call works on at one time. With fewer rows, the streams of weights are longer.
 constexpr int64_t sums_at_once = 16384;
-constexpr int64_t most_strip_rows = 32;
 constexpr int64_t sums_bytes = (sums_at_once + most_strip_rows * lanes) * sizeof(float);
 
 /// One stack, and the stored rows that it multiplies.
@@ -155,7 +154,8 @@ class ExpertStage {
       const int64_t rows_of_sums = round_up(std::min(height, group.rows), row_multiple);
       const int64_t most_units = sums_at_once / (int64_t{Count} * rows_of_sums * unit_columns);
       const int64_t units = ceil_div(end_unit - unit, ceil_div(end_unit - unit, most_units));
-      for (bool gathers = true; unit<end_unit; unit += units, gathers = group.rows> height) {
+      const bool has_several_strips = group.rows > height;
+      for (bool gathers = true; unit < end_unit; unit += units, gathers = has_several_strips) {
         const int64_t end = std::min(std::min(unit + units, end_unit) * unit_columns, outputs);
         const Columns wanted{unit * unit_columns, end - unit * unit_columns};
         for (int64_t r = 0; r < group.rows; r += height) {
