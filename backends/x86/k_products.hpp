@@ -99,9 +99,9 @@ class KProducts {
 
   template <int Rows>
   static void add_unpacked(Vec (*sums)[Panels], const InputRun* inputs, const Unpacked& unpacked) {
-    // Or the compiler would try to hold the weights from one tile to the next.
 #pragma GCC unroll 4
     for (int r = 0; r < Rows; ++r) __builtin_prefetch(inputs + r + strip_rows);
+    // Or the compiler would try to hold the weights from one tile to the next.
     asm volatile("" ::: "memory");
     KTile<Dtype, Rows, Panels>::add(
         sums, inputs, [&](int p, int j) { return unpacked.codes[j][p]; },

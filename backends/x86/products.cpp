@@ -12,7 +12,7 @@ void multiply_quantized(const QuantizedProduct& product) {
   if (is_in(k_dtypes, product.b_dtype))
     return with_dtype<k_dtypes>(product.b_dtype, [&]<ck_dtype Dtype>() { multiply_k_quant<Dtype>(product); });
   const int64_t whole = reads_wide_runs(product.b_dtype) ? product.rows / strip_rows * strip_rows : 0;
-  if (whole == 0) return multiply_on_vectors < ShortSums, coded_dtypes & ~k_dtypes > (product);
+  if (whole == 0) return multiply_on_vectors<ShortSums, (coded_dtypes & ~k_dtypes)>(product);
   QuantizedProduct part = product;
   part.rows = whole;
   with_dtype<wide_dtypes>(product.b_dtype, [&]<ck_dtype Dtype>() { OpposedStrips<Dtype>::multiply(part); });

@@ -1,10 +1,13 @@
 // The gradients of the scans, in the words of chunk.hpp. A head first goes through its sequence, and keeps R
 // and the state before each chunk. Then it goes back, with G, the gradient of the state after the chunk:
 //
-//   dU[j] = until[j] K[j] G + ((between * Q K^T)^T dO)[j] - the sum over i > j of (between * K K^T)[i,j]
-//   dR[i] dR[j] = gain[j] dU[j], which is dV[j] A  = between * dO U^T;  B = -between * dR U^T, without its
-//   diagonal dQ = since dO S^T + A K dK = until U G^T - since dR S^T + A^T Q + (B + B^T) K G <- since[last] G
-//   + Q^T (since dO) - K^T (since dR)
+//   dU[j] = until[j] K[j] G + ((between * Q K^T)^T dO)[j]
+//           - the sum over i > j of (between * K K^T)[i,j] dR[i]
+//   dR[j] = gain[j] dU[j], which is dV[j]
+//   A  = between * dO U^T;  B = -between * dR U^T, without its diagonal
+//   dQ = since dO S^T + A K
+//   dK = until U G^T - since dR S^T + A^T Q + (B + B^T) K
+//   G <- since[last] G + Q^T (since dO) - K^T (since dR)
 //
 // Only the delta rule has the terms with dR on the right. The gradient of the logarithm of a row's decay is
 // the sum of all terms of the loss that have that decay as a factor.

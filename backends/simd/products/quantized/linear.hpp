@@ -22,7 +22,7 @@ struct RunTerms {
   /// -scale * the sum of the codes.
   float minus_sum;
   /// Where a dot product starts: at the origin, less the weights' zero point times the sum of the codes.
-  /// For weights of 4, 5 and 8 bits, and for each half of 6 bits.
+  /// For weights of 4 and 8 bits, and for each half of 6 bits.
   uint32_t start4, start8, start6[2];
   /// Short starts have no origin, and 16 bits each: for the first two codes of all words, and the last two.
   uint32_t short_starts5;
@@ -113,7 +113,7 @@ const char* plan_quantized(const ck_node* node, ck_kernel_plan* plan, WeightArgs
                            const SecondForm& form);
 void stage_quantized(const ck_call* call, const SecondForm& form);
 
-/// A method for LinearOps. All `multiply` functions give the same bits.
+/// A method for LinearOps. `multiply` must give a row the same bits in any strip.
 template <QuantizedMultiply multiply, const SecondForm& Form = no_second_form>
 struct QuantizedMethod {
   static constexpr ck_dtype_set inputs = fp32;
