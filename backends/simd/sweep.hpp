@@ -57,6 +57,17 @@ template <int Count>
       __attribute__((always_inline)) { (body(Index), ...); }(std::make_integer_sequence<int, Count>());
 }
 
+/// to += factor * from
+inline void add_multiple(float* to, float factor, const float* from, int64_t count) {
+  sweep(count, [&](auto at) { at.store(to, fma(splat(factor), at.load(from), at.load(to))); });
+}
+
+/// Pinned values stay in their registers, and are computed in the order in which they are written.
+[[gnu::always_inline]] inline auto pinned(auto value) {
+  pin(value);
+  return value;
+}
+
 inline Vec lane_numbers() {
   static constexpr float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return load(numbers);

@@ -11,11 +11,11 @@
 
 #include "simd/products/quantized/run_tile.hpp"
 #include "x86/k_blocks.hpp"
-#include "x86/pinned.hpp"
 
 namespace ck::x86 {
 
-/// It goes stage by stage, so that no instruction waits for the one before it.
+/// It goes stage by stage, so that no instruction waits for the one before it. Instructions of one kind side
+/// by side also share a Zen's pipes best.
 template <ck_dtype Dtype, int Rows, int Panels>
 class KTile {
  public:

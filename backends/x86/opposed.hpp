@@ -13,7 +13,6 @@
 #pragma once
 
 #include "simd/products/quantized/streams.hpp"
-#include "x86/pinned.hpp"
 #include "x86/short_sums.hpp"
 
 namespace ck::x86 {

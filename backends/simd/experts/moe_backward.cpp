@@ -56,7 +56,7 @@ class MoeBackward {
       if (float* const d_input = row(args_[CK_MOE_BACKWARD_D_INPUT], t)) {
         std::fill_n(d_input, sorted_.width, 0.0F);
         for (int64_t slot = first; slot < first + sorted_.top_k && !sorted_.is_left_out(t); ++slot)
-          add_multiple(d_wide_.at(sorted_.places[slot]), 1, d_input, sorted_.width);
+          add_multiple(d_input, 1, d_wide_.at(sorted_.places[slot]), sorted_.width);
       }
       float* const d_scores = row(args_[CK_MOE_BACKWARD_D_SCORES], t);
       if (d_scores == nullptr) continue;
@@ -124,7 +124,7 @@ class MoeBackward {
     if (to == nullptr) return;
     const auto [first, count] = block.wanted;
     for (int64_t place = block.group.first; place < block.group.first + block.group.rows; ++place)
-      add_multiple(d_result.at(place, first), weighs ? weight(place) : 1, to + first, count);
+      add_multiple(to + first, weighs ? weight(place) : 1, d_result.at(place, first), count);
   }
 
   void add_to_gate_and_up(const ExpertBlock& block) const {

@@ -56,14 +56,14 @@ class PackingMoe {
       std::fill_n(out, sorted_.width, 0.0F);
       for (int64_t slot = t * sorted_.top_k; slot < (t + 1) * sorted_.top_k; ++slot) {
         const int64_t place = sorted_.places[slot];
-        add_multiple(wide_.at(place), sorted_.choices[sorted_.slot_at(place)].weight, out, sorted_.width);
+        add_multiple(out, sorted_.choices[sorted_.slot_at(place)].weight, wide_.at(place), sorted_.width);
         if (float* const sums = row(args_[CK_MOE_SUMS])) {
           std::copy_n(gate_.at(place), hidden, sums + 2 * slot * hidden);
           std::copy_n(up_.at(place), hidden, sums + (2 * slot + 1) * hidden);
         }
       }
       if (const float* const residual = row(args_[CK_MOE_RESIDUAL], t))
-        add_multiple(residual, 1, out, sorted_.width);
+        add_multiple(out, 1, residual, sorted_.width);
     }
   }
 

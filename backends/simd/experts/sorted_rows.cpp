@@ -41,7 +41,7 @@ void add_product(const Packed& left, const Packed& right, float* sums, float* to
     VectorProduct::multiply(left, right, {0, count},
                             {first, rows, 0, left.factor.depth, sums, tile_sums_stride, false});
     for (int64_t r = 0; r < rows; ++r)
-      add_multiple(sums + r * tile_sums_stride, 1, to + (first + r) * stride, count);
+      add_multiple(to + (first + r) * stride, 1, sums + r * tile_sums_stride, count);
   }
 }
 
@@ -79,7 +79,7 @@ void ExpertBlock::project(const SortedRows& input, const ck_tensor* stack, const
       *this, input, [&](Columns part) { return block_of(stack, group.expert, wanted, part); }, result, false);
   if (biases == nullptr) return;
   for (int64_t place = group.first; place < group.first + group.rows; ++place)
-    add_multiple(row(biases, group.expert) + wanted.first, 1, result.at(place, wanted.first), wanted.count);
+    add_multiple(result.at(place, wanted.first), 1, row(biases, group.expert) + wanted.first, wanted.count);
 }
 
 void ExpertBlock::project_back(const SortedRows& d_result, const ck_tensor* stack, const SortedRows& d_input,

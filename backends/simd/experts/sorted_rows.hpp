@@ -91,8 +91,4 @@ struct ExpertBlock {
   void* workspace;
 };
 
-inline void add_multiple(const float* values, float factor, float* to, int64_t count) {
-  sweep(count, [&](auto at) { at.store(to, fma(splat(factor), at.load(values), at.load(to))); });
-}
-
 }  // namespace ck::simd

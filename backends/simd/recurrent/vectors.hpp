@@ -21,8 +21,4 @@ inline void set_multiple(float* to, float factor, const float* from, int64_t cou
   sweep(count, [&](auto at) { at.store(to, splat(factor) * at.load(from)); });
 }
 
-inline void add_multiple(float* to, float factor, const float* from, int64_t count) {
-  sweep(count, [&](auto at) { at.store(to, fma(splat(factor), at.load(from), at.load(to))); });
-}
-
 }  // namespace ck::simd

@@ -29,13 +29,6 @@ struct Strips {
   int64_t depth;
 };
 
-/// GCC would otherwise move the sums from register to register, and spill some.
-Vec pinned(Vec sum) {
-  auto bits = std::bit_cast<Words>(sum);
-  pin(bits);
-  return std::bit_cast<Vec>(bits);
-}
-
 // Both factors are padded with zeros to whole vectors of depth. Rows beyond the tile's are computed from
 // whatever is there, and dropped.
 template <int Panels>
@@ -61,6 +54,7 @@ template <int Panels>
 #pragma GCC unroll 6
       for (int r = 0; r < tile_rows; ++r) {
         const Vec x = splat(a[r * lanes + k]);
+        // Unpinned, GCC would move the sums from register to register, and spill some.
 #pragma GCC unroll 4
         for (int v = 0; v < vectors; ++v) sums[r * vectors + v] = pinned(fma(x, b[v], sums[r * vectors + v]));
       }
