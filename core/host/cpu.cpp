@@ -176,8 +176,13 @@ std::string describe_missing(ck_features missing) {
 
 std::string cpu_name() {
   std::ifstream info("/proc/cpuinfo");
+  std::string implementer;
   for (std::string line; std::getline(info, line);) {
-    if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
+    const auto value = [&] { return line.substr(line.find(':') + 2); };
+    if (line.starts_with("model name")) return value();
+    // On Arm, Linux gives only numbers.
+    if (line.starts_with("CPU implementer")) implementer = value();
+    if (line.starts_with("CPU part")) return "Arm, implementer " + implementer + ", part " + value();
   }
   return "unknown";
 }
