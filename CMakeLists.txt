@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ckernel VERSION 0.1.0 DESCRIPTION "Transformer engine for CPUs" LANGUAGES C CXX)
+project(ckernel VERSION 0.2.0 DESCRIPTION "Transformer engine for CPUs" LANGUAGES C CXX)
 
 option(CKERNEL_WERROR "Treat compiler warnings as errors" OFF)
 option(CKERNEL_WIDE_BACKENDS "Build avx512, amx and their emulations" ON)

@@ -8,7 +8,7 @@ ckernel runs and trains transformer language models on CPUs. Its kernels come
 from backends, which are chosen at load time by data type and CPU features.}
 
 Name:           ckernel
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Transformer engine for CPUs
 # The code tables of GGUF's IQ types are the ggml authors', under the MIT licence.
@@ -205,7 +205,7 @@ install -Dpm 600 -t %{buildroot}%{_sysconfdir}/ckernel packaging/systemd/ckserve
 %systemd_postun_with_restart ckserve.service
 
 %files
-%license LICENSE
+%license LICENSE NOTICE
 %{_libdir}/libckernel.so.1{,.*}
 
 %files devel
@@ -246,7 +246,7 @@ install -Dpm 600 -t %{buildroot}%{_sysconfdir}/ckernel packaging/systemd/ckserve
 %{_libdir}/ckernel/mpi.so
 
 %files backend-scalar
-%license LICENSE
+%license LICENSE NOTICE
 %dir %{_libdir}/ckernel
 %dir %{_libdir}/ckernel/backends
 %{_libdir}/ckernel/backends/scalar.so
@@ -271,5 +271,8 @@ install -Dpm 600 -t %{buildroot}%{_sysconfdir}/ckernel packaging/systemd/ckserve
 %endif
 
 %changelog
+* Thu Dec 31 2026 Ckernel maintainers <maintainers@users.noreply.ckernel.example> - 0.2.0-1
+- New upstream release, with ckserve and the neon backend
+
 * Fri Dec 25 2026 Ckernel maintainers <maintainers@users.noreply.ckernel.example> - 0.1.0-1
 - First packages
