@@ -1,6 +1,8 @@
 // The small conformance cases, for those kernels of neon that need exactly this CPU's features. Each kernel
 // so meets the oldest CPU that it claims, where QEMU raises SIGILL on a later instruction. This links only
 // the planner, and takes far less to build than ckconform.
+#include <set>
+
 #include <fmt/format.h>
 
 #include "conformance/conformance.hpp"
@@ -11,14 +13,16 @@
 namespace ck {
 namespace {
 
-bool conforms_with(const std::string& features) {
+/// With no `ops`, it takes all.
+bool conforms_with(const std::string& features, const std::set<std::string>& ops) {
   const BackendSet set = select_backends("neon", true);
   if (describe_features(set.host.features) != features)
     fail("expected the features {}, but found {}", features, describe_features(set.host.features));
   Backend backend = *set.preferred;
   const ck_features extensions = set.host.features & ~backend.features;
-  std::erase_if(backend.kernels,
-                [&](const ck_kernel& kernel) { return (kernel.features & ~backend.features) != extensions; });
+  std::erase_if(backend.kernels, [&](const ck_kernel& kernel) {
+    return (kernel.features & ~backend.features) != extensions || (!ops.empty() && !ops.contains(kernel.op));
+  });
 
   const conformance::Options options{.suite = conformance::Suite::small, .exact = true};
   const auto print = [&](const conformance::KernelReport& report) {
@@ -35,8 +39,9 @@ bool conforms_with(const std::string& features) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 2) ck::fail("give the features that the CPU should have, such as \"neon dotprod\"");
-    return ck::conforms_with(argv[1]) ? 0 : 1;
+    if (argc < 2)
+      ck::fail("give the features that the CPU should have, such as \"neon dotprod\", and any ops");
+    return ck::conforms_with(argv[1], {argv + 2, argv + argc}) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;
