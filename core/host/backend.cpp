@@ -52,7 +52,8 @@ Backend Backend::from_table(const ck_backend* table) {
       read_list("kernel", ours.kernels, ours.kernel_count, offsetof(ck_kernel, enter), checked_kernel);
   backend.ops = read_list("op", ours.ops, ours.op_count, offsetof(ck_op, check), read_op);
   if (ours.emitter != nullptr) backend.emitter = read_emitter(*ours.emitter);
-  const ck_dtype last_known = (ours.flags & CK_BACKEND_KNOWS_LEVELS) != 0 ? CK_FP8 : CK_Q6_K;
+  const ck_dtype last_known =
+      (ours.flags & CK_BACKEND_KNOWS_LEVELS) != 0 ? ck_dtype{CK_FP8} : ck_dtype{CK_Q6_K};
   limit_to_dtypes(backend, CK_DTYPE_BIT(last_known + 1) - 1);
   return backend;
 }
