@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "helpers/testing.hpp"
