@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t bytes_per_read = 256 << 10;
 // A row of a stack is a whole matrix. Then not every thread can have a buffer.
 constexpr int64_t max_staging_bytes = 64 << 20;
-// A weight that is loaded alone may be slow to make, and too small to give each thread a page.
+// For less than a page, and for a weight that is loaded alone, which may be small and slow to make.
 constexpr int64_t short_stretch = 32 << 10;
 
 // Threads that meet in a new huge page each have the system zero one, and all but one are thrown away. So a
@@ -28,6 +28,7 @@ int64_t stretch_for(std::span<const WeightToLoad> weights, int threads) {
   constexpr int64_t stretches_per_thread = 4;
   constexpr int64_t most_pages = 8;
   const int64_t pages = (weights.back().end() - weights.front().offset) / Pages::huge_bytes;
+  if (pages == 0) return short_stretch;
   return std::clamp<int64_t>(pages / (threads * stretches_per_thread), 1, most_pages) * Pages::huge_bytes;
 }
 
@@ -96,9 +97,9 @@ class WeightGroup {
     }
   }
 
-  void load(const Workers& workers, Progress& progress) {
+  void load(const Workers& workers, int threads, Progress& progress, const auto& keep) {
     const int64_t each = round_up(staging_bytes_ + 1, MemoryPlan::alignment);
-    const int64_t most = std::min<int64_t>(ceil_div(end() - next_, stretch_), workers.count());
+    const int64_t most = std::min<int64_t>(ceil_div(end() - next_, stretch_), threads);
     const int64_t takers = std::clamp<int64_t>(max_staging_bytes / each, 1, most);
     const auto staging = std::make_unique_for_overwrite<std::byte[]>(takers * each);
     // The handlers of progress and of interruption are those of the calling thread.
@@ -106,6 +107,7 @@ class WeightGroup {
       if (worker < takers) take_stretches(staging.get() + worker * each, worker == 0 ? &progress : nullptr);
     };
     takers == 1 ? work(0) : workers.run(work);
+    std::ranges::for_each(whole_before(failure_ ? failed_at_ : end()), keep);
     if (failure_) std::rethrow_exception(failure_);
     progress.update(end());
   }
@@ -113,20 +115,27 @@ class WeightGroup {
  private:
   int64_t end() const { return weights_.back().end(); }
 
+  std::span<const WeightToLoad> whole_before(int64_t place) const {
+    return {weights_.begin(), std::ranges::upper_bound(weights_, place, {}, &WeightToLoad::end)};
+  }
+
   void take_stretches(std::byte* staging, Progress* progress) {
     for (int64_t begin = 0; (begin = next_.fetch_add(stretch_)) < end();) {
+      int64_t reached = begin;
       try {
         load_stretch(begin, std::min(begin + stretch_, end()), staging);
-        if (progress != nullptr) progress->update(std::min(begin + stretch_, end()));
+        reached += stretch_;
+        if (progress == nullptr) continue;
+        const size_t whole = whole_before(reached).size();
+        progress->update(whole < weights_.size() ? weights_[whole].offset : end());
       } catch (...) {
-        stop_at(begin, std::current_exception());
+        stop_at(reached, std::current_exception());
       }
     }
   }
 
   void load_stretch(int64_t begin, int64_t end, std::byte* staging) const {
-    size_t i = std::ranges::upper_bound(weights_, begin, {}, &WeightToLoad::end) - weights_.begin();
-    for (; i < weights_.size() && weights_[i].offset < end; ++i)
+    for (size_t i = whole_before(begin).size(); i < weights_.size() && weights_[i].offset < end; ++i)
       bands_[i].load(readers_[i], arena_, begin, end, staging);
   }
 
@@ -154,7 +163,7 @@ class WeightGroup {
 }  // namespace
 
 void load_weights(const WeightSource& source, std::span<const WeightToLoad> weights, std::byte* arena,
-                  const Workers& workers) {
+                  const Workers& workers, const std::function<void(const WeightToLoad&)>& keep) {
   // One that needs memory of its own is loaded alone, so that it does not hold that for long.
   const auto needs_memory = [&](const WeightToLoad& weight) {
     return !source.reads_in_place(*weight.buffer) || WeightBands(weight).staging_bytes() > Pages::huge_bytes;
@@ -164,7 +173,8 @@ void load_weights(const WeightSource& source, std::span<const WeightToLoad> weig
     const size_t together = std::ranges::find_if(weights, needs_memory) - weights.begin();
     const auto group = weights.first(std::max<size_t>(together, 1));
     const int64_t stretch = together == 0 ? short_stretch : stretch_for(group, workers.count());
-    WeightGroup(source, group, arena, stretch).load(workers, progress);
+    const int threads = together > 0 && stretch == short_stretch ? 1 : workers.count();
+    WeightGroup(source, group, arena, stretch).load(workers, threads, progress, keep);
     weights = weights.subspan(group.size());
   }
 }

@@ -1,6 +1,7 @@
 // Reads weights and packs them into the memory that has been set aside for them.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "ir/weight_source.hpp"
@@ -19,8 +20,9 @@ struct WeightToLoad {
 };
 
 /// `weights` have passed the source's check, and are in the order of their offsets. `arena` starts a huge
-/// page and holds zeros. If several weights cannot be read, the error is that of the first.
+/// page and holds zeros. If several weights cannot be read, the error is that of the first. `keep` gets
+/// the weights that are whole, also if the work fails or is interrupted later.
 void load_weights(const WeightSource& source, std::span<const WeightToLoad> weights, std::byte* arena,
-                  const Workers& workers);
+                  const Workers& workers, const std::function<void(const WeightToLoad&)>& keep);
 
 }  // namespace ck

@@ -52,10 +52,11 @@ void WeightStore::load(const Plan& plan, std::vector<const Resident*> wanted, co
 
   Pages pages(total, Pages::Size::huge);
   place_weights(plan, weights, pages.data(), workers.team());
-  load_weights(*source_, weights, pages.data(), workers);
   std::byte* const arena = arenas_.emplace_back(std::move(pages)).data();
-  for (const auto& [buffer, resident, offset] : weights)
-    loaded_[{resident->operand.buffer, resident->operand.dtype, resident->layout}] = arena + offset;
+  load_weights(*source_, weights, arena, workers, [&](const WeightToLoad& weight) {
+    const Resident& resident = *weight.resident;
+    loaded_[{resident.operand.buffer, resident.operand.dtype, resident.layout}] = arena + weight.offset;
+  });
 }
 
 std::byte* WeightStore::find(const Operand& weight, const ck_layout* layout) const {

@@ -69,7 +69,7 @@ class NumberedWeights final : public WeightSource {
 
   Pages load(int threads) const {
     Pages arena(bytes(), Pages::Size::huge);
-    load_weights(*this, weights_, arena.data(), Workers(threads));
+    load_weights(*this, weights_, arena.data(), Workers(threads), [](const WeightToLoad& /*weight*/) {});
     return arena;
   }
 
