@@ -11,5 +11,7 @@ add_library(ckernel_tile_model STATIC bf16_isa.cpp tile_isa.cpp)
 target_include_directories(ckernel_tile_model PUBLIC . ../amx)
 target_link_libraries(ckernel_tile_model PUBLIC ckernel_abi)
 target_compile_options(ckernel_tile_model PUBLIC -Wno-psabi PRIVATE -O3 -fno-trapping-math) # so that it vectorises
+# Unloading a library need not free its static thread-local storage, and a host loads backends many times.
+target_link_options(ckernel_tile_model INTERFACE LINKER:-z,nodelete)
 ckernel_backend(amx-emulated EMULATED ENTRY "${entry}" EXTENDS avx512-emulated SOURCES amx_table.cpp
   LIBRARIES ckernel_amx_sources ckernel_tile_model)
