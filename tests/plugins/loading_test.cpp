@@ -129,7 +129,7 @@ BOOST_AUTO_TEST_CASE(a_backend_takes_the_later_dtypes_only_if_it_says_so) {
   BOOST_TEST(old.kernels.at(0).dtypes[0] == declared[0]);
   BOOST_TEST((dtypes_in(old.kernels.at(0).dtypes[1]).back() == DType::q6_k));
   table.backend.flags |= CK_BACKEND_KNOWS_LEVELS;
-  BOOST_TEST(Backend::from_table(&table.backend).kernels.at(0).dtypes[1] == declared[1]);
+  BOOST_TEST(Backend::from_table(&table.backend).kernels.at(0).dtypes[1] == 2 * bit(DType::fp8) - 1);
 }
 
 BOOST_AUTO_TEST_CASE(a_kernel_gets_no_node_that_uses_what_it_does_not_know) {

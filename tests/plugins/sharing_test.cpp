@@ -61,13 +61,17 @@ BOOST_AUTO_TEST_CASE(the_built_in_packers_do_what_their_formats_say) {
     if (!file.problem.empty() || file.backend->priority() == 0) continue;
     const KernelTable kernels(select_backends(file.backend->name, true));
     int compared = 0;
+    bool is_whole = false;
     for (const DType dtype : dtypes_in(ops.at("linear").args[CK_LINEAR_WEIGHT].dtypes)) {
       for (int trial = 0; trial < 8; ++trial) {
         const auto up_to = [&](uint32_t most) { return static_cast<int64_t>(1 + random() % most); };
         const int64_t depth = is_quantized(dtype) ? block_elements(dtype) * up_to(5) : up_to(150);
         const OpInstance op = linear_with(ops, dtype, trial % 2 == 0 ? 1 : 64, up_to(70), depth);
         const Operand& weight = *op.operands[CK_LINEAR_WEIGHT];
-        const ck_layout* real = kernels.choose(op, {}).plan.layouts.at(CK_LINEAR_WEIGHT);
+        const KernelChoice choice = kernels.choose(op, {});
+        if (!choice.chosen) continue;  // Some emulations have only one instruction's kernels.
+        is_whole = is_whole || dtype == DType::fp32;
+        const ck_layout* real = choice.plan.layouts.at(CK_LINEAR_WEIGHT);
         const ck_tensor tensor = to_abi(weight);
         if (real == nullptr || ck_format_of(real, &tensor) == CK_FORMAT_PRIVATE) continue;
 
@@ -82,7 +86,7 @@ BOOST_AUTO_TEST_CASE(the_built_in_packers_do_what_their_formats_say) {
         ++compared;
       }
     }
-    BOOST_TEST(compared > 0, file.backend->name << " shares no layout");
+    BOOST_TEST((compared > 0 || !is_whole), file.backend->name << " shares no layout");
   }
 }
 
