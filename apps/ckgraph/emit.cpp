@@ -6,7 +6,7 @@
 #include "common/overwriting.hpp"
 #include "graph.hpp"
 #include "runtime/state_range.hpp"
-#include "support/json_format.hpp"
+#include "support/printable_json.hpp"
 
 namespace ck::cli {
 
@@ -65,7 +65,7 @@ int graph_emit(const Arguments& arguments) {
   };
   const auto files = about(model.name, [&] { return emit(opened, emitter, backends, options); });
   if (json)
-    print(format_json({{"folder", folder}, {"files", boost::json::array(files.begin(), files.end())}}));
+    print(printable_json({{"folder", folder}, {"files", boost::json::array(files.begin(), files.end())}}));
   return success;
 }
 

@@ -12,7 +12,7 @@
 #include "convert/gguf_export.hpp"
 #include "graph.hpp"
 #include "support/interruption.hpp"
-#include "support/json_format.hpp"
+#include "support/printable_json.hpp"
 
 namespace ck::cli {
 namespace {
@@ -126,7 +126,7 @@ int graph_export(const Arguments& arguments) {
     if (!compute.json) print(divergence_line(found));
     add_divergence(found, json);
   }
-  if (compute.json) print(format_json(json));
+  if (compute.json) print(printable_json(json));
   return success;
 }
 

@@ -10,7 +10,7 @@
 #include "ops/validate.hpp"
 #include "runtime/sequence.hpp"
 #include "runtime/usual_step.hpp"
-#include "support/json_format.hpp"
+#include "support/printable_json.hpp"
 
 namespace ck::cli {
 namespace {
@@ -100,7 +100,7 @@ int lower(const Arguments& arguments) {
   });
   write_graph(plan.graph, output, &plan.memory);
   if (compute.json)
-    print(format_json({{"file", output}, {"mode", name_of(*mode)}, {"nodes", plan.nodes.size()}}));
+    print(printable_json({{"file", output}, {"mode", name_of(*mode)}, {"nodes", plan.nodes.size()}}));
   return success;
 }
 

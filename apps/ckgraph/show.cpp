@@ -9,7 +9,7 @@
 #include "model/folder.hpp"
 #include "report/report.hpp"
 #include "runtime/usual_step.hpp"
-#include "support/json_format.hpp"
+#include "support/printable_json.hpp"
 
 namespace ck::cli {
 namespace {
@@ -81,7 +81,7 @@ int graph_show(const Arguments& arguments) {
   OutputFile file(output);
   file.write(page::render(model.name, graph, plans, measurements));
   file.commit();
-  if (compute.json) print(format_json({{"file", output}}));
+  if (compute.json) print(printable_json({{"file", output}}));
   return success;
 }
 

@@ -7,7 +7,7 @@
 #include "host/resources.hpp"
 #include "host/team.hpp"
 #include "run.hpp"
-#include "support/json_format.hpp"
+#include "support/printable_json.hpp"
 
 namespace ck::cli {
 namespace {
@@ -93,12 +93,12 @@ void list_backends(bool json, int threads) {
   if (json) {
     json::array backends;
     for (const BackendFile& file : files) backends.emplace_back(to_json(file, host));
-    return print(format_json({{"cpu", cpu_name()},
-                              {"features", names_in(host.features, describe_features)},
-                              {"threads", team.threads},
-                              {"thread_groups", to_json(team)},
-                              {"folders", json::array(folders.begin(), folders.end())},
-                              {"backends", std::move(backends)}}));
+    return print(printable_json({{"cpu", cpu_name()},
+                                 {"features", names_in(host.features, describe_features)},
+                                 {"threads", team.threads},
+                                 {"thread_groups", to_json(team)},
+                                 {"folders", json::array(folders.begin(), folders.end())},
+                                 {"backends", std::move(backends)}}));
   }
   print(fmt::format("CPU: {}\nFeatures: {}\n{}Searched: {}\n", cpu_name(), describe_features(host.features),
                     describe_team(topology, team), fmt::join(folders, ", ")));

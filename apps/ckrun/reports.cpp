@@ -6,7 +6,7 @@
 #include "common/profile_json.hpp"
 #include "ir/structure.hpp"
 #include "run.hpp"
-#include "support/json_format.hpp"
+#include "support/printable_json.hpp"
 
 namespace ck::cli {
 
@@ -56,7 +56,7 @@ void Reporter::finish(boost::json::object fields, void (*write)(std::string_view
   if (json_) {
     for (auto& field : std::exchange(explanation_, {})) fields[field.key()] = std::move(field.value());
     if (profiling_) add_profile(fields, profile_, threads_, parameter_count(graph_));
-    write(format_json(fields));
+    write(printable_json(fields));
   } else if (profiling_) {
     report(profile_.table());
   }

@@ -7,7 +7,7 @@
 #include "common/messages.hpp"
 #include "generate/request_json.hpp"
 #include "interrupt.hpp"
-#include "support/json_format.hpp"
+#include "support/printable_json.hpp"
 #include "support/text_file.hpp"
 
 namespace ck::cli {
@@ -111,12 +111,12 @@ RequestQueue::Answer RequestQueue::answer_to(Entry& entry) {
       const Generation& result = entry.ticket->result();
       if (result.error) std::rethrow_exception(result.error);
       new_tokens_ += std::ssize(result.tokens);
-      return {format_json(to_json(result))};
+      return {printable_json(to_json(result))};
     }
   } catch (...) {
     entry.error = current_failure(place_of(entry));
   }
-  return {format_json(error_to_json(entry.error)), true};
+  return {printable_json(error_to_json(entry.error)), true};
 }
 
 std::string RequestQueue::place_of(const Entry& entry) const {

@@ -3,7 +3,7 @@
 #include <boost/json/value.hpp>
 
 #include "service/service.hpp"
-#include "support/json_format.hpp"
+#include "support/printable_json.hpp"
 
 namespace ck::serve {
 namespace {
@@ -13,7 +13,7 @@ void announce(const std::string& url, const Models& models, bool as_json) {
   if (!as_json) return;
   boost::json::array names;
   for (const http_api::ServedModel& model : models.served()) names.emplace_back(model.name);
-  cli::print(format_json(boost::json::object{{"url", url}, {"models", std::move(names)}}) + "\n");
+  cli::print(printable_json(boost::json::object{{"url", url}, {"models", std::move(names)}}) + "\n");
 }
 
 int run(const cli::Arguments& arguments) {

@@ -11,8 +11,8 @@
 #include "mpi/launch.hpp"
 #include "options.hpp"
 #include "signals.hpp"
-#include "support/json_format.hpp"
 #include "support/notices.hpp"
+#include "support/printable_json.hpp"
 #include "text/tokenizer_folder.hpp"
 #include "train/data/data_reader.hpp"
 
@@ -150,7 +150,7 @@ int run(const Arguments& arguments, std::unique_ptr<Ranks>& ranks) {
   if (given.profile) add_profile(outcome.fields, profile, given.compute.threads, parameters);
   if (given.profile && !given.compute.json) notify(profile.table());
   try {
-    if (ranks->leads()) print(given.compute.json ? format_json(outcome.fields) : outcome.text);
+    if (ranks->leads()) print(given.compute.json ? printable_json(outcome.fields) : outcome.text);
   } catch (const Error&) {
     if (signal_exit_code() == 0) throw;
     outcome.code = signal_exit_code();  // The reader has gone.

@@ -6,8 +6,6 @@
 #include <boost/json/value.hpp>
 #include <fmt/core.h>
 
-#include "support/valid_text.hpp"
-
 namespace ck {
 namespace {
 
@@ -57,8 +55,7 @@ void append(std::string& out, const json::value& value, int expanded_levels, siz
 std::string format_json(const json::value& value, int expanded_levels) {
   std::string out;
   append(out, value, expanded_levels, 0);
-  // A file's name may hold any bytes.
-  return as_valid_text(out) + '\n';
+  return out + '\n';
 }
 
 }  // namespace ck

@@ -3,14 +3,14 @@
 #include <ctime>
 #include <random>
 
-#include "support/json_format.hpp"
 #include "support/json_parser.hpp"
+#include "support/printable_json.hpp"
 
 namespace ck::http_api {
 
 json::value value_of(const Json& value) { return parse_json(value.dump()); }
 
-Response json_response(const json::value& body, int status) { return {status, format_json(body)}; }
+Response json_response(const json::value& body, int status) { return {status, printable_json(body)}; }
 
 std::string new_id(std::string_view prefix) {
   std::random_device device;

@@ -203,6 +203,11 @@ BOOST_AUTO_TEST_CASE(a_graph_that_could_not_be_read_again_is_not_written) {
                         {"ckgraph", "build", path() / "caf\xE9", "-o", path() / "graph.json"}));
 }
 
+BOOST_AUTO_TEST_CASE(printed_json_is_utf8_whatever_a_file_is_called) {
+  const Outcome shown = run({program("ckgraph"), "show", folder, "-o", path() / "caf\xE9.html", "--json"});
+  BOOST_TEST(contains(shown.out, "caf\uFFFD.html"), shown.out + shown.err);
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test

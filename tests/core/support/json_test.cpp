@@ -4,11 +4,9 @@
 #include <cmath>
 #include <random>
 
-#include <boost/json/value.hpp>
 #include <fmt/core.h>
 
 #include "helpers/testing.hpp"
-#include "support/json_format.hpp"
 
 namespace ck::test {
 
@@ -68,10 +66,6 @@ BOOST_AUTO_TEST_CASE(every_double_comes_back_from_its_digits) {
     BOOST_REQUIRE_MESSAGE(Json::parse("[" + digits + ", \"then more\"]", "").items()[0].number() == value,
                           digits);
   }
-}
-
-BOOST_AUTO_TEST_CASE(written_json_is_utf8_whatever_its_strings_hold) {
-  BOOST_TEST(format_json(boost::json::value("caf\xE9.gguf")) == "\"caf\uFFFD.gguf\"\n");
 }
 
 BOOST_AUTO_TEST_SUITE_END()
