@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
         action="append",
         default=[],
         metavar=("NAME", "COMMAND"),
-        help="a natively compiled llama-bench or llama-sweep-bench, with any options. May be repeated",
+        help="a natively compiled llama-bench, -sweep-bench or -batched-bench, with options. Repeatable",
     )
     parser.add_argument("--libraries", nargs="*", choices=LIBRARIES, default=LIBRARIES, help="default: all")
     parser.add_argument("--threads", type=int, default=CORES)
@@ -38,8 +38,21 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--prompt", type=int, default=512)
     parser.add_argument("--generate", type=int, default=64)
     parser.add_argument("--depth", type=int, default=0, help="tokens in the KV cache beforehand")
+    parser.add_argument("--parallel", type=int, default=1, help="sequences that decode together")
     parser.add_argument("--rounds", type=int, default=5)
-    return parser.parse_args()
+    args = parser.parse_args()
+    if args.parallel > 1:
+        args.libraries = []
+        if any(bench_for(shlex.split(command)) != engines.batched_bench for _, command in args.llama_bench):
+            parser.error("--parallel needs llama-batched-bench")
+    return args
+
+
+def bench_for(command: list[str]) -> Callable[[Job, list[str]], Turn]:
+    name = Path(command[0]).name
+    if "batched" in name:
+        return engines.batched_bench
+    return engines.sweep_bench if "sweep" in name else engines.llama_bench
 
 
 def load_engines(job: Job, args: argparse.Namespace) -> dict[str, Turn]:
@@ -49,9 +62,7 @@ def load_engines(job: Job, args: argparse.Namespace) -> dict[str, Turn]:
     peers: dict[str, Callable[[Job], Turn]] = {name: LIBRARIES[name] for name in args.libraries}
     for name, command in args.llama_bench:
         words = shlex.split(command)
-        peers[name] = partial(
-            engines.sweep_bench if "sweep" in words[0] else engines.llama_bench, command=words
-        )
+        peers[name] = partial(bench_for(words), command=words)
     for name, load in peers.items():
         try:
             turns[name] = load(job)
@@ -85,7 +96,7 @@ def compare(job: Job, args: argparse.Namespace) -> None:
         print(f"{job.model.name}: round {index + 1} of {args.rounds}", file=sys.stderr)
         for name, turn in turns.items():
             results[name].append(turn())
-    print(f"{job.model.name}, {job.threads} threads, depth {job.depth}")
+    print(f"{job.model.name}, {job.threads} threads, depth {job.depth}, {job.parallel} at once")
     report(results)
     peak = max(result["peak_memory_bytes"] for result in results["ckernel"])
     print(
@@ -97,7 +108,7 @@ def compare(job: Job, args: argparse.Namespace) -> None:
 def main() -> None:
     args = parse_arguments()
     for model in args.models:
-        compare(Job(model, args.threads, args.prompt, args.generate, args.depth), args)
+        compare(Job(model, args.threads, args.prompt, args.generate, args.depth, args.parallel), args)
 
 
 if __name__ == "__main__":

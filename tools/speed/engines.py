@@ -17,6 +17,7 @@ class Job(NamedTuple):
     prompt: int
     generate: int
     depth: int
+    parallel: int
 
 
 PHASES = ("prefill", "decode")
@@ -25,7 +26,7 @@ Turn = Callable[[], dict[str, float]]
 
 
 def ckernel(job: Job) -> Turn:
-    sizes = [f"--{name}={getattr(job, name)}" for name in ("threads", "prompt", "generate", "depth")]
+    sizes = [f"--{name}={getattr(job, name)}" for name in job._fields if name != "model"]
     return lambda: dict(json_from(CKBENCH, "model", job.model, "--repeat=1", "--limits", "--json", *sizes))
 
 
@@ -62,6 +63,29 @@ def sweep_bench(job: Job, command: list[str]) -> Turn:
         lines = output_of(*command, *arguments, "--output-format", "jsonl", with_errors=True).splitlines()
         row = json.loads([line for line in lines if line.startswith('{"n_kv_max"')][-1])
         return {"prefill_tok_s": row["speed_pp"], "decode_tok_s": row["speed_tg"]}
+
+    return turn
+
+
+def batched_bench(job: Job, command: list[str]) -> Turn:
+    """llama-batched-bench, which alone can time several sequences that decode together."""
+    options: dict[str, object] = {
+        "-m": job.model,
+        "-t": job.threads,
+        "-tb": job.threads,
+        "-npl": job.parallel,
+    }
+    options |= {
+        "-npp": job.depth or 1,
+        "-ntg": job.generate,
+        "-c": job.parallel * (job.depth + job.generate + 1),
+    }
+    arguments = [word for option in options.items() for word in option]
+
+    def turn() -> dict[str, float]:
+        lines = output_of(*command, *arguments, with_errors=True).splitlines()
+        head, *_, row = ([cell.strip() for cell in line.split("|")] for line in lines if line.startswith("|"))
+        return {"decode_tok_s": float(row[head.index("S_TG t/s")])}
 
     return turn
 

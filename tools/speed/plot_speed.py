@@ -10,11 +10,10 @@ COLOURS = {
     "ckernel": "#d55e00",
     "ik_llama.cpp": "#0072b2",
     "llama.cpp": "#56b4e9",
-    "OpenVINO": "#009e73",
-    "PyTorch": "#999999",
 }
-MODEL = "SmolLM2"
-WIDTH, MARGIN, LONGEST, BAR, GAP = 800, 80, 290, 13, 14
+PANELS = {"prefill": "Prefill", "decode": "Decode, 1 stream", "16 streams": "Decode, 16 streams"}
+WEIGHTS = ("Q4_K_M", "Q4_0", "Q8_0")
+WIDTH, MARGIN, LONGEST, BAR, GAP = 810, 65, 165, 15, 14
 
 
 def read_table() -> list[dict[str, str]]:
@@ -42,11 +41,11 @@ def panel(rows: list[dict[str, str]], left: float, title: str) -> tuple[list[str
     scale = LONGEST / max(max(speeds_in(row).values()) for row in rows)
     shapes, y = [text(left, 52, title, 'font-weight="bold"')], 62.0
     for row in rows:
-        shapes.append(text(left - 8, y + 10, row["Weights"], 'text-anchor="end"'))
+        shapes.append(text(left - 8, y + 11, row["Weights"], 'text-anchor="end"'))
         for engine, speed in speeds_in(row).items():
             shapes += [
                 bar(left, y, speed * scale, engine),
-                text(left + speed * scale + 4, y + 10, f"{speed:,.0f}"),
+                text(left + speed * scale + 4, y + 11, f"{speed:,.0f}"),
             ]
             y += BAR
         y += GAP
@@ -54,14 +53,15 @@ def panel(rows: list[dict[str, str]], left: float, title: str) -> tuple[list[str
 
 
 def main() -> None:
-    rows = [row for row in read_table() if row["Model"].startswith(MODEL)]
+    rows = [row for row in read_table() if row["Weights"] in WEIGHTS]
     shapes, height = [], 0.0
-    for index, phase in enumerate(("Prefill", "Decode")):
-        chosen = [row for row in rows if row["Phase"] == phase.lower()]
-        drawn, height = panel(chosen, MARGIN + index * WIDTH / 2, f"{phase}, tokens a second")
+    for index, (work, title) in enumerate(PANELS.items()):
+        chosen = [row for row in rows if row["Work"] == work]
+        drawn, height = panel(chosen, MARGIN + index * WIDTH / len(PANELS), title)
         shapes += drawn
     for index, engine in enumerate(COLOURS):
-        shapes += [bar(MARGIN + index * 130, 12, BAR, engine), text(MARGIN + index * 130 + 18, 22, engine)]
+        shapes += [bar(MARGIN + index * 130, 12, BAR, engine), text(MARGIN + index * 130 + 20, 23, engine)]
+    shapes.append(text(WIDTH - 10, 23, "SmolLM2-1.7B, tokens a second", 'text-anchor="end"'))
     (DOCS / "speed.svg").write_text(
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height:.0f}" width="{WIDTH}"'
         ' font-family="sans-serif" font-size="12">\n<rect width="100%" height="100%" fill="white"/>\n'
