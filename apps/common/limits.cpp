@@ -33,7 +33,9 @@ double seconds_for_tasks(const Workers& workers, int64_t count, const auto& task
       const int64_t first = count * owner / threads;
       const int64_t size = count * (owner + 1) / threads - first;
       std::atomic<int64_t>& taken = shares[owner].taken;
-      for (int64_t index = 0; taken < size && (index = taken++) < size;) task(first + index);
+      while (taken < size) {
+        if (const int64_t index = taken++; index < size) task(first + index);
+      }
     }
   };
   return seconds_for([&] { workers.run(work); });

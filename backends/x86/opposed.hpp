@@ -82,7 +82,7 @@ class OpposedStrips {
       for (int p = 0; p < opposed_panels; ++p)
         products[p] = pinned(multiply_bytes(load_words(weights, p), codes));
 #pragma GCC unroll 4
-      for (int p = 0; p < opposed_panels; ++p) products[p] = pinned(sum_of_halves(products[p]));
+      for (Words& product : products) product = pinned(sum_of_halves(product));
 #pragma GCC unroll 4
       for (int p = 0; p < opposed_panels; ++p)
         dots[p] = pinned((j == 0 ? Words{} + input.start : dots[p]) + products[p]);

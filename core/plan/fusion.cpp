@@ -37,7 +37,7 @@ Contest contest_of(const Fusion& fusion, const Dataflow& flow, const OpRegistry&
 std::string cause_of_miss(const Contest& contest, const std::string& op) {
   if (!contest.rival) return "it builds on another that was not made";
   const Backend& backend = *contest.rival->backend;
-  const std::string ranks = contest.rival->name() + " outranks " + contest.whole.chosen->name();
+  std::string ranks = contest.rival->name() + " outranks " + contest.whole.chosen->name();
   for (const std::string& refusal : contest.whole.declined) {
     if (is_refusal_of(backend, refusal)) return fmt::format("{}, and {}", ranks, refusal);
   }

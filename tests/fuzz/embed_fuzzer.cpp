@@ -69,8 +69,8 @@ std::vector<std::string> seeds() {
           R"({"id": 1.5, "text": "the cat", "text_pair": "a dog"})",
           R"({"_id": {"a": ["\n"]}, "query": "the", "document": "cat", "body": "é"})",
           R"({"id": "x", "tokens": [1, 2, 3]})",
-          "\"a text\"\n[\"a\", \"pair\"]\n[1]\n7\n{\"text\": \"\\ud800\"}\n{\"tokens\": []}\n{\"tokens\": "
-          "[999999]}\n{"};
+          "\"a text\"\n[\"a\", \"pair\"]\n[1]\n7\n{\"text\": \"\\ud800\"}\n",
+          "{\"tokens\": []}\n{\"tokens\": [999999]}\n{"};
 }
 
 void run(std::string_view input) {
