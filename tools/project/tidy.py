@@ -91,7 +91,9 @@ def passes(unit: Unit) -> bool:
         mark = PASSED / fingerprint(unit, joined, config)
         if mark.exists():
             return True
-        entry = {"file": str(joined), "directory": unit.directory, "arguments": [*unit.compiler, str(joined)]}
+        # Some kernels have flags that only GCC knows.
+        arguments = [*unit.compiler, "-Wno-ignored-optimization-argument", str(joined)]
+        entry = {"file": str(joined), "directory": unit.directory, "arguments": arguments}
         Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
         result = subprocess.run([TIDY, "-p", folder, "--quiet", joined], capture_output=True, text=True)
     print(f"{TIDY} {os.path.relpath(os.path.commonpath(unit.sources), ROOT)}", flush=True)
