@@ -48,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def bench_for(command: list[str]) -> Callable[[Job, list[str]], Turn]:
+def bench_for(command: list[str]) -> Callable[..., Turn]:
     name = Path(command[0]).name
     if "batched" in name:
         return engines.batched_bench
