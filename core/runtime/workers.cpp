@@ -22,6 +22,14 @@
 #include "runtime/seats.hpp"
 #include "support/error.hpp"
 
+#ifdef CKERNEL_THREAD_SANITIZER
+// TBB's allocator passes memory between threads unseen, so TBB's own calls of memset would seem to race.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {
+  return "called_from_lib:libtbb.so";
+}
+#endif
+
 namespace ck {
 namespace {
 
@@ -210,23 +218,21 @@ class Workers::Crew {
   bool closing_ = false;
 };
 
-// Users are counted under the mutex: ThreadSanitizer would not see the order that a weak_ptr gives here.
+// All is done under the mutex: ThreadSanitizer would not see the order that a weak_ptr or a static gives
+// here.
 std::shared_ptr<Workers::Crew> Workers::Crew::shared_by(const Team& team) {
   struct Shared {
     std::unique_ptr<Crew> crew;
     int users = 0;
   };
-  struct Crews {
-    Crews() {
-      pthread_atfork(nullptr, nullptr, [] { helpers_are_lost = living_crews > 0; });
-    }
-    std::mutex mutex;
-    std::map<Team, Shared> by_team;
-  };
+  static constinit std::mutex mutex;
+  std::unique_lock lock(mutex);
   // Never destroyed: other threads may still make sessions as the process ends.
-  static Crews* const crews = new Crews;
-  std::unique_lock lock(crews->mutex);
-  Shared& shared = crews->by_team[team];
+  static auto* const crews = [] {
+    pthread_atfork(nullptr, nullptr, [] { helpers_are_lost = living_crews > 0; });
+    return new std::map<Team, Shared>;
+  }();
+  Shared& shared = (*crews)[team];
   if (!shared.crew) {
     auto started = std::make_unique<Crew>(team);
     started->start();
@@ -236,7 +242,7 @@ std::shared_ptr<Workers::Crew> Workers::Crew::shared_by(const Team& team) {
   lock.unlock();
   return {shared.crew.get(), [&shared](const Crew* /*crew*/) {
             if (helpers_are_lost) return;
-            const std::lock_guard held(crews->mutex);
+            const std::lock_guard held(mutex);
             if (--shared.users == 0) shared.crew.reset();
           }};
 }
