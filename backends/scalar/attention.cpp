@@ -51,10 +51,7 @@ void attend(const ck_call* call, const Attention& op, int64_t t, int64_t head) {
 
   double highest = op.sink(head);
   for (int64_t slot = first; slot < end; ++slot) {
-    double score = 0;
-    for_each_in_row(args[CK_ATTENTION_K_CACHE], run(slot),
-                    [&](int64_t d, double key) { score += query[d] * key; });
-    weights[slot] = score * op.scale;
+    weights[slot] = times_row(query, args[CK_ATTENTION_K_CACHE], run(slot)) * op.scale;
     highest = std::max(highest, weights[slot]);
   }
   double total = std::exp(op.sink(head) - highest);

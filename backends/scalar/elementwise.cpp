@@ -14,8 +14,7 @@ void run_embedding(const ck_call* call) {
   const ck_tensor* table = args[CK_EMBEDDING_TABLE];
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     const int64_t id = row<const int32_t>(args[CK_EMBEDDING_IDS])[t];
-    float* out = row(args[CK_EMBEDDING_OUT], t);
-    for_each_in_row(table, id, [out](int64_t e, float value) { out[e] = value; });
+    read_table_row(table, id, row(args[CK_EMBEDDING_OUT], t));
   }
 }
 
@@ -91,7 +90,7 @@ double activate(int64_t function, double x) {
 
 constinit const ck_kernel embedding =
     describe("embedding", takes<matrices, int32, fp32>,
-             {.run = look_up_with<run_embedding>, .flags = CK_KERNEL_BATCH_INVARIANT | CK_KERNEL_READS_ROWS});
+             {.run = run_embedding, .flags = CK_KERNEL_BATCH_INVARIANT | CK_KERNEL_READS_ROWS});
 constinit const ck_kernel last_rows =
     describe("last_rows", takes<fp32, fp32>, {.run = run_last_rows, .flags = CK_KERNEL_BATCH_INVARIANT});
 constinit const ck_kernel some_columns = describe(

@@ -18,11 +18,8 @@ void attend(const ck_call* call, const EncoderAttention& op, int64_t t, int64_t 
     return row(call->node->args[arg], r) + h * op.head_dim;
   };
   const auto score = [&](int64_t s) {
-    const float* query = at(CK_ATTENTION_Q, t, head);
-    const float* key = at(CK_ATTENTION_K, s, head / op.group);
-    double sum = 0;
-    for (int64_t d = 0; d < op.head_dim; ++d) sum += static_cast<double>(query[d]) * key[d];
-    return op.scale * sum;
+    return op.scale *
+           dot_of(at(CK_ATTENTION_Q, t, head), at(CK_ATTENTION_K, s, head / op.group), op.head_dim);
   };
   const double log_total = log_sum_exp(seen.first, seen.end, score);
   const RowSum out(call->workspace, op.head_dim);

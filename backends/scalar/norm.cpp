@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels.hpp"
+#include "sums.hpp"
 
 namespace ck::scalar {
 namespace {
@@ -60,9 +61,7 @@ void run_l2_normalize(const ck_call* call) {
   const int64_t width = columns(call->node->args[CK_NORM_INPUT]);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     const float* x = row(call->node->args[CK_NORM_INPUT], t);
-    double squares = 0;
-    for (int64_t i = 0; i < width; ++i) squares += static_cast<double>(x[i]) * x[i];
-    const double length = std::max(std::sqrt(squares), call->node->attrs[CK_NORM_EPS]->real);
+    const double length = std::max(std::sqrt(dot_of(x, x, width)), call->node->attrs[CK_NORM_EPS]->real);
     for (int64_t i = 0; i < width; ++i)
       row(call->node->args[CK_NORM_OUT], t)[i] = static_cast<float>(x[i] / length);
   }

@@ -23,11 +23,7 @@ class Cacheless : public CachelessAttention {
 
   /// A query head's part of row t of one argument, times its KV head's part of row s of another.
   double dot(int wide, int64_t t, int narrow, int64_t s, int64_t head) const {
-    const float* a = at(wide, t, head);
-    const float* b = at(narrow, s, head / group);
-    double sum = 0;
-    for (int64_t d = 0; d < head_dim; ++d) sum += static_cast<double>(a[d]) * b[d];
-    return sum;
+    return dot_of(at(wide, t, head), at(narrow, s, head / group), head_dim);
   }
 
   double score(int64_t t, int64_t s, int64_t head) const {

@@ -1,17 +1,13 @@
 // The scans of training, and their gradients. Columns of a head's state never mix, so one at a time goes
 // through a sequence. The workspace keeps it as each row found it, for the way back.
 #include <cmath>
-#include <numeric>
 
 #include "kernels.hpp"
 #include "sdk/packed_recurrent.hpp"
+#include "sums.hpp"
 
 namespace ck::scalar {
 namespace {
-
-double dot_of(const auto* a, const auto* b, int64_t count) {
-  return std::inner_product(a, a + count, b, 0.0, std::plus(), std::multiplies<double>());
-}
 
 /// What a key or a query is multiplied by, but for the query's 1 / sqrt(depth).
 template <class Rule>

@@ -1,6 +1,7 @@
 // Dropout, and the gradients of the ops on parts of a row.
 #include "kernels.hpp"
 #include "sdk/dropout.hpp"
+#include "sums.hpp"
 
 namespace ck::scalar {
 namespace {
@@ -36,9 +37,8 @@ void run_dot_groups(const ck_call* call) {
   const int64_t groups = columns(args[CK_BINARY_OUT]);
   const int64_t size = columns(args[CK_BINARY_A]) / groups;
   for (int64_t group = call->begin[0] * groups; group < call->end[0] * groups; ++group) {
-    double sum = 0;
-    for (int64_t i = group * size; i < (group + 1) * size; ++i)
-      sum += static_cast<double>(row(args[CK_BINARY_A])[i]) * row(args[CK_BINARY_B])[i];
+    const double sum =
+        dot_of(row(args[CK_BINARY_A]) + group * size, row(args[CK_BINARY_B]) + group * size, size);
     row(args[CK_BINARY_OUT])[group] = static_cast<float>(sum);
   }
 }

@@ -15,12 +15,6 @@ const char* plan_indexed(const ck_host* /*host*/, const ck_node* node, ck_kernel
   return nullptr;
 }
 
-double times_row(const float* query, const ck_tensor* cache, int64_t index) {
-  double product = 0;
-  for_each_in_row(cache, index, [&](int64_t i, double key) { product += query[i] * key; });
-  return product;
-}
-
 float block_score(const ck_node* node, int64_t t, int64_t key_row) {
   const ck_tensor* keys = node->args[CK_INDEXED_INDEX_CACHE];
   const ck_tensor* queries = node->args[CK_INDEXED_INDEX_Q];

@@ -3,17 +3,12 @@
 #include <ckernel/stream_ops.h>
 
 #include "kernels.hpp"
+#include "sums.hpp"
 
 namespace ck::scalar {
 namespace {
 
-double stream_share(double gate) { return 1 / (1 + std::exp(-gate)); }
-
-double stream_product(const float* a, const float* b, int64_t width) {
-  double sum = 0;
-  for (int64_t d = 0; d < width; ++d) sum += double{a[d]} * b[d];
-  return sum;
-}
+double stream_share(double gate) { return activate(CK_FUNCTION_SIGMOID, gate); }
 
 void run_stream_norm(const ck_call* call) {
   const auto* args = call->node->args;
@@ -23,8 +18,7 @@ void run_stream_norm(const ck_call* call) {
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     const float* x = row(args[CK_STREAM_NORM_INPUT], t);
     for (int64_t first = 0; first < columns(args[CK_STREAM_NORM_OUT]); first += width) {
-      const double root =
-          std::sqrt(stream_product(x + first, x + first, width) / static_cast<double>(width) + eps);
+      const double root = std::sqrt(dot_of(x + first, x + first, width) / static_cast<double>(width) + eps);
       for (int64_t e = first; e < first + width; ++e)
         row(args[CK_STREAM_NORM_OUT], t)[e] = static_cast<float>(x[e] / root * gamma[e]);
     }
@@ -67,8 +61,8 @@ void run_match_streams(const ck_call* call) {
   const int64_t width = columns(args[CK_MATCH_STREAMS_VALUE]);
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {
     for (int64_t first = 0; first < columns(args[CK_MATCH_STREAMS_OUT]); first += width) {
-      const double match = stream_product(row(args[CK_MATCH_STREAMS_KEYS], t) + first,
-                                          row(args[CK_MATCH_STREAMS_QUERIES], t) + first, width) /
+      const double match = dot_of(row(args[CK_MATCH_STREAMS_KEYS], t) + first,
+                                  row(args[CK_MATCH_STREAMS_QUERIES], t) + first, width) /
                            std::sqrt(width);
       const double share =
           stream_share(match == 0 ? 0 : std::copysign(std::sqrt(std::max(std::abs(match), 1e-6)), match));

@@ -2,12 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <numeric>
 #include <span>
 
 #include "sdk/kernel.hpp"
 
 namespace ck::scalar {
+
+double dot_of(const auto* a, const auto* b, int64_t count) {
+  return std::inner_product(a, a + count, b, 0.0, std::plus(), std::multiplies<double>());
+}
+
+/// `vector` times row `index` of a matrix of any dtype.
+inline double times_row(const float* vector, const ck_tensor* matrix, int64_t index) {
+  double sum = 0;
+  sdk::for_each_in_row(matrix, index, [&](int64_t i, double value) { sum += vector[i] * value; });
+  return sum;
+}
 
 /// A weighted sum of rows, kept in scratch memory.
 class RowSum {
