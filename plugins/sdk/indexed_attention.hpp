@@ -156,9 +156,10 @@ inline void fill_index_cache(const ck_node* node, const ChosenAttention& op, flo
   }
 }
 
-inline constexpr auto takes_indexed = takes < fp32, fp32, fp32, int32, fp32, any_cache, any_cache, fp32, fp32,
-                      fp32, fp32 | fp16 > ;
-inline constexpr auto takes_paged_indexed = takes < fp32, fp32, fp32, int32, fp32, any_cache, any_cache, fp32,
-                      fp32, fp32, fp32 | fp16, int32, int32 > ;
+inline constexpr ck_dtype_set any_index_cache = fp32 | fp16;
+inline constexpr auto takes_indexed =
+    takes<fp32, fp32, fp32, int32, fp32, any_cache, any_cache, fp32, fp32, fp32, any_index_cache>;
+inline constexpr auto takes_paged_indexed = takes<fp32, fp32, fp32, int32, fp32, any_cache, any_cache, fp32,
+                                                  fp32, fp32, any_index_cache, int32, int32>;
 
 }  // namespace ck::sdk

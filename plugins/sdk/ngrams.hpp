@@ -58,7 +58,7 @@ inline void look_up_ngrams(const ck_call* call) {
   }
 }
 
-inline constexpr auto takes_ngrams = takes < floats | quantized, int32, int32, fp32, fp32, int32 > ;
+inline constexpr auto takes_ngrams = takes<(floats | quantized), int32, int32, fp32, fp32, int32>;
 inline constexpr ck_kernel ngram_kernel{.attr_count = 4,
                                         .plan = plan_ngrams,
                                         .stage = hash_ngrams,

@@ -22,12 +22,12 @@ constexpr double small_max_cost = 300e3;
 constexpr size_t small_count = 12;
 // The quantised dtypes share most of their code, and their rows are long.
 constexpr size_t quantized_count = 64;
-// Those after the first eight differ from them in little but how they are unpacked.
+// The dtypes after q6_k differ from the earlier ones in little but how they are unpacked.
 constexpr size_t later_quantized_count = 20;
 constexpr size_t small_quantized_count = 3;
 // An op with several matrices, or with state, unpacks them as the plainer ops do.
 constexpr size_t share_in_compound_ops = 3;
-// See OpUse.
+// Kernels for training all widen them in one way. OpUse says which kernels those are.
 constexpr size_t training_quantized_count = 6;
 constexpr int mixed_count = 40;
 
@@ -345,7 +345,7 @@ class Lister {
     chosen = in_whole_blocks(chosen);
     for (const int64_t rows : {int64_t{1}, op_.sizes.front().large}) {
       chosen.sizes[op_.sizes.front().letter] = rows;
-      if (cost(chosen) && names_.insert(chosen.name()).second) cases_.push_back(chosen);
+      add(chosen, true);
     }
   }
 

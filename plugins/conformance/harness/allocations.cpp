@@ -29,8 +29,8 @@ void record(const void* caller) {
 
 // A sanitizer brings its own malloc, and allocations then go unnoticed.
 #if !defined(CKERNEL_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name): glibc's
-// names
+// The names are glibc's.
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 #pragma GCC visibility push(default)
 extern "C" {
 void* __libc_malloc(size_t size);

@@ -201,23 +201,18 @@ void for_each_query(const Problem& in, Row sinks, Row dropout_keys, const auto& 
 }  // namespace
 
 void rope_table(const Problem& in, Solution& out) {
-  const Estimate magnitude{in.op.real(CK_ROPE_TABLE_MAGNITUDE)};
   const int64_t count = extent(in, 'i');
-  for (int64_t i = 0; i < count; ++i) {
-    const double logarithm =
-        -std::log(in.op.real(CK_ROPE_TABLE_THETA)) * static_cast<double>(i) / static_cast<double>(count);
-    for (int64_t t = 0; t < extent(in, 't'); ++t) {
-      const bool is_long =
-          in.op.operands[CK_ROPE_TABLE_LENGTHS] &&
-          std::llround(in.args[CK_ROPE_TABLE_LENGTHS][t]) > in.op.integer(CK_ROPE_TABLE_LONG_FROM);
-      const auto& divisors = std::get<Values>(is_long ? in.op.attrs[CK_ROPE_TABLE_LONG_DIVISORS]
-                                                      : in.op.attrs[CK_ROPE_TABLE_DIVISORS]);
-      const double frequency = std::exp(logarithm) / (divisors.empty() ? 1 : divisors[i]);
-      const double angle = in.args[CK_ROPE_TABLE_POSITIONS][t] * frequency;
-      // The power magnifies the rounding of its exponent by the logarithm.
-      const double error = (angle * (std::abs(logarithm) + 8) + 4) * fp32_unit;
-      out[CK_ROPE_TABLE_COS][t * count + i] = magnitude * Estimate{std::cos(angle), error};
-      out[CK_ROPE_TABLE_SIN][t * count + i] = magnitude * Estimate{std::sin(angle), error};
+  for (int64_t t = 0; t < extent(in, 't'); ++t) {
+    const bool is_long =
+        in.op.operands[CK_ROPE_TABLE_LENGTHS] &&
+        std::llround(in.args[CK_ROPE_TABLE_LENGTHS][t]) > in.op.integer(CK_ROPE_TABLE_LONG_FROM);
+    const auto& divisors = std::get<Values>(is_long ? in.op.attrs[CK_ROPE_TABLE_LONG_DIVISORS]
+                                                    : in.op.attrs[CK_ROPE_TABLE_DIVISORS]);
+    for (int64_t i = 0; i < count; ++i) {
+      const Rotation turn = rotation_of(in.args[CK_ROPE_TABLE_POSITIONS][t], in.op.real(CK_ROPE_TABLE_THETA),
+                                        divisors, i, count, in.op.real(CK_ROPE_TABLE_MAGNITUDE));
+      out[CK_ROPE_TABLE_COS][t * count + i] = turn.cos;
+      out[CK_ROPE_TABLE_SIN][t * count + i] = turn.sin;
     }
   }
 }

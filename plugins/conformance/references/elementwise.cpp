@@ -16,18 +16,6 @@ void binary(const Problem& in, Solution& out) {
 
 }  // namespace
 
-// A difference quotient, so that a slip in a derivative's formula cannot be shared with a kernel.
-Estimate slope(int64_t function, double x) {
-  if (function == CK_FUNCTION_NONE) return {1};
-  if (function == CK_FUNCTION_RELU) {
-    const bool may_be_zero = x > 0 && x < std::numeric_limits<float>::min();
-    return may_be_zero ? Estimate{0.5, 0.5} : Estimate{x > 0 ? 1.0 : 0.0};
-  }
-  constexpr double step = 1e-5;
-  const double rise = activate(function, {x + step}).value - activate(function, {x - step}).value;
-  return {rise / (2 * step), 16 * fp32_unit * (1 + std::abs(x))};
-}
-
 void add(const Problem& in, Solution& out) { binary<std::plus<>>(in, out); }
 void mul(const Problem& in, Solution& out) { binary<std::multiplies<>>(in, out); }
 

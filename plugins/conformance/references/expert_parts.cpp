@@ -9,9 +9,6 @@
 namespace ck::conformance::references::experts {
 namespace {
 
-// An exponential may give 0 in place of a subnormal, and a subnormal may be read as 0.
-constexpr double flushed_share = 0x1p-125;
-
 Estimate between(double low, double high) { return {(low + high) / 2, (high - low) / 2}; }
 
 // All that rounding can make of values that are themselves in doubt. It keeps order, so the ends decide.
@@ -71,7 +68,7 @@ Estimates softmax_of_scores(Row scores) {
   Estimates terms;
   for (const double score : scores) {
     const double term = std::exp(score - highest);
-    terms.push_back({term, term * (4 * (highest - score) + 16) * fp32_unit + flushed_share});
+    terms.push_back({term, term * (4 * (highest - score) + 16) * fp32_unit + subnormal_error});
   }
   return normalized(std::move(terms), 0);
 }
@@ -129,11 +126,13 @@ void ExpertStack::project_back(int64_t expert, const Estimates& d_result, std::s
   }
 }
 
+void apply_limit(double limit, Estimate& gate, Estimate& up) {
+  gate = {std::min(gate.value, limit), gate.error + fp32_unit * limit};
+  up = {std::clamp(up.value, -limit, limit), up.error + fp32_unit * limit};
+}
+
 Estimate gated_unit(const OpInstance& op, Estimate gate, Estimate up) {
-  if (const double limit = op.real(CK_MOE_LIMIT); limit > 0) {
-    gate = {std::min(gate.value, limit), gate.error + fp32_unit * limit};
-    up = {std::clamp(up.value, -limit, limit), up.error + fp32_unit * limit};
-  }
+  if (const double limit = op.real(CK_MOE_LIMIT); limit > 0) apply_limit(limit, gate, up);
   const double alpha = op.real(CK_MOE_ALPHA);
   if (alpha == 0) return activate(op.integer(CK_MOE_ACTIVATION), gate) * up;
   return activate(CK_FUNCTION_SILU, as_fp32(alpha) * gate) * as_fp32(1 / alpha) * (up + Estimate{1});
@@ -145,7 +144,7 @@ Estimates affinities_of(Row scores, int64_t routing) {
   for (const double score : scores) {
     const double share = 1 / (1 + std::exp(-score));
     const Estimate sigmoid{share,
-                           share * (4 * std::abs(score) * (1 - share) + 16) * fp32_unit + flushed_share};
+                           share * (4 * std::abs(score) * (1 - share) + 16) * fp32_unit + subnormal_error};
     affinities.push_back(routing == CK_ROUTING_SOFTMAX_OF_CHOSEN ? Estimate{score} : sigmoid);
   }
   return affinities;
@@ -169,7 +168,7 @@ RowRoute route_of(const Problem& in, Row scores) {
   for (const int64_t i : route.experts) {
     for (const int64_t other : std::span(order).subspan(top_k)) {
       const bool is_tie = scores[i] == scores[other] && bias(i) == bias(other);
-      const double doubt = key(i).error + key(other).error + flushed_share;
+      const double doubt = key(i).error + key(other).error + subnormal_error;
       route.in_doubt = route.in_doubt || (!is_tie && key(i).value - key(other).value <= doubt);
     }
     chosen_scores.push_back(scores[i]);

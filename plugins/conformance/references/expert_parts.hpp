@@ -9,14 +9,6 @@
 
 namespace ck::conformance::references::experts {
 
-using Estimates = std::vector<Estimate>;
-
-inline Estimates exactly(Row values) {
-  Estimates estimates;
-  for (const double value : values) estimates.push_back({value});
-  return estimates;
-}
-
 inline Estimate as_fp32(double value) { return {value, fp32_unit * std::abs(value)}; }
 
 inline Estimate own_scale_of(const Problem& in, int64_t expert) {
@@ -40,6 +32,7 @@ class ExpertStack {
   Licence licence_ = Licence::none;
 };
 
+void apply_limit(double limit, Estimate& gate, Estimate& up);
 Estimate gated_unit(const OpInstance& op, Estimate gate, Estimate up);
 Estimates affinities_of(Row scores, int64_t routing);
 

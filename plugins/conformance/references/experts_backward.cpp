@@ -30,8 +30,7 @@ UnitSlopes slopes_of_unit(const OpInstance& op, Estimate gate, Estimate up) {
   UnitSlopes passes{{1}, {1}};
   if (const double limit = op.real(CK_MOE_LIMIT); limit > 0) {
     passes = {is_below(gate, limit), is_below({std::abs(up.value), up.error}, limit)};
-    gate = {std::min(gate.value, limit), gate.error + fp32_unit * limit};
-    up = {std::clamp(up.value, -limit, limit), up.error + fp32_unit * limit};
+    apply_limit(limit, gate, up);
   }
   const double alpha = op.real(CK_MOE_ALPHA);
   const int64_t function = op.integer(CK_MOE_ACTIVATION);

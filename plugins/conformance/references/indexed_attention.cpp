@@ -25,18 +25,12 @@ int64_t position_of_row(const Problem& in, int64_t t) {
 
 void turn_key(const Problem& in, int64_t position, std::vector<Estimate>& key) {
   const auto& divisors = std::get<Values>(in.op.attrs[CK_INDEXED_DIVISORS]);
-  const Estimate magnitude{in.op.real(CK_INDEXED_MAGNITUDE)};
   const int64_t angles = in.op.integer(CK_INDEXED_ANGLES);
   for (int64_t i = 0; i < angles; ++i) {
-    const double logarithm =
-        -std::log(in.op.real(CK_INDEXED_THETA)) * static_cast<double>(i) / static_cast<double>(angles);
-    const double angle =
-        static_cast<double>(position) * std::exp(logarithm) / (divisors.empty() ? 1 : divisors[i]);
-    const double error = (angle * (std::abs(logarithm) + 8) + 4) * fp32_unit;  // as rope_table's
-    const Estimate cos = magnitude * Estimate{std::cos(angle), error};
-    const Estimate sin = magnitude * Estimate{std::sin(angle), error};
-    std::tie(key[i], key[i + angles]) =
-        std::pair(key[i] * cos - key[i + angles] * sin, key[i + angles] * cos + key[i] * sin);
+    const Rotation turn = rotation_of(static_cast<double>(position), in.op.real(CK_INDEXED_THETA), divisors,
+                                      i, angles, in.op.real(CK_INDEXED_MAGNITUDE));
+    std::tie(key[i], key[i + angles]) = std::pair(key[i] * turn.cos - key[i + angles] * turn.sin,
+                                                  key[i + angles] * turn.cos + key[i] * turn.sin);
   }
 }
 

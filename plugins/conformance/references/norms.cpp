@@ -21,8 +21,7 @@ Moments moments_of(Row x, bool centred, double eps) {
   std::ranges::transform(x, deviations.begin(), [&](double value) { return value - mean.value; });
   // A mean that is off by some amount adds its square to the variance.
   const Estimate variance = dot(deviations, deviations) * share + Estimate{eps, mean.error * mean.error};
-  const double inverse = 1 / std::sqrt(variance.value);
-  return {mean, {inverse, inverse * (variance.error / variance.value / 2 + 4 * fp32_unit)}};
+  return {mean, inverse_root(variance)};
 }
 
 template <bool Centred, bool Shifted = Centred>

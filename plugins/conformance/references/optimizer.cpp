@@ -50,7 +50,7 @@ void adamw(const Problem& in, Solution& out) {
     const Estimate variance = blend(CK_ADAMW_VARIANCE, beta2, gradient * gradient);
     Estimate change = step * mean * reciprocal(root(variance * variance_correction) + attr(CK_ADAMW_EPS));
     // A subnormal mean may be flushed to zero, and a small eps magnifies that.
-    change.error += 0x1p-125 * std::abs(step.value) / in.op.real(CK_ADAMW_EPS);
+    change.error += subnormal_error * std::abs(step.value) / in.op.real(CK_ADAMW_EPS);
     out[CK_ADAMW_WEIGHT][i] = old(CK_ADAMW_WEIGHT) * (one - rate * attr(CK_ADAMW_DECAY)) - change;
   }
   if (in.op.operands[CK_ADAMW_ROUNDED]) out[CK_ADAMW_ROUNDED] = out[CK_ADAMW_WEIGHT];

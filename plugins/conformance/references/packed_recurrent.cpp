@@ -57,7 +57,7 @@ void for_each_sequence(const Problem& in, const auto& visit) {
 
 Estimate logistic_of(Estimate x) {
   const double value = 1 / (1 + std::exp(-x.value));
-  return {value, value * (x.error + (4 * std::abs(x.value) + 8) * fp32_unit) + 0x1p-125};
+  return {value, value * (x.error + (4 * std::abs(x.value) + 8) * fp32_unit) + subnormal_error};
 }
 
 /// A vector, and a bound on the length of its error. Bounds on each element would grow with every token of
@@ -166,9 +166,7 @@ class ScanGradients {
   Arrow used_vector(int64_t t, int64_t vector) const {
     const Row raw = raw_vector(t, vector);
     if (is_delta_) return Arrow(unit_vector(raw, in_.op.real(CK_DELTA_EPS), length_for(vector)));
-    Estimates exact;
-    for (const double x : raw) exact.push_back({x});
-    return Arrow(exact);
+    return Arrow(exactly(raw));
   }
 
   Token token_at(int64_t t) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <numbers>
 #include <numeric>
 
@@ -54,6 +55,29 @@ Estimate activate(int64_t function, Estimate input) {
   }
 }
 
+// A difference quotient, so that a slip in a derivative's formula cannot be shared with a kernel.
+Estimate slope(int64_t function, double x) {
+  if (function == CK_FUNCTION_NONE) return {1};
+  if (function == CK_FUNCTION_RELU) {
+    const bool may_be_zero = x > 0 && x < std::numeric_limits<float>::min();
+    return may_be_zero ? Estimate{0.5, 0.5} : Estimate{x > 0 ? 1.0 : 0.0};
+  }
+  constexpr double step = 1e-5;
+  const double rise = activate(function, {x + step}).value - activate(function, {x - step}).value;
+  return {rise / (2 * step), 16 * fp32_unit * (1 + std::abs(x))};
+}
+
+Rotation rotation_of(double position, double theta, Row divisors, int64_t i, int64_t count,
+                     double magnitude) {
+  const double logarithm = -std::log(theta) * static_cast<double>(i) / static_cast<double>(count);
+  const double frequency = std::exp(logarithm) / (divisors.empty() ? 1 : divisors[i]);
+  const double angle = position * frequency;
+  // The power magnifies the rounding of its exponent by the logarithm.
+  const double error = (angle * (std::abs(logarithm) + 8) + 4) * fp32_unit;
+  return {Estimate{magnitude} * Estimate{std::cos(angle), error},
+          Estimate{magnitude} * Estimate{std::sin(angle), error}};
+}
+
 Sums sums_from(const Problem& in, int arg, size_t count) {
   const bool has_values = in.op.operands[arg] && in.op.spec->args[arg].direction != Direction::out;
   return has_values ? Sums(in.args[arg].begin(), in.args[arg].end()) : Sums(count);
@@ -87,8 +111,6 @@ std::vector<Estimate> scores_of(Row query, Row keys, double scale) {
 }
 
 Distribution distribution_of(std::vector<Estimate> scores) {
-  // An exponential may give 0 in place of a subnormal.
-  constexpr double flushed = 0x1p-125;
   const double highest = std::ranges::max(scores, {}, &Estimate::value).value;
   double total = 0;
   for (const Estimate& score : scores) total += std::exp(score.value - highest);
@@ -99,7 +121,7 @@ Distribution distribution_of(std::vector<Estimate> scores) {
   for (Estimate& score : scores) {
     const double exponent = score.value - log_total.value;
     const double error = score.error + log_total.error + (4 * std::abs(exponent) + 16) * fp32_unit;
-    score = {std::exp(exponent), std::exp(exponent) * std::expm1(error) + flushed};
+    score = {std::exp(exponent), std::exp(exponent) * std::expm1(error) + subnormal_error};
   }
   return {std::move(scores), log_total};
 }

@@ -19,6 +19,13 @@ CK_EACH_BUILTIN_OP(CK_DECLARE_REFERENCE)
 #undef CK_DECLARE_REFERENCE
 
 using Row = std::span<const double>;
+using Estimates = std::vector<Estimate>;
+
+inline Estimates exactly(Row values) {
+  Estimates estimates;
+  for (const double value : values) estimates.push_back({value});
+  return estimates;
+}
 
 inline int64_t extent(const Problem& in, char letter) { return in.op.extents.at(letter); }
 
@@ -36,6 +43,13 @@ inline Estimate inverse_root(Estimate x) {
 /// `function` is a CK_FUNCTION choice.
 Estimate activate(int64_t function, Estimate input);
 Estimate slope(int64_t function, double x);
+
+struct Rotation {
+  Estimate cos;
+  Estimate sin;
+};
+/// Angle i of the `count` that RoPE has at a position. `divisors` may be empty.
+Rotation rotation_of(double position, double theta, Row divisors, int64_t i, int64_t count, double magnitude);
 
 /// A sum that a kernel may take in any order, with its start as one of the terms.
 class Sum {

@@ -34,6 +34,8 @@ constexpr bool licenses_bf16(DType cache) { return cache == DType::fp16; }
 /// The largest relative error of one rounding.
 inline constexpr double fp32_unit = 0x1p-24;
 inline constexpr double bf16_unit = 0x1p-8;
+/// An exponential may give 0 in place of a subnormal, and a subnormal may be read as 0.
+inline constexpr double subnormal_error = 0x1p-125;
 
 /// The most that rounding to fp16 moves a value. Its subnormals are large enough to turn up in data.
 inline double fp16_error(double value) { return std::max(0x1p-11 * std::abs(value), 0x1p-25); }

@@ -71,14 +71,14 @@ Estimate step_size(const Problem& in, int64_t t, int64_t head) {
   const double value = x.value > 40 ? x.value : std::log1p(std::exp(x.value));
   // The slope is below both 1 and the value, and an exponential is off by a share of its argument.
   const double shift = x.error + 4 * fp32_unit * std::abs(x.value);
-  return {value, std::min(1.0, value) * shift + 16 * fp32_unit * value + 0x1p-125};
+  return {value, std::min(1.0, value) * shift + 16 * fp32_unit * value + subnormal_error};
 }
 
 Estimate decay_of(const Problem& in, int64_t head, Estimate step) {
   const Estimate exponent = Estimate{in.args[CK_SCAN_RATE][head]} * step;
   const double value = std::exp(exponent.value);
   const double shift = exponent.error + (4 * std::abs(exponent.value) + 8) * fp32_unit;
-  return {value, value * std::expm1(shift) + 0x1p-125};
+  return {value, value * std::expm1(shift) + subnormal_error};
 }
 
 Estimates unit_vector(Row vector, double eps, double factor) {

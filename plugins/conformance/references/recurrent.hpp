@@ -7,8 +7,6 @@
 
 namespace ck::conformance::references {
 
-using Estimates = std::vector<Estimate>;
-
 Estimate step_size(const Problem& in, int64_t t, int64_t head);
 /// Within Mamba-2's limits.
 Estimate limited_step(const Problem& in, Estimate step);

@@ -50,7 +50,8 @@ Solution solve(const Problem& problem) {
       solution[i].resize(element_count(op.operands[i]->shape));
     }
   }
-  reference_of (*op.spec)(problem, solution);
+  const Reference reference = reference_of(*op.spec);
+  reference(problem, solution);
   return solution;
 }
 
