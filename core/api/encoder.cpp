@@ -18,7 +18,7 @@ std::string_view view_of(const ck_text& text) {
   return {bytes.begin(), bytes.end()};
 }
 
-InputOptions read_input_options(const ck_encode_options& given, const EncoderLanguage& language) {
+InputOptions read_input_options(const ck_encoder_run_options& given, const EncoderLanguage& language) {
   if (given.prompt != nullptr && given.prompt_name != nullptr)
     misuse("'prompt' and 'prompt_name' exclude each other");
   InputOptions options{.max_length = in_range(given.max_length, 0, INT32_MAX, "max_length")};
@@ -27,7 +27,7 @@ InputOptions read_input_options(const ck_encode_options& given, const EncoderLan
   return options;
 }
 
-ResultOptions read_result_options(const ck_encode_options& given) {
+ResultOptions read_result_options(const ck_encoder_run_options& given) {
   check_flags(given.flags, CK_ENCODE_NORMALIZE | CK_ENCODE_RAW_SCORES);
   return {.dimensions = in_range(given.dimensions, 0, INT32_MAX, "dimensions"),
           .normalize = (given.flags & CK_ENCODE_NORMALIZE) != 0,
@@ -42,17 +42,17 @@ struct ck_encoder {  // NOLINT(readability-identifier-naming): the public header
   ck_encoder(const ck_model& model, const ck_encoder_options& options)
       : engine_(model.engine), language_(model.encoder), encoder_(*engine_, read_threads(options.threads)) {}
 
-  /// `seconds` is empty for single texts.
-  const ck_encoded& run(std::span<const ck_text> texts, std::span<const ck_text> seconds,
-                        const ck_encode_options& options) {
+  /// `second_texts` is empty for single texts.
+  const ck_encoder_results& run(std::span<const ck_text> texts, std::span<const ck_text> second_texts,
+                                const ck_encoder_run_options& options) {
     const InputOptions input_options = read_input_options(options, *language_);
     const ResultOptions result_options = read_result_options(options);
     const auto width = static_cast<size_t>(EncoderJob(*language_, {}, result_options).width());
     const auto input_at = [&](size_t index) {
       return about(fmt::format("input {}", index), [&] {
         const std::string_view text = view_of(texts[index]);
-        return seconds.empty() ? language_->text(text, input_options)
-                               : language_->pair(text, view_of(seconds[index]), input_options);
+        return second_texts.empty() ? language_->text(text, input_options)
+                                    : language_->pair(text, view_of(second_texts[index]), input_options);
       });
     };
 
@@ -70,7 +70,7 @@ struct ck_encoder {  // NOLINT(readability-identifier-naming): the public header
       });
       results_.add(job);
     }
-    results_.info = {.struct_size = sizeof(ck_encoded),
+    results_.info = {.struct_size = sizeof(ck_encoder_results),
                      .count = texts.size(),
                      .width = width,
                      .values = results_.values.data(),
@@ -92,7 +92,7 @@ struct ck_encoder {  // NOLINT(readability-identifier-naming): the public header
     std::vector<float> values;
     std::vector<int64_t> tokens;
     std::vector<int64_t> cut;
-    ck_encoded info;
+    ck_encoder_results info;
   };
 
   std::shared_ptr<Engine> engine_;
@@ -111,13 +111,13 @@ ck_status ck_encoder_new(const ck_model* model, const ck_encoder_options* option
 
 void ck_encoder_free(ck_encoder* encoder) { delete encoder; }
 
-ck_status ck_encoder_run(ck_encoder* encoder, const ck_text* texts, const ck_text* seconds, size_t count,
-                         const ck_encode_options* options, const ck_encoded** results) {
+ck_status ck_encoder_run(ck_encoder* encoder, const ck_text* texts, const ck_text* second_texts, size_t count,
+                         const ck_encoder_run_options* options, const ck_encoder_results** results) {
   return guard([&] {
     clear_results(results);
-    *results =
-        &required(encoder, "encoder")
-             .run(list_of(texts, count, "texts"), list_of(seconds, seconds == nullptr ? 0 : count, "seconds"),
-                  read_options(options, "options"));
+    *results = &required(encoder, "encoder")
+                    .run(list_of(texts, count, "texts"),
+                         list_of(second_texts, second_texts == nullptr ? 0 : count, "second_texts"),
+                         read_options(options, "options"));
   });
 }

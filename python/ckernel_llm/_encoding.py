@@ -82,7 +82,7 @@ class Encoders:
         firsts, others = _Texts(texts), None if seconds is None else _Texts(seconds)
         prompt, prompt_name = c_string(given.prompt, "prompt"), c_string(given.prompt_name, "prompt_name")
         options = new_struct(
-            "ck_encode_options",
+            "ck_encoder_run_options",
             prompt=prompt,
             prompt_name=prompt_name,
             max_length=count_or_default(given.max_length, "max_length"),
@@ -91,7 +91,7 @@ class Encoders:
         )
         with self._borrowed() as encoder:
             inputs = firsts.array, others.array if others else ffi.NULL, len(texts)
-            done = result_of("const ck_encoded*", lib.ck_encoder_run, encoder, *inputs, options)
+            done = result_of("const ck_encoder_results*", lib.ck_encoder_run, encoder, *inputs, options)
             return Embeddings(
                 copy_of(done.values, np.float32, done.count, done.width),
                 copy_of(done.token_counts, np.int64, done.count),

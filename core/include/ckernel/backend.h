@@ -42,9 +42,13 @@ enum {
   CK_CPU_AMX_TILE = 1 << 9,
   CK_CPU_AMX_BF16 = 1 << 10,
   CK_CPU_AMX_INT8 = 1 << 11,
-  /* Since ABI 1.1. */
+  /* This and those below are since ABI 1.1. */
   CK_CPU_AVX_VNNI = 1 << 12,
-  /* AVX-512 BF16 does more products in a cycle than FMA does, as on AMD's CPUs and not on Intel's. */
+  /*
+   * No instruction, but the host's judgement that AVX-512 BF16 does products faster than FMA here. It never
+   * comes without CK_CPU_AVX512_BF16, and any release may change which CPUs have it. Ask for it only in a
+   * kernel whose work another can do.
+   */
   CK_CPU_FAST_AVX512_BF16 = 1 << 13,
   /* 64-bit Arm: Advanced SIMD, its dot products of bytes, and its matrix products of bytes. */
   CK_CPU_NEON = 1 << 16,

@@ -23,7 +23,7 @@
  * Threads. Any number of threads may use a handle through const pointers at once. A function that
  * takes it as not const needs it alone.
  *
- * Constants never change, but later releases add some: expect a status, role or dtype that you do not know.
+ * Constants never change, but later releases add some: expect a status, role, kind or dtype that is new.
  */
 #ifndef CKERNEL_CKERNEL_H
 #define CKERNEL_CKERNEL_H
@@ -94,6 +94,7 @@ const ck_version_info* ck_version(void);
  */
 void ck_set_notice_handler(void (*handler)(const char* line, void* context), void* context);
 
+/* Since 1.1. */
 enum { CK_UNIT_ITEMS = 0, CK_UNIT_BYTES = 1 };
 
 /* How far some long work has come, such as a download. Since 1.1. */
@@ -109,8 +110,10 @@ typedef struct ck_progress {
   uint32_t ended;
 } ck_progress;
 
-/* Each member may be NULL. The functions are called within a call, on its thread, and may not use its
- * handles. */
+/*
+ * Each member may be NULL. The functions are called within a call, on its thread, and may not use its
+ * handles. What they are given lasts until they return. Since 1.1.
+ */
 typedef struct ck_monitor {
   size_t struct_size;
   /* In place of the handler of ck_set_notice_handler(). The line of a warning starts with "warning: ". */
@@ -357,7 +360,7 @@ typedef struct ck_registry_info {
 } ck_registry_info;
 
 enum {
-  /* Use the named backend alone, instead of leaving what it lacks to those below it. */
+  /* Use the named backend alone, instead of leaving what it lacks to others. */
   CK_REGISTRY_STRICT = 1 << 0,
   /* Since 1.1: use only kernels whose bits are the same in any batch. */
   CK_REGISTRY_REPRODUCIBLE = 1 << 1
@@ -550,7 +553,7 @@ void ck_plan_free(ck_plan* plan);
 
 /* ---- Sessions ---- */
 
-/* In place of a count of bytes. */
+/* In place of a count of bytes. Since 1.1. */
 enum { CK_NO_SNAPSHOTS = -1 };
 
 typedef struct ck_session_options {
@@ -561,7 +564,7 @@ typedef struct ck_session_options {
   int64_t threads;
   /*
    * The most memory for snapshots of a model's recurrent state, which spare computing a text again, or
-   * CK_NO_SNAPSHOTS. Default: up to 2 GB, as far as memory allows. Since API 1.1.
+   * CK_NO_SNAPSHOTS. Default: up to 2 GB, as far as memory allows. Since 1.1.
    */
   int64_t snapshot_bytes;
 } ck_session_options;
@@ -698,10 +701,9 @@ enum {
   CK_ENCODE_RAW_SCORES = 1 << 1
 };
 
-typedef struct ck_encode_options {
+typedef struct ck_encoder_run_options {
   size_t struct_size;
-  /* What goes before each text or pair, or else its name, such as "query". With neither, the model's default.
-   */
+  /* What goes before each text or pair, or else its name, such as "query". Default: the model's own. */
   const char* prompt;
   const char* prompt_name;
   /* The tokens to which an input is cut. Default: the model's own. */
@@ -709,9 +711,9 @@ typedef struct ck_encode_options {
   /* Keeps only so many numbers of a vector, and normalises again if the model does. Default: all. */
   int64_t dimensions;
   uint64_t flags;
-} ck_encode_options;
+} ck_encoder_run_options;
 
-typedef struct ck_encoded {
+typedef struct ck_encoder_results {
   size_t struct_size;
   size_t count;
   size_t width;
@@ -720,18 +722,18 @@ typedef struct ck_encoded {
   /* For each input: how many tokens were used, and how many, at least, were cut off. */
   const int64_t* token_counts;
   const int64_t* cut_counts;
-} ck_encoded;
+} ck_encoder_results;
 
 /* Loads the weights. */
 ck_status ck_encoder_new(const ck_model* model, const ck_encoder_options* options, ck_encoder** encoder);
 void ck_encoder_free(ck_encoder* encoder);
 
 /*
- * Encodes `count` texts, or with `seconds` as many pairs. That may be NULL. An input's result has the same
- * bits in any company. The results are valid until the next run.
+ * Encodes `count` texts or, unless `second_texts` is NULL, as many pairs. An input's result has the same bits
+ * in any company. The results are valid until the next run.
  */
-ck_status ck_encoder_run(ck_encoder* encoder, const ck_text* texts, const ck_text* seconds, size_t count,
-                         const ck_encode_options* options, const ck_encoded** results);
+ck_status ck_encoder_run(ck_encoder* encoder, const ck_text* texts, const ck_text* second_texts, size_t count,
+                         const ck_encoder_run_options* options, const ck_encoder_results** results);
 
 #pragma GCC visibility pop
 

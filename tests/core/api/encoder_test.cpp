@@ -23,7 +23,7 @@ Owned<ck_encoder> new_encoder(const Owned<ck_model>& model) {
 ck_text text_of(std::string_view text) { return {text.data(), text.size()}; }
 
 /// The fixture's first results are sentence-transformers' for the same inputs.
-void check_results(const ck_encoded& results, const std::string& name) {
+void check_results(const ck_encoder_results& results, const std::string& name) {
   const ByName<Tensor> tensors = read_tensors(fixture("encoders/" + name + "/expected.safetensors"));
   const std::span<const float> expected = values_of<float>(tensors.at("results"));
   BOOST_TEST_REQUIRE(std::cmp_equal(results.width, tensors.at("results").shape[1]));
@@ -36,7 +36,7 @@ void check_results(const ck_encoded& results, const std::string& name) {
 BOOST_AUTO_TEST_SUITE(encoders)
 
 BOOST_AUTO_TEST_CASE(texts_and_pairs_get_the_results_of_sentence_transformers_after_the_model_is_freed) {
-  const ck_encoded* results = nullptr;
+  const ck_encoder_results* results = nullptr;
   const Owned<ck_encoder> embedder = new_encoder(open_for("bert", CK_TASK_STATED));
   const std::array texts{text_of("The quick brown Fox jumps over the lazy dog."), ck_text{}};
   ok(ck_encoder_run(embedder.get(), texts.data(), nullptr, texts.size(), nullptr, &results));
@@ -60,7 +60,7 @@ BOOST_AUTO_TEST_CASE(a_model_that_can_also_generate_does_so_unless_a_task_is_giv
 BOOST_AUTO_TEST_CASE(an_encoder_stays_usable_after_bad_input_and_an_interruption) {
   const Owned<ck_encoder> encoder = new_encoder(open_for("bert", CK_TASK_STATED));
   std::array texts{text_of("The quick brown Fox jumps over the lazy dog."), text_of("\xff")};
-  const ck_encoded* results = nullptr;
+  const ck_encoder_results* results = nullptr;
   const auto run = [&](size_t count) {
     return ck_encoder_run(encoder.get(), texts.data(), nullptr, count, nullptr, &results);
   };
