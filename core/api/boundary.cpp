@@ -17,38 +17,43 @@ constexpr size_t max_struct_bytes = 4096;
 // Of a fixed size, so that recording a failure cannot fail.
 thread_local std::array<char, 4096> last_error{};
 
-ck_status record(ck_status status, std::string_view message) {
+void keep_as_last_error(std::string_view message) {
   size_t size = std::min(message.size(), last_error.size() - 1);
   const auto inside_character = [&] { return size < message.size() && utf8::is_continuation(message[size]); };
   while (size > 0 && inside_character()) --size;
   last_error[message.copy(last_error.data(), size)] = '\0';
-  return status;
 }
 
 bool is_dtype(ck_dtype dtype) { return dtype <= CK_FP8; }
 
 }  // namespace
 
-ck_status record_failure() noexcept {
+Failure current_failure() noexcept {
   try {
     throw;
   } catch (const StatusError& error) {
-    return record(error.status, error.what());
+    return {error.status, error.what()};
   } catch (const Interrupted& error) {
-    return record(CK_ERROR_INTERRUPTED, error.what());
+    return {CK_ERROR_INTERRUPTED, error.what()};
   } catch (const PromptTooLong& error) {
-    return record(CK_ERROR_CONTEXT_FULL, error.what());
+    return {CK_ERROR_CONTEXT_FULL, error.what()};
   } catch (const BackendUnavailable& error) {
-    return record(CK_ERROR_BACKEND, error.what());
+    return {CK_ERROR_BACKEND, error.what()};
   } catch (const OutOfMemory& error) {
-    return record(CK_ERROR_MEMORY, error.what());
+    return {CK_ERROR_MEMORY, error.what()};
   } catch (const std::bad_alloc&) {
-    return record(CK_ERROR_MEMORY, "out of memory");
+    return {CK_ERROR_MEMORY, "out of memory"};
   } catch (const std::exception& error) {
-    return record(CK_ERROR_FAILED, error.what());
+    return {CK_ERROR_FAILED, error.what()};
   } catch (...) {
-    return record(CK_ERROR_FAILED, "a backend or a handler threw an exception");
+    return {CK_ERROR_FAILED, "a backend or a handler threw an exception"};
   }
+}
+
+ck_status record_failure() noexcept {
+  const Failure failure = current_failure();
+  keep_as_last_error(failure.message);
+  return failure.status;
 }
 
 int64_t in_range(int64_t value, int64_t min, int64_t max, const char* name) {

@@ -25,6 +25,15 @@ template <class... Args>
   throw StatusError(CK_ERROR_ARGUMENT, fmt::format(format, std::forward<Args>(args)...));
 }
 
+struct Failure {
+  ck_status status;
+  /// It lasts as long as the exception.
+  const char* message;
+};
+
+/// What the exception being handled is to a C caller.
+Failure current_failure() noexcept;
+
 /// Keeps the message of the exception being handled for ck_last_error(), and returns its status.
 ck_status record_failure() noexcept;
 

@@ -1,5 +1,7 @@
 #include "api/news.hpp"
 
+#include <tuple>
+
 #include <boost/json/value.hpp>
 
 #include "api/boundary.hpp"
@@ -7,6 +9,20 @@
 #include "support/json_format.hpp"
 
 namespace ck::api {
+namespace {
+
+/// The status and the JSON of a request's last update. Its failure is not the poll's, nor ck_last_error()'s.
+std::pair<ck_status, std::string> ending_of(const Generation& result) {
+  if (!result.error) return {CK_OK, format_json(to_json(result))};
+  try {
+    std::rethrow_exception(result.error);
+  } catch (...) {
+    const Failure failure = current_failure();
+    return {failure.status, format_json(error_to_json(failure.message))};
+  }
+}
+
+}  // namespace
 
 Told Told::all_of(const Generation& result) {
   return {.tokens = result.tokens.size(),
@@ -20,10 +36,10 @@ Told Told::all_of(const Generation& result) {
 News::News(uint64_t request, const Generation& result, const Told& told)
     : tokens_(result.tokens.begin() + static_cast<ptrdiff_t>(told.tokens), result.tokens.end()) {
   add_calls(result, told);
-  const ck_status status = result.error ? guard([&] { std::rethrow_exception(result.error); }) : CK_OK;
+  ck_status status = CK_OK;
   std::string whole;
   if (result.ended) {
-    whole = format_json(result.error ? error_to_json(ck_last_error()) : to_json(result));
+    std::tie(status, whole) = ending_of(result);
     whole.pop_back();
   }
   update_ = {.struct_size = sizeof update_,

@@ -136,7 +136,9 @@ BOOST_AUTO_TEST_CASE(a_request_that_fails_while_it_runs_does_so_alone) {
   Batching run(new_model(open_graph(folder.path(), CK_OPEN_RANDOM_WEIGHTS)));
   run.submit(R"({"tokens": [1]})");
   run.submit(chat(1));
+  BOOST_TEST(ck_batch_cancel(run.batch.get(), 3) == CK_ERROR_ARGUMENT);
   run.drain();
+  BOOST_TEST(contains(ck_last_error(), "no request 3"));
   BOOST_TEST(run.heard[1].status == CK_ERROR_FAILED);
   BOOST_TEST(contains(run.heard[1].result->at("error").string(), "forced_bos_token_id is 9999"));
   BOOST_TEST(run.heard[2].tokens.size() == 30U);
