@@ -182,7 +182,7 @@ const ck_arena_info* Description::add(const MemoryPlan& memory, size_t arena) {
                             .placement_count = kept->size()});
 }
 
-const ck_plan_info* Description::add(const Plan& plan, int threads) {
+const ck_plan_info* Description::add(const Plan& plan, int threads, const Overview& overview) {
   std::array<const ck_arena_info*, arena_names.size()> arenas{};
   for (size_t arena = 0; arena < arenas.size(); ++arena) arenas[arena] = add(plan.memory, arena);
   return keep(ck_plan_info{.struct_size = sizeof(ck_plan_info),
@@ -190,7 +190,7 @@ const ck_plan_info* Description::add(const Plan& plan, int threads) {
                            .arenas = keep(arenas)->data(),
                            .arena_count = arenas.size(),
                            .scratch_bytes = plan.shared_bytes + threads * plan.workspace_bytes,
-                           .explanation = keep(explain(plan))->c_str()});
+                           .explanation = keep(explain(plan) + explain(overview))->c_str()});
 }
 
 }  // namespace ck::api

@@ -7,6 +7,7 @@
 #include <ckernel/ckernel.h>
 
 #include "encode/encoder_language.hpp"
+#include "plan/overview.hpp"
 #include "plan/plan.hpp"
 
 namespace ck::api {
@@ -19,7 +20,7 @@ class Description {
   const ck_registry_info* add(const OpRegistry& ops, const BackendSet& backends,
                               const std::vector<BackendFile>& installed);
   const ck_encoder_info* add(const EncoderLanguage& encoder);
-  const ck_plan_info* add(const Plan& plan, int threads);
+  const ck_plan_info* add(const Plan& plan, int threads, const Overview& overview);
 
  private:
   const ck_buffer_info* add(const Buffer& buffer);

@@ -27,8 +27,9 @@ struct ck_plan {
   std::shared_ptr<const Engine> engine;
   Plan plan;
   int threads;
+  Overview overview;
   Description description;
-  const ck_plan_info* info = description.add(plan, threads);
+  const ck_plan_info* info = description.add(plan, threads, overview);
 };
 
 // NOLINTEND(readability-identifier-naming)
@@ -131,6 +132,15 @@ ck_model* new_model(const ck_graph& graph, BackendSet backends, const ck_model* 
   return made.release();
 }
 
+/// A generator's decode step for its prefill, and the reverse. None if the graph or the backends rule it out.
+std::optional<Plan> plan_other_step(const ck_model& model, Mode mode, int64_t context, int threads) try {
+  if (model.info.kind != CK_KIND_GENERATOR || mode == Mode::backward) return std::nullopt;
+  const Mode other = mode == Mode::decode ? Mode::prefill : Mode::decode;
+  return model.engine->plan({usual_step(model.engine->graph(), other, 0, context), threads});
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::shared_ptr<const Tokenizer> tokenizer_of(const ck_model& model) {
@@ -208,9 +218,16 @@ ck_status ck_plan_new(const ck_model* model, const ck_plan_options* options, ck_
     const Mode mode = read_mode(given.mode).value_or(graph.mode.value_or(Mode::prefill));
     const int64_t tokens = in_range(given.tokens, 0, mode == Mode::decode ? 1 : INT32_MAX, "tokens");
     const int threads = read_threads(given.threads);
-    Plan planned =
-        engine.plan({usual_step(graph, mode, tokens, read_context(graph, given.context)), threads});
-    *plan = new ck_plan{model->engine, std::move(planned), threads};
+    const int64_t context = read_context(graph, given.context);
+    std::vector<Plan> steps;
+    steps.reserve(2);
+    steps.push_back(engine.plan({usual_step(graph, mode, tokens, context), threads}));
+    // Copies of weights show only in both steps together. The other's nodes are neither listed nor counted.
+    if (std::optional<Plan> other = plan_other_step(*model, mode, context, threads))
+      steps.push_back(*std::move(other));
+    Overview overview = overview_of(steps, engine.backends());
+    overview.backend.clear();
+    *plan = new ck_plan{model->engine, std::move(steps.front()), threads, std::move(overview)};
   });
 }
 

@@ -540,7 +540,10 @@ typedef struct ck_plan_info {
   size_t arena_count;
   /* What the kernels need on top of the arenas, for all threads together. */
   int64_t scratch_bytes;
-  /* For people: each node's kernel and loops, and why other kernels were not used. */
+  /*
+   * For people: each node's kernel and loops, and why other kernels were not used. Then the memory of the
+   * weights with their copies in other layouts, which for a generator is that of prefill and decode together.
+   */
   const char* explanation;
 } ck_plan_info;
 

@@ -186,6 +186,25 @@ BOOST_AUTO_TEST_CASE(a_plan_outlives_its_model_and_shows_kernels_and_memory) {
   BOOST_TEST(state.placements[3].offset + state.placements[3].bytes == state.bytes);
 }
 
+BOOST_AUTO_TEST_CASE(either_step_explains_the_weights_of_both_as_ckrun_does) {
+  const std::string folder = fixture("models/llama");
+  const std::string all =
+      run({program("ckrun"), folder, "--explain", "--threads=1", "--backend", CKERNEL_ONE_ROW_PLUGIN}).out;
+  const size_t start = all.find("# in all: weights");
+  BOOST_REQUIRE(start != std::string::npos);
+  const std::string total = all.substr(start, all.find("# backend", start) - start);
+
+  const ck_registry_options options{sizeof options, CKERNEL_ONE_ROW_PLUGIN};
+  ck_registry* made = nullptr;
+  ok(ck_registry_new(&options, &made));
+  const Owned<ck_registry> registry{made, ck_registry_free};
+  const Owned<ck_model> model = new_model(open_graph(folder), registry.get());
+  for (const uint64_t mode : {CK_MODE_PREFILL, CK_MODE_DECODE}) {
+    const Owned<ck_plan> plan = new_plan(model, mode);
+    BOOST_TEST(contains(info_of(plan, ck_plan_describe).explanation, total));
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace ck::test
