@@ -48,8 +48,6 @@ struct AttrSpec {
   std::vector<std::string> choices;
   /// A value for conformance cases to try.
   std::optional<Value> sample;
-  /// The number of the first choice that ABI 1.0 lacks. A kernel of that version is never given it.
-  std::optional<int64_t> first_new_choice;
 };
 
 /// Which rows of its inputs an op reads. An argument has rows if its first axis is 't'.

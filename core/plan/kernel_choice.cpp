@@ -1,7 +1,6 @@
 #include "plan/kernel_choice.hpp"
 
 #include <algorithm>
-#include <cstddef>
 #include <limits>
 
 #include "host/cpu.hpp"
@@ -30,12 +29,6 @@ std::string mismatch(const ck_kernel& kernel, const OpInstance& op, const ck_hos
   }
   for (size_t i = kernel.attr_count; i < spec.attrs.size(); ++i) {
     if (!op.has_default(i)) return fmt::format("it does not know attribute '{}'", spec.attrs[i].name);
-  }
-  // A kernel of ABI 1.0 ends before its flags.
-  for (size_t i = 0; i < spec.attrs.size() && kernel.struct_size <= offsetof(ck_kernel, flags); ++i) {
-    const AttrSpec& attr = spec.attrs[i];
-    if (attr.first_new_choice && op.integer(i) >= *attr.first_new_choice)
-      return fmt::format("it is older than the {} '{}'", attr.name, attr.choices[op.integer(i)]);
   }
   return {};
 }

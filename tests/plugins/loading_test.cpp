@@ -147,23 +147,5 @@ BOOST_AUTO_TEST_CASE(a_kernel_gets_no_node_that_uses_what_it_does_not_know) {
   BOOST_TEST(refusal(false, "gelu") == "it does not know attribute 'activation'");
 }
 
-BOOST_AUTO_TEST_CASE(a_released_kernel_gets_no_newer_choice) {
-  const OpRegistry ops;
-  const auto refusal = [&](size_t struct_size, const char* activation) {
-    ck_kernel kernel = Table().kernel;
-    kernel.struct_size = struct_size;
-    kernel.attr_count = 1;
-    const OpInstance op = instantiate(
-        ops.at("linear"),
-        {Operand{"x", Role::input, DType::fp32, {2, 3}}, Operand{"w", Role::weight, DType::fp32, {4, 3}},
-         Operand{"y", Role::output, DType::fp32, {2, 4}}},
-        {{"activation", std::string(activation)}});
-    return ask_kernel(kernel, op, detect_host()).refusal;
-  };
-  BOOST_TEST(refusal(offsetof(ck_kernel, flags), "relu").empty());
-  BOOST_TEST(refusal(offsetof(ck_kernel, flags), "sigmoid") == "it is older than the activation 'sigmoid'");
-  BOOST_TEST(refusal(sizeof(ck_kernel), "sigmoid").empty());
-}
-
 }  // namespace
 }  // namespace ck::test

@@ -46,8 +46,7 @@ inline AttrSpec function(const char* name, std::optional<Value> fallback = std::
   return {.name = name,
           .type = AttrType::choice,
           .fallback = std::move(fallback),
-          .choices = {"none", "silu", "gelu", "gelu_tanh", "relu", "sigmoid"},
-          .first_new_choice = CK_FUNCTION_SIGMOID};
+          .choices = {"none", "silu", "gelu", "gelu_tanh", "relu", "sigmoid"}};
 }
 
 // Costs.
