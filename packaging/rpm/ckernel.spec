@@ -272,7 +272,7 @@ install -Dpm 600 -t %{buildroot}%{_sysconfdir}/ckernel packaging/systemd/ckserve
 
 %changelog
 * Thu Dec 31 2026 Ckernel maintainers <maintainers@users.noreply.ckernel.example> - 0.2.0-1
-- New upstream release, with ckserve and the neon backend
+- New upstream release, with ckserve, the Python package and the neon backend
 
 * Fri Dec 25 2026 Ckernel maintainers <maintainers@users.noreply.ckernel.example> - 0.1.0-1
 - First packages
