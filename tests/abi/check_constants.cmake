@@ -1,8 +1,9 @@
-# Fails unless each enumerator and macro of the FROZEN headers still has its value. abidiff cannot see them.
+# Fails unless each enumerator and macro of the FROZEN headers still has its value, and each member of a struct its
+# place and size. abidiff sees neither the constants nor the backend ABI.
 cmake_minimum_required(VERSION 3.25)
 
 file(GLOB headers RELATIVE "${FROZEN}" "${FROZEN}/ckernel/*.h")
-set(source "#include <stdio.h>\n")
+set(source "#include <stddef.h>\n#include <stdio.h>\n")
 foreach(header IN LISTS headers)
   string(APPEND source "#include <${header}>\n")
   file(READ "${FROZEN}/${header}" text)
@@ -12,6 +13,20 @@ foreach(header IN LISTS headers)
   string(REGEX MATCHALL "#define CK_[A-Z0-9_]+ " macros "${text}")
   string(REGEX MATCHALL "CK_[A-Z0-9_]+" macros "${macros}")
   list(APPEND constants ${names} ${macros})
+
+  # A semicolon would cut a list. Arrays and functions are reduced to their names.
+  string(REPLACE ";" "@" text "${text}")
+  string(REGEX MATCHALL "typedef struct ck_[a-z_]+ {[^}]*}" structs "${text}")
+  list(FILTER structs EXCLUDE REGEX "^typedef struct ck_detail_")
+  foreach(struct IN LISTS structs)
+    string(REGEX MATCH "ck_[a-z_]+" type "${struct}")
+    string(REGEX REPLACE "\\[[A-Z0-9_]+\\]|\\)\\([^@]*" "" struct "${struct}")
+    string(REGEX MATCHALL "[a-z0-9_]+@" members "${struct}")
+    string(REPLACE "@" "" members "${members}")
+    foreach(member IN LISTS members)
+      list(APPEND constants "offsetof(${type}, ${member})" "sizeof(((${type}*)0)->${member})")
+    endforeach()
+  endforeach()
 endforeach()
 
 # Minor versions rise, and details are no promise. The one other macro takes an argument.
@@ -29,9 +44,11 @@ foreach(side FROZEN INCLUDE)
   string(REGEX MATCHALL "[^\n]+" values_${side} "${output}")
 endforeach()
 
-if(NOT "CK_BF16 1" IN_LIST values_FROZEN OR NOT "CK_QUANTIZED_DTYPES 4080" IN_LIST values_FROZEN)
-  message(FATAL_ERROR "the constants of ${FROZEN} were not found")
-endif()
+foreach(known "CK_BF16 1" "CK_QUANTIZED_DTYPES 4080" "offsetof(ck_kernel, run) 72")
+  if(NOT known IN_LIST values_FROZEN)
+    message(FATAL_ERROR "'${known}' was not found in ${FROZEN}")
+  endif()
+endforeach()
 list(REMOVE_ITEM values_FROZEN ${values_INCLUDE})
 if(values_FROZEN)
   message(FATAL_ERROR "these have changed: ${values_FROZEN}")
