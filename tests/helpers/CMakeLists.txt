@@ -1,5 +1,5 @@
 ckernel_module(helpers
-  SOURCES command.cpp commands.cpp main.cpp tensors.cpp testing.cpp
+  SOURCES command.cpp commands.cpp main.cpp process.cpp tensors.cpp testing.cpp
   PUBLIC ckernel_ir Boost::unit_test_framework)
 target_compile_definitions(ckernel_helpers PRIVATE
   CKERNEL_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures" CKERNEL_PROGRAMS="${PROJECT_BINARY_DIR}/bin")

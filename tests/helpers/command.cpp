@@ -1,37 +1,30 @@
 #include "helpers/command.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <utility>
 
+#include "helpers/process.hpp"
 #include "helpers/testing.hpp"
-#include "support/error.hpp"
 
 namespace ck::test {
 namespace {
 
 /// `due` gets the file that holds standard output.
-Outcome execute(std::vector<std::string> command, std::string_view input, int signal = 0,
+Outcome execute(const std::vector<std::string>& command, std::string_view input, int signal = 0,
                 const std::function<bool(const fs::path&)>& due = {}) {
   const TempDir dir;
   const fs::path out = dir.write("out", "");
   const fs::path err = dir.write("err", "");
   const fs::path in = dir.write("in", input);
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, in.c_str(), O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
-  std::vector<char*> argv(command.size() + 1);
-  for (size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, argv[0], &files, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) fail("cannot run {}", command[0]);
+  const pid_t child = spawn(command, [&](posix_spawn_file_actions_t* files) {
+    posix_spawn_file_actions_addopen(files, STDIN_FILENO, in.c_str(), O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(files, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
+    posix_spawn_file_actions_addopen(files, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
+  });
 
   int status = 0;
   while (waitpid(child, &status, signal != 0 ? WNOHANG : 0) == 0) {
@@ -39,8 +32,7 @@ Outcome execute(std::vector<std::string> command, std::string_view input, int si
     usleep(1000);
   }
   constexpr int64_t limit = 1 << 30;
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_bytes(out, limit),
-          read_bytes(err, limit)};
+  return {code_of_status(status), read_bytes(out, limit), read_bytes(err, limit)};
 }
 
 }  // namespace

@@ -1,13 +1,15 @@
 #include "running_server.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <csignal>
 #include <sstream>
+#include <utility>
+
+#include "helpers/process.hpp"
 
 namespace ck::test {
 
@@ -22,15 +24,10 @@ bool eventually(const std::function<bool()>& condition) {
 
 RunningServer::RunningServer(Words arguments) {
   arguments.insert(arguments.begin(), {program("ckserve"), "--port=0", "--threads=1"});
-  std::vector<char*> argv(arguments.size() + 1);
-  for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, log_.c_str(), O_WRONLY, 0);
-  posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-  const int error = posix_spawn(&process_, argv[0], &files, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) fail("cannot run {}", arguments[0]);
+  process_ = spawn(std::move(arguments), [&](posix_spawn_file_actions_t* files) {
+    posix_spawn_file_actions_addopen(files, STDERR_FILENO, log_.c_str(), O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(files, STDERR_FILENO, STDOUT_FILENO);
+  });
 
   const auto has_port = [&] {
     const std::string text = log();
@@ -54,7 +51,7 @@ void RunningServer::signal(int number) const {
 
 bool RunningServer::has_ended() {
   if (int status = 0; !code_ && waitpid(process_, &status, WNOHANG) == process_)
-    code_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    code_ = code_of_status(status);
   return code_.has_value();
 }
 

@@ -71,7 +71,6 @@ BOOST_AUTO_TEST_CASE(a_full_disk_leaves_whole_lines_of_metrics) {
 }
 
 BOOST_AUTO_TEST_CASE(a_result_that_cannot_be_printed_is_no_success) {
-  std::signal(SIGPIPE, SIG_DFL);  // A test runner may have it ignored.
   const Words printers[] = {{"ckrun", model, "--tokens=1", "-n2", "--logits", out},
                             {"ckgraph", "lower", model, "--mode=decode", "--json", "-o", out},
                             {"cktrain", model, "--data", data, "--gradients", out},
@@ -86,7 +85,6 @@ BOOST_AUTO_TEST_CASE(a_result_that_cannot_be_printed_is_no_success) {
 }
 
 BOOST_AUTO_TEST_CASE(a_warning_that_cannot_be_printed_leaves_no_part_of_a_file) {
-  std::signal(SIGPIPE, SIG_DFL);
   const std::string config = write("bare/config.json", bytes(fs::path(model) / "config.json"));
   const std::string rest = R"("cpu": "another", "threads": 1, "profile": [
       {"mode": "decode", "op": "add", "kernel": "k", "calls": 1, "seconds": 1, "gflops": 1, "gb_s": 1}])";

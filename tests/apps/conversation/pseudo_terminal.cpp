@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pty.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include <iterator>
 #include <utility>
 
+#include "helpers/process.hpp"
 #include "support/error.hpp"
 
 namespace ck::test {
@@ -25,23 +25,12 @@ PseudoTerminal::PseudoTerminal(std::vector<std::string> command) {
   fcntl(master_, F_SETFL, O_NONBLOCK);
   tcgetattr(slave_, &first_mode_);
 
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, ptsname(master_), O_RDWR, 0);
-  for (const int output : {STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, output);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t all;
-  sigfillset(&all);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-  std::vector<char*> argv(command.size() + 1);
-  for (size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
-  const int error = posix_spawnp(&child_, argv[0], &files, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) fail("cannot run {}", command[0]);
+  const auto open_terminal = [&](posix_spawn_file_actions_t* files) {
+    posix_spawn_file_actions_addopen(files, STDIN_FILENO, ptsname(master_), O_RDWR, 0);
+    for (const int output : {STDOUT_FILENO, STDERR_FILENO})
+      posix_spawn_file_actions_adddup2(files, STDIN_FILENO, output);
+  };
+  child_ = spawn(std::move(command), open_terminal, POSIX_SPAWN_SETSID);
 }
 
 PseudoTerminal::~PseudoTerminal() {
@@ -89,7 +78,7 @@ int PseudoTerminal::wait_for_end() {
   read_until([&] { return waitpid(child_, &status, WNOHANG) != 0; }, "the end");
   child_ = 0;
   read_some(0);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  return code_of_status(status);
 }
 
 bool PseudoTerminal::is_restored() const {
