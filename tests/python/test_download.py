@@ -1,5 +1,6 @@
 """A hub in this process. It can only answer because the library's calls release the GIL."""
 
+import contextlib
 import fcntl
 import hashlib
 import logging
@@ -40,8 +41,10 @@ class Hub(BaseHTTPRequestHandler):
         if content is WEIGHTS:
             self.server.starts.append(start)
         if content is WEIGHTS and self.server.fault == "stall":
-            self.wfile.write(content[:HALF])
-            self.rfile.read()
+            # A client that leaves with bytes unread resets the connection.
+            with contextlib.suppress(ConnectionError):
+                self.wfile.write(content[:HALF])
+                self.rfile.read()
             self.server.hung_up.set()
         elif content:
             self.wfile.write(content[start:])
@@ -58,6 +61,7 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
         monkeypatch.setenv("HF_HOME", str(tmp_path))
         monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "3600")
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "3600")
         monkeypatch.setenv("no_proxy", "*")
         for name in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_TOKEN"):
             monkeypatch.delenv(name, raising=False)

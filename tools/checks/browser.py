@@ -26,8 +26,8 @@ class Browser:
 
     def one(self, selector: str) -> WebElement:
         """The last that matches, once there is one."""
-        self.wait_for(lambda: self.all(selector), selector)
-        return self.all(selector)[-1]
+        found: list[WebElement] = self.wait_for(lambda: self.all(selector), selector)
+        return found[-1]
 
     def texts(self, selector: str) -> list[str]:
         return list(self.evaluate(f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)"))
@@ -35,8 +35,10 @@ class Browser:
     def evaluate(self, expression: str) -> Any:
         return self.driver.execute_script(f"return {expression}")
 
-    def wait_for(self, condition: Callable[[], object], what: str) -> None:
-        WebDriverWait(self.driver, SECONDS_TO_WAIT, 0.02).until(lambda _: condition(), f"waited for {what}")
+    def wait_for(self, condition: Callable[[], object], what: str) -> Any:
+        """Gives the condition's first true value."""
+        waiting = WebDriverWait(self.driver, SECONDS_TO_WAIT, 0.02)
+        return waiting.until(lambda _: condition(), f"waited for {what}")
 
     def press(self, *keys: str) -> None:
         self.driver.switch_to.active_element.send_keys(*keys)

@@ -43,6 +43,9 @@ ANSWERS[":"] = (
     "<think><img src=/z></think># <i>a</i>\n- **<u>b</u>**\n\n```<a href=x>\n</code></pre><p>c\n```"
 )
 ODD_NAME = "<i>small<i>"
+# A button says "Copied" only for a moment, which a busy machine could miss.
+RECORD_LABELS = """const [button] = arguments, labels = window.shownLabels = [];
+new MutationObserver(() => labels.push(button.textContent)).observe(button, {childList: true});"""
 
 
 class Page:
@@ -82,8 +85,10 @@ class Page:
         self.browser.devtools(
             "Browser.grantPermissions", permissions=["clipboardReadWrite", "clipboardSanitizedWrite"]
         )
-        self.browser.one(button).click()
-        self.browser.wait_for(lambda: self.browser.texts(button) == ["Copied"], "the copy")
+        element = self.browser.one(button)
+        self.browser.driver.execute_script(RECORD_LABELS, element)
+        element.click()
+        self.browser.wait_for(lambda: "Copied" in self.browser.evaluate("window.shownLabels"), "the copy")
         return str(self.browser.evaluate("navigator.clipboard.readText()"))
 
     def draft(self) -> str:

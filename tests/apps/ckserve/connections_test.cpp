@@ -119,16 +119,19 @@ BOOST_AUTO_TEST_CASE(an_idle_or_slow_client_is_dropped) {
 
 BOOST_AUTO_TEST_CASE(a_large_transfer_earns_no_time_to_stall) {
   const RunningServer server(with({"--timeout=1"}));
+  // Each request is made first, as the timeout begins with the connection.
+  const std::string unfinished = head_of_post("Content-Length: 16000000") + std::string(15'000'000, ' ');
   Client sender(server.port);
-  sender.send(head_of_post("Content-Length: 16000000") + std::string(15'000'000, ' '));
+  sender.send(unfinished);
   BOOST_TEST(sender.read().status == 408);
 
   std::string text;
   for (int i = 0; i < 100'000; ++i) text += "<|eot_id|>";
-  Client reader(server.port, true);
-  reader.send(
+  const std::string request =
       post("/tokenize",
-           fmt::format(R"({{"content": "{}", "with_pieces": true, "return_token_strs": true}})", text)));
+           fmt::format(R"({{"content": "{}", "with_pieces": true, "return_token_strs": true}})", text));
+  Client reader(server.port, true);
+  reader.send(request);
   BOOST_TEST(std::stoi(reader.read_head().headers["content-length"]) > 4'500'000);
   BOOST_TEST(server.reaches(R"(responses_total{route="/tokenize",status="499"})", 1));
 }
