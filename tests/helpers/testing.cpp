@@ -19,9 +19,9 @@ void assign(const char* name, const char* value) {
 
 fs::path fixture(std::string_view relative) { return fs::path(CKERNEL_FIXTURES) / relative; }
 
-// The space and the accent put such paths through every test.
 std::string content_of(const fs::path& file) { return read_bytes(file, 1 << 30); }
 
+// The space and the accent put such paths through every test.
 TempDir::TempDir() {
   std::string pattern = (fs::temp_directory_path() / "ckernel tést XXXXXX").string();
   if (mkdtemp(pattern.data()) == nullptr) fail("cannot create {}", pattern);

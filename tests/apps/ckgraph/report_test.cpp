@@ -1,4 +1,5 @@
 #include "helpers/commands.hpp"
+#include "support/utf8.hpp"
 
 namespace ck::test {
 namespace {
@@ -7,12 +8,6 @@ size_t count_of(std::string_view text, std::string_view part) {
   size_t count = 0;
   for (size_t at = 0; (at = text.find(part, at)) != std::string_view::npos; at += part.size()) ++count;
   return count;
-}
-
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
-  return text;
 }
 
 class Reports {
@@ -33,10 +28,11 @@ class Reports {
 
   /// One kernel that takes 2 seconds, at a quarter of the bandwidth and a tenth of the peak of limits().
   std::string profile(std::string_view name) const {
-    return dir.write("profile.json", replaced(R"({"cpu": "@", "threads": 2, "parameters": 102416, "profile": [
+    return dir.write("profile.json",
+                     utf8::replace_all(R"({"cpu": "@", "threads": 2, "parameters": 102416, "profile": [
         {"mode": "@", "op": "@", "kernel": "@", "weight_label": "@", "calls": 3, "seconds": 2, "gflops": 10, "gb_s": 5},
         {"mode": "@", "op": "idle", "kernel": "k", "calls": 1, "seconds": 0, "gflops": null, "gb_s": null}]})",
-                                              "@", name));
+                                       "@", name));
   }
   std::string limits() const {
     return dir.write("limits.json", R"({"cpu": "c", "threads": 2, "fma_gflops": 100, "read_gb_s": 20})");
@@ -108,8 +104,9 @@ BOOST_AUTO_TEST_CASE(names_stay_text) {
       "&#39;&gt;&lt;/title&gt;&lt;/svg&gt;&lt;script&gt;alert(1)&lt;/script&gt;{0}&amp;lt;";
   const std::string graph = output_of({"build", path("model/config.json")});
   const auto page_with = [&](const std::string& name) {
-    const std::string file = dir.write(replaced(name, "/", "_") + ".json",
-                                       replaced(replaced(graph, "layers.", name), "q_width", name));
+    const std::string file =
+        dir.write(utf8::replace_all(name, "/", "_") + ".json",
+                  utf8::replace_all(utf8::replace_all(graph, "layers.", name), "q_width", name));
     return output_of({"show", file, "--profile", profile(name), "--limits", limits()});
   };
   const std::string page = page_with(hostile);
@@ -145,8 +142,8 @@ BOOST_AUTO_TEST_CASE(quantised_products_are_held_to_the_integer_peak) {
   const std::string roof = dir.write(
       "roof.json", R"({"cpu": "c", "threads": 2, "fma_gflops": 5, "int8_gops": 25, "read_gb_s": 20})");
   const auto words = [&](const std::string& arithmetic) {
-    const std::string rows =
-        replaced(content_of(profile("x")), R"("calls": 3)", R"("calls": 3, "arithmetic": )" + arithmetic);
+    const std::string rows = utf8::replace_all(content_of(profile("x")), R"("calls": 3)",
+                                               R"("calls": 3, "arithmetic": )" + arithmetic);
     return Words{"show", path("model"), "--profile", dir.write("rows.json", rows), "--limits", roof};
   };
   const std::string page = output_of(words(R"("int8")"));

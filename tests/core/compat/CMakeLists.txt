@@ -13,7 +13,7 @@ foreach(backend scalar avx512-emulated amx-emulated)
 endforeach()
 
 # C-Kernel-Engine grants no licence, so the graphs that its tools wrote are not in this repository.
-set(CKERNEL_IR_V2_SAMPLES "${PROJECT_SOURCE_DIR}/../shared/ir-v2/samples" CACHE PATH
+set(CKERNEL_IR_V2_SAMPLES "" CACHE PATH
   "Graphs written by C-Kernel-Engine. Their tests are skipped without them")
 ckernel_test(compat_samples SOURCES samples_test.cpp LIBRARIES ckernel_test_dialect)
 target_compile_definitions(test_compat_samples PRIVATE CKERNEL_IR_V2_SAMPLES="${CKERNEL_IR_V2_SAMPLES}")

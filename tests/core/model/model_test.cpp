@@ -138,6 +138,7 @@ BOOST_AUTO_TEST_CASE(a_stored_head_is_tied_only_if_it_equals_the_embedding) {
   static std::string notices;
   set_notice_handlers({.on_notice = [](const std::string& line, Remedy /*remedy*/) { notices += line; }});
   const Model untied = copy.open();
+  set_notice_handlers({});
   BOOST_TEST((contains(notices, "warning: ") && contains(notices, "lm_head.weight")), notices);
   BOOST_TEST((buffer(untied, "head.weight").source == Source{"lm_head.weight"}));
   BOOST_TEST(!std::get<bool>(untied.graph.meta.at("tie_word_embeddings")));
