@@ -119,7 +119,7 @@ class PairedStrip {
 }  // namespace
 
 void multiply_on_i8mm(const QuantizedProduct& product) {
-  if (product.rows == 1 || !paired_form.serves(product.b_dtype)) return multiply_on_dotprod(product);
+  if (product.rows == 1 || !paired_forms.serves(product.b_dtype)) return multiply_on_dotprod(product);
   with_dtype<coded_dtypes>(product.b_dtype, [&]<ck_dtype Dtype>() { PairedStrip<Dtype>::multiply(product); });
 }
 

@@ -24,7 +24,7 @@ struct PairedRun {
 void pair_up(const InputRun& run, int64_t row, int64_t rows, std::byte* to);
 
 /// A run's pairs lie side by side. They get the room of one for each row, which an odd strip needs.
-inline constexpr SecondForm paired_form{
+inline constexpr InputForms paired_forms{
     .dtypes = coded_dtypes, .run_bytes = sizeof(PairedRun), .fill = pair_up};
 
 }  // namespace ck::neon

@@ -9,7 +9,7 @@ using namespace simd;
 
 void multiply_on_baseline(const QuantizedProduct& product);
 void multiply_on_dotprod(const QuantizedProduct& product);
-/// It reads the input as `paired_form` stages it.
+/// It reads the input as `paired_forms` stages it.
 void multiply_on_i8mm(const QuantizedProduct& product);
 
 }  // namespace ck::neon

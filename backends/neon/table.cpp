@@ -22,10 +22,10 @@ constexpr LinearKernels dotprod_products =
 constexpr ck_kernel dotprod_moe = quantized_moe_kernel<multiply_on_dotprod>(
     {.name = "dotprod_moe", .features = CK_CPU_DOTPROD, .priority = backend_priority + 10});
 
-constexpr LinearKernels i8mm_products = quantized_kernels<multiply_on_i8mm, paired_form>(
+constexpr LinearKernels i8mm_products = quantized_kernels<multiply_on_i8mm, paired_forms>(
     {"i8mm_linear", "i8mm_gated_linear", "i8mm_qkv_linear"},
     {.features = i8mm_features, .priority = backend_priority + 20});
-constexpr ck_kernel i8mm_moe = quantized_moe_kernel<multiply_on_i8mm, paired_form>(
+constexpr ck_kernel i8mm_moe = quantized_moe_kernel<multiply_on_i8mm, paired_forms>(
     {.name = "i8mm_moe", .features = i8mm_features, .priority = backend_priority + 20});
 
 constexpr auto all_kernels =

@@ -17,7 +17,7 @@
 
 namespace ck::x86 {
 
-/// Takes only whole strips, up to opposed_rows rows: fewer rows would not repay the forms.
+/// Takes up to opposed_rows rows, in strips of at least least_opposed_rows.
 template <ck_dtype Dtype>
 class OpposedStrips {
  public:
@@ -31,8 +31,9 @@ class OpposedStrips {
         const Scales scales(panels, run);
         lay_out(panels, run, forms);
         for (int64_t strip = 0; strip < product.rows; strip += strip_rows) {
-          const WideRun* inputs = wide_runs(product) + strip * product.runs + run_in_row * strip_rows;
-          for (int r = 0; r < strip_rows; ++r) add_row(inputs[r].opposed, forms, scales, sums[strip + r]);
+          const int64_t rows = std::min(strip_rows, product.rows - strip);
+          const WideRun* inputs = wide_runs(product) + strip * product.runs + run_in_row * rows;
+          for (int64_t r = 0; r < rows; ++r) add_row(inputs[r].opposed, forms, scales, sums[strip + r]);
         }
       });
       for (int64_t r = 0; r < product.rows; ++r) panels.store_row(product.c + r * product.c_stride, sums[r]);

@@ -11,15 +11,17 @@ namespace {
 void multiply_quantized(const QuantizedProduct& product) {
   if (is_in(k_dtypes, product.b_dtype))
     return with_dtype<k_dtypes>(product.b_dtype, [&]<ck_dtype Dtype>() { multiply_k_quant<Dtype>(product); });
-  const int64_t whole = reads_wide_runs(product.b_dtype) ? product.rows / strip_rows * strip_rows : 0;
-  if (whole == 0) return multiply_on_vectors<ShortSums, (coded_dtypes & ~k_dtypes)>(product);
+  const int64_t rest = product.rows % strip_rows;
+  const int64_t opposed =
+      !reads_wide_runs(product.b_dtype) ? 0 : product.rows - (rest < least_opposed_rows ? rest : 0);
+  if (opposed == 0) return multiply_on_vectors<ShortSums, (coded_dtypes & ~k_dtypes)>(product);
   QuantizedProduct part = product;
-  part.rows = whole;
+  part.rows = opposed;
   with_dtype<wide_dtypes>(product.b_dtype, [&]<ck_dtype Dtype>() { OpposedStrips<Dtype>::multiply(part); });
-  part.rows = product.rows - whole;
-  part.a += whole * product.runs;
-  part.second_a += whole * product.runs * wide_form.run_bytes;
-  part.c += whole * product.c_stride;
+  part.rows = product.rows - opposed;
+  part.a += opposed * product.runs;
+  part.second_a += opposed * product.runs * wide_forms.run_bytes;
+  part.c += opposed * product.c_stride;
   if (part.rows > 0) multiply_quantized(part);
 }
 
@@ -28,10 +30,12 @@ void multiply_quantized(const QuantizedProduct& product) {
 
 namespace ck::simd {
 
-constinit const LinearKernels quantized_products = quantized_kernels<x86::multiply_quantized, x86::wide_form>(
-    {"quantized_linear", "quantized_gated_linear", "quantized_qkv_linear"}, {.priority = backend_priority});
+constinit const LinearKernels quantized_products =
+    quantized_kernels<x86::multiply_quantized, x86::wide_forms>(
+        {"quantized_linear", "quantized_gated_linear", "quantized_qkv_linear"},
+        {.priority = backend_priority});
 
 constinit const ck_kernel moe =
-    quantized_moe_kernel<x86::multiply_quantized, x86::wide_form>({.priority = backend_priority});
+    quantized_moe_kernel<x86::multiply_quantized, x86::wide_forms>({.priority = backend_priority});
 
 }  // namespace ck::simd

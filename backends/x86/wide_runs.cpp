@@ -33,7 +33,7 @@ void widen(const InputRun& run, int64_t row, int64_t rows, std::byte* to) {
   std::memcpy(&pairs, run.codes, sizeof pairs);
   const Pairs even = pairs << 8 >> 8;
   const Pairs odd = pairs >> 8;
-  if (rows == strip_rows) return oppose(run, even, odd, wide.opposed);
+  if (rows >= least_opposed_rows) return oppose(run, even, odd, wide.opposed);
   std::memcpy(wide.codes[0], &even, sizeof even);
   std::memcpy(wide.codes[1], &odd, sizeof odd);
 }

@@ -18,7 +18,7 @@ struct OpposedRun {
 inline constexpr int opposed_panels = 4;
 inline constexpr int opposed_form_bytes = opposed_panels * sizeof(Words);
 
-/// The same run for 8-bit weights. It is opposed in a whole strip, and in 16 bits in a shorter one.
+/// The same run for 8-bit weights. It is opposed in a strip of enough rows, and else in 16 bits.
 union WideRun {
   /// Those at even places come first, and then the odd ones.
   int16_t codes[2][run_length / 2];
@@ -31,14 +31,16 @@ constexpr bool reads_wide_runs(ck_dtype dtype) { return is_in(wide_dtypes, dtype
 
 /// A product with such weights takes this many rows at once.
 inline constexpr int64_t opposed_rows = 2 * strip_rows;
+/// A strip of fewer rows would not repay the forms of the weights.
+inline constexpr int64_t least_opposed_rows = 10;
 
 void widen(const InputRun& run, int64_t row, int64_t rows, std::byte* to);
 
-inline constexpr SecondForm wide_form{.dtypes = wide_dtypes,
-                                      .run_bytes = sizeof(WideRun),
-                                      .product_rows = opposed_rows,
-                                      .fill = widen,
-                                      .starts = Starts::shorts};
+inline constexpr InputForms wide_forms{.starts = Starts::shorts,
+                                       .dtypes = wide_dtypes,
+                                       .run_bytes = sizeof(WideRun),
+                                       .product_rows = opposed_rows,
+                                       .fill = widen};
 
 inline const WideRun* wide_runs(const QuantizedProduct& product) {
   return reinterpret_cast<const WideRun*>(product.second_a);

@@ -9,14 +9,14 @@ inline constexpr ck_layout quantized_stack_layout =
     StackOf<quantized_layout>::layout("stacked quantised panels");
 
 /// Floating-point stacks as usual, and quantised ones through `Multiply`.
-template <QuantizedMultiply Multiply, const SecondForm& Form = no_second_form>
+template <QuantizedMultiply Multiply, const InputForms& Forms = first_form_only>
 class QuantizedExperts {
  public:
   static constexpr ck_dtype_set weights = QuantizedMethod<Multiply>::weights;
 
   static const ExpertMethod& method_for(ck_dtype dtype) {
     if ((CK_DTYPE_BIT(dtype) & floats) != 0) return float_expert_method;
-    return Form.serves(dtype) ? method<true> : method<false>;
+    return Forms.serves(dtype) ? method<true> : method<false>;
   }
 
  private:
@@ -27,7 +27,7 @@ class QuantizedExperts {
 
   static void store_runs(const float* values, int64_t count, std::byte* to) {
     round_input(values, {reinterpret_cast<InputRun*>(to), static_cast<size_t>(count / run_length)},
-                Form.starts);
+                Forms.starts);
   }
 
   template <bool Second>
@@ -35,8 +35,8 @@ class QuantizedExperts {
     const auto* const from = reinterpret_cast<const InputRun*>(stored);
     for (int64_t i = 0; i < strip.runs; ++i) {
       runs_of(strip)[i * strip.rows + index] = from[i];
-      if constexpr (Second && Form.dtypes != 0)
-        Form.fill(from[i], index, strip.rows, second_of(strip) + i * strip.rows * Form.run_bytes);
+      if constexpr (Second && Forms.dtypes != 0)
+        Forms.fill(from[i], index, strip.rows, second_of(strip) + i * strip.rows * Forms.run_bytes);
     }
   }
 
@@ -59,16 +59,16 @@ class QuantizedExperts {
                                        .height = strip_rows,
                                        .row_multiple = 1,
                                        .stored_run_bytes = sizeof(InputRun),
-                                       .strip_run_bytes = sizeof(InputRun) + (Second ? Form.run_bytes : 0),
+                                       .strip_run_bytes = sizeof(InputRun) + (Second ? Forms.run_bytes : 0),
                                        .store = store_runs,
                                        .gather = gather_runs<Second>,
                                        .multiply = multiply_runs};
 };
 
 /// "moe" for all stacks. `kernel` has its name, priority and the like.
-template <QuantizedMultiply Multiply, const SecondForm& Form = no_second_form>
+template <QuantizedMultiply Multiply, const InputForms& Forms = first_form_only>
 constexpr ck_kernel quantized_moe_kernel(ck_kernel kernel) {
-  using Experts = QuantizedExperts<Multiply, Form>;
+  using Experts = QuantizedExperts<Multiply, Forms>;
   constexpr ck_dtype_set stacks = floats | Experts::weights;
   return moe_kernel<Experts::method_for, stacks>(kernel);
 }

@@ -103,7 +103,7 @@ void round_input(const float* values, std::span<InputRun> runs, Starts starts) {
   }
 }
 
-void stage_quantized(const ck_call* call, const SecondForm& form) {
+void stage_quantized(const ck_call* call, const InputForms& forms) {
   const ck_tensor* input = call->node->args[input_arg];
   const int64_t runs = columns(input) / run_length;
   const StagedInput staged(call->node, call->shared);
@@ -114,12 +114,12 @@ void stage_quantized(const ck_call* call, const SecondForm& form) {
   size_t count = 0;
   const auto flush = [&] {
     const std::span<InputRun* const> taken(group.data(), std::exchange(count, 0));
-    round_runs(std::exchange(values, values + taken.size() * run_length), taken, form.starts);
+    round_runs(std::exchange(values, values + taken.size() * run_length), taken, forms.starts);
     if (call->params[second_bytes_param] == 0) return;
     for (size_t i = 0; i < taken.size(); ++i) {
-      std::byte* const to = staged.second + (taken[i] - rows_in_strip[i] - staged.runs) * form.run_bytes;
-      form.fill(*taken[i], rows_in_strip[i], strip_heights[i], to);
-      __builtin_prefetch(to + (rows_in_strip[i] + 1) * form.run_bytes, 1, 2);
+      std::byte* const to = staged.second + (taken[i] - rows_in_strip[i] - staged.runs) * forms.run_bytes;
+      forms.fill(*taken[i], rows_in_strip[i], strip_heights[i], to);
+      __builtin_prefetch(to + (rows_in_strip[i] + 1) * forms.run_bytes, 1, 2);
     }
   };
   for (int64_t t = call->begin[0]; t < call->end[0]; ++t) {

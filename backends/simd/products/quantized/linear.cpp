@@ -3,10 +3,10 @@
 namespace ck::simd {
 
 const char* plan_quantized(const ck_node* node, ck_kernel_plan* plan, WeightArgs weights,
-                           const SecondForm& form) {
+                           const InputForms& forms) {
   for (int arg = weights.first; arg < weights.end; ++arg) {
     if (const char* refusal = request_layout(node, plan, arg, quantized_layout)) return refusal;
-    if (form.serves(node->args[arg]->dtype)) plan->params[second_bytes_param] = form.run_bytes;
+    if (forms.serves(node->args[arg]->dtype)) plan->params[second_bytes_param] = forms.run_bytes;
   }
   const int64_t rows = node->loops[0];
   // Long streams for a few rows; for many, a block of weights that stays in L2 from strip to strip.
@@ -19,7 +19,7 @@ const char* plan_quantized(const ck_node* node, ck_kernel_plan* plan, WeightArgs
   // Tasks are then cut by rows too, and write longer stretches of each.
   plan->max_blocks[0] = 4 * strip_rows;
   plan->params[integer_stride_param] = sums_stride;
-  plan->workspace_bytes = std::min(rows, form.product_rows) * sums_stride * sizeof(float);
+  plan->workspace_bytes = std::min(rows, forms.product_rows) * sums_stride * sizeof(float);
   plan->shared_bytes = StagedInput::count(node) * (sizeof(InputRun) + plan->params[second_bytes_param]);
   plan->stage_items = rows;
   return nullptr;

@@ -58,22 +58,21 @@ inline constexpr int least_streams = 4;
 inline constexpr int integer_tile_rows = 4;
 inline constexpr int integer_tile_panels = vector_registers / 8;
 
-/// A further form of the rounded input, which an instruction set wants for some weights. It is staged once,
-/// in the same strips.
-struct SecondForm {
-  /// The weights whose products read it.
+/// How an instruction set wants the rounded input. The first form is the InputRun. Some weights may read a
+/// second, which is staged once, in the same strips.
+struct InputForms {
+  Starts starts = Starts::words;
+  /// The weights whose products read the second form.
   ck_dtype_set dtypes = 0;
   int64_t run_bytes = 0;
   /// How many rows such a product takes at once, in successive strips.
   int64_t product_rows = strip_rows;
   /// Writes the share of one row of a strip of `rows`. `to` has `run_bytes` for this run of each row.
   void (*fill)(const InputRun& run, int64_t row, int64_t rows, std::byte* to) = nullptr;
-  /// Of the first form, for any weights.
-  Starts starts = Starts::words;
 
   constexpr bool serves(ck_dtype dtype) const { return is_in(dtypes, dtype); }
 };
-inline constexpr SecondForm no_second_form;
+inline constexpr InputForms first_form_only;
 
 /// c[rows, panels * lanes] = a * b, for one strip a.
 struct QuantizedProduct {
@@ -110,11 +109,11 @@ struct StagedInput {
 };
 
 const char* plan_quantized(const ck_node* node, ck_kernel_plan* plan, WeightArgs weights,
-                           const SecondForm& form);
-void stage_quantized(const ck_call* call, const SecondForm& form);
+                           const InputForms& forms);
+void stage_quantized(const ck_call* call, const InputForms& forms);
 
 /// A method for LinearOps. `multiply` must give a row the same bits in any strip.
-template <QuantizedMultiply multiply, const SecondForm& Form = no_second_form>
+template <QuantizedMultiply multiply, const InputForms& Forms = first_form_only>
 struct QuantizedMethod {
   static constexpr ck_dtype_set inputs = fp32;
   static constexpr ck_dtype_set weights = quantized;
@@ -122,7 +121,7 @@ struct QuantizedMethod {
 
   static const char* plan(const ck_host* /*host*/, const ck_node* node, ck_kernel_plan* plan,
                           WeightArgs matrices) {
-    return plan_quantized(node, plan, matrices, Form);
+    return plan_quantized(node, plan, matrices, Forms);
   }
 
   template <size_t Count>
@@ -131,8 +130,8 @@ struct QuantizedMethod {
     const int64_t runs = columns(matrices[0]) / run_length;
     const StagedInput staged(call->node, call->shared);
     const bool all_served =
-        std::ranges::all_of(matrices, [](const ck_tensor* w) { return Form.serves(w->dtype); });
-    const Blocking blocking{.tile_height = all_served ? Form.product_rows : strip_rows,
+        std::ranges::all_of(matrices, [](const ck_tensor* w) { return Forms.serves(w->dtype); });
+    const Blocking blocking{.tile_height = all_served ? Forms.product_rows : strip_rows,
                             .depth = runs,
                             .depth_block = runs,
                             .width = round_up(wanted.count, lanes),
@@ -154,11 +153,11 @@ struct QuantizedMethod {
   }
 };
 
-template <QuantizedMultiply multiply, const SecondForm& Form = no_second_form>
+template <QuantizedMultiply multiply, const InputForms& Forms = first_form_only>
 constexpr LinearKernels quantized_kernels(const std::array<const char*, 3>& names, ck_kernel common) {
-  common.stage = [](const ck_call* call) { stage_quantized(call, Form); };
+  common.stage = [](const ck_call* call) { stage_quantized(call, Forms); };
   common.flags = CK_KERNEL_BATCH_INVARIANT;
-  return LinearOps<QuantizedMethod<multiply, Form>>::kernels(names, common);
+  return LinearOps<QuantizedMethod<multiply, Forms>>::kernels(names, common);
 }
 
 }  // namespace ck::simd
