@@ -32,7 +32,7 @@ class KBlocks {
     const auto bits = std::bit_cast<Words>(d);
     const auto kept = Words(bits << 1 != 0);
     const Vec before = std::exchange(unit_, std::bit_cast<Vec>(kept ? bits : std::bit_cast<Words>(splat(1))));
-    sub_scale_bits_ = kept & (Block::has_minimum ? 63 : 0xFFFF);
+    sub_scale_bits_ = kept & (Block::has_minimum ? 0x003F003F : 0xFFFF);
     if (Block::has_minimum)
       dmin_ = load_fp16(reinterpret_cast<const uint16_t*>(block + Block::dmin_offset)) / unit_;
     return before / unit_;
@@ -45,11 +45,11 @@ class KBlocks {
     KFactors factors{};
     if constexpr (Block::has_minimum) {
       const auto [first, second] = unpack_paired(sub, run);
-      const Words sub_scale = first & sub_scale_bits_;
-      factors.sub_scales[0] = in_both_halves(sub_scale);
+      factors.sub_scales[0] = first & sub_scale_bits_;
       factors.minimum = dmin_ * to_floats(second);
       // The tile takes 16 off each 5-bit code.
-      if (Dtype == CK_Q5_K) factors.minimum = fma(to_floats(sub_scale), splat(-16), factors.minimum);
+      if (Dtype == CK_Q5_K)
+        factors.minimum = fma(to_floats(factors.sub_scales[0] & 63), splat(-16), factors.minimum);
     } else {
       factors.sub_scales[0] = in_both_halves(load_bytes(sub + 2 * run * lanes) & sub_scale_bits_);
       factors.sub_scales[1] = in_both_halves(load_bytes(sub + (2 * run + 1) * lanes) & sub_scale_bits_);

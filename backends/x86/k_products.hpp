@@ -111,20 +111,10 @@ class KProducts {
 
 template <ck_dtype Dtype>
 void multiply_k_quant(const QuantizedProduct& product) {
-  switch (product.rows) {
-    case 1:
-      if (product.panels % streams == 0)
-        return KProducts<Dtype, streams>::template multiply_few_rows<1>(product);
-      return KProducts<Dtype, least_streams>::template multiply_few_rows<1>(product);
-    case 2:
-      return KProducts<Dtype, least_streams>::template multiply_few_rows<2>(product);
-    case 3:
-      return KProducts<Dtype, integer_tile_panels>::template multiply_few_rows<3>(product);
-    case 4:
-      return KProducts<Dtype, integer_tile_panels>::template multiply_few_rows<4>(product);
-    default:
-      return KProducts<Dtype, least_streams>::multiply_strip(product);
-  }
+  if (product.rows > integer_tile_rows) return KProducts<Dtype, least_streams>::multiply_strip(product);
+  with_tile_for_few_rows<integer_tile_panels>(product, [&]<int Rows, int Panels>() {
+    KProducts<Dtype, Panels>::template multiply_few_rows<Rows>(product);
+  });
 }
 
 }  // namespace ck::x86

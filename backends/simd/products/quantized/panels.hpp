@@ -59,9 +59,12 @@ struct PairedSubScales {
   Words second;
 };
 
+/// Each row's byte of a run fills its lane, which so has the first sub-scale in both halves too.
 inline PairedSubScales unpack_paired(const std::byte* sub_scales, int run) {
-  const Words byte = load_bytes(sub_scales + sizeof(Words) + run * lanes);
-  return {byte, (load_words(sub_scales, 0) >> (4 * run) & 15) | (byte >> 2 & 48)};
+  Words places{};
+  unrolled<lanes>([&](int lane) { places[lane] = each_byte(lane); });
+  const Words bytes = look_up(load_table(sub_scales + sizeof(Words) + run * lanes), places);
+  return {bytes, (load_words(sub_scales, 0) >> (4 * run) & 15) | (bytes >> 2 & 48)};
 }
 
 template <ck_dtype Dtype>

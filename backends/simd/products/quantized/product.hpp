@@ -119,20 +119,9 @@ template <class Dot>
 template <template <ck_dtype, bool> class Dots, ck_dtype Dtype>
 void multiply_rows_of(const QuantizedProduct& product) {
   static_assert(Dots<Dtype, false>::tile_rows <= 5, "a strip must fill its first tile");
-  switch (product.rows) {
-    case 1:
-      // Calls come in multiples of `least_streams` panels, and more streams must not repeat any.
-      if (product.panels % streams == 0) return multiply_few_rows<Dots, Dtype, 1, streams>(product);
-      return multiply_few_rows<Dots, Dtype, 1, least_streams>(product);
-    case 2:
-      return multiply_few_rows<Dots, Dtype, 2, least_streams>(product);
-    case 3:
-      return multiply_few_rows<Dots, Dtype, 3, Dots<Dtype, true>::tile_panels>(product);
-    case 4:
-      return multiply_few_rows<Dots, Dtype, 4, Dots<Dtype, true>::tile_panels>(product);
-    default:
-      return multiply_strip<Dots, Dtype>(product);
-  }
+  if (product.rows > integer_tile_rows) return multiply_strip<Dots, Dtype>(product);
+  with_tile_for_few_rows<Dots<Dtype, true>::tile_panels>(
+      product, [&]<int Rows, int Panels>() { multiply_few_rows<Dots, Dtype, Rows, Panels>(product); });
 }
 
 template <template <ck_dtype, bool> class Dots, ck_dtype_set Coded = coded_dtypes>

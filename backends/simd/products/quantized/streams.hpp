@@ -45,4 +45,21 @@ class PanelStreams {
   const std::byte* blocks_[Panels];
 };
 
+/// Calls `multiply.operator()<Rows, Panels>()` with the one tile that holds the product's rows, at most 4.
+template <int TilePanels>
+void with_tile_for_few_rows(const QuantizedProduct& product, const auto& multiply) {
+  switch (product.rows) {
+    case 1:
+      // Calls come in multiples of `least_streams` panels, and more streams must not repeat any.
+      if (product.panels % streams == 0) return multiply.template operator()<1, streams>();
+      return multiply.template operator()<1, least_streams>();
+    case 2:
+      return multiply.template operator()<2, least_streams>();
+    case 3:
+      return multiply.template operator()<3, TilePanels>();
+    default:
+      return multiply.template operator()<4, TilePanels>();
+  }
+}
+
 }  // namespace ck::simd
