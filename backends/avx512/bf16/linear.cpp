@@ -23,7 +23,6 @@ enum Param { depth_block_param, sums_stride_param };
 constexpr int64_t max_block_rows = 86 * int64_t{pair_tile_rows};
 /// With fewer columns, a strip would not repay its way from L3.
 constexpr int64_t least_block_columns = 2 * panel_width * pair_tile_panels;
-constexpr int64_t max_block_columns = 512;
 constexpr int64_t max_streamed_columns = 2048;
 
 Strips strips_of(const ck_node* node) { return Strips(std::min<int64_t>(node->loops[0], pair_tile_rows)); }
@@ -41,16 +40,12 @@ struct PairMethod {
     const int64_t rows = node->loops[0];
     const int64_t height = strips_of(node).height();
     const int64_t depth = padded_depth(node->args[input_arg]);
-    int64_t depth_block = depth;
-    int64_t block_columns = max_streamed_columns;
+    const int64_t budget = host->l2_bytes / 2 / (bf16_bytes * matrices.together);
     // With a single strip each weight is used once, and there is nothing to keep in cache.
     const bool reuses = rows > height;
-    if (reuses) {
-      const int64_t budget = host->l2_bytes / 2 / (bf16_bytes * matrices.together);
-      depth_block = round_up(ceil_div(depth, ceil_div(depth * least_block_columns, budget)), step_depth);
-      block_columns = std::clamp(budget / depth_block / least_block_columns * least_block_columns,
-                                 least_block_columns, max_block_columns);
-    }
+    const auto [depth_block, block_columns] =
+        reuses ? simd::fit_block(budget, depth, step_depth, least_block_columns)
+               : simd::WeightBlock{depth, max_streamed_columns};
     // One vector more, or the rows of sums would all fall into the same sets of the cache.
     const int64_t sums_stride = matrices.together * block_columns + simd::lanes;
     const int64_t rows_of_sums = depth_block < depth ? std::min(rows, max_block_rows) : height;

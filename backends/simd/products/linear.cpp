@@ -9,7 +9,6 @@ namespace {
 
 enum Param { depth_block_param, sums_stride_param, widened_offset_param };
 
-constexpr int64_t max_block_columns = 512;
 constexpr int64_t least_streamed_columns = 32;
 static_assert(least_streamed_columns % panel_width == 0);
 constexpr int64_t max_streamed_columns = 2048;
@@ -34,11 +33,8 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   const bool reuses = rows > tile_rows;
   // With fewer columns, a tile of rows would not repay its way from L3.
   const int64_t least_columns = reuses ? (widens ? 2 : 4) * panel_width : least_streamed_columns;
-  const int64_t depth_blocks = reuses ? ceil_div(depth * least_columns, budget) : 1;
-  const int64_t depth_block = ceil_div(depth, depth_blocks);
-  const int64_t block_columns = reuses ? std::clamp(budget / depth_block / least_columns * least_columns,
-                                                    least_columns, max_block_columns)
-                                       : max_streamed_columns;
+  const auto [depth_block, block_columns] =
+      reuses ? fit_block(budget, depth, 1, least_columns) : WeightBlock{depth, max_streamed_columns};
 
   plan->tiles[0] = widens ? rows_for_widening : tile_rows;
   plan->tiles[1] = least_columns;
@@ -46,7 +42,7 @@ const char* plan_product(const ck_host* host, const ck_node* node, ck_kernel_pla
   plan->max_blocks[1] = block_columns;
   plan->params[depth_block_param] = depth_block;
   plan->params[sums_stride_param] = block_columns;
-  const int64_t rows_of_sums = depth_blocks == 1 ? tile_rows : rows;
+  const int64_t rows_of_sums = depth_block == depth ? tile_rows : rows;
   const int64_t line = weights.together * block_columns;
   plan->params[widened_offset_param] = widens ? rows_of_sums * line : 0;
   plan->workspace_bytes = (rows_of_sums + (widens ? depth_block : 0)) * line * sizeof(float);

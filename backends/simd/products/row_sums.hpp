@@ -23,6 +23,19 @@ struct Tile {
   bool accumulate;
 };
 
+/// The part of the weights that a call keeps in cache.
+struct WeightBlock {
+  int64_t depth;
+  int64_t columns;
+};
+
+/// The deepest block of about `most_weights`, in whole steps and at least `least_columns` wide.
+constexpr WeightBlock fit_block(int64_t most_weights, int64_t depth, int64_t step, int64_t least_columns) {
+  constexpr int64_t most_columns = 512;
+  const int64_t part = round_up(ceil_div(depth, ceil_div(depth * least_columns, most_weights)), step);
+  return {part, std::clamp(most_weights / part / least_columns * least_columns, least_columns, most_columns)};
+}
+
 struct Blocking {
   int64_t tile_height;
   int64_t depth;
