@@ -13,7 +13,7 @@ foreach(library ckernel ckernel_compat)
   string(REGEX REPLACE "\\.[0-9]+$" "" ${library}_version "${version}")
 endforeach()
 set(baseline "${CMAKE_COMMAND}" ${script_arguments} -DVERSION=${ckernel_version}
-  "-DEXAMPLE=${PROJECT_SOURCE_DIR}/plugins/example/example.c")
+  "-DPLUGINS=${PROJECT_SOURCE_DIR}/plugins")
 set(compat_baseline "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:ckernel_compat>" -DVERSION=${ckernel_compat_version}
   "-DINCLUDE=${PROJECT_SOURCE_DIR}/core/include/compat" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}")
 add_custom_target(freeze_abi
@@ -27,7 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_tests_properties(compat_abi library_abi PROPERTIES LABELS unsanitized)
 endif()
 
-# Each folder has the headers and the example backend as they were in that version of the ABI.
+# Each folder has the headers and the example backends as they were in that version of the ABI.
 file(GLOB versions CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/frozen" frozen/*)
 foreach(version IN LISTS versions)
   set(frozen "${CMAKE_CURRENT_SOURCE_DIR}/frozen/${version}")
@@ -42,6 +42,19 @@ foreach(version IN LISTS versions)
     "${PROJECT_SOURCE_DIR}/plugins/example/graph.json" --random-weights 1 --tokens 1,2,3 --max-tokens 4)
   add_test(NAME frozen_${version}_constants COMMAND "${CMAKE_COMMAND}" ${script_arguments} "-DFROZEN=${frozen}"
     "-DCOMPILER=${CMAKE_C_COMPILER}" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_constants.cmake")
+
+  # The second example has a plan, and shares a built-in layout.
+  file(GLOB fast_sources "${frozen}/fast_linear/*.c")
+  if(fast_sources)
+    set(fast frozen_fast_linear_${version})
+    add_library(${fast} MODULE ${fast_sources})
+    target_include_directories(${fast} PRIVATE "${frozen}")
+    set_target_properties(${fast} PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+      set_source_files_properties("${frozen}/fast_linear/multiply.c" PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+    endif()
+    add_test(NAME frozen_${version}_fast_conforms COMMAND ckconform "--backend=$<TARGET_FILE:${fast}>" --suite small)
+  endif()
 endforeach()
 
 # A plugin that keeps the KV cache, which the example does not.

@@ -1,5 +1,5 @@
 # Compares LIBRARY, whose version is VERSION, with the baseline of each release. With FREEZE it records this
-# version instead, and with EXAMPLE the headers too. What has been recorded is never written again.
+# version instead, and with PLUGINS the headers and examples too. What has been recorded is never written again.
 get_filename_component(name "${LIBRARY}" NAME_WE)
 set(baseline "${CMAKE_CURRENT_LIST_DIR}/${name}-${VERSION}.abi")
 set(current "${WORK}/${name}.abi")
@@ -17,14 +17,16 @@ if(FREEZE)
   if(NOT EXISTS "${baseline}")
     file(COPY_FILE "${current}" "${baseline}")
   endif()
-  if(NOT EXAMPLE)
+  if(NOT PLUGINS)
     return()
   endif()
   file(STRINGS "${INCLUDE}/ckernel/backend.h" version REGEX "^#define CK_ABI_M")
   string(REGEX MATCHALL "[0-9]+" version "${version}")
   list(JOIN version . version)
-  if(NOT EXISTS "${CMAKE_CURRENT_LIST_DIR}/frozen/${version}")
-    file(COPY "${INCLUDE}/ckernel" "${EXAMPLE}" DESTINATION "${CMAKE_CURRENT_LIST_DIR}/frozen/${version}")
+  set(frozen "${CMAKE_CURRENT_LIST_DIR}/frozen/${version}")
+  if(NOT EXISTS "${frozen}")
+    file(COPY "${INCLUDE}/ckernel" "${PLUGINS}/example/example.c" "${PLUGINS}/fast_linear" DESTINATION "${frozen}"
+      PATTERN CMakeLists.txt EXCLUDE PATTERN first_try.c EXCLUDE)
   endif()
   return()
 endif()
