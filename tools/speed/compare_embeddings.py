@@ -130,6 +130,8 @@ def llama_server(args: argparse.Namespace, slots: int) -> Iterator[Callable[[lis
                     embed(["ready?"])
                     break
                 time.sleep(0.1)
+            else:
+                raise RuntimeError("llama-server did not become ready")
             yield embed
         finally:
             server.terminate()

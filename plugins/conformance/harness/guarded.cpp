@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "support/arithmetic.hpp"
+#include "support/descriptor.hpp"
 #include "support/file.hpp"
 
 namespace ck::conformance {
@@ -113,7 +114,8 @@ Guarded::~Guarded() {
 }
 
 void Guarded::make_read_only() {
-  mprotect(pages_.data(), pages_.size(), PROT_READ);
+  if (!pages_.empty() && mprotect(pages_.data(), pages_.size(), PROT_READ) != 0)
+    fail_with_errno("an operand's memory", "protect");
   read_only_ = true;
 }
 
