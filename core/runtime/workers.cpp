@@ -46,6 +46,13 @@ struct Handover {
 #endif
 };
 
+/// Takes one side of a handover as its scope ends, which an exception may bring about.
+struct AtEnd {
+  Handover& handover;
+  void (Handover::*side)();
+  ~AtEnd() { (handover.*side)(); }
+};
+
 std::atomic<int> living_crews = 0;
 /// In the child of a fork, TBB still lists the parent's helpers as waiting, and so must not be entered.
 bool helpers_are_lost = false;
@@ -59,9 +66,10 @@ void run_in(tbb::task_arena& arena, int count, const std::function<void(int)>& w
   Handover end;
   const auto take_part = [&](int worker) {
     start.take();
+    const AtEnd done{end, &Handover::give};
     work(worker);
-    end.give();
   };
+  const AtEnd joined{end, &Handover::take};
   tbb::task_group_context modes(tbb::task_group_context::isolated, tbb::task_group_context::fp_settings);
   start.give();
   arena.execute([&] {
@@ -72,7 +80,6 @@ void run_in(tbb::task_arena& arena, int count, const std::function<void(int)>& w
       group.run_and_wait([&take_part] { take_part(0); });
     });
   });
-  end.take();
 }
 
 int checked_count(int count) {
