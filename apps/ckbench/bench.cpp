@@ -1,8 +1,8 @@
 #include "bench.hpp"
 
-#include <sys/resource.h>
-
+#include <fstream>
 #include <random>
+#include <string>
 
 namespace ck::cli {
 
@@ -13,10 +13,13 @@ std::vector<int32_t> random_tokens(int64_t count, int64_t vocab) {
   return tokens;
 }
 
+// The peak that getrusage gives starts from that of the program that started this one.
 int64_t peak_memory() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss * 1024;
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmHWM:")) return std::stoll(line.substr(line.find(':') + 1)) * 1024;
+  }
+  fail("/proc/self/status gives no peak of resident memory");
 }
 
 ShareOfLimit::ShareOfLimit(const Work& work, double seconds, const std::vector<Roof>& roofs) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "helpers/commands.hpp"
 
 namespace ck::test {
@@ -9,6 +11,14 @@ BOOST_AUTO_TEST_CASE(ckbench_reports_both_phases_of_a_bare_config) {
   BOOST_TEST(result.at("prefill_tokens").integer() == 20);
   BOOST_TEST(result.at("prefill_tok_s").number() > 0);
   BOOST_TEST(result.at("decode_tok_s").number() > 0);
+}
+
+BOOST_AUTO_TEST_CASE(ckbench_leaves_its_callers_memory_out_of_its_peak) {
+  const std::string ballast(size_t{1} << 29, 'x');
+  const Json result = call_for_json({"ckbench", "model", fixture("models/mistral"), "--backend=scalar",
+                                     "--prompt=4", "--generate=1", "--repeat=1"});
+  BOOST_TEST(result.at("peak_memory_bytes").integer() > 1'000'000);
+  BOOST_TEST(result.at("peak_memory_bytes").integer() < std::ranges::count(ballast, 'x'));
 }
 
 BOOST_AUTO_TEST_CASE(a_profile_tells_the_arithmetic_of_each_product) {
